@@ -1,0 +1,66 @@
+/* What ringctl's commands share. Each command is one file and one row of the table in main.c. */
+#ifndef CTL_CTL_H
+#define CTL_CTL_H
+
+#include <getopt.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "ring/request.h"
+
+enum {
+    CTL_DONE = 0,
+    CTL_FAILED = 1,
+    CTL_USAGE = 2,
+    CTL_REQUEST_TIMEOUT_MS = 10000,
+};
+
+struct ctl_command {
+    const char *name;
+    const char *summary;               /* one line, for the list of commands */
+    const char *usage;                 /* what follows "ringctl NAME " */
+    const char *help;                  /* description, options and examples, for --help */
+    int (*run)(int argc, char **argv); /* argv[0] is the name; returns the exit status */
+};
+
+/* The path given by --socket, or NULL. */
+const char *ctl_socket(void);
+
+/* getopt_long() that stops at "--", and that itself handles --help and --socket, and reports an
+ * unknown or incomplete option, by exiting. Returns the option's `val`, or -1 after the last. */
+int ctl_option(int argc, char **argv, const char *short_options, const struct option *options);
+
+/* Print "ringctl: ..." to standard error, safe for a terminal. They return the exit status:
+ * CTL_FAILED, or CTL_USAGE after the running command's usage line. */
+int ctl_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+int ctl_usage(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* An option's value as a number, or a time given in seconds. A bad one exits with CTL_USAGE. */
+uint64_t ctl_number(const char *option, const char *text, uint64_t min, uint64_t max);
+int ctl_timeout_ms(const char *option, const char *text);
+
+/* Connect to the daemon. Returns NULL after reporting why not. */
+struct ring_client *ctl_connect(void);
+
+/* Connect, make one request (whose reference is taken) and disconnect. Returns the answer, or
+ * NULL after reporting why there is none. */
+json_t *ctl_ask(json_t *request);
+
+/* The member that a NODE argument, a rank or a name in any letter case, stands for. Returns NULL
+ * after reporting it with the members that there are. */
+const struct ring_member *ctl_find_member(const struct ring_members *members, const char *node);
+
+/* Print a value as one line of JSON. */
+void ctl_print_json(const json_t *value);
+
+/* An escape sequence if standard output is a terminal and NO_COLOR is unset, or else "". */
+enum ctl_colour {
+    CTL_PLAIN,
+    CTL_BOLD,
+    CTL_GREEN,
+    CTL_YELLOW,
+    CTL_RED,
+};
+const char *ctl_colour(enum ctl_colour colour);
+
+#endif

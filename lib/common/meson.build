@@ -1,0 +1,11 @@
+common_sources = files(
+  'error.c',
+  'text.c',
+)
+
+common = declare_dependency(
+  link_with: static_library('common', common_sources,
+    include_directories: lib_include, dependencies: jansson, pic: true,
+    gnu_symbol_visibility: 'hidden'),
+  include_directories: lib_include,
+  dependencies: jansson)

@@ -1,0 +1,3 @@
+lib_include = include_directories('.')
+
+subdir('common')

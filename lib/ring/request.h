@@ -1,0 +1,22 @@
+/* Requests on the local socket, for ringd's own programs and libraries. Not installed. */
+#ifndef RING_REQUEST_H
+#define RING_REQUEST_H
+
+#include <jansson.h>
+
+#include "ring/ring.h"
+
+/* Send {"op": NAME, ...} and wait for the answer. Takes the reference to `request`, and treats
+ * NULL as RING_ENOMEM, so json_pack() can stand in the call. On success *reply, unless `reply` is
+ * NULL, is a new reference. An answer {"error": TEXT} is RING_EFAILED, with TEXT in
+ * ring_error_text(). */
+int ring_request(struct ring_client *client, json_t *request, int timeout_ms, json_t **reply);
+
+/* The same, for an answer that comes with exactly `fd_count` descriptors, which the caller owns. */
+int ring_request_fds(struct ring_client *client, json_t *request, int timeout_ms, json_t **reply,
+                     int *fds, size_t fd_count);
+
+/* The path that the client connected to. */
+const char *ring_socket_path(const struct ring_client *client);
+
+#endif

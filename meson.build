@@ -1,0 +1,38 @@
+project('ringd', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DRINGD_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla', '-Wundef',
+  '-Wwrite-strings', '-Wpointer-arith',
+  language: 'c')
+
+threads = dependency('threads')
+jansson = dependency('jansson')
+sodium = dependency('libsodium')
+crypto = dependency('libcrypto')
+systemd = dependency('libsystemd')
+libconfig = dependency('libconfig')
+check = dependency('check')
+
+# Only libmpi itself is linked: the flags in mpich.pc would also put the MPICH prefix's own
+# copies of system libraries ahead of the system's.
+mpich = dependency('mpich')
+mpich_prefix = mpich.get_variable('prefix')
+mpich_libdir = mpich.get_variable('libdir')
+mpi_headers = mpich.partial_dependency(compile_args: true).as_system()
+mpi = declare_dependency(dependencies: [
+  mpi_headers,
+  cc.find_library('mpich', dirs: mpich_libdir),
+])
+
+# Programs that only ringd's own programs start.
+libexecdir = get_option('libexecdir') / 'ringd'
+
+subdir('lib')
+subdir('tests')

@@ -1,0 +1,10 @@
+tests_include = include_directories('.')
+
+# A test program defines test_suite(); this supplies main().
+test_main = declare_dependency(
+  link_with: static_library('test_main', 'support/main.c',
+    include_directories: tests_include, dependencies: check),
+  include_directories: tests_include,
+  dependencies: [check, common])
+
+subdir('unit')

@@ -1,0 +1,55 @@
+/* Numbers, suggestions and terminal-safe output. */
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "common/util.h"
+#include "support/suite.h"
+
+static const char *const not_numbers[] = {
+    "", "-1", "+1", " 1", "1 ", "1x", "0x10", "0", "101", "99999999999999999999999",
+};
+
+START_TEST(numbers_are_whole_and_in_range)
+{
+    uint64_t value = 0;
+    ck_assert(!text_to_number(not_numbers[_i], 1, 100, &value));
+    ck_assert(text_to_number("100", 1, 100, &value));
+    ck_assert_uint_eq(value, 100);
+}
+END_TEST
+
+START_TEST(distance_counts_edits_and_ignores_case)
+{
+    ck_assert_uint_eq(text_distance("STATUS", "status"), 0);
+    ck_assert_uint_eq(text_distance("stats", "status"), 1);
+    ck_assert_uint_eq(text_distance("kitten", "sitting"), 3);
+    ck_assert_uint_eq(text_distance("", "abc"), 3);
+}
+END_TEST
+
+START_TEST(control_characters_are_shown_not_obeyed)
+{
+    ck_assert_ptr_nonnull(setlocale(LC_CTYPE, "C.UTF-8"));
+    static const char bytes[] = "é\t\033[2J\0\xff\xc2\x9b";
+    char *shown = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&shown, &size);
+    text_print_safe(out, bytes, sizeof bytes - 1);
+    fclose(out);
+    ck_assert_str_eq(shown, "é\t\\x1b[2J\\x00\\xff\\xc2\\x9b");
+    free(shown);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("text");
+    TCase *cases = tcase_create("text");
+    tcase_add_loop_test(cases, numbers_are_whole_and_in_range, 0, COUNT_OF(not_numbers));
+    tcase_add_test(cases, distance_counts_edits_and_ignores_case);
+    tcase_add_test(cases, control_characters_are_shown_not_obeyed);
+    suite_add_tcase(suite, cases);
+    return suite;
+}
