@@ -1,3 +1,4 @@
 lib_include = include_directories('.')
 
 subdir('common')
+subdir('hosts')

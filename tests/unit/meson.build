@@ -1,5 +1,6 @@
 # Each NAME is built from test_NAME.c, with these dependencies.
 unit_tests = {
+  'hosts': [hosts],
   'text': [],
 }
 

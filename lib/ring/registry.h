@@ -1,0 +1,58 @@
+/* The registry: a bounded key-value store of which every member holds a copy. For ringd's own
+ * programs and libraries; not installed.
+ *
+ * Every call takes its place in the ring's order, so a read on any node sees each write that
+ * returned before it. Calls wait at most RING_REGISTRY_TIMEOUT_MS for that, and return 0, a
+ * positive outcome below, or a negative RING_E* code with its words in ring_error_text().
+ *
+ * Keys are UTF-8. By convention they read "KIND/REST": "job/", "name/", "io/". */
+#ifndef RING_REGISTRY_H
+#define RING_REGISTRY_H
+
+#include <jansson.h>
+
+#include "ring/ring.h"
+
+#define RING_REGISTRY_TIMEOUT_MS 10000
+#define RING_REGISTRY_KEY_MAX 1024                    /* bytes in a key */
+#define RING_REGISTRY_VALUE_MAX ((size_t)1024 * 1024) /* bytes in a value, as compact JSON */
+
+/* Outcomes that are not failures of the call. */
+enum {
+    RING_REGISTRY_ABSENT = 1,
+    RING_REGISTRY_TAKEN = 2,
+};
+
+enum {
+    /* The entry outlives its writer, until newer durable entries crowd it out. Without this flag
+     * it is tied: it goes when the client disconnects or its node leaves the view. */
+    RING_REGISTRY_DURABLE = 1,
+    /* Leave an existing entry alone, and return RING_REGISTRY_TAKEN. */
+    RING_REGISTRY_IF_ABSENT = 2,
+};
+
+/* Set a key to any JSON value. Takes the reference to `value`, and treats NULL as RING_ENOMEM, so
+ * json_pack() can stand in the call. */
+int ring_registry_put(struct ring_client *client, const char *key, json_t *value, unsigned flags);
+
+/* Remove a key, whoever wrote it, or return RING_REGISTRY_ABSENT. */
+int ring_registry_delete(struct ring_client *client, const char *key);
+
+/* Set *value to a new reference, or to NULL with RING_REGISTRY_ABSENT or a failure. */
+int ring_registry_get(struct ring_client *client, const char *key, json_t **value);
+
+/* Set *entries to a new object that maps each key starting with `prefix` to its value, the least
+ * recently written first; NULL on failure. `revision`, which may be NULL, is for
+ * ring_registry_wait(). */
+int ring_registry_list(struct ring_client *client, const char *prefix, json_t **entries,
+                       uint64_t *revision);
+
+/* Take the next number, from 1, of the counter `key`. Counters are never crowded out. */
+int ring_registry_count(struct ring_client *client, const char *key, uint64_t *number);
+
+/* Wait until the keys under `prefix` may differ from a list made at `revision`; then list again.
+ * Returns RING_ETIMEOUT, and leaves the client usable, if `timeout_ms` passes first. */
+int ring_registry_wait(struct ring_client *client, const char *prefix, uint64_t revision,
+                       int timeout_ms);
+
+#endif
