@@ -2,3 +2,4 @@ lib_include = include_directories('.')
 
 subdir('common')
 subdir('hosts')
+subdir('ringmpi')

@@ -1,0 +1,112 @@
+/* libringmpi: a communicator that grows and shrinks, a split with a deadline, and scatter and
+ * gather that work out their own counts and datatypes. See ringmpi(3).
+ *
+ * Calls return 0 or a negative RINGMPI_E* code, and are made between MPI_Init and MPI_Finalize,
+ * by one thread at a time. When a collective call fails through one caller's mistake, every
+ * caller gets the same code and the same text. */
+#ifndef RINGMPI_H
+#define RINGMPI_H
+
+#include <mpi.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    RINGMPI_EINVAL = -1,   /* a bad argument, or callers that disagree */
+    RINGMPI_ENOMEM = -2,   /* out of memory */
+    RINGMPI_EMPI = -3,     /* MPI itself failed; not necessarily for every caller */
+    RINGMPI_ETIMEOUT = -4, /* a member of the communicator did not call in time */
+    RINGMPI_ERING = -5,    /* the daemon on this machine cannot be reached, or declined */
+    RINGMPI_ENOJOB = -6,   /* the job to join does not exist, has ended, or is full */
+    RINGMPI_EUNREAD = -7,  /* a replaced link still holds a message; see ringmpi_drain() */
+    RINGMPI_ESPAWN = -8,   /* a bad hostfile, host or program; nothing was started */
+};
+
+/* A code in words. Never NULL. */
+const char *ringmpi_strerror(int code);
+
+/* This thread's latest failure in full, with its cause and remedy. Valid until the next call. */
+const char *ringmpi_error_text(void);
+
+/* Split */
+
+enum ringmpi_outcome {
+    RINGMPI_MATCHED,    /* *part is what MPI_Comm_split gives */
+    RINGMPI_OPTED_OUT,  /* the colour was MPI_UNDEFINED; *part is MPI_COMM_NULL */
+    RINGMPI_NO_PARTNER, /* *part is an intracommunicator of this side's callers of this colour */
+};
+
+/* MPI_Comm_split, collective over an intracommunicator or both groups of an intercommunicator.
+ * A caller has no partner if the other group lacks its colour, or in an intracommunicator if it
+ * is alone in it. The caller frees *part, which is MPI_COMM_NULL on failure.
+ *
+ * Returns RINGMPI_ETIMEOUT if some member has not called within `timeout_ms` (negative: no end).
+ * That member gets the same if it calls later, and only then is `comm` fit for more collectives. */
+int ringmpi_split(MPI_Comm comm, int colour, int key, int timeout_ms, MPI_Comm *part,
+                  enum ringmpi_outcome *outcome);
+
+/* Scatter and gather
+ *
+ * These are collective. `root` is as for MPI_Scatterv: on an intercommunicator the root passes
+ * MPI_ROOT, the rest of its group MPI_PROC_NULL, and the other group the root's rank. Arguments
+ * that describe the whole are read at the root alone. `counts` has one entry for each receiver;
+ * NULL deals shares as ringmpi_even_share() does. */
+
+/* What a caller receives. All zero on failure, and for a caller that receives nothing. */
+struct ringmpi_share {
+    void *data;     /* the items, in one block that the caller releases with free() */
+    char **strings; /* for strings, `data` as an array of `count` strings and a NULL */
+    size_t count;   /* items, strings or columns received */
+    size_t first;   /* the place of the first of them in the whole */
+    size_t total;   /* how many the whole has */
+    size_t rows;    /* for columns, `data` is a row-major matrix of `rows` by `count` */
+};
+
+/* Where share number `part` of `parts` starts among `total` items. Shares differ by at most one,
+ * the larger first, and `part` equal to `parts` gives `total`. Requires 0 <= part <= parts > 0. */
+size_t ringmpi_even_share(size_t total, int parts, int part);
+
+/* Arrays of any committed type whose data lies within its extent, starting from 0. */
+int ringmpi_scatter(const void *items, size_t total, const size_t *counts, MPI_Datatype type,
+                    int root, MPI_Comm comm, struct ringmpi_share *mine);
+int ringmpi_gather(const void *items, size_t count, MPI_Datatype type, int root, MPI_Comm comm,
+                   struct ringmpi_share *whole);
+
+/* Strings of any length, each ended by a NUL. */
+int ringmpi_scatter_strings(const char *const *strings, size_t total, const size_t *counts,
+                            int root, MPI_Comm comm, struct ringmpi_share *mine);
+int ringmpi_gather_strings(const char *const *strings, size_t count, int root, MPI_Comm comm,
+                           struct ringmpi_share *whole);
+
+/* The columns of a row-major matrix whose elements are of `type`. */
+int ringmpi_scatter_columns(const void *matrix, size_t rows, size_t columns, const size_t *counts,
+                            MPI_Datatype type, int root, MPI_Comm comm, struct ringmpi_share *mine);
+int ringmpi_gather_columns(const void *matrix, size_t rows, size_t columns, MPI_Datatype type,
+                           int root, MPI_Comm comm, struct ringmpi_share *whole);
+
+/* One member of a struct: a value of `type`, or an array of them. */
+struct ringmpi_field {
+    size_t offset;
+    size_t size;
+    MPI_Datatype type;
+};
+
+#define RINGMPI_FIELD(struct_type, member, mpi_type)                                \
+    {                                                                               \
+        offsetof(struct_type, member), sizeof(((struct_type *)0)->member), mpi_type \
+    }
+
+/* Make the committed datatype of a struct of `struct_size` bytes, for arrays of it. Members that
+ * are not listed are not sent, and arrive as zeros. Not collective. The caller frees *type, which
+ * is MPI_DATATYPE_NULL on failure: a scatter or gather that is given that fails for all. */
+int ringmpi_struct_type(const struct ringmpi_field *fields, size_t count, size_t struct_size,
+                        MPI_Datatype *type);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
