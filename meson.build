@@ -23,16 +23,28 @@ check = dependency('check')
 # Only libmpi itself is linked: the flags in mpich.pc would also put the MPICH prefix's own
 # copies of system libraries ahead of the system's.
 mpich = dependency('mpich')
-mpich_prefix = mpich.get_variable('prefix')
-mpich_libdir = mpich.get_variable('libdir')
+mpich_link_dir = mpich.get_variable('libdir')
 mpi_headers = mpich.partial_dependency(compile_args: true).as_system()
 mpi = declare_dependency(dependencies: [
   mpi_headers,
-  cc.find_library('mpich', dirs: mpich_libdir),
+  cc.find_library('mpich', dirs: mpich_link_dir),
 ])
+
+# Where the installed programs find MPICH. A bundled one is not there until it is installed.
+if get_option('bundle_mpich')
+  mpich_prefix = get_option('prefix') / get_option('libdir') / 'ringd/mpich'
+  mpich_libdir = mpich_prefix / 'lib'
+  mpich_includedir = mpich_prefix / 'include'
+else
+  mpich_prefix = mpich.get_variable('prefix')
+  mpich_libdir = mpich_link_dir
+  mpich_includedir = mpich.get_variable('includedir')
+endif
 
 # Programs that only ringd's own programs start.
 libexecdir = get_option('libexecdir') / 'ringd'
 
 subdir('lib')
+subdir('packaging')
+subdir('systemd')
 subdir('tests')

@@ -27,7 +27,7 @@ ringmpi_paths = {
   'version': meson.project_version(),
   'includedir': get_option('prefix') / get_option('includedir'),
   'libdir': get_option('prefix') / get_option('libdir'),
-  'mpich_includedir': mpich.get_variable('includedir'),
+  'mpich_includedir': mpich_includedir,
   'mpich_libdir': mpich_libdir,
 }
 configure_file(input: 'ringmpi.pc.in', output: 'ringmpi.pc', configuration: ringmpi_paths,

@@ -55,6 +55,7 @@ try_conda_mpich() {
     try_mpich_prefix "$prefix" && return
     for tool in micromamba mamba conda; do
         command -v "$tool" >/dev/null || continue
+        need_packages ca-certificates
         say "installing conda-forge's MPICH $mpich_version with $tool in $prefix (180 MB)"
         rm -rf "$prefix"
         quietly "$tool" create -y -q -p "$prefix" --override-channels -c conda-forge \
