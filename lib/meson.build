@@ -2,4 +2,6 @@ lib_include = include_directories('.')
 
 subdir('common')
 subdir('hosts')
+subdir('iomodel')
+subdir('ioreport')
 subdir('ringmpi')

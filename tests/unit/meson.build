@@ -1,6 +1,8 @@
 # Each NAME is built from test_NAME.c, with these dependencies.
 unit_tests = {
   'hosts': [hosts],
+  'iomodel': [iomodel],
+  'ioreport': [ioreport],
   'text': [],
 }
 
