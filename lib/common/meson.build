@@ -1,5 +1,8 @@
 common_sources = files(
+  'address.c',
   'error.c',
+  'passing.c',
+  'paths.c',
   'text.c',
 )
 

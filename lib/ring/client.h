@@ -1,0 +1,61 @@
+/* What libring's files share. */
+#ifndef RING_CLIENT_H
+#define RING_CLIENT_H
+
+#include <limits.h>
+
+#include "common/passing.h"
+#include "ring/request.h"
+#include "store/reader.h"
+#include "store/sender.h"
+
+/* The daemon's shared memory, mapped when a client first sends or subscribes. */
+struct attachment {
+    void *memory;
+    size_t size;
+    struct store store;
+    unsigned slot;
+    int doorbell;
+    int bell;
+    int epoll_fd; /* the bell, and the socket's closing */
+    struct sender sender;
+};
+
+struct ring_client {
+    int socket_fd;
+    char socket_path[PATH_MAX];
+    bool closed; /* the daemon has gone */
+
+    /* The answer being read. It may be to a request that timed out, and is then dropped. */
+    json_int_t request_id;
+    uint32_t answer_size;
+    char *answer;
+    size_t received; /* counting the length before it */
+    int fds[PASSING_FDS_MAX];
+    size_t fd_count;
+
+    struct attachment *attachment;
+
+    bool subscribed;
+    struct reader reader;
+    struct ring_event event;
+    bool opening_view_due; /* `event` holds the view at the time of subscribing */
+    int *opening_ranks;
+};
+
+/* Set this thread's error text and return `code`. A NULL format uses the code's own words. */
+int ring_fail(int code, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Returns 0 if a channel may have this name. */
+int ring_check_channel(const char *channel);
+
+/* Map the shared memory, unless that is done. */
+int ring_attach(struct ring_client *client);
+void ring_detach(struct ring_client *client);
+
+/* Repeat `attempt` until it returns anything but RING_ETIMEOUT, sleeping until the daemon has the
+ * `news` (WAKE_ON_*) that it waits for. */
+int ring_await(struct ring_client *client, uint32_t news, int timeout_ms,
+               int (*attempt)(struct ring_client *client, void *context), void *context);
+
+#endif

@@ -1,0 +1,98 @@
+/* Finding the daemon's socket, and connecting to it. */
+#include <errno.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "common/paths.h"
+#include "common/text.h"
+#include "ring/client.h"
+
+static int explain_denial(const char *path)
+{
+    struct stat status;
+    bool visible = stat(path, &status) == 0;
+    if (visible && (status.st_mode & S_IWGRP) == 0)
+        return ring_fail(RING_EDENIED,
+                         "cannot use %s: it admits only its owner; set socket_group in ringd.conf",
+                         path);
+    const struct group *group = visible ? getgrgid(status.st_gid) : NULL;
+    const struct passwd *user = getpwuid(geteuid());
+    return ring_fail(
+        RING_EDENIED,
+        "cannot use %s: Permission denied; run \"sudo usermod -aG %s %s\" and log in again", path,
+        group ? group->gr_name : PATHS_SERVICE_ACCOUNT, user ? user->pw_name : "$USER");
+}
+
+static int connect_to(struct ring_client *client, const char *path)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    if (path[0] == '\0' || !text_copy(address.sun_path, sizeof address.sun_path, path))
+        return ring_fail(RING_EINVAL, "the socket's path \"%s\" must have 1 to %zu bytes", path,
+                         sizeof address.sun_path - 1);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return ring_fail(RING_ENOMEM, "cannot make a socket: %s", strerror(errno));
+    /* Bounds the wait at a daemon whose queue of connections is full. */
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ .tv_sec = 10 },
+               sizeof(struct timeval));
+    if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0) {
+        client->socket_fd = fd;
+        text_copy(client->socket_path, sizeof client->socket_path, path);
+        return 0;
+    }
+    int failure = errno;
+    close(fd);
+    if (failure == EACCES)
+        return explain_denial(path);
+    return ring_fail(RING_ENODAEMON,
+                     "cannot reach ringd at %s: %s; start ringd, or try \"systemctl status ringd\"",
+                     path, strerror(failure));
+}
+
+static int connect_by_default(struct ring_client *client)
+{
+    const char *named = getenv("RING_SOCKET");
+    if (named && named[0] != '\0')
+        return connect_to(client, named);
+    struct paths own;
+    paths_default(&own);
+    return connect_to(client, own.socket) == 0 ? 0 : connect_to(client, PATHS_SYSTEM_SOCKET);
+}
+
+int ring_connect(const char *socket_path, struct ring_client **out)
+{
+    *out = NULL;
+    struct ring_client *client = calloc(1, sizeof *client);
+    if (!client)
+        return ring_fail(RING_ENOMEM, NULL);
+    int result = socket_path ? connect_to(client, socket_path) : connect_by_default(client);
+    if (result == 0)
+        *out = client;
+    else
+        free(client);
+    return result;
+}
+
+void ring_close(struct ring_client *client)
+{
+    if (!client)
+        return;
+    reader_close(&client->reader);
+    ring_detach(client);
+    while (client->fd_count > 0)
+        close(client->fds[--client->fd_count]);
+    close(client->socket_fd);
+    free(client->opening_ranks);
+    free(client->answer);
+    free(client);
+}
+
+const char *ring_socket_path(const struct ring_client *client)
+{
+    return client->socket_path;
+}

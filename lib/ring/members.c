@@ -1,0 +1,61 @@
+/* The ring's members. */
+#include <stdlib.h>
+
+#include "ring/client.h"
+
+struct members_block {
+    struct ring_members members;
+    json_t *status; /* owns the strings */
+    struct ring_member list[];
+};
+
+static int rank_in(const json_t *object, const char *field)
+{
+    const json_t *value = json_object_get(object, field);
+    return json_is_integer(value) ? (int)json_integer_value(value) : -1;
+}
+
+int ring_members_get(struct ring_client *client, int timeout_ms, struct ring_members **out)
+{
+    *out = NULL;
+    json_t *status;
+    int result = ring_request(client, json_pack("{s:s}", "op", "status"), timeout_ms, &status);
+    if (result != 0)
+        return result;
+    json_t *list = json_object_get(status, "members");
+    struct members_block *block =
+        calloc(1, sizeof *block + json_array_size(list) * sizeof block->list[0]);
+    if (!block) {
+        json_decref(status);
+        return ring_fail(RING_ENOMEM, NULL);
+    }
+    block->status = status;
+    block->members = (struct ring_members){
+        .view = (uint64_t)json_integer_value(json_object_get(status, "view")),
+        .quorate = json_is_true(json_object_get(status, "quorate")),
+        .rank = rank_in(status, "rank"),
+        .left = rank_in(status, "left"),
+        .right = rank_in(status, "right"),
+        .count = json_array_size(list),
+        .members = block->list,
+    };
+    for (size_t i = 0; i < block->members.count; i++) {
+        struct ring_member *member = &block->list[i];
+        if (json_unpack(json_array_get(list, i), "{s:i, s:s, s:s, s:s}", "rank", &member->rank,
+                        "name", &member->name, "address", &member->address, "version",
+                        &member->version) != 0) {
+            ring_members_destroy(&block->members);
+            return ring_fail(RING_EPROTOCOL, NULL);
+        }
+    }
+    *out = &block->members;
+    return 0;
+}
+
+void ring_members_destroy(struct ring_members *members)
+{
+    struct members_block *block = (struct members_block *)members;
+    if (block)
+        json_decref(block->status);
+    free(block);
+}

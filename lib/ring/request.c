@@ -1,0 +1,147 @@
+/* Requests and answers on the local socket. */
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "ring/client.h"
+#include "ring/protocol.h"
+
+static int hang_up(struct ring_client *client, int code)
+{
+    client->closed = true;
+    shutdown(client->socket_fd, SHUT_RDWR);
+    return ring_fail(code, NULL);
+}
+
+static int wait_for(struct ring_client *client, short events, uint64_t deadline_ms)
+{
+    struct pollfd wait = { .fd = client->socket_fd, .events = events };
+    int ready;
+    do
+        ready = poll(&wait, 1, clock_left_ms(deadline_ms));
+    while (ready < 0 && errno == EINTR);
+    return ready > 0 ? 0 : ring_fail(RING_ETIMEOUT, "ringd did not answer in time");
+}
+
+static int send_request(struct ring_client *client, const json_t *request, uint64_t deadline_ms)
+{
+    uint32_t size = (uint32_t)MIN(json_dumpb(request, NULL, 0, JSON_COMPACT), UINT32_MAX);
+    if (size > LOCAL_REQUEST_MAX)
+        return ring_fail(RING_EINVAL, "the request has %u bytes; the most is %zu", size,
+                         LOCAL_REQUEST_MAX);
+    char *frame = malloc(sizeof size + size);
+    if (!frame)
+        return ring_fail(RING_ENOMEM, NULL);
+    memcpy(frame, &size, sizeof size);
+    json_dumpb(request, frame + sizeof size, size, JSON_COMPACT);
+
+    int result = 0;
+    for (size_t sent = 0; result == 0 && sent < sizeof size + size;) {
+        ssize_t count =
+            passing_send(client->socket_fd, frame + sent, sizeof size + size - sent, NULL, 0);
+        if (count >= 0)
+            sent += (size_t)count;
+        else if (errno != EAGAIN)
+            break; /* it has closed; the answer may say why */
+        else if (wait_for(client, POLLOUT, deadline_ms) != 0)
+            result = hang_up(client, RING_ETIMEOUT); /* half a request cannot be taken back */
+    }
+    free(frame);
+    return result;
+}
+
+/* Read on until client->answer is whole. */
+static int read_answer(struct ring_client *client, uint64_t deadline_ms)
+{
+    const size_t prefix = sizeof client->answer_size;
+    while (client->received < prefix || client->received < prefix + client->answer_size) {
+        bool in_prefix = client->received < prefix;
+        if (!in_prefix && client->answer_size > LOCAL_ANSWER_MAX)
+            return hang_up(client, RING_EPROTOCOL);
+        if (!in_prefix && !client->answer && !(client->answer = malloc(client->answer_size)))
+            return hang_up(client, RING_ENOMEM);
+        int result = wait_for(client, POLLIN, deadline_ms);
+        if (result != 0)
+            return result;
+        char *to = in_prefix ? (char *)&client->answer_size + client->received
+                             : client->answer + (client->received - prefix);
+        size_t wanted = prefix + (in_prefix ? 0 : client->answer_size) - client->received;
+        ssize_t count = passing_receive(client->socket_fd, to, wanted, client->fds, PASSING_FDS_MAX,
+                                        &client->fd_count);
+        if (count <= 0)
+            return hang_up(client, RING_ECLOSED);
+        client->received += (size_t)count;
+    }
+    return 0;
+}
+
+/* Find the answer to the latest request. One without an id is the daemon turning this client away.
+ */
+static int await_answer(struct ring_client *client, uint64_t deadline_ms, json_t **answer)
+{
+    for (;;) {
+        while (client->received == 0 && client->fd_count > 0)
+            close(client->fds[--client->fd_count]);
+        int result = read_answer(client, deadline_ms);
+        if (result != 0)
+            return result;
+        *answer = json_loadb(client->answer, client->answer_size, JSON_ALLOW_NUL, NULL);
+        free(client->answer);
+        client->answer = NULL;
+        client->received = 0;
+        if (!*answer)
+            return hang_up(client, RING_EPROTOCOL);
+        json_int_t id = json_integer_value(json_object_get(*answer, "id"));
+        if (id == client->request_id || id == 0)
+            return 0;
+        json_decref(*answer);
+        *answer = NULL;
+    }
+}
+
+int ring_request_fds(struct ring_client *client, json_t *request, int timeout_ms, json_t **reply,
+                     int *fds, size_t fd_count)
+{
+    if (reply)
+        *reply = NULL;
+    uint64_t deadline_ms = clock_deadline_ms(timeout_ms);
+    int result;
+    if (client->closed)
+        result = ring_fail(RING_ECLOSED, NULL);
+    else if (json_object_set_new(request, "version", json_integer(LOCAL_VERSION)) != 0 ||
+             json_object_set_new(request, "id", json_integer(++client->request_id)) != 0)
+        result = ring_fail(RING_ENOMEM, NULL);
+    else
+        result = send_request(client, request, deadline_ms);
+    json_decref(request);
+
+    json_t *answer = NULL;
+    if (result == 0)
+        result = await_answer(client, deadline_ms, &answer);
+    if (result != 0)
+        return result;
+
+    const char *error = json_string_value(json_object_get(answer, "error"));
+    if (error) {
+        result = ring_fail(RING_EFAILED, "%s", error);
+    } else if (client->fd_count != fd_count) {
+        result = ring_fail(RING_ENOMEM, "this process has no descriptors to spare");
+    } else {
+        for (size_t i = 0; i < fd_count; i++)
+            fds[i] = client->fds[i];
+        client->fd_count = 0;
+        json_object_del(answer, "id");
+        if (reply)
+            *reply = json_incref(answer);
+    }
+    json_decref(answer);
+    return result;
+}
+
+int ring_request(struct ring_client *client, json_t *request, int timeout_ms, json_t **reply)
+{
+    return ring_request_fds(client, request, timeout_ms, reply, NULL, 0);
+}

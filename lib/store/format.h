@@ -1,0 +1,95 @@
+/* How messages lie in memory and on MPI links. Fields are little-endian and sizes are padded to
+ * 16 bytes. A change here is a change of STORE_VERSION and of the control protocol's version. */
+#ifndef STORE_FORMAT_H
+#define STORE_FORMAT_H
+
+#include <assert.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "ring/ring.h"
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ringd needs a little-endian machine");
+
+enum outcome {
+    OUTCOME_OPEN, /* none yet; or confirmed, in a record that its lane has settled */
+    OUTCOME_CONFIRMED,
+    OUTCOME_REFUSED,
+    OUTCOME_UNKNOWN,
+};
+
+/* A record's `to` may also be this: filler up to the end of a lane. */
+#define RECORD_FILLER (-4)
+
+/* One message. The channel's name follows with its NUL, then the data. */
+struct record {
+    uint32_t size; /* of the data */
+    int32_t to;    /* RING_ALL, RING_LEFT, RING_RIGHT or a rank */
+    uint32_t channel_mask;
+    uint8_t channel_size; /* with the NUL */
+    uint8_t outcome;
+    uint16_t reserved;
+};
+
+enum entry_kind {
+    ENTRY_BATCH = 1, /* whole records */
+    ENTRY_PART,      /* a slice of one record that is too large for a batch */
+    ENTRY_VIEW,      /* local: the ranks of view `seq` follow, as int32_t */
+    ENTRY_GAP,       /* local: this node missed messages here */
+    ENTRY_ACK,       /* type B only: the target holds the entry with these lane fields */
+    ENTRY_CLOSING,   /* type B only: the origin is about to leave */
+    ENTRY_CLOSED,    /* type B only: the origin will send the leaver nothing more */
+};
+
+/* The unit of logs and links: a copy of consecutive bytes of one client's lane. */
+struct entry {
+    uint32_t size; /* of the body that follows */
+    uint16_t kind;
+    uint16_t slot; /* the sending client, at its node */
+    int32_t origin;
+    int32_t target;        /* a rank, or RING_ALL */
+    uint32_t channel_mask; /* the union of its records' */
+    uint32_t count;        /* messages that end in it */
+    uint32_t part_offset;  /* where a part begins in its record */
+    uint32_t acked_size;   /* ENTRY_ACK: the size of the entry that it answers */
+    uint64_t lane_offset;  /* where its first record begins */
+    uint64_t seq; /* type A: its first message's number. Type B: the broadcast log's visible end
+                   * when it arrived, by which readers merge the two logs. */
+};
+
+/* Each channel sets one bit of a mask, so that a subscriber is neither woken for most entries of
+ * other channels nor copies them. The daemon's own channels share the top bit. */
+#define CHANNEL_DAEMON_PREFIX "ringd."
+#define CHANNEL_MASK_DAEMON 0x80000000U
+#define CHANNEL_MASK_USERS 0x7fffffffU
+
+static inline uint32_t channel_mask(const char *name)
+{
+    if (strncmp(name, CHANNEL_DAEMON_PREFIX, sizeof CHANNEL_DAEMON_PREFIX - 1) == 0)
+        return CHANNEL_MASK_DAEMON;
+    uint32_t hash = 0;
+    for (; *name != '\0'; name++)
+        hash = hash * 33 + (unsigned char)*name;
+    return 1U << (hash % 31);
+}
+
+static inline uint64_t format_pad(uint64_t size)
+{
+    return (size + 15) & ~(uint64_t)15;
+}
+
+/* Bytes from a record's start to the next one's. */
+static inline uint64_t record_span(const struct record *record)
+{
+    return format_pad(sizeof *record + record->channel_size + (uint64_t)record->size);
+}
+
+#define RECORD_SPAN_MAX (sizeof(struct record) + RING_CHANNEL_MAX + 1 + RING_MESSAGE_MAX)
+
+static inline uint64_t entry_span(const struct entry *entry)
+{
+    return sizeof *entry + (uint64_t)entry->size;
+}
+
+#endif

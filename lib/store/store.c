@@ -1,0 +1,42 @@
+/* The layout of the memory that a node shares with its clients. */
+#include "store/store.h"
+
+static uint64_t aligned(const struct store_geometry *geometry, uint64_t size)
+{
+    return roundup(size, (uint64_t)geometry->alignment);
+}
+
+static uint64_t log_offset(const struct store_geometry *geometry, unsigned log)
+{
+    return aligned(geometry, sizeof(struct store_header)) +
+           log * aligned(geometry, geometry->log_bytes);
+}
+
+uint64_t store_slot_offset(const struct store_geometry *geometry, unsigned slot)
+{
+    return log_offset(geometry, LOG_COUNT) +
+           slot * aligned(geometry, sizeof(struct slot) + geometry->lane_bytes);
+}
+
+void store_format(void *memory, const struct store_geometry *geometry)
+{
+    struct store_header *header = memory;
+    header->version = STORE_VERSION;
+    header->geometry = *geometry;
+}
+
+void store_attach(struct store *store, void *memory)
+{
+    store->header = memory;
+    store->geometry = store->header->geometry;
+    const struct store_geometry *geometry = &store->geometry;
+    for (unsigned i = 0; i < LOG_COUNT; i++) {
+        store->logs[i] = (struct log){
+            .marks = &store->header->marks[i],
+            .bytes = (unsigned char *)memory + log_offset(geometry, i),
+            .capacity = geometry->log_bytes,
+        };
+    }
+    store->slots = (unsigned char *)memory + store_slot_offset(geometry, 0);
+    store->slot_bytes = store_slot_offset(geometry, 1) - store_slot_offset(geometry, 0);
+}
