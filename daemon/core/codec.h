@@ -1,0 +1,25 @@
+/* Views and membership messages as JSON, for the control channel and the state file. Decoders
+ * ignore fields that they do not know, so that a later release can add some. */
+#ifndef CORE_CODEC_H
+#define CORE_CODEC_H
+
+#include <jansson.h>
+
+#include "core/message.h"
+
+json_t *codec_from_view(const struct view *view);
+json_t *codec_from_message(const struct message *message);
+
+/* Returns NULL unless `json` is a well-formed view. */
+struct view *codec_to_view(json_t *json);
+
+/* Returns false unless `json` is a well-formed message. Release message->view afterwards. */
+bool codec_to_message(json_t *json, struct message *message);
+
+/* A field's value if it is a number from 0 to 2^63 - 1, and otherwise 0. */
+uint64_t codec_number(const json_t *object, const char *field);
+
+/* A field's value if it is a string, and otherwise "". */
+const char *codec_string(const json_t *object, const char *field);
+
+#endif

@@ -1,0 +1,122 @@
+/* A view: who is in the ring, and every node that may come back. */
+#include "core/view.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "core/alloc.h"
+
+struct view *view_copy(const struct view *from, unsigned extra)
+{
+    size_t used = sizeof *from + (from ? from->count : 0) * sizeof(struct node_record);
+    struct view *view = must(calloc(1, used + extra * sizeof(struct node_record)));
+    if (from)
+        memcpy(view, from, used);
+    view->references = 1;
+    return view;
+}
+
+static int compare_nodes(const void *first, const void *second)
+{
+    const struct node_record *a = first;
+    const struct node_record *b = second;
+    int absent = (a->standing != STANDING_MEMBER) - (b->standing != STANDING_MEMBER);
+    return absent != 0 ? absent : (a->rank > b->rank) - (a->rank < b->rank);
+}
+
+void view_sort(struct view *view)
+{
+    qsort(view->nodes, view->count, sizeof view->nodes[0], compare_nodes);
+    view->member_count = 0;
+    for (unsigned i = 0; i < view->count; i++)
+        view->member_count += view->nodes[i].standing == STANDING_MEMBER;
+}
+
+void view_assign(struct view **slot, struct view *view)
+{
+    if (view)
+        view->references++;
+    view_release(*slot);
+    *slot = view;
+}
+
+void view_release(struct view *view)
+{
+    if (view && --view->references == 0)
+        free(view);
+}
+
+const struct node_record *view_find(const struct view *view, uint64_t id)
+{
+    for (unsigned i = 0; i < view->count; i++) {
+        if (view->nodes[i].id == id)
+            return &view->nodes[i];
+    }
+    return NULL;
+}
+
+const struct node_record *view_find_rank(const struct view *view, int32_t rank)
+{
+    for (unsigned i = 0; i < view->count; i++) {
+        if (view->nodes[i].rank == rank)
+            return &view->nodes[i];
+    }
+    return NULL;
+}
+
+const struct node_record *view_find_name(const struct view *view, const char *name)
+{
+    for (unsigned i = 0; i < view->count; i++) {
+        if (strcasecmp(view->nodes[i].name, name) == 0)
+            return &view->nodes[i];
+    }
+    return NULL;
+}
+
+int view_position(const struct view *view, uint64_t id)
+{
+    const struct node_record *node = view_find(view, id);
+    return node && node->standing == STANDING_MEMBER ? (int)(node - view->nodes) : -1;
+}
+
+const struct node_record *view_neighbour(const struct view *view, int32_t rank, enum side side)
+{
+    unsigned count = view->member_count;
+    unsigned below = 0;
+    while (below < count && view->nodes[below].rank < rank)
+        below++;
+    bool is_member = below < count && view->nodes[below].rank == rank;
+    if (side == SIDE_RIGHT && !is_member)
+        return &view->nodes[below < count ? below : 0];
+    return &view->nodes[ring_neighbour(count, below, side)];
+}
+
+bool view_quorum(const struct view *view, unsigned votes, bool lowest_voted)
+{
+    return 2 * votes > view->member_count || (2 * votes == view->member_count && lowest_voted);
+}
+
+bool view_succeeds(const struct view *view, const struct view *old)
+{
+    for (unsigned i = 0; i < view->ancestor_count; i++) {
+        if (view->ancestors[i].ring == old->ring)
+            return old->number <= view->ancestors[i].number;
+    }
+    return false;
+}
+
+const char *standing_name(enum standing standing)
+{
+    static const char *const names[STANDING_COUNT] = { "member", "stopped", "lost", "unlinked" };
+    return names[standing];
+}
+
+bool node_name_valid(const char *name)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    size_t length = strlen(name);
+    return length < NODE_NAME_SIZE && strspn(name, allowed) == length && name[0] != '-' &&
+           strspn(name, "0123456789-") != length && strcasecmp(name, "left") != 0 &&
+           strcasecmp(name, "right") != 0;
+}
