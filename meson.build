@@ -45,6 +45,8 @@ endif
 libexecdir = get_option('libexecdir') / 'ringd'
 
 subdir('lib')
+subdir('daemon')
+subdir('ctl')
 subdir('packaging')
 subdir('systemd')
 subdir('tests')

@@ -39,16 +39,24 @@ int ctl_usage(const char *format, ...) __attribute__((format(printf, 1, 2)));
 uint64_t ctl_number(const char *option, const char *text, uint64_t min, uint64_t max);
 int ctl_timeout_ms(const char *option, const char *text);
 
+/* Parse the arguments of a command that takes only --json, and return whether that was given. */
+bool ctl_only_json_option(int argc, char **argv);
+
 /* Connect to the daemon. Returns NULL after reporting why not. */
 struct ring_client *ctl_connect(void);
 
 /* Connect, make one request (whose reference is taken) and disconnect. Returns the answer, or
  * NULL after reporting why there is none. */
 json_t *ctl_ask(json_t *request);
+json_t *ctl_ask_within(json_t *request, int timeout_ms);
 
 /* The member that a NODE argument, a rank or a name in any letter case, stands for. Returns NULL
  * after reporting it with the members that there are. */
 const struct ring_member *ctl_find_member(const struct ring_members *members, const char *node);
+
+/* A field of an answer; "" or 0 if it is absent. */
+const char *ctl_text(const json_t *object, const char *field);
+long long ctl_integer(const json_t *object, const char *field);
 
 /* Print a value as one line of JSON. */
 void ctl_print_json(const json_t *value);

@@ -8,3 +8,4 @@ test_main = declare_dependency(
   dependencies: [check, common])
 
 subdir('unit')
+subdir('e2e')

@@ -1,0 +1,15 @@
+/* ringctl's commands. Each is also a row of the table in main.c. */
+#ifndef CTL_COMMANDS_H
+#define CTL_COMMANDS_H
+
+#include "ctl.h"
+
+extern const struct ctl_command ctl_status;
+extern const struct ctl_command ctl_wait;
+extern const struct ctl_command ctl_send;
+extern const struct ctl_command ctl_recv;
+extern const struct ctl_command ctl_invite;
+extern const struct ctl_command ctl_leave;
+extern const struct ctl_command ctl_evict;
+
+#endif

@@ -1,0 +1,112 @@
+/* What several of ringctl's commands need: values of options, the daemon, and output. */
+#include "ctl.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "common/text.h"
+
+enum {
+    TIMEOUT_MAX_S = 2000000,
+};
+
+uint64_t ctl_number(const char *option, const char *text, uint64_t min, uint64_t max)
+{
+    uint64_t value;
+    if (!text_to_number(text, min, max, &value))
+        exit(ctl_usage("%s is \"%s\"; use a whole number from %ju to %ju", option, text,
+                       (uintmax_t)min, (uintmax_t)max));
+    return value;
+}
+
+int ctl_timeout_ms(const char *option, const char *text)
+{
+    char *end;
+    double seconds = strtod(text, &end);
+    if (end == text || *end != '\0' || isnan(seconds) || seconds < 0 || seconds > TIMEOUT_MAX_S)
+        exit(ctl_usage("%s is \"%s\"; use a number of seconds from 0 to %d", option, text,
+                       TIMEOUT_MAX_S));
+    return (int)(seconds * 1000);
+}
+
+bool ctl_only_json_option(int argc, char **argv)
+{
+    static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
+    bool json = false;
+    while (ctl_option(argc, argv, "", options) != -1)
+        json = true;
+    if (optind < argc)
+        exit(ctl_usage("unexpected argument \"%s\"", argv[optind]));
+    return json;
+}
+
+struct ring_client *ctl_connect(void)
+{
+    struct ring_client *client;
+    if (ring_connect(ctl_socket(), &client) != 0)
+        ctl_fail("%s", ring_error_text());
+    return client;
+}
+
+json_t *ctl_ask_within(json_t *request, int timeout_ms)
+{
+    struct ring_client *client = ctl_connect();
+    json_t *answer = NULL;
+    if (!client)
+        json_decref(request);
+    else if (ring_request(client, request, timeout_ms, &answer) != 0)
+        ctl_fail("%s", ring_error_text());
+    ring_close(client);
+    return answer;
+}
+
+json_t *ctl_ask(json_t *request)
+{
+    return ctl_ask_within(request, CTL_REQUEST_TIMEOUT_MS);
+}
+
+const struct ring_member *ctl_find_member(const struct ring_members *members, const char *node)
+{
+    uint64_t rank;
+    bool is_rank = text_to_number(node, 0, INT32_MAX, &rank);
+    char known[1024] = "";
+    for (size_t i = 0; i < members->count; i++) {
+        const struct ring_member *member = &members->members[i];
+        if (is_rank ? member->rank == (int)rank : strcasecmp(member->name, node) == 0)
+            return member;
+        text_append(known, sizeof known, "%s%s (%d)", i > 0 ? ", " : "", member->name,
+                    member->rank);
+    }
+    ctl_fail("%s is not in the ring; its members are %s", node,
+             members->count > 0 ? known : "not known yet");
+    return NULL;
+}
+
+const char *ctl_text(const json_t *object, const char *field)
+{
+    const char *text = json_string_value(json_object_get(object, field));
+    return text ? text : "";
+}
+
+long long ctl_integer(const json_t *object, const char *field)
+{
+    return json_integer_value(json_object_get(object, field));
+}
+
+void ctl_print_json(const json_t *value)
+{
+    json_dumpf(value, stdout, JSON_ENCODE_ANY);
+    putchar('\n');
+}
+
+const char *ctl_colour(enum ctl_colour colour)
+{
+    static const char *const sequences[] = {
+        [CTL_PLAIN] = "\033[0m",   [CTL_BOLD] = "\033[1m", [CTL_GREEN] = "\033[32m",
+        [CTL_YELLOW] = "\033[33m", [CTL_RED] = "\033[31m",
+    };
+    return isatty(STDOUT_FILENO) && !getenv("NO_COLOR") ? sequences[colour] : "";
+}

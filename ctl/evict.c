@@ -1,0 +1,48 @@
+/* ringctl evict */
+#include "commands.h"
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {
+        { "force", no_argument, NULL, 'f' },
+        { "json", no_argument, NULL, 'j' },
+        { 0 },
+    };
+    bool force = false;
+    bool json = false;
+    for (int option; (option = ctl_option(argc, argv, "", options)) != -1;)
+        *(option == 'f' ? &force : &json) = true;
+    json_t *node = optind == argc - 1 ? json_string(argv[optind]) : NULL;
+    if (!node)
+        return ctl_usage("name one node");
+
+    json_t *evicted =
+        ctl_ask(json_pack("{s:s, s:o, s:b}", "op", "evict", "node", node, "force", force));
+    if (!evicted)
+        return CTL_FAILED;
+    if (json)
+        ctl_print_json(evicted);
+    else
+        printf("evicted %s (rank %lld)%s\n", ctl_text(evicted, "name"),
+               ctl_integer(evicted, "rank"),
+               json_is_true(json_object_get(evicted, "forced")) ? " by force" : "");
+    json_decref(evicted);
+    return CTL_DONE;
+}
+
+const struct ctl_command ctl_evict = {
+    .name = "evict",
+    .summary = "Remove another node from the ring",
+    .usage = "NODE [--force] [--json]",
+    .help =
+        "Make the ring forget a node, present or absent. Its name is free again, and it stays out\n"
+        "until somebody joins it anew. It still has the ring's key.\n"
+        "\n"
+        "  --force  even without a quorum. The rest become a new ring, which never merges with\n"
+        "           the old, so use it on one node only, for a machine that is gone for good\n"
+        "\n"
+        "Examples:\n"
+        "  ringctl evict gpu3\n"
+        "  ringctl evict 0 --force\n",
+    .run = run,
+};

@@ -1,0 +1,160 @@
+/* ringctl status */
+#include <string.h>
+
+#include "commands.h"
+#include "common/util.h"
+
+enum {
+    DRAWING_WIDTH = 76,
+};
+
+static void print_health(const json_t *status)
+{
+    const char *state = ctl_text(status, "state");
+    bool healthy = strcmp(state, "working") == 0;
+    enum ctl_colour colour =
+        json_is_true(json_object_get(status, "quorate")) ? CTL_YELLOW : CTL_RED;
+    printf("%s%s%s: %s is %s", ctl_colour(healthy ? CTL_GREEN : colour),
+           healthy ? "healthy" : state, ctl_colour(CTL_PLAIN), ctl_text(status, "name"),
+           ctl_text(status, "detail"));
+    if (healthy)
+        printf(" (view %lld)", ctl_integer(status, "view"));
+    putchar('\n');
+}
+
+static void repeat(char character, int count)
+{
+    for (int i = 0; i < count; i++)
+        putchar(character);
+}
+
+/* The members in rows, the last joined back to the first, with this node in brackets. */
+static void draw_ring(const json_t *status)
+{
+    const json_t *members = json_object_get(status, "members");
+    int column = printf("\n  +-") - 1;
+    size_t i;
+    const json_t *member;
+    json_array_foreach (members, i, member) {
+        bool own = ctl_integer(member, "rank") == ctl_integer(status, "rank");
+        char label[96];
+        int length = snprintf(label, sizeof label, own ? "> [%lld %s] -" : "> %lld %s -",
+                              ctl_integer(member, "rank"), ctl_text(member, "name"));
+        if (i > 0 && column + length > DRAWING_WIDTH)
+            column = printf("\n  | ") - 1;
+        column += printf("%s", label);
+    }
+    printf("+\n  +");
+    repeat('-', column - 3);
+    puts("+");
+}
+
+static int widest(const json_t *status, const char *field, int width)
+{
+    static const char *const lists[] = { "members", "absent" };
+    for (size_t list = 0; list < COUNT_OF(lists); list++) {
+        size_t i;
+        const json_t *node;
+        json_array_foreach (json_object_get(status, lists[list]), i, node)
+            width = MAX(width, (int)strlen(ctl_text(node, field)));
+    }
+    return width;
+}
+
+static const json_t *find_by(const json_t *list, const char *field, long long value)
+{
+    size_t i;
+    const json_t *item;
+    json_array_foreach (list, i, item) {
+        if (ctl_integer(item, field) == value)
+            return item;
+    }
+    return NULL;
+}
+
+static void print_role(const json_t *status, const json_t *node)
+{
+    long long rank = ctl_integer(node, "rank");
+    const json_t *link = find_by(json_object_get(status, "links"), "peer", rank);
+    bool left = rank == ctl_integer(status, "left");
+    bool right = rank == ctl_integer(status, "right");
+    if (rank == ctl_integer(status, "rank"))
+        printf("this node");
+    else if (json_object_get(node, "reason"))
+        printf("absent: %s at %s", ctl_text(node, "reason"), ctl_text(node, "last_seen"));
+    else if (find_by(json_object_get(status, "waiting_for"), "rank", rank))
+        printf("%sawaited%s", ctl_colour(CTL_RED), ctl_colour(CTL_PLAIN));
+    else if (link)
+        printf("%s, linked since view %lld",
+               left && right ? "left and right"
+               : left        ? "left"
+                             : "right",
+               ctl_integer(link, "opened_in_view"));
+    else
+        printf("member");
+}
+
+static void print_nodes(const json_t *status)
+{
+    int name_width = widest(status, "name", 4);
+    int address_width = widest(status, "address", 7);
+    printf("\n%sRANK  %-*s  %-*s  VERSION  ROLE%s\n", ctl_colour(CTL_BOLD), name_width, "NAME",
+           address_width, "ADDRESS", ctl_colour(CTL_PLAIN));
+    json_t *nodes = json_copy(json_object_get(status, "members"));
+    json_array_extend(nodes, json_object_get(status, "absent"));
+    size_t i;
+    const json_t *node;
+    json_array_foreach (nodes, i, node) {
+        printf("%4lld  %-*s  %-*s  %-7s  ", ctl_integer(node, "rank"), name_width,
+               ctl_text(node, "name"), address_width, ctl_text(node, "address"),
+               ctl_text(node, "version"));
+        print_role(status, node);
+        putchar('\n');
+    }
+    json_decref(nodes);
+}
+
+static void print_traffic(const json_t *status)
+{
+    putchar('\n');
+    const char *type;
+    json_t *counts;
+    json_object_foreach (json_object_get(status, "traffic"), type, counts)
+        printf("type %s: %lld sent, %lld delivered (%.1f MiB)\n", type, ctl_integer(counts, "sent"),
+               ctl_integer(counts, "delivered"),
+               (double)ctl_integer(counts, "delivered_bytes") / MIB);
+}
+
+static int run(int argc, char **argv)
+{
+    bool json = ctl_only_json_option(argc, argv);
+    json_t *status = ctl_ask(json_pack("{s:s}", "op", "status"));
+    if (!status)
+        return CTL_FAILED;
+    if (json) {
+        ctl_print_json(status);
+    } else {
+        print_health(status);
+        if (json_is_true(json_object_get(status, "quorate")))
+            draw_ring(status);
+        if (ctl_integer(status, "view") > 0) {
+            print_nodes(status);
+            print_traffic(status);
+        }
+    }
+    json_decref(status);
+    return CTL_DONE;
+}
+
+const struct ctl_command ctl_status = {
+    .name = "status",
+    .summary = "Show the ring's health, members, links and traffic",
+    .usage = "[--json]",
+    .help = "Show whether this node is in a working ring, and if not, whom it waits for. Then the\n"
+            "members in ring order, the absent nodes, and the traffic since the daemon started.\n"
+            "\n"
+            "Examples:\n"
+            "  ringctl status\n"
+            "  ringctl status --json | jq -r '.members[].name'\n",
+    .run = run,
+};

@@ -1,0 +1,79 @@
+/* ringctl wait */
+#include <unistd.h>
+
+#include "commands.h"
+#include "common/clock.h"
+#include "common/util.h"
+
+enum {
+    RETRY_US = 5000,
+    LEAST_ANSWER_MS = 200, /* so that a timeout of 0 still asks once */
+    MEMBERS_MOST = 256,
+};
+
+/* A daemon that is not there yet, or that restarts, is waited for too. */
+static int await_members(uint64_t count, uint64_t deadline_ms, json_t **status)
+{
+    for (;;) {
+        struct ring_client *client;
+        int left_ms = clock_left_ms(deadline_ms);
+        int result = ring_connect(ctl_socket(), &client);
+        if (result == 0)
+            result = ring_request(client, json_pack("{s:s, s:I}", "op", "wait", "members", count),
+                                  left_ms < 0 ? left_ms : MAX(left_ms, LEAST_ANSWER_MS), status);
+        ring_close(client);
+        if ((result != RING_ENODAEMON && result != RING_ECLOSED) || left_ms == 0)
+            return result;
+        usleep(RETRY_US);
+    }
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {
+        { "members", required_argument, NULL, 'm' },
+        { "timeout", required_argument, NULL, 't' },
+        { "json", no_argument, NULL, 'j' },
+        { 0 },
+    };
+    uint64_t count = 0;
+    int timeout_ms = RING_FOREVER;
+    bool json = false;
+    for (int option; (option = ctl_option(argc, argv, "", options)) != -1;) {
+        if (option == 'm')
+            count = ctl_number("--members", optarg, 1, MEMBERS_MOST);
+        else if (option == 't')
+            timeout_ms = ctl_timeout_ms("--timeout", optarg);
+        else
+            json = true;
+    }
+    if (count == 0 || optind < argc)
+        return ctl_usage("say how many members to wait for, with --members");
+
+    json_t *status = NULL;
+    int result = await_members(count, clock_deadline_ms(timeout_ms), &status);
+    if (result != 0 && result != RING_ETIMEOUT)
+        return ctl_fail("%s", ring_error_text());
+    if (result == RING_ETIMEOUT && (status = ctl_ask(json_pack("{s:s}", "op", "status"))))
+        ctl_fail("timed out waiting for a ring of %ju: %s is %s", (uintmax_t)count,
+                 ctl_text(status, "name"), ctl_text(status, "detail"));
+    if (json && status)
+        ctl_print_json(status);
+    json_decref(status);
+    return result == 0 ? CTL_DONE : CTL_FAILED;
+}
+
+const struct ctl_command ctl_wait = {
+    .name = "wait",
+    .summary = "Wait until the ring has a number of members",
+    .usage = "--members N [--timeout SECONDS] [--json]",
+    .help = "Return once this node is in a working ring of exactly N, with all its links made. It\n"
+            "waits for the daemon to start, too.\n"
+            "\n"
+            "  --timeout SECONDS  give up, and exit with 1, after this long\n"
+            "  --json             print the status at the end\n"
+            "\n"
+            "Example:\n"
+            "  ringctl wait --members 3 --timeout 30 && ringctl run -- ./solver\n",
+    .run = run,
+};

@@ -1,0 +1,176 @@
+/* The control port. */
+#include "node/control.h"
+
+#include <unistd.h>
+
+#include "common/text.h"
+#include "node/node.h"
+
+enum {
+    STRANGERS_MAX = 128,
+};
+
+/* Each takes over a channel by setting its `events`, or leaves that NULL to refuse it. */
+static const struct {
+    const char *name;
+    bool by_token;
+    void (*serve)(struct channel *channel);
+} services[] = {
+    { "ring", false, peers_serve },
+    { "invite", true, invite_serve },
+};
+
+void control_serve(struct channel *channel, const char *service)
+{
+    for (size_t i = 0; i < COUNT_OF(services); i++) {
+        if (strcmp(service, services[i].name) == 0 &&
+            services[i].by_token == (channel->token_id != 0))
+            services[i].serve(channel);
+    }
+    if (!channel->events) {
+        channel->open = false;
+        channel_end(channel, ECONNREFUSED);
+    }
+}
+
+void control_turn_away(struct channel *channel)
+{
+    char host[ADDRESS_TEXT_SIZE];
+    address_format_host(&channel->remote, host, sizeof host);
+    log_sparingly(channel->fault == FAULT_NONE ? LOG_DEBUG : LOG_WARNING,
+                  "refused a connection from %s: %s", host, channel->reason.text);
+}
+
+/* Drop the oldest stranger from whichever address has the most, so that a flood crowds out itself
+ * rather than a member. */
+static void make_room(struct control *control)
+{
+    struct channel *strangers[STRANGERS_MAX];
+    size_t count = 0;
+    struct channel *channel;
+    TAILQ_FOREACH (channel, &control->channels, in_node) {
+        if (!channel->events && count < STRANGERS_MAX)
+            strangers[count++] = channel;
+    }
+    if (count < STRANGERS_MAX)
+        return;
+    size_t worst = 0;
+    size_t worst_share = 0;
+    for (size_t i = 0; i < count - worst_share; i++) {
+        size_t share = 0;
+        for (size_t j = i; j < count; j++)
+            share += address_same_host(&strangers[i]->remote, &strangers[j]->remote);
+        if (share > worst_share) {
+            worst = i;
+            worst_share = share;
+        }
+    }
+    channel_destroy(strangers[worst]);
+}
+
+static int on_connection(sd_event_source *source, int listener, uint32_t ready, void *context)
+{
+    (void)source;
+    (void)ready;
+    struct node *node = context;
+    struct address remote = { 0 };
+    socklen_t size = sizeof remote;
+    int fd = accept4(listener, &remote.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0) {
+        make_room(&node->control);
+        channel_accept(node, fd, &remote);
+    }
+    return 0;
+}
+
+static bool advertise(struct node *node, struct address address)
+{
+    struct control *control = &node->control;
+    if (!address_interface(&address, control->interface))
+        return false;
+    address_set_port(&address, address_port(&control->bound));
+    control->advertised = address;
+    address_format(&address, node->self.address, sizeof node->self.address);
+    return true;
+}
+
+static int choose_address(struct node *node, const struct address *peer, struct error *error)
+{
+    struct control *control = &node->control;
+    const char *interface = node->config.interface;
+    struct address address = control->bound;
+    control->guessed = address_is_any(&address) && interface[0] == '\0';
+    bool found = true;
+    if (control->guessed)
+        found = (peer && address_towards(&address, peer)) || address_of_interface(&address, NULL);
+    else if (address_is_any(&address))
+        found = address_of_interface(&address, interface);
+    if (!found && interface[0] != '\0')
+        return error_set(
+            error, "interface %s is not up with an address; \"ip address\" lists those that are",
+            interface);
+    if (!found || !advertise(node, address))
+        return error_set(error,
+                         "no network interface is up with the address to listen on; bring one "
+                         "up, or give --listen one of this machine's addresses");
+    if (interface[0] != '\0' && strcmp(interface, control->interface) != 0)
+        return error_set(
+            error, "the address to listen on belongs to interface %s, not %s; set only one of them",
+            control->interface, interface);
+    return 0;
+}
+
+void control_face(struct node *node, const struct address *peer)
+{
+    struct control *control = &node->control;
+    struct address address;
+    if (!control->guessed || !address_towards(&address, peer) ||
+        address.any.sa_family != control->bound.any.sa_family || address_is_loopback(&address) ||
+        address_same_host(&address, &control->advertised) || !advertise(node, address))
+        return;
+    log_say(LOG_INFO, "other nodes reach this one at %s, on %s", node->self.address,
+            control->interface);
+    engine_kill(node, NULL); /* the next one uses that interface */
+    ;
+}
+
+int control_open(struct node *node, const struct address *peer, struct error *error)
+{
+    struct control *control = &node->control;
+    if (address_parse(&control->bound, node->config.listen, true, error) != 0)
+        return error_wrap(error, "cannot listen");
+    int fd = socket(control->bound.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) != 0 ||
+        bind(fd, &control->bound.any, address_size(&control->bound)) != 0 ||
+        listen(fd, SOMAXCONN) != 0 ||
+        sd_event_add_io(node->loop, &control->listener, fd, EPOLLIN, on_connection, node) < 0) {
+        char text[ADDRESS_TEXT_SIZE];
+        int failure = errno;
+        address_format(&control->bound, text, sizeof text);
+        if (fd >= 0)
+            close(fd);
+        return error_set(error, "cannot listen on %s: %s; %s", text, strerror(failure),
+                         failure == EADDRINUSE
+                             ? "if another ringd has it, give this one its own port with --listen"
+                             : "give --listen one of this machine's addresses");
+    }
+    sd_event_source_set_io_fd_own(control->listener, true);
+    return choose_address(node, peer, error);
+}
+
+void control_close(struct node *node)
+{
+    struct control *control = &node->control;
+    control->listener = sd_event_source_disable_unref(control->listener);
+    while (!TAILQ_EMPTY(&control->channels))
+        channel_destroy(TAILQ_FIRST(&control->channels));
+}
+
+void control_tick(struct node *node, uint64_t now_ms)
+{
+    struct channel *channel;
+    TAILQ_FOREACH (channel, &node->control.channels, in_node) {
+        if (!channel->open && now_ms >= channel->deadline_ms)
+            channel_end(channel, ETIMEDOUT);
+    }
+}

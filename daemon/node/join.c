@@ -1,0 +1,250 @@
+/* Reaching the members that the user named. */
+#include "node/join.h"
+
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/text.h"
+#include "node/file.h"
+#include "node/node.h"
+
+enum {
+    CONTACT_TIMEOUTS = 5, /* failure timeouts for which one member is asked, before the next is */
+    TOKEN_FILE_MAX = 1024,
+};
+
+bool join_prepare(struct node *node, struct address *first)
+{
+    struct join *join = &node->join;
+    text_copy(join->list, sizeof join->list, node->config.join);
+    join->count = config_split_seeds(join->list, join->seeds);
+    struct error error;
+    for (size_t i = 0; !node_view(node) && i < join->count; i++) {
+        if (address_parse(first, join->seeds[i], true, &error) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int take_token(struct join *join, const char *source, const char *text, struct error *error)
+{
+    char copy[TOKEN_FILE_MAX + 1];
+    text_copy(copy, sizeof copy, text);
+    join->has_token = token_parse(&join->token, copy);
+    sodium_memzero(copy, sizeof copy);
+    if (join->has_token)
+        return 0;
+    return error_set(
+        error, "%s is not a token; one has %d hexadecimal digits, as \"ringctl invite\" prints it",
+        source, TOKEN_TEXT_SIZE - 1);
+}
+
+int join_find_token(struct node *node, struct error *error)
+{
+    const char *path = node->config.token_file;
+    const char *inherited = getenv("RING_TOKEN");
+    if (node->flags.token)
+        return take_token(&node->join, "the value of --token", node->flags.token, error);
+    if (inherited && inherited[0] != '\0')
+        return take_token(&node->join, "the value of RING_TOKEN", inherited, error);
+    if (path[0] == '\0')
+        return 1;
+    size_t size;
+    char *text = file_read(path, TOKEN_FILE_MAX, &size, NULL);
+    if (!text)
+        return error_set(error, "cannot read the token file %s: %s", path, strerror(errno));
+    int result = take_token(&node->join, path, text, error);
+    free(text);
+    return result;
+}
+
+int join_ask_for_token(struct node *node, struct error *error)
+{
+    char line[TOKEN_FILE_MAX];
+    if (isatty(STDIN_FILENO)) {
+        fputs("Run \"ringctl invite\" on a member, and paste its token here: ", stderr);
+        fflush(stderr);
+        if (fgets(line, sizeof line, stdin))
+            return take_token(&node->join, "that", strrchr(line, ' ') ? strrchr(line, ' ') : line,
+                              error);
+    }
+    return error_set(
+        error,
+        "joining needs the ring's key or a token; run \"ringctl invite\" on a member and "
+        "use the command that it prints, or copy a member's key file to %s",
+        node->config.key_file);
+}
+
+/* The current seed has not let this node in. The next is tried at once, and the first again at the
+ * next beat. */
+static void move_on(struct node *node, const char *reason, bool hopeless)
+{
+    struct join *join = &node->join;
+    const char *seed = join->seeds[join->current];
+    join->visiting = false;
+    join->contact = 0;
+    join->hopeless[join->current] = hopeless;
+    join->current = (join->current + 1) % join->count;
+    bool any_hope = false;
+    for (size_t i = 0; i < join->count; i++)
+        any_hope |= !join->hopeless[i];
+
+    if (node_view(node)) {
+        log_sparingly(hopeless ? LOG_WARNING : LOG_DEBUG, "cannot join %s: %s", seed, reason);
+    } else if (!any_hope) {
+        node_fail(node, "cannot join %s: %s", seed, reason);
+    } else {
+        error_set(&join->waiting, "waiting for %s: %s", seed, reason);
+        log_sparingly(LOG_NOTICE, "%s", join->waiting.text);
+    }
+    if (join->current != 0 && !node_view(node))
+        join_tick(node, clock_now_ms());
+}
+
+static bool is_final(enum channel_fault fault)
+{
+    return fault == FAULT_WRONG_KEY || fault == FAULT_VERSION || fault == FAULT_TOKEN;
+}
+
+static void on_key(struct channel *channel, const unsigned char *bytes, size_t size)
+{
+    struct node *node = channel->node;
+    struct error error;
+    if (size != sizeof node->key.bytes)
+        return;
+    memcpy(node->key.bytes, bytes, size);
+    if (key_save(&node->key, node->config.key_file, &error) != 0) {
+        node_fail(node, "%s", error.text);
+        return;
+    }
+    log_say(LOG_INFO, "received the ring's key from %s, and saved it in %s", channel->peer_name,
+            node->config.key_file);
+    node->has_key = true;
+    node->join.has_token = false;
+}
+
+static void on_invite_closed(struct channel *channel)
+{
+    struct node *node = channel->node;
+    struct join *join = &node->join;
+    if (node->exiting)
+        return;
+    /* An earlier start may have spent the token, and saved the key. */
+    if (channel->fault == FAULT_TOKEN && node->has_key && join->current == join->count - 1) {
+        log_say(LOG_NOTICE, "%s; trying the key in %s", channel->reason.text,
+                node->config.key_file);
+        join->has_token = false;
+    }
+    if (join->has_token) {
+        move_on(node, channel->reason.text, is_final(channel->fault));
+        return;
+    }
+    memset(join->hopeless, 0, sizeof join->hopeless);
+    join->visiting = false;
+    join_tick(node, clock_now_ms());
+}
+
+static void on_visited(struct node *node, const struct channel *channel)
+{
+    struct join *join = &node->join;
+    if (!channel->open) {
+        move_on(node, channel->reason.text, is_final(channel->fault));
+    } else if (channel->peer_id == node->self.id) {
+        if (node_view(node))
+            log_say(LOG_DEBUG, "%s is this node", join->seeds[join->current]);
+        move_on(
+            node,
+            channel->peer_session == node->self.session
+                ? "that is this node itself; name a member, or start without --join to found a ring"
+                : "this node's state directory is a clone of that one's; empty it, and join again",
+            !node_view(node) || channel->peer_session != node->self.session);
+    } else {
+        join->visiting = false;
+        join->contact = channel->peer_id;
+        join->contact_until_ms =
+            clock_now_ms() + CONTACT_TIMEOUTS * node->config.failure_timeout_ms;
+        error_set(&join->waiting, "waiting for %s to admit this node", channel->peer_name);
+        if (!node_view(node))
+            control_face(node, &channel->remote);
+        membership_greet(&node->membership, clock_now_ms(), join->contact);
+    }
+}
+
+static void visit(struct node *node)
+{
+    static const struct channel_events invite_events = { .record = on_key,
+                                                         .closed = on_invite_closed };
+    struct join *join = &node->join;
+    struct address address;
+    struct error error;
+    if (address_parse(&address, join->seeds[join->current], true, &error) != 0) {
+        /* A look-up can block, which a node with a ring cannot afford to repeat. */
+        move_on(node, error.text, node_view(node) != NULL);
+        return;
+    }
+    join->visiting = true;
+    if (join->has_token)
+        channel_dial(node, &address, "invite", &join->token, &invite_events, NULL);
+    else
+        peers_visit(node, &address, on_visited);
+}
+
+void join_tick(struct node *node, uint64_t now_ms)
+{
+    struct join *join = &node->join;
+    if (!node->started || node->exiting || join->count == 0 || join->visiting)
+        return;
+    if (node->membership.live) {
+        join->count = 0; /* the view has better addresses from here on */
+    } else if (join->contact != 0 && now_ms >= join->contact_until_ms) {
+        move_on(node, "it has not admitted this node yet", false);
+    } else if (join->contact != 0) {
+        membership_greet(&node->membership, now_ms, join->contact);
+    } else {
+        for (size_t i = 0; i < join->count && join->hopeless[join->current]; i++)
+            join->current = (join->current + 1) % join->count;
+        if (!join->hopeless[join->current])
+            visit(node);
+    }
+}
+
+void join_refused(struct node *node, uint64_t peer, enum refusal refusal)
+{
+    const char *name = node->self.name;
+    if (refusal == REFUSAL_NAME_TAKEN) {
+        node_fail(node,
+                  "the name %s is taken in that ring. Choose another with --name; or, if this "
+                  "machine replaces the old %s, run \"ringctl evict %s\" on a member first",
+                  name, name, name);
+    } else if (refusal == REFUSAL_RING_FULL && !node_view(node)) {
+        node_fail(node,
+                  "the ring is full: it holds %d members, and %d nodes in all; evict one first",
+                  MEMBERS_MAX, ROSTER_MAX);
+    } else if (node->join.count > 0 && peer == node->join.contact) {
+        move_on(node, "it is not in a working ring", false);
+    }
+}
+
+void join_foreign(struct node *node, uint64_t peer)
+{
+    struct error reason;
+    error_set(&reason,
+              "%s belongs to a different ring than this node. To move this node there, run "
+              "\"ringctl leave\" here or empty its state directory, and join again",
+              peers_name(node, peer));
+    if (node->join.count > 0 && peer == node->join.contact)
+        move_on(node, reason.text, true);
+    else
+        log_sparingly(LOG_WARNING, "%s", reason.text);
+}
+
+void join_hear_request(struct node *node, const struct node_record *joiner)
+{
+    /* A founder with several interfaces learns from its first newcomer which one the ring is on. */
+    const struct view *view = node_view(node);
+    struct address address;
+    struct error error;
+    if (view && view->member_count == 1 && node->membership.live &&
+        address_parse(&address, joiner->address, false, &error) == 0)
+        control_face(node, &address);
+}

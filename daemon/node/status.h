@@ -1,0 +1,21 @@
+/* The node's state, in words and in JSON. */
+#ifndef NODE_STATUS_H
+#define NODE_STATUS_H
+
+#include <jansson.h>
+
+#include "common/error.h"
+#include "core/membership.h"
+
+struct node;
+
+/* What completes "this node is ...": whom it waits for, if anyone, and the way out. */
+void status_sentence(const struct node *node, struct error *sentence);
+
+/* The answer to "status", as ringctl(1) describes it. */
+json_t *status_json(struct node *node);
+
+/* Log a new view with its reasons, and keep it among the latest. */
+void status_note_view(struct node *node, const struct handover *handover);
+
+#endif

@@ -1,0 +1,143 @@
+/* A socket in the event loop. */
+#include "node/stream.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/util.h"
+#include "core/alloc.h"
+
+#define READ_BYTES (64 * KIB)
+#define IDLE_CAPACITY_MAX (16 * KIB)
+
+static void watch(struct stream *stream)
+{
+    bool writing = fifo_size(&stream->out) > 0 || stream->ending;
+    bool reading = !stream->paused && !stream->ending;
+    sd_event_source_set_io_events(stream->source,
+                                  (writing ? EPOLLOUT : 0U) | (reading ? EPOLLIN : 0U));
+}
+
+/* Many connections are idle, so an empty buffer does not keep what a burst made it grow to. */
+static void shrink(struct fifo *fifo)
+{
+    if (fifo_size(fifo) == 0 && fifo->capacity > IDLE_CAPACITY_MAX)
+        fifo_clear(fifo);
+}
+
+void stream_end(struct stream *stream, int error)
+{
+    if (stream->error == 0)
+        stream->error = error;
+    stream->ending = true;
+    if (error != 0) {
+        fifo_clear(&stream->out);
+        shutdown(stream->fd, SHUT_RDWR); /* which makes the socket ready, whatever its state */
+    }
+    watch(stream);
+}
+
+void stream_flush(struct stream *stream)
+{
+    if (stream->error != 0)
+        fifo_clear(&stream->out);
+    if (fifo_size(&stream->out) == 0)
+        return;
+    ssize_t sent = send(stream->fd, fifo_front(&stream->out), fifo_size(&stream->out),
+                        MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (sent >= 0)
+        fifo_pop(&stream->out, (size_t)sent);
+    else if (errno != EAGAIN)
+        stream_end(stream, errno);
+    shrink(&stream->out);
+    watch(stream);
+}
+
+void stream_write(struct stream *stream, const void *bytes, size_t size)
+{
+    fifo_push(&stream->out, bytes, size);
+    stream_flush(stream);
+}
+
+void stream_pause(struct stream *stream, bool paused)
+{
+    stream->paused = paused;
+    watch(stream);
+}
+
+static void read_input(struct stream *stream)
+{
+    static unsigned char buffer[READ_BYTES];
+    ssize_t count = recv(stream->fd, buffer, sizeof buffer, MSG_DONTWAIT);
+    if (count > 0) {
+        fifo_push(&stream->in, buffer, (size_t)count);
+        stream->events->input(stream->owner);
+        shrink(&stream->in);
+    } else if (count == 0 || errno != EAGAIN) {
+        stream_end(stream, count == 0 ? 0 : errno);
+        fifo_clear(&stream->out);
+    }
+}
+
+static int on_ready(sd_event_source *source, int fd, uint32_t ready, void *context)
+{
+    (void)source;
+    (void)fd;
+    struct stream *stream = context;
+    bool broken = ready & (EPOLLHUP | EPOLLERR);
+    /* Input first: a peer's last words are worth more than the error of writing to it. */
+    if (!stream->ending && (broken || (ready & EPOLLIN))) {
+        read_input(stream);
+        if (broken && !stream->ending)
+            return 0;
+    }
+    if (fifo_size(&stream->out) > 0 && (broken || (ready & EPOLLOUT))) {
+        stream_flush(stream);
+        if (fifo_size(&stream->out) == 0 && !stream->ending && stream->events->drained)
+            stream->events->drained(stream->owner);
+    }
+    if (stream->ending && fifo_size(&stream->out) == 0) {
+        stream_abandon(stream);
+        stream->events->closed(stream->owner, stream->error);
+    }
+    return 0;
+}
+
+void stream_open(struct stream *stream, sd_event *loop, int fd, enum priority priority,
+                 const struct stream_events *events, void *owner)
+{
+    *stream = (struct stream){ .fd = fd, .events = events, .owner = owner };
+    sd_event_add_io(loop, &stream->source, fd, EPOLLIN, on_ready, stream);
+    sd_event_source_set_priority(must(stream->source), priority);
+}
+
+void stream_abandon(struct stream *stream)
+{
+    if (!stream->source)
+        return;
+    stream->source = sd_event_source_disable_unref(stream->source);
+    close(stream->fd);
+    stream->fd = -1;
+    fifo_clear(&stream->in);
+    fifo_clear(&stream->out);
+}
+
+bool stream_take_frame(struct stream *stream, size_t max_bytes, unsigned char **bytes, size_t *size)
+{
+    uint32_t length;
+    if (stream->ending || fifo_size(&stream->in) < sizeof length)
+        return false;
+    memcpy(&length, fifo_front(&stream->in), sizeof length);
+    if (length > max_bytes) {
+        stream_end(stream, EMSGSIZE);
+        return false;
+    }
+    if (fifo_size(&stream->in) - sizeof length < length)
+        return false;
+    *bytes = fifo_front(&stream->in) + sizeof length;
+    *size = length;
+    fifo_pop(&stream->in, sizeof length + length);
+    return true;
+}
