@@ -10,6 +10,7 @@ extern const struct ctl_command ctl_send;
 extern const struct ctl_command ctl_recv;
 extern const struct ctl_command ctl_invite;
 extern const struct ctl_command ctl_leave;
+extern const struct ctl_command ctl_bench;
 extern const struct ctl_command ctl_evict;
 
 #endif

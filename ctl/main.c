@@ -10,7 +10,7 @@
 #include "common/util.h"
 
 static const struct ctl_command *const commands[] = {
-    &ctl_status, &ctl_wait, &ctl_send, &ctl_recv, &ctl_invite, &ctl_leave, &ctl_evict,
+    &ctl_status, &ctl_wait, &ctl_send, &ctl_recv, &ctl_invite, &ctl_leave, &ctl_evict, &ctl_bench,
 };
 
 enum {

@@ -1,4 +1,5 @@
 ctl_sources = files(
+  'bench.c',
   'ctl.c',
   'evict.c',
   'invite.c',

@@ -3,6 +3,7 @@ common_sources = files(
   'error.c',
   'passing.c',
   'paths.c',
+  'samples.c',
   'text.c',
 )
 

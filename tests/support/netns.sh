@@ -85,8 +85,7 @@ netns_add() {
         disown
         netns_until 10 grep -qx sleep "/proc/$!/comm"
         ip link add "to-$name" up master switch type veth peer name eth0 netns $!
-        netns_run "$name" "$BASH" -ec "$(declare -f netns_furnish netns_address
-            declare -p netns_work netns_root netns_build netns_number); netns_furnish $name"
+        netns_run "$name" "$BASH" -ec "$(netns_save); netns_furnish $name"
     done
 }
 
@@ -148,4 +147,12 @@ netns_cut() {
 # Undo every cut and drop.
 netns_heal() {
     nft flush ruleset
+}
+
+# Print these functions and the hosts made so far, for another shell to source.
+netns_save() {
+    local -a functions
+    mapfile -t functions < <(compgen -A function netns_)
+    declare -p "${!netns_@}"
+    declare -f "${functions[@]}"
 }

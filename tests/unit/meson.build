@@ -3,6 +3,7 @@ unit_tests = {
   'hosts': [hosts],
   'iomodel': [iomodel],
   'ioreport': [ioreport],
+  'samples': [],
   'text': [],
 }
 

@@ -1,0 +1,127 @@
+"""The benchmark's rows and targets, and its results as JSON and as a table."""
+
+import os
+import platform
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+Samples = dict[str, dict[str, list[float]]]  # by row, then by system
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Target:
+    """A bound on ringd's median: over another system's, over its own in another row, or as it is."""
+
+    relation: str
+    bound: float
+    system: str | None = None
+    row: str | None = None
+
+
+def at_least(bound: float, system: str) -> Target:
+    return Target(">=", bound, system)
+
+
+def at_most(bound: float, system: str | None = None, row: str | None = None) -> Target:
+    return Target("<=", bound, system, row)
+
+
+ROWS: dict[str, tuple[str, list[Target]]] = {
+    "small": ("64 B, all send, messages/s", [at_least(15, "corosync")]),
+    "medium": ("1 KiB, all send, messages/s", [at_least(8, "corosync")]),
+    "large": ("64 KiB, one sends, messages/s",
+              [at_least(6, "corosync"), at_least(2, "corosync-9000"), at_least(0.4, "limit")]),
+    "latency": ("Send to own delivery, back to back, us", [at_most(0.7, "corosync")]),
+    "paced": ("Send to own delivery, one every 10 ms, us", [at_most(2, "corosync")]),
+    "join": ("Start of a new node until all see it, ms", [at_most(1, "serf")]),
+    "kill": ("SIGKILL to exclusion, ms", [at_most(0.1, "corosync-tuned")]),
+    "cut": ("Silent cut to exclusion, ms", [at_most(2000)]),
+    "idle-cpu": ("Idle CPU of a node, % of a core", [at_most(1, "serf")]),
+    "idle-rss": ("Idle memory of a node, RSS, MiB", [at_most(0.75, "corosync")]),
+    "idle-pss": ("Idle memory of a node, PSS, MiB", []),
+    "descriptors": ("Descriptors of an idle node", []),
+    "small-cpu": ("64 B, daemons' CPU for each delivery, ns", []),
+    "small-share": ("64 B, worst sender's distance from a fair share, %", [at_most(20)]),
+    "medium-share": ("1 KiB, worst sender's distance from a fair share, %", [at_most(20)]),
+    "huge": ("16 MiB, send to own delivery, ms", []),
+    "beside-huge": ("64 B beside those, worst send to own delivery, ms", [at_most(1, row="huge")]),
+    "pause-join": ("Longest pause at a join, ms", [at_most(100)]),
+    "pause-leave": ("Longest pause at a leave, ms", [at_most(100)]),
+    "pause-crash": ("Longest pause at a crash, ms", []),
+    "b-round-trip": ("Type B, 64 B round trip, us", []),
+    "b-small": ("Type B, 64 B, messages/s", []),
+    "b-large": ("Type B, 64 KiB, messages/s", []),
+    "memory": ("RSS after one run of 1 KiB messages, MiB", []),
+    "memory-long": ("RSS after ten times as long, MiB", [at_most(1.1, row="memory")]),
+    "delayed-1g": ("64 KiB over 1 ms links of 1 Gbit/s, MB/s", [at_least(0.8, "tcp")]),
+    "delayed": ("64 KiB over 1 ms links of unbounded rate, MB/s", [at_least(0.8, "tcp")]),
+}
+# At size, a cost may be twice its value on three nodes. These rows are not costs.
+AT_SIZE: dict[str, list[Target]] = {"small": [], "small-share": [at_most(20)]}
+for nodes in (8, 32):
+    for base in ("small", "small-share", "small-cpu", "idle-cpu", "idle-rss", "descriptors"):
+        ROWS[f"{base}-{nodes}"] = (f"{nodes} nodes: {ROWS[base][0]}",
+                                   AT_SIZE.get(base, [at_most(2, row=base)]))
+
+
+def judge(samples: Samples, row: str, target: Target) -> Json | None:
+    """None if a figure that the target needs was not measured."""
+    if "ringd" not in samples[row]:
+        return None
+    value = median(samples[row]["ringd"])
+    against = target.system or target.row
+    if against:
+        other = samples.get(target.row or row, {}).get(target.system or "ringd")
+        if not other:
+            return None
+        value /= median(other)
+    met = value >= target.bound if target.relation == ">=" else value <= target.bound
+    return {"against": against, "value": value, "relation": target.relation,
+            "bound": target.bound, "met": met}
+
+
+def describe_machine() -> Json:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return {"cpu": model[1] if model else platform.machine(), "kernel": platform.release(),
+            "cores": len(os.sched_getaffinity(0)), "load_before": round(os.getloadavg()[0], 2)}
+
+
+def summarise(samples: Samples) -> list[Json]:
+    return [{"row": row, "title": title,
+             "systems": {system: {"median": median(values), "min": min(values),
+                                  "max": max(values), "samples": values}
+                         for system, values in samples[row].items()},
+             "targets": [verdict for target in targets if (verdict := judge(samples, row, target))]}
+            for row, (title, targets) in ROWS.items() if row in samples]
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def verdict_text(verdict: Json) -> str:
+    ratio = f"{number(verdict['value'])} x {verdict['against']}, " if verdict["against"] else ""
+    return (f"{ratio}wants {verdict['relation']} {verdict['bound']:g}: "
+            + ("met" if verdict["met"] else "MISSED"))
+
+
+def table(rows: list[Json]) -> str:
+    """Markdown, with a line for each row and system. A target stands by the system it names."""
+    lines = [["Work", "System", "Median", "Range", "ringd's target"]]
+    for row in rows:
+        title = row["title"]
+        for system in sorted(row["systems"], key=lambda name: (name != "ringd", name)):
+            figures = row["systems"][system]
+            verdicts = [verdict_text(verdict) for verdict in row["targets"] if system == (
+                verdict["against"] if verdict["against"] in row["systems"] else "ringd")]
+            lines.append([title, system, number(figures["median"]),
+                          f"{number(figures['min'])} to {number(figures['max'])}",
+                          "; ".join(verdicts)])
+            title = ""
+    widths = [max(map(len, column)) for column in zip(*lines)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
