@@ -47,6 +47,7 @@ libexecdir = get_option('libexecdir') / 'ringd'
 subdir('lib')
 subdir('daemon')
 subdir('ctl')
+subdir('man')
 subdir('packaging')
 subdir('systemd')
 subdir('bench')
