@@ -10,6 +10,7 @@ core_sources = files(
   'core/membership.c',
   'core/order.c',
   'core/proposal.c',
+  'core/registry.c',
   'core/relay.c',
   'core/traffic.c',
   'core/view.c',
@@ -42,6 +43,7 @@ node_sources = files(
   'node/node.c',
   'node/peers.c',
   'node/pmi.c',
+  'node/replica.c',
   'node/requests.c',
   'node/spawn.c',
   'node/startup.c',
@@ -49,6 +51,7 @@ node_sources = files(
   'node/status.c',
   'node/stream.c',
   'node/trial.c',
+  'node/tunnel.c',
 )
 
 node_dependencies = [core, libconfig, sodium, systemd, threads]

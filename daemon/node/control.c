@@ -17,6 +17,7 @@ static const struct {
     void (*serve)(struct channel *channel);
 } services[] = {
     { "ring", false, peers_serve },
+    { "tunnel", false, tunnel_serve },
     { "invite", true, invite_serve },
 };
 

@@ -178,21 +178,26 @@ static void on_pmi_closed(void *context, int error)
     (void)error; /* its command socket closes too, and that is handled */
 }
 
+void engine_choose_network(const struct node *node, struct spawn *spawn)
+{
+    spawn_set(spawn, "MPIR_CVAR_CH4_NETMOD=ofi");
+    spawn_set(spawn, "FI_PROVIDER=tcp");
+    spawn_set(spawn, "FI_TCP_IFACE=%s", node->control.interface);
+    if (node->config.mpi_port_low != 0) {
+        spawn_set(spawn, "FI_TCP_PORT_LOW_RANGE=%u", node->config.mpi_port_low);
+        spawn_set(spawn, "FI_TCP_PORT_HIGH_RANGE=%u", node->config.mpi_port_high);
+    }
+}
+
 /* docs/mpich.md gives the reason for each. */
 static void set_environment(const struct node *node, struct spawn *spawn)
 {
     spawn_set(spawn, "PMI_FD=%d", ENGINE_FD_PMI);
     spawn_set(spawn, "PMI_RANK=0");
     spawn_set(spawn, "PMI_SIZE=1");
-    spawn_set(spawn, "MPIR_CVAR_CH4_NETMOD=ofi");
     spawn_set(spawn, "MPIR_CVAR_CH4_OFI_MAX_EAGAIN_RETRY=64");
-    spawn_set(spawn, "FI_PROVIDER=tcp");
-    spawn_set(spawn, "FI_TCP_IFACE=%s", node->control.interface);
     spawn_set(spawn, "FI_TCP_MAX_INJECT=%d", FRAME_BYTES);
-    if (node->config.mpi_port_low != 0) {
-        spawn_set(spawn, "FI_TCP_PORT_LOW_RANGE=%u", node->config.mpi_port_low);
-        spawn_set(spawn, "FI_TCP_PORT_HIGH_RANGE=%u", node->config.mpi_port_high);
-    }
+    engine_choose_network(node, spawn);
     spawn_set(spawn, "UCX_MEM_EVENTS=no");
     spawn_set(spawn, "UCX_HANDLE_ERRORS=none");
     spawn_set(spawn, "UCX_DEBUG_SIGNO=0");

@@ -7,6 +7,7 @@
 #include "common/address.h"
 #include "contract.h"
 #include "node/pmi.h"
+#include "node/spawn.h"
 #include "node/stream.h"
 
 struct node;
@@ -45,6 +46,9 @@ void engine_command(struct node *node, const struct engine_command *command);
 
 /* Tell it a slot's present bell. */
 void engine_send_bell(struct node *node, unsigned slot);
+
+/* Have a helper's MPI, or that of its children, use this node's interface and ports. */
+void engine_choose_network(const struct node *node, struct spawn *spawn);
 
 /* The name that an engine publishes its port under. */
 void engine_service_name(uint64_t engine_id, char name[SERVICE_NAME_SIZE]);

@@ -54,8 +54,9 @@ void node_engine_replaced(struct node *node)
 
 void node_hear(struct node *node, const struct ring_event *event)
 {
-    (void)node;
-    (void)event;
+    replica_hear(node, event);
+    if (event->kind == RING_EVENT_VIEW)
+        tunnel_tick(node, clock_now_ms());
 }
 
 /* Deadlines that are counted in `elapsed_ms` do not run while this process is itself held up. */
@@ -72,6 +73,8 @@ static void housekeep(struct node *node, uint64_t now_ms)
     memory_tick(node, elapsed_ms);
     local_tick(node, elapsed_ms);
     feed_drain(node);
+    replica_tick(node);
+    tunnel_tick(node, now_ms);
 }
 
 static int on_timer(sd_event_source *source, uint64_t due_us, void *context)
@@ -189,9 +192,11 @@ static void close_parts(struct node *node)
         memory_unlock(node);
     }
     local_close(node);
+    tunnel_close(node);
     control_close(node);
     trial_close(node);
     feed_close(node);
+    replica_close(node);
     membership_close(&node->membership);
     json_decref(node->changes);
     sd_event_source_unref(node->timer);
@@ -207,6 +212,7 @@ int node_run(struct node *node)
     node->ticked_ms = clock_now_ms();
     sd_event_new(&node->loop);
     must(node->loop);
+    replica_open(node);
 
     struct error error;
     if (startup_open(node, &error) == 0)

@@ -16,8 +16,10 @@
 #include "node/log.h"
 #include "node/memory.h"
 #include "node/peers.h"
+#include "node/replica.h"
 #include "node/state.h"
 #include "node/trial.h"
+#include "node/tunnel.h"
 
 struct node {
     struct config_flags flags;
@@ -50,6 +52,8 @@ struct node {
     struct join join;
     struct local local;
     struct departure departure;
+    struct replica replica;
+    struct tunnels tunnels;
 };
 
 /* Run the daemon, whose `flags` and `config` are set. Returns its exit status. */

@@ -70,6 +70,8 @@ static const struct {
     { "hold", departure_request_hold },
     { "await_leave", departure_request_await },
     { "evict", eviction_request },
+    { "registry", replica_request },
+    { "tunnel", tunnel_request },
 };
 
 void requests_serve(struct node *node, struct local_client *client, json_t *request)
@@ -87,6 +89,7 @@ void requests_serve(struct node *node, struct local_client *client, json_t *requ
 
 void requests_client_gone(struct node *node, struct local_client *client)
 {
+    replica_client_gone(node, client);
     if (client->slot >= 0)
         memory_detach(node, (unsigned)client->slot);
 }

@@ -36,7 +36,7 @@ int placement_by_list(const struct ring_members *members, const char *origin, co
 
 void placement_clear(struct placement *placement);
 
-/* The placement as Hydra's host list, such as "a:2,b:1", for the caller to free. NULL if memory
+/* The placement as a host list, such as "a:2,b:1", for the caller to free. NULL if memory
  * runs out. */
 char *placement_format(const struct placement *placement);
 

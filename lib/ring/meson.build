@@ -4,6 +4,7 @@ ring_sources = files(
   'failure.c',
   'members.c',
   'receive.c',
+  'registry.c',
   'request.c',
   'send.c',
 )
