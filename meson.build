@@ -46,6 +46,7 @@ libexecdir = get_option('libexecdir') / 'ringd'
 
 subdir('lib')
 subdir('daemon')
+subdir('agent')
 subdir('ctl')
 subdir('man')
 subdir('packaging')

@@ -12,5 +12,11 @@ extern const struct ctl_command ctl_invite;
 extern const struct ctl_command ctl_leave;
 extern const struct ctl_command ctl_bench;
 extern const struct ctl_command ctl_evict;
+extern const struct ctl_command ctl_exec;
+extern const struct ctl_command ctl_run;
+extern const struct ctl_command ctl_scatter;
+extern const struct ctl_command ctl_jobs;
+extern const struct ctl_command ctl_kill;
+extern const struct ctl_command ctl_names;
 
 #endif

@@ -1,17 +1,30 @@
+subdir('job')
+
 ctl_sources = files(
   'bench.c',
   'ctl.c',
   'evict.c',
+  'exec.c',
   'invite.c',
+  'jobs.c',
+  'kill.c',
   'leave.c',
   'main.c',
+  'names.c',
   'recv.c',
+  'run.c',
+  'scatter.c',
+  'scatter/filter.c',
+  'scatter/messages.c',
+  'scatter/progress.c',
+  'scatter/shares.c',
   'send.c',
   'status.c',
   'wait.c',
 )
 
 ctl_dependencies = [
+  ctl_job,
   ring_private,
   sodium,
 ]

@@ -9,3 +9,4 @@ test_main = declare_dependency(
 
 subdir('unit')
 subdir('e2e')
+subdir('jobs')

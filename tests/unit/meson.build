@@ -4,6 +4,8 @@ unit_tests = {
   'iomodel': [iomodel],
   'ioreport': [ioreport],
   'samples': [],
+  'pmi_format': [ctl_job],
+  'registry': [core],
   'text': [],
 }
 

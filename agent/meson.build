@@ -1,0 +1,12 @@
+# What the agent shares with ringctl.
+agent_link = declare_dependency(
+  link_with: static_library('agent_link', 'bytes.c', 'poller.c', 'program.c', 'wire.c',
+    include_directories: '..', dependencies: common),
+  include_directories: '..',
+  dependencies: common)
+
+agent = executable('ringd-agent', 'foreign.c', 'launch.c', 'main.c', 'process.c', 'workdir.c',
+  dependencies: [agent_link, ring_private],
+  install: true, install_dir: libexecdir)
+
+subdir('abi')

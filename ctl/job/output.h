@@ -1,0 +1,53 @@
+/* ringctl's standard output and error while a job runs. One queue holds both, so that lines stay
+ * whole where the two are one file; and writing never blocks, so that a job whose reader has
+ * stalled can still be ended. */
+#ifndef CTL_JOB_OUTPUT_H
+#define CTL_JOB_OUTPUT_H
+
+#include <stdbool.h>
+
+#include "agent/poller.h"
+
+enum {
+    OUTPUT_LINE_MAX = 1024 * 1024, /* a longer line is passed on in pieces */
+};
+
+/* One stream of one process. */
+struct output_source {
+    int fd;
+    const char *prefix; /* of each line, before ": "; or NULL */
+    struct bytes line;  /* still unfinished */
+};
+
+/* All zeros is an empty queue. */
+struct output {
+    struct bytes data;
+    struct bytes runs;                         /* which descriptor each stretch of `data` is for */
+    const struct output_source *unfinished[2]; /* who left a line open on each stream */
+    bool used[2];                              /* whether anything was ever queued for each */
+    int error;                                 /* why standard output failed, or 0 */
+};
+
+/* Queue bytes as they are. */
+void output_write(struct output *output, int fd, const void *data, size_t size);
+
+/* Queue the whole lines that a source has written so far; with `at_once`, the rest too. A line
+ * left open is ended only if another source writes. */
+void output_lines(struct output *output, struct output_source *source, const void *data,
+                  size_t size, bool at_once);
+
+/* Queue the rest of a source that has ended, and release it. */
+void output_end(struct output *output, struct output_source *source);
+
+/* Whether the sources should wait. */
+bool output_is_full(const struct output *output);
+
+/* Write in the next turn what there is room for. Returns whether anything is queued. */
+bool output_watch(struct output *output, struct poller *poller);
+
+/* Write what there is room for now, and drop the rest. */
+void output_discharge(struct output *output);
+
+void output_clear(struct output *output);
+
+#endif

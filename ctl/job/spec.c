@@ -1,0 +1,91 @@
+/* What exec, run and scatter do alike before there is a job. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ctl/ctl.h"
+#include "ctl/job/job.h"
+
+enum {
+    NAME_BYTES_MAX = 63,
+};
+
+void job_spec_setenv(struct job_spec *spec, const char *name, const char *value)
+{
+    fields_add(&spec->environment, "env=%s=%s", name, value);
+}
+
+static void add_variable(struct job_spec *spec, const char *text)
+{
+    if (text[0] == '\0' || text[0] == '=')
+        exit(ctl_usage("--env \"%s\" names no variable; write NAME=TEXT", text));
+    if (strchr(text, '=') != NULL)
+        fields_add(&spec->environment, "env=%s", text);
+    else if (getenv(text) != NULL)
+        job_spec_setenv(spec, text, getenv(text));
+    else
+        exit(ctl_usage("--env %s: it is not set here; write %s=TEXT", text, text));
+}
+
+/* A name must not be mistaken for a job's number. */
+static bool is_job_name(const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t i = 0; i < length; i++) {
+        if (!isalnum((unsigned char)name[i]) && strchr("._-", name[i]) == NULL)
+            return false;
+    }
+    return length <= NAME_BYTES_MAX && strspn(name, "0123456789") < length;
+}
+
+void job_spec_option(struct job_spec *spec, int option, const char *value)
+{
+    switch (option) {
+    case JOB_OPTION_NODES:
+        spec->nodes = value;
+        break;
+    case JOB_OPTION_NAME:
+        if (!is_job_name(value))
+            exit(ctl_usage("--name is \"%s\"; use up to %d letters, digits and \"._-\", not all "
+                           "of them digits",
+                           value, NAME_BYTES_MAX));
+        spec->name = value;
+        job_spec_setenv(spec, "RING_JOB_NAME", value);
+        break;
+    case JOB_OPTION_ENV:
+        add_variable(spec, value);
+        break;
+    case JOB_OPTION_COPY:
+        spec->copy_program = true;
+        break;
+    case JOB_OPTION_COPY_FILE:
+        fields_add(&spec->copy_files, "path=%s", value);
+        break;
+    default:
+        abort();
+    }
+}
+
+void job_spec_clear(struct job_spec *spec)
+{
+    bytes_clear(&spec->environment);
+    bytes_clear(&spec->copy_files);
+}
+
+struct ring_members *job_connect(struct ring_client **client)
+{
+    *client = ctl_connect();
+    if (*client == NULL)
+        return NULL;
+    struct ring_members *members;
+    if (ring_members_get(*client, CTL_REQUEST_TIMEOUT_MS, &members) < 0)
+        ctl_fail("%s", ring_error_text());
+    else if (!members->quorate)
+        ctl_fail("this node is not in a working ring; see \"ringctl status\"");
+    else
+        return members;
+    ring_members_destroy(members);
+    ring_close(*client);
+    *client = NULL;
+    return NULL;
+}

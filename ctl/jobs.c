@@ -1,0 +1,142 @@
+/* ringctl jobs: what runs on the ring, and what ran lately. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "common/text.h"
+#include "common/util.h"
+#include "ctl/commands.h"
+#include "ctl/job/record.h"
+
+enum {
+    RECENT_JOBS = 20,
+    NODES_WIDTH = 20,
+};
+
+static void print_safe(const char *before, const char *text)
+{
+    fputs(before, stdout);
+    text_print_safe(stdout, text, strlen(text));
+}
+
+/* 0 if the record has no such time. */
+static time_t time_of(const json_t *record, const char *key)
+{
+    struct tm parts = { 0 };
+    return strptime(record_text(record, key), "%FT%TZ", &parts) != NULL ? timegm(&parts) : 0;
+}
+
+static void print_times(const json_t *record)
+{
+    time_t started = time_of(record, "started");
+    time_t ended = record_is_running(record) ? time(NULL) : time_of(record, "ended");
+    char since[32], elapsed[64] = "-";
+    struct tm local;
+    strftime(since, sizeof since, "%b %d %H:%M", localtime_r(&started, &local));
+    long seconds = MAX(ended - started, 0);
+    if (ended != 0)
+        snprintf(elapsed, sizeof elapsed, "%ld:%02ld:%02ld", seconds / 3600, seconds / 60 % 60,
+                 seconds % 60);
+    printf("  %s  %8s", since, elapsed);
+}
+
+static void print_nodes(const json_t *nodes)
+{
+    char list[NODES_WIDTH + 2] = "";
+    size_t i;
+    const json_t *node;
+    json_array_foreach (nodes, i, node)
+        text_append(list, sizeof list, "%s%s", i > 0 ? "," : "", json_string_value(node));
+    if (strlen(list) > NODES_WIDTH)
+        snprintf(list, sizeof list, "%zu node%s", i, i == 1 ? "" : "s");
+    printf("  %-*s", NODES_WIDTH, list);
+}
+
+static void print_job(const json_t *record)
+{
+    const char *state = record_text(record, "state");
+    const char *reason = record_text(record, "reason");
+    enum ctl_colour colour = record_is_running(record) ? CTL_GREEN
+                             : reason[0] != '\0'       ? CTL_RED
+                                                       : CTL_PLAIN;
+    printf("%5" PRIu64 "  %s%-7s%s", record_number(record), ctl_colour(colour), state,
+           ctl_colour(CTL_PLAIN));
+    print_times(record);
+    printf("  %5lld", json_integer_value(json_object_get(record, "processes")));
+    print_nodes(json_object_get(record, "nodes"));
+    if (record_text(record, "name")[0] != '\0')
+        printf(" [%s]", record_text(record, "name"));
+    size_t i;
+    const json_t *word;
+    json_array_foreach (json_object_get(record, "command"), i, word)
+        print_safe(" ", json_is_string(word) ? json_string_value(word) : "");
+    if (reason[0] != '\0')
+        print_safe("\n       ", reason);
+    putchar('\n');
+}
+
+static void keep_recent(json_t *jobs)
+{
+    size_t ended = 0;
+    for (size_t i = json_array_size(jobs); i-- > 0;) {
+        if (!record_is_running(json_array_get(jobs, i)) && ++ended > RECENT_JOBS)
+            json_array_remove(jobs, i);
+    }
+}
+
+static void print_table(const json_t *jobs)
+{
+    if (json_array_size(jobs) == 0) {
+        puts("no job has run on this ring; try \"ringctl exec -- hostname\"");
+        return;
+    }
+    printf("%s  JOB  STATE    STARTED           TIME  PROCS  %-*s COMMAND%s\n",
+           ctl_colour(CTL_BOLD), NODES_WIDTH, "NODES", ctl_colour(CTL_PLAIN));
+    size_t i;
+    const json_t *record;
+    json_array_foreach (jobs, i, record)
+        print_job(record);
+}
+
+static int jobs_main(int argc, char **argv)
+{
+    static const struct option options[] = {
+        { "all", no_argument, NULL, 'a' },
+        { "json", no_argument, NULL, 'j' },
+        { 0 },
+    };
+    bool all = false, json = false;
+    for (int option; (option = ctl_option(argc, argv, "", options)) != -1;) {
+        all |= option == 'a';
+        json |= option == 'j';
+    }
+    if (optind < argc)
+        return ctl_usage("\"%s\" is not expected", argv[optind]);
+
+    struct ring_client *client = ctl_connect();
+    json_t *jobs = client != NULL ? record_list(client, NULL) : NULL;
+    ring_close(client);
+    if (jobs == NULL)
+        return CTL_FAILED;
+    if (!all)
+        keep_recent(jobs);
+    json_t *report = json_pack("{so}", "jobs", jobs);
+    if (json)
+        ctl_print_json(report);
+    else
+        print_table(jobs);
+    json_decref(report);
+    return CTL_DONE;
+}
+
+const struct ctl_command ctl_jobs = {
+    .name = "jobs",
+    .summary = "list running and recent jobs",
+    .usage = "[--all] [--json]",
+    .help = "Lists the ring's running jobs and the latest 20 that have ended, with the reason for\n"
+            "each that went wrong.\n\n"
+            "  --all   every job that the ring remembers\n"
+            "  --json  print JSON\n",
+    .run = jobs_main,
+};

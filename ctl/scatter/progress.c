@@ -1,0 +1,42 @@
+/* A progress bar on standard error. */
+#include "ctl/scatter/progress.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+
+enum {
+    PERIOD_MS = 200,
+};
+
+struct progress progress_start(uint64_t total_bytes)
+{
+    return (struct progress){
+        .total_bytes = total_bytes,
+        .started_ms = clock_now_ms(),
+        .due_ms = clock_deadline_ms(isatty(STDERR_FILENO) && total_bytes > 0 ? PERIOD_MS : -1),
+    };
+}
+
+void progress_show(struct progress *progress, uint64_t done_bytes)
+{
+    static const char full[] = "##############################";
+    const int width = sizeof full - 1;
+    uint64_t now_ms = clock_now_ms();
+    if (now_ms < progress->due_ms)
+        return;
+    double part = (double)done_bytes / (double)progress->total_bytes;
+    fprintf(stderr, "\r[%-*.*s] %3d%% of %.1f MB, %.1f MB/s\033[K", width, (int)(part * width),
+            full, (int)(part * 100), (double)progress->total_bytes / 1e6,
+            (double)done_bytes / 1e3 / (double)(now_ms - progress->started_ms));
+    progress->shown = true;
+    progress->due_ms = now_ms + PERIOD_MS;
+}
+
+void progress_hide(struct progress *progress)
+{
+    if (progress->shown)
+        fputs("\r\033[K", stderr);
+    progress->shown = false;
+}

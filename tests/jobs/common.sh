@@ -1,0 +1,116 @@
+# shellcheck shell=bash
+# What the job tests share: a ring across test hosts, and cases that report in TAP.
+# shellcheck source=tests/support/netns.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../support/netns.sh"
+netns_enter "$@"
+export LC_ALL=C
+guest=$netns_build/tests/jobs/guest
+members=0
+
+# join NAME...: start daemons, and wait until all are in the ring. Each host first gets a decoy
+# interface, which sorts before the real one and leads nowhere.
+join() {
+    local name
+    for name; do
+        if [[ ! ${netns_number[$name]:-} ]]; then
+            netns_add "$name"
+            netns_run "$name" sh -c 'ip link add decoy up type veth peer name decoy-end &&
+                ip link set decoy-end up && ip address add 10.1.0.1/24 dev decoy &&
+                ip route add default dev decoy'
+        fi
+        if ((members++)); then
+            SECRET=hunter2 netns_ringd "$name" --join "$(netns_address a)"
+        else
+            SECRET=hunter2 netns_ringd "$name"
+        fi
+        netns_ctl "$name" wait --members "$members" --timeout 30
+    done
+    netns_ctl a wait --members "$members" --timeout 30
+}
+
+# on NAME ARGUMENT...: ringctl on that host, with a deadline.
+on() {
+    netns_run "$1" timeout 60 ringctl --socket "$netns_work/$1/ringd.sock" "${@:2}"
+}
+
+# begin NAME ARGUMENT...: the same in the background, as $job. It reads what is written to
+# descriptor 7, and writes to the file "log".
+begin() {
+    rm -f feed log
+    mkfifo feed
+    exec 7<>feed
+    netns_exec "$1" ringctl --socket "$netns_work/$1/ringd.sock" "${@:2}" <feed >log 2>&1 7>&- &
+    job=$!
+}
+
+logged() {
+    grep -qsF -- "$1" log
+}
+
+is_running() {
+    on a jobs | grep -q "running.*\[$1\]"
+}
+
+gone() {
+    ! kill -0 "$1" 2>/dev/null
+}
+
+# ends_with STATUS [TEXT]: the background ringctl exits so, having said TEXT.
+ends_with() {
+    netns_until 30 gone "$job"
+    local status=0
+    wait "$job" || status=$?
+    same "$1" "$status"
+    [[ ! ${2:-} ]] || contains "$2" "$(<log)"
+}
+
+same() {
+    [[ $1 == "$2" ]] || { printf 'expected:\n%s\ngot:\n%s\n' "$1" "$2" >&2 && return 1; }
+}
+
+contains() {
+    [[ $2 == *"$1"* ]] || { printf 'expected a part:\n%s\ngot:\n%s\n' "$1" "$2" >&2 && return 1; }
+}
+
+lines() {
+    printf '%s\n' "$@"
+}
+
+# fails STATUS TEXT COMMAND...: the command exits so, and says TEXT.
+fails() {
+    local status=0 output
+    output=$("${@:3}" 2>&1) || status=$?
+    contains "$2" "$output"
+    same "$1" "$status"
+}
+
+# The script has its own process ids, so these are all the jobs' processes.
+no_job_runs() {
+    ! grep -qsaz '^RING_NODE=' /proc/[0-9]*/environ
+}
+
+nothing_is_left() {
+    netns_until 10 no_job_runs
+    local name
+    for name in "${!netns_number[@]}"; do
+        same "" "$(netns_run "$name" find /dev/shm -mindepth 1)"
+        [[ ! -d $netns_work/$name/state/work ]] || same "" "$(ls "$netns_work/$name/state/work")"
+    done
+}
+
+# run_cases FUNCTION...: run each in a directory that all hosts see, and stop at the first failure.
+run_cases() {
+    set -eE -o pipefail
+    trap 'echo "not ok $number - ${name//_/ } # line $LINENO of ${BASH_SOURCE[0]##*/}"
+        [[ ! -f log ]] || tail -v log >&2; netns_logs 10' ERR
+    echo "1..$#"
+    local name number=0
+    for name; do
+        ((++number))
+        mkdir "$netns_work/case-$number"
+        cd "$netns_work/case-$number" || return
+        "$name" </dev/null
+        nothing_is_left
+        echo "ok $number - ${name//_/ }"
+    done
+}

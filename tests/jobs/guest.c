@@ -1,0 +1,184 @@
+/* A plain MPI program that knows nothing of ringd. Its first argument picks what it does. */
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int rank, size;
+static char *self;
+
+static void await_line(void)
+{
+    char line[16];
+    if (rank == 0 && !fgets(line, sizeof line, stdin))
+        clearerr(stdin);
+}
+
+static void collectives(void)
+{
+    int sum, neighbours;
+    MPI_Comm node;
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &neighbours);
+    MPI_Comm_free(&node);
+    printf("%d/%d on %s with %d: sum %d\n", rank, size, getenv("RING_NODE"), neighbours, sum);
+}
+
+/* After a line of input, spawn `count` children with one info key. */
+static void parent(const char *program, int count, const char *key, const char *value)
+{
+    await_line();
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, key, value);
+    MPI_Comm children;
+    char mode[] = "child", word[] = "a $b\\;";
+    if (MPI_Comm_spawn(strcmp(program, "self") == 0 ? self : program,
+                       (char *[]){ mode, word, NULL }, count, info, 0, MPI_COMM_WORLD, &children,
+                       MPI_ERRCODES_IGNORE) == MPI_SUCCESS) {
+        int answer = 42;
+        MPI_Bcast(&answer, 1, MPI_INT, rank == 0 ? MPI_ROOT : MPI_PROC_NULL, children);
+        MPI_Comm_disconnect(&children);
+    } else {
+        printf("%d lives on\n", rank);
+    }
+    MPI_Info_free(&info);
+}
+
+static void parent_of_two(char *first_host, char *second_host)
+{
+    MPI_Info infos[2];
+    for (int i = 0; i < 2; i++) {
+        MPI_Info_create(&infos[i]);
+        MPI_Info_set(infos[i], "host", i == 0 ? first_host : second_host);
+    }
+    char mode[] = "child";
+    char **argvs[] = { (char *[]){ mode, first_host, NULL },
+                       (char *[]){ mode, second_host, NULL } };
+    MPI_Comm children;
+    MPI_Comm_spawn_multiple(2, (char *[]){ self, self }, argvs, (int[]){ 1, 1 }, infos, 0,
+                            MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE);
+    MPI_Bcast(&(int){ 42 }, 1, MPI_INT, rank == 0 ? MPI_ROOT : MPI_PROC_NULL, children);
+    MPI_Comm_disconnect(&children);
+}
+
+static void child(const char *word)
+{
+    MPI_Comm parents;
+    int answer;
+    MPI_Comm_get_parent(&parents);
+    MPI_Bcast(&answer, 1, MPI_INT, 0, parents);
+    printf("child %d/%d on %s: %d %s\n", rank, size, getenv("RING_NODE"), answer, word);
+    MPI_Comm_disconnect(&parents);
+}
+
+/* After a line of input, serve one client. The name is left for the job's end to remove. */
+static void server(const char *name)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Open_port(MPI_INFO_NULL, port);
+    if (MPI_Publish_name(name, MPI_INFO_NULL, port) != MPI_SUCCESS) {
+        puts("taken");
+        return;
+    }
+    puts("published");
+    await_line();
+    MPI_Comm client;
+    MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &client);
+    MPI_Send(&(int){ 42 }, 1, MPI_INT, 0, 0, client);
+    MPI_Comm_disconnect(&client);
+}
+
+static void client(const char *name)
+{
+    char port[MPI_MAX_PORT_NAME];
+    if (MPI_Lookup_name(name, MPI_INFO_NULL, port) != MPI_SUCCESS) {
+        puts("absent");
+        return;
+    }
+    if (MPI_Unpublish_name(name, MPI_INFO_NULL, port) == MPI_SUCCESS)
+        puts("unpublished another job's name");
+    MPI_Comm peer;
+    int answer;
+    MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &peer);
+    MPI_Recv(&answer, 1, MPI_INT, 0, 0, peer, MPI_STATUS_IGNORE);
+    printf("answer %d\n", answer);
+    MPI_Comm_disconnect(&peer);
+}
+
+static void withdraw(const char *name)
+{
+    char port[MPI_MAX_PORT_NAME] = "port";
+    int published = MPI_Publish_name(name, MPI_INFO_NULL, port) == MPI_SUCCESS;
+    int withdrawn = MPI_Unpublish_name(name, MPI_INFO_NULL, port) == MPI_SUCCESS;
+    int found = MPI_Lookup_name(name, MPI_INFO_NULL, port) == MPI_SUCCESS;
+    printf("%d %d %d\n", published, withdrawn, found);
+}
+
+/* The last rank goes wrong, if it is told how, and all others wait for ever. */
+static void hang(const char *how)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == size - 1) {
+        puts("ready");
+        if (strcmp(how, "abort") == 0)
+            MPI_Abort(MPI_COMM_WORLD, 7);
+        if (strcmp(how, "crash") == 0)
+            raise(SIGKILL);
+        if (strcmp(how, "exit") == 0)
+            _exit(0);
+    }
+    for (;;)
+        pause();
+}
+
+static void session(void)
+{
+    MPI_Session handle;
+    MPI_Group world;
+    MPI_Comm comm;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &handle);
+    MPI_Group_from_session_pset(handle, "mpi://WORLD", &world);
+    MPI_Comm_create_from_group(world, "all", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Allreduce(&(int){ 1 }, &size, 1, MPI_INT, MPI_SUM, comm);
+    printf("%d\n", size);
+    MPI_Comm_free(&comm);
+    MPI_Group_free(&world);
+    MPI_Session_finalize(&handle);
+}
+
+int main(int argc, char **argv)
+{
+    self = argv[0];
+    const char *mode = argc > 1 ? argv[1] : "";
+    if (strcmp(mode, "session") == 0) {
+        session();
+        return 0;
+    }
+    MPI_Init(NULL, NULL);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (strcmp(mode, "parent") == 0)
+        parent(argv[2], (int)strtol(argv[3], NULL, 10), argv[4], argv[5]);
+    else if (strcmp(mode, "parent-of-two") == 0)
+        parent_of_two(argv[2], argv[3]);
+    else if (strcmp(mode, "child") == 0)
+        child(argv[2]);
+    else if (strcmp(mode, "server") == 0)
+        server(argv[2]);
+    else if (strcmp(mode, "client") == 0)
+        client(argv[2]);
+    else if (strcmp(mode, "withdraw") == 0)
+        withdraw(argv[2]);
+    else if (strcmp(mode, "hang") == 0)
+        hang(argv[2]);
+    else
+        collectives();
+    MPI_Finalize();
+    return 0;
+}
