@@ -10,3 +10,7 @@ test_main = declare_dependency(
 subdir('unit')
 subdir('e2e')
 subdir('jobs')
+subdir('netns')
+
+test('demo', find_program('../scripts/demo'), env: programs_env, depends: cluster_programs,
+  suite: 'e2e', timeout: 120)

@@ -1,0 +1,8 @@
+# Scripts that run the real programs on several hosts. Without root they exit with 77, which
+# Meson takes for a skip only if it is not told that they speak TAP.
+programs_env = { 'RINGD_BUILD': meson.project_build_root() }
+
+foreach name : ['grow']
+  test(name, find_program(name + '.sh'), env: programs_env, depends: cluster_programs,
+    suite: 'netns', is_parallel: false, timeout: 180)
+endforeach
