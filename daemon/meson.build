@@ -59,7 +59,9 @@ node = declare_dependency(
   link_with: static_library('node', node_sources, dependencies: node_dependencies),
   dependencies: node_dependencies)
 
-ringd = executable('ringd', 'node/main.c', dependencies: node, install: true)
+ringd = executable('ringd', 'node/enrol.c', 'node/main.c',
+  dependencies: [node, ring_private],
+  install: true)
 
 engine = executable('ringd-engine',
   'mpi/acceptor.c',

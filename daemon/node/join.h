@@ -16,6 +16,7 @@ struct join {
 
     bool has_token;
     struct token token;
+    char token_text[TOKEN_TEXT_SIZE]; /* for enrolment, which passes it on */
 
     bool visiting;
     uint64_t contact; /* the node that answered at the current seed, or 0 */

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "node/enrol.h"
 #include "node/node.h"
 
 enum {
@@ -132,6 +133,8 @@ int main(int argc, char **argv)
         return 1;
     }
     log_set_level(config_log_priority(&node.config));
+    if (enrol_applies(&node))
+        return enrol_run(&node);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     raise_descriptor_limit();

@@ -8,8 +8,7 @@
 #include "common/text.h"
 #include "node/host.h"
 
-/* A ring that never had a second node is not worth keeping against the user's wish. */
-static bool has_had_company(const struct durable *durable)
+bool startup_has_had_company(const struct durable *durable)
 {
     return durable->view && (durable->view->next_rank > 1 || durable->accepted);
 }
@@ -18,13 +17,13 @@ static int choose_name(struct node *node, const struct durable *saved, struct er
 {
     struct identity *identity = &node->identity;
     const char *given = node->config.name;
-    if (has_had_company(saved) && given[0] != '\0' && strcasecmp(given, identity->name) != 0)
+    if (startup_has_had_company(saved) && given[0] != '\0' && strcasecmp(given, identity->name) != 0)
         return error_set(
             error,
             "the state directory %s belongs to node %s, not %s. If it is a clone, empty "
             "it and start with --join; to rename a node, leave and join again",
             node->config.state_dir, identity->name, given);
-    if (given[0] != '\0' && !has_had_company(saved))
+    if (given[0] != '\0' && !startup_has_had_company(saved))
         text_copy(identity->name, sizeof identity->name, given);
     if (identity->name[0] == '\0' && (gethostname(identity->name, sizeof identity->name) != 0 ||
                                       !node_name_valid(identity->name)))
@@ -42,7 +41,7 @@ static int choose_identity(struct node *node, const struct durable *saved, struc
                          "found a new ring, delete %s/state.json",
                          node->config.state_dir);
     /* One that never shared a ring may be a clone of a machine image, and nobody knows its id. */
-    bool unknown = saved->view && !has_had_company(saved) && node->config.join[0] != '\0';
+    bool unknown = saved->view && !startup_has_had_company(saved) && node->config.join[0] != '\0';
     if (identity->id == 0 || identity->departed || unknown)
         *identity = (struct identity){ .id = random_id() };
     identity->incarnation++;
@@ -59,7 +58,7 @@ static int choose_identity(struct node *node, const struct durable *saved, struc
     return 0;
 }
 
-static int find_key(struct node *node, bool joining, struct error *error)
+int startup_find_key(struct node *node, bool joining, struct error *error)
 {
     const char *path = node->config.key_file;
     int absent = key_load(&node->key, path, error);
@@ -133,7 +132,7 @@ static bool find_a_peer(struct node *node, struct address *peer)
 /* Takes over `saved`, unless the node is giving up that ring for another. */
 static int open_parts(struct node *node, struct durable *saved, struct error *error)
 {
-    bool joining = node->config.join[0] != '\0' && !has_had_company(saved);
+    bool joining = node->config.join[0] != '\0' && !startup_has_had_company(saved);
     node->founding = !saved->view && !joining;
     if (choose_identity(node, saved, error) != 0)
         return -1;
@@ -142,7 +141,7 @@ static int open_parts(struct node *node, struct durable *saved, struct error *er
         *saved = (struct durable){ 0 };
     }
     struct address peer;
-    if (find_key(node, joining, error) != 0)
+    if (startup_find_key(node, joining, error) != 0)
         return -1;
     node_catch_signals(node); /* not sooner, so that Ctrl-C ends a prompt for the token */
     if (control_open(node, find_a_peer(node, &peer) ? &peer : NULL, error) != 0 ||

@@ -7,4 +7,11 @@
 /* Open every part of the node. On failure, what was opened is still to be closed. */
 int startup_open(struct node *node, struct error *error);
 
+/* A ring that never had a second node is not worth keeping against the user's wish. */
+bool startup_has_had_company(const struct durable *durable);
+
+/* Load the key, or make it for a founder. A joining node also looks for a token, and asks for one
+ * if it has neither. */
+int startup_find_key(struct node *node, bool joining, struct error *error);
+
 #endif
