@@ -100,7 +100,14 @@ passed "the package installs, and its unit scores 2.5 or lower"
 
 on a 'systemctl enable --now ringd; ringctl wait --members 1 --timeout 60'
 invitation=$(on a 'ringctl invite' | grep -o 'ringd --join .*')
+refusal=$(on b "sudo ${invitation% *} $(tr 0-9a-f 1-9a-f0 <<<"${invitation##* }")" 2>&1) &&
+    die "a wrong token was accepted"
+grep 'cannot join' <<<"$refusal"
+on b '! systemctl is-active ringd && ! systemctl is-enabled ringd && test ! -e /run/ringd-enrol'
+passed "a failed enrolment says why, and leaves the service off"
+
 on b "sudo $invitation"
+on b "sudo $invitation" 2>&1 | grep 'already has a ring'
 is_member b 1
 on b 'systemctl is-enabled ringd; systemctl show --value -p StatusText ringd | grep .'
 passed "sudo ringd --join enrols the service and returns"
@@ -138,6 +145,13 @@ on b 'dpkg --install /root/next.deb; sha256sum --check /root/sums'
 is_member b 1
 [[ $(main_pid b) != "$pid" ]]
 passed "an upgrade restarts the node, and keeps its rank, key and config"
+
+on b 'ringctl leave; rm /var/lib/ringd/ring.key'
+install -m 600 "$SYSTEMD_ROOTS/a/var/lib/ringd/ring.key" "$SYSTEMD_ROOTS/b/root/key"
+on b "ringd --join $(netns_address a) --key-file /root/key --listen :7480; systemctl restart ringd"
+is_member b 2
+on b 'ringctl status --json' | jq -r .address | grep :7480
+passed "a node that has left enrols again, by key file, and remembers where to listen"
 
 on b 'ringctl leave; dpkg --purge ringd'
 left=$(on b 'find /etc /var/lib /run /usr -path /run/systemd -prune -o -name "*ringd*" -print
