@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "agent/program.h"
+#include "common/paths.h"
 #include "common/text.h"
 #include "common/util.h"
 
@@ -135,6 +136,26 @@ static void set_environment(const struct bytes *fields)
     }
 }
 
+/* The tracer lies beside the agent. Returns false with the reason in `text`, of PATH_MAX bytes. */
+static bool preload_io_tracer(char *text)
+{
+    char path[PATH_MAX];
+    bool found = paths_helper(path, "libringd-iotrace.so");
+    if (!found || strpbrk(path, " :") != NULL) {
+        snprintf(text, PATH_MAX, "cannot preload %.900s: %s", path,
+                 found ? "install ringd in a path without spaces or colons"
+                       : "it is missing; install ringd again on this node");
+        return false;
+    }
+    /* Last, since a sanitizer's runtime has to be first. */
+    const char *others = getenv("LD_PRELOAD");
+    struct bytes list = { 0 };
+    fields_add(&list, "%s%s%s", others != NULL ? others : "", others != NULL ? ":" : "", path);
+    setenv("LD_PRELOAD", list.data, 1);
+    bytes_clear(&list);
+    return true;
+}
+
 static void execute(const struct bytes *fields, const char *copied, int report_fd,
                     struct report *report)
 {
@@ -145,6 +166,8 @@ static void execute(const struct bytes *fields, const char *copied, int report_f
         return;
     }
     set_environment(fields);
+    if (fields_get(fields, "trace_io") != NULL && !preload_io_tracer(report->text))
+        return;
 
     char **argv = must(calloc(fields->size + 1, sizeof *argv));
     size_t count = 0;

@@ -28,7 +28,7 @@ enum agent_frame {
     AGENT_FILE_DATA, /* its next bytes */
     AGENT_START,     /* after all copies; fields arg..., env..., and optionally directory, copied
                       * (run the copied program), pmi, shm... (a segment to remove afterwards), input
-                      * (from the tunnel), channel (input as type-B messages on it) */
+                      * (from the tunnel), channel (input as type-B messages on it), trace_io */
     AGENT_INPUT,     /* bytes for standard input; none for its end */
     AGENT_READ,      /* field path: a small file, as the process would open it */
     AGENT_KILL,      /* end one process now */

@@ -1,6 +1,7 @@
 # The programs that bench/run drives. None is installed.
 executable('load-ring', 'load.c', 'transport_ring.c', dependencies: [common, ring])
 executable('limit', 'limit.c', dependencies: [common, mpi])
+executable('io-overhead', 'io_overhead.c', dependencies: [common, mpi])
 executable('wire', 'wire.c', dependencies: common)
 
 cpg = dependency('libcpg', required: false)

@@ -18,5 +18,6 @@ extern const struct ctl_command ctl_scatter;
 extern const struct ctl_command ctl_jobs;
 extern const struct ctl_command ctl_kill;
 extern const struct ctl_command ctl_names;
+extern const struct ctl_command ctl_io;
 
 #endif

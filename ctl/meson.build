@@ -6,6 +6,9 @@ ctl_sources = files(
   'evict.c',
   'exec.c',
   'invite.c',
+  'io/io.c',
+  'io/output.c',
+  'io/plan.c',
   'jobs.c',
   'kill.c',
   'leave.c',
@@ -25,6 +28,7 @@ ctl_sources = files(
 
 ctl_dependencies = [
   ctl_job,
+  ioreport,
   ring_private,
   sodium,
 ]

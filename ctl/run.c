@@ -7,6 +7,7 @@
 enum {
     OPTION_HOSTFILE = JOB_OPTION_END,
     OPTION_DRY_RUN,
+    OPTION_TRACE_IO,
     OPTION_JSON,
 };
 
@@ -25,6 +26,7 @@ static int parse(int argc, char **argv, struct run *run)
         { "np", required_argument, NULL, 'n' },
         { "hostfile", required_argument, NULL, OPTION_HOSTFILE },
         { "dry-run", no_argument, NULL, OPTION_DRY_RUN },
+        { "trace-io", no_argument, NULL, OPTION_TRACE_IO },
         { "json", no_argument, NULL, OPTION_JSON },
         { 0 },
     };
@@ -40,6 +42,9 @@ static int parse(int argc, char **argv, struct run *run)
             break;
         case OPTION_DRY_RUN:
             run->dry_run = true;
+            break;
+        case OPTION_TRACE_IO:
+            run->spec.trace_io = true;
             break;
         case OPTION_JSON:
             run->json = true;
@@ -117,6 +122,7 @@ const struct ctl_command ctl_run = {
             "the nodes in ring order. Standard input goes to rank 0.\n\n"
             "  -n N              the number of processes; by default one for each node or slot\n"
             "  --hostfile FILE   place them by lines such as \"a:4\" or \"a slots=4 max_slots=8\"\n"
+            "  --trace-io        record its collective MPI-IO, for \"ringctl io\"\n"
             "  --dry-run         only print where each rank would run; with --json, as "
             "JSON\n" JOB_OPTIONS_HELP "\n  ringctl run -n 8 --copy -- ./solver --steps 100\n",
     .run = run_main,

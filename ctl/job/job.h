@@ -51,6 +51,7 @@ struct job_spec {
     const char *nodes; /* a SET, or NULL */
     char **argv;
     struct bytes environment; /* fields "env", for every process; see job_spec_setenv() */
+    bool trace_io;
     bool copy_program;
     struct bytes copy_files; /* fields "path" */
     struct job_hooks hooks;

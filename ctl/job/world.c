@@ -75,6 +75,8 @@ static void start(struct job_process *process, const struct bytes *own_fields)
     fields_add(&fields, "env=RING_JOB=%" PRIu64, job->number);
     if (job->spec.kind == JOB_RUN)
         add_mpi_fields(process, &fields);
+    if (job->spec.trace_io)
+        fields_add(&fields, "trace_io=yes");
     if (copy_has_program(&job->copies, fields_get(own_fields, "arg")))
         fields_add(&fields, "copied=yes");
     if (process->number == 0 && job->spec.kind != JOB_SCATTER) {

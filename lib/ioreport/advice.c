@@ -101,7 +101,7 @@ static bool is_mostly_widened(const struct study *study)
 }
 
 static const char widened[] = " Empty requests far from the data stretch the range that is divided:"
-                              " give them an offset within the data.";
+                              " give those ranks some data, or an offset within it.";
 
 static void check_idle(struct study *study)
 {
@@ -119,12 +119,15 @@ static void check_idle(struct study *study)
         hints = number_hint("romio_min_fdomain_size", 0);
         cause = " romio_min_fdomain_size keeps the domains wide.";
     } else {
+        /* cb_nodes alone would keep the start of the list, which may be all on one host. */
         hints = number_hint("cb_nodes", busy);
+        json_object_set_new(hints, "cb_config_list",
+                            json_sprintf("*:%lld", needed_per_host(study, busy)));
         if (study->rules.stripe_bytes > 0)
             cause = " A call's data lies in too few stripes for them all.";
     }
     advise(study, "idle", hints,
-           "At least %lld of the %lld aggregators had no data in every call.%s", count - busy,
+           "In every call, %lld or more of the %lld aggregators had no data.%s", count - busy,
            count, cause);
 }
 

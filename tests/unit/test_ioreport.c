@@ -99,6 +99,7 @@ static const struct {
     { { "abc", 0, 3 << 20, 64, 0, "cb_nodes=9" }, "" },
     { { "abc", 0, 4000, 10, 0, "romio_min_fdomain_size=2000" }, "idle " },
     { { "abc", 0, 2048, 10, 0, "striping_unit=1024" }, "idle " },
+    { { "abab", 0, 2048, 10, 0, "cb_config_list=*:2 striping_unit=1024" }, "idle " },
     { { "ab", 0, 4400, 10, 0, "striping_unit=4096" }, "uneven " },
     { { "ab", 0, 4400, 10, 0, "romio_min_fdomain_size=4000" }, "uneven " },
     { { "abc", 0, 1000000, 64, 65536, "" }, "straddles_stripes " },

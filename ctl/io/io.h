@@ -1,0 +1,42 @@
+/* What the parts of "ringctl io" share, and what "ringctl run --trace-io" needs of them. */
+#ifndef CTL_IO_IO_H
+#define CTL_IO_IO_H
+
+#include "common/error.h"
+#include "ctl/ctl.h"
+
+/* Note in the ring that a job is traced, before its processes start. `name` may be NULL. Returns 0,
+ * or -1 with an error. */
+int io_mark_job(struct ring_client *client, uint64_t job, const char *name, const char *program,
+                struct error *error);
+
+/* How a report is to be shown. */
+struct io_output {
+    bool json;
+    bool all;
+    int64_t offset;   /* the byte asked about, or -1 */
+    const char *html; /* the page to write, or NULL */
+};
+
+/* The rows for those in a table of options. */
+// clang-format off
+#define IO_OUTPUT_OPTIONS                       \
+    { "json", no_argument, NULL, 'j' },         \
+    { "all", no_argument, NULL, 'a' },          \
+    { "offset", required_argument, NULL, 'o' }, \
+    { "html", required_argument, NULL, 'H' }
+// clang-format on
+
+/* Take in one of those options. A bad value exits with CTL_USAGE. */
+void io_output_option(struct io_output *output, int option);
+
+/* Show a report, whose reference is taken. Returns the exit status. */
+int io_output_show(const struct io_output *output, json_t *report);
+
+/* A number of bytes, with K, M, G or T for powers of 1024. A bad one exits with CTL_USAGE. */
+int64_t io_bytes(const char *option, const char *text, int64_t min);
+
+/* "ringctl io plan"; argv[0] is "plan". */
+int io_plan(int argc, char **argv);
+
+#endif

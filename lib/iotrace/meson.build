@@ -1,0 +1,14 @@
+# The library that "ringctl run --trace-io" preloads. agent/ links it, since it lies beside the agent.
+iotrace_sources = files(
+  'decode.c',
+  'exchange.c',
+  'opening.c',
+  'peers.c',
+  'pmpi.c',
+  'publish.c',
+  'trace.c',
+  'wrap.c',
+)
+
+# Only MPI's headers: the traced program brings the library.
+iotrace_dependencies = [mpi_headers, iomodel, ring_private, threads]

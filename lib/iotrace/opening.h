@@ -1,0 +1,25 @@
+/* What MPI and the system say about a file that has just been opened. */
+#ifndef IOTRACE_OPENING_H
+#define IOTRACE_OPENING_H
+
+#include <mpi.h>
+
+#include "iomodel/record.h"
+
+/* New objects of strings: the hints in `info`, and those in effect. NULL if memory runs out. */
+json_t *opening_asked_hints(MPI_Info info);
+json_t *opening_hints_in_effect(MPI_File file);
+
+/* Where one rank runs. */
+struct opening_place {
+    char node[256];
+    char host[MPI_MAX_PROCESSOR_NAME];
+};
+
+void opening_find_place(struct opening_place *place);
+
+/* A new record of the file that the program calls `name`, or NULL if memory runs out. */
+struct io_record *opening_record(const char *name, json_t *hints,
+                                 const struct opening_place *places, int ranks);
+
+#endif

@@ -1,0 +1,365 @@
+/* The files being traced, and this rank's part in each of their collective calls.
+ *
+ * Whatever is asked of MPI here must not fail, or it would reach the program's error handler: so a
+ * program's arguments are looked at only after MPI has accepted them. */
+#include "iotrace/trace.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "iotrace/decode.h"
+#include "iotrace/exchange.h"
+#include "iotrace/opening.h"
+#include "iotrace/peers.h"
+#include "iotrace/pmpi.h"
+
+enum {
+    OPEN_MAX = 64,     /* files traced at once in a process; each takes a communicator */
+    REPORTS_MAX = 256, /* files, in all, of which one process is rank 0 */
+    RANKS_MAX = 4096,  /* in a file's communicator, for its record to fit the registry */
+    UNKNOWN = -1,      /* as a position */
+};
+
+/* MPI has the program order the collective calls on one file, so these need no lock. */
+struct traced_file {
+    MPI_File handle;
+    MPI_Comm comm; /* the tracer's own */
+    int rank;
+    struct io_rules rules;
+    bool complete_list; /* whether every aggregator is known */
+    struct exchange *exchange;
+    struct report *report; /* at rank 0 */
+
+    struct io_view *view; /* NULL if it could not be decoded */
+    int64_t etype_bytes;
+    /* The individual pointer, or UNKNOWN. ROMIO finds it by stepping through every filetype up to
+     * there, so asking at each call would make a long run quadratic. */
+    _Atomic int64_t position;
+    /* MPI will not tell a sequential file's shared pointer. It is the sum of these. */
+    bool sequential;
+    _Atomic int64_t shared_moves;
+};
+
+static struct {
+    pthread_mutex_t lock; /* guards the rest */
+    struct traced_file *files[OPEN_MAX];
+    unsigned reports;
+} table = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+static struct traced_file *find(const void *handle)
+{
+    struct traced_file *found = NULL;
+    pthread_mutex_lock(&table.lock);
+    for (size_t i = 0; i < OPEN_MAX && found == NULL; i++) {
+        if (table.files[i] != NULL && table.files[i]->handle == handle)
+            found = table.files[i];
+    }
+    pthread_mutex_unlock(&table.lock);
+    return found;
+}
+
+/* Put `file` where `old` is, either of which may be NULL. Returns whether there was such a place.
+ */
+static bool replace(const struct traced_file *old, struct traced_file *file)
+{
+    size_t i = 0;
+    pthread_mutex_lock(&table.lock);
+    while (i < OPEN_MAX && table.files[i] != old)
+        i++;
+    if (i < OPEN_MAX)
+        table.files[i] = file;
+    pthread_mutex_unlock(&table.lock);
+    return i < OPEN_MAX;
+}
+
+static bool reserve_report(void)
+{
+    pthread_mutex_lock(&table.lock);
+    bool room = table.reports < REPORTS_MAX;
+    table.reports += room;
+    pthread_mutex_unlock(&table.lock);
+    return room;
+}
+
+static void destroy(struct traced_file *file)
+{
+    if (file == NULL)
+        return;
+    replace(file, NULL);
+    exchange_destroy(file->exchange);
+    publish_close(file->report);
+    if (file->comm != MPI_COMM_NULL)
+        pmpi.Comm_free(&file->comm);
+    io_view_release(file->view);
+    free(file);
+}
+
+/* Read the hints anew, since `when` has just been given `info`. */
+static void read_hints(struct traced_file *file, MPI_Info info, const char *when)
+{
+    json_t *hints = opening_hints_in_effect(file->handle);
+    int aggregators = file->rules.aggregators;
+    file->rules = io_rules_from_hints(io_json_hint, hints);
+    file->rules.modelled &= file->complete_list && file->rules.aggregators == aggregators;
+    file->rules.aggregators = aggregators;
+    if (file->report != NULL) {
+        json_t *asked = opening_asked_hints(info);
+        io_record_hints(publish_edit(file->report), hints, asked, when);
+        publish_edited(file->report);
+        json_decref(asked);
+    }
+    json_decref(hints);
+}
+
+/* This rank's state for a file, entered in the table, or NULL if there is no room. */
+static struct traced_file *create(MPI_File handle, int mode, int rank, int ranks, json_t *hints)
+{
+    struct traced_file *file = calloc(1, sizeof *file);
+    if (file == NULL)
+        return NULL;
+    file->handle = handle;
+    file->comm = MPI_COMM_NULL;
+    file->rank = rank;
+    file->rules = io_rules_from_hints(io_json_hint, hints);
+    file->view = decode_view(0, MPI_BYTE);
+    file->etype_bytes = 1;
+    file->position = UNKNOWN;
+    file->sequential = mode & MPI_MODE_SEQUENTIAL;
+    MPI_Offset size = 0;
+    if (rank == 0 && file->sequential && (mode & MPI_MODE_APPEND))
+        pmpi.File_get_size(handle, &size);
+    file->shared_moves = size;
+    if (file->rules.aggregators > 0 && file->rules.aggregators <= ranks)
+        file->exchange = exchange_create(ranks, file->rules.aggregators);
+    if (file->exchange == NULL || !replace(NULL, file) || (rank == 0 && !reserve_report())) {
+        destroy(file);
+        return NULL;
+    }
+    return file;
+}
+
+/* Collective. `places`, at rank 0, has room for every rank. */
+static void start(struct traced_file *file, MPI_Comm comm, const char *name, json_t *hints,
+                  struct opening_place *places, int ranks)
+{
+    /* Unlike a duplicate, a split runs none of the program's attribute callbacks. */
+    pmpi.Comm_split(comm, 0, file->rank, &file->comm);
+    pmpi.Comm_set_errhandler(file->comm, MPI_ERRORS_RETURN);
+    struct opening_place place;
+    opening_find_place(&place);
+    pmpi.Gather(&place, sizeof place, MPI_BYTE, places, sizeof place, MPI_BYTE, 0, file->comm);
+    file->complete_list = true;
+    if (file->rank == 0) {
+        struct io_record *record = opening_record(name, hints, places, ranks);
+        file->complete_list = record != NULL && io_record_knows_aggregators(record);
+        file->report = publish_open(record);
+    }
+    exchange_start(file->exchange, file->comm, file->report);
+}
+
+void trace_opened(void *handle, trace_handle comm_handle, const char *name, int mode,
+                  trace_handle info)
+{
+    MPI_Comm comm = (MPI_Comm)comm_handle;
+    int rank = 0;
+    int ranks = 0;
+    pmpi.Comm_rank(comm, &rank);
+    pmpi.Comm_size(comm, &ranks);
+    if (ranks > RANKS_MAX || !peers_are_traced(comm)) {
+        if (rank == 0)
+            publish_untraced(ranks > RANKS_MAX ? "too_many_ranks" : "other_job");
+        return;
+    }
+
+    json_t *hints = opening_hints_in_effect(handle);
+    struct opening_place *places = rank == 0 ? calloc((size_t)ranks, sizeof *places) : NULL;
+    struct traced_file *file = create(handle, mode, rank, ranks, hints);
+    int ready = file != NULL && (rank > 0 || (places != NULL && publish_is_possible()));
+    int all_ready = 0;
+    pmpi.Allreduce(&ready, &all_ready, 1, MPI_INT, MPI_MIN, comm);
+    if (file != NULL && all_ready) {
+        start(file, comm, name, hints, places, ranks);
+        read_hints(file, (MPI_Info)info, "open");
+    } else {
+        destroy(file);
+        if (rank == 0)
+            publish_untraced("too_many_files");
+    }
+    free(places);
+    json_decref(hints);
+}
+
+static void set_view(struct traced_file *file, int64_t displacement, MPI_Datatype etype,
+                     MPI_Datatype filetype)
+{
+    MPI_Count etype_bytes = 0;
+    pmpi.Type_size_c(etype, &etype_bytes);
+    io_view_release(file->view);
+    file->view = etype_bytes > 0 ? decode_view(displacement, filetype) : NULL;
+    file->etype_bytes = MAX(etype_bytes, 1);
+}
+
+static void read_view(struct traced_file *file)
+{
+    MPI_Offset displacement;
+    MPI_Datatype etype;
+    MPI_Datatype filetype;
+    char representation[MPI_MAX_DATAREP_STRING + 1];
+    if (pmpi.File_get_view(file->handle, &displacement, &etype, &filetype, representation) !=
+        MPI_SUCCESS)
+        return;
+    set_view(file, displacement, etype, filetype);
+    decode_release(etype);
+    decode_release(filetype);
+}
+
+void trace_view_set(void *handle, int64_t displacement, trace_handle etype, trace_handle filetype,
+                    trace_handle info, bool succeeded)
+{
+    struct traced_file *file = find(handle);
+    if (file == NULL)
+        return;
+    if (!succeeded) {
+        /* ROMIO may have got any way into the change, and is not safe to ask. */
+        io_view_release(file->view);
+        file->view = NULL;
+        return;
+    }
+    if (displacement == MPI_DISPLACEMENT_CURRENT)
+        read_view(file);
+    else
+        set_view(file, displacement, (MPI_Datatype)etype, (MPI_Datatype)filetype);
+    file->position = 0;
+    file->shared_moves = 0;
+    if ((MPI_Info)info != MPI_INFO_NULL)
+        read_hints(file, (MPI_Info)info, "set_view");
+}
+
+void trace_info_set(void *handle, trace_handle info)
+{
+    struct traced_file *file = find(handle);
+    if (file != NULL)
+        read_hints(file, (MPI_Info)info, "set_info");
+}
+
+void trace_closing(void *handle)
+{
+    struct traced_file *file = find(handle);
+    if (file == NULL)
+        return;
+    exchange_finish(file->exchange, true);
+    destroy(file);
+}
+
+/* Ranks hold their open files in different orders, so wait for none of them alone. */
+void trace_finalizing(void)
+{
+    for (bool busy = true; busy;) {
+        busy = false;
+        for (size_t i = 0; i < OPEN_MAX; i++)
+            busy |= table.files[i] != NULL && !exchange_finish(table.files[i]->exchange, false);
+    }
+    for (size_t i = 0; i < OPEN_MAX; i++)
+        destroy(table.files[i]);
+    peers_clear();
+}
+
+void trace_pointer_moved(void *handle)
+{
+    struct traced_file *file = find(handle);
+    if (file != NULL)
+        file->position = UNKNOWN;
+}
+
+static int64_t size_of(int64_t count, trace_handle type)
+{
+    MPI_Count size = 0;
+    pmpi.Type_size_c((MPI_Datatype)type, &size);
+    return count * size;
+}
+
+void trace_shared_pointer_moved(void *handle, int64_t count, trace_handle type)
+{
+    struct traced_file *file = find(handle);
+    if (file != NULL)
+        file->shared_moves += size_of(count, type) / file->etype_bytes;
+}
+
+static int64_t individual_position(const struct traced_file *file)
+{
+    if (file->sequential || file->view == NULL)
+        return UNKNOWN;
+    /* A contiguous read stops at the end of the file, but then asking is cheap. */
+    MPI_Offset position = file->position;
+    if (position == UNKNOWN || io_view_is_contiguous(file->view))
+        pmpi.File_get_position(file->handle, &position);
+    return position;
+}
+
+/* This rank's term in the sum that is the shared pointer. Other drivers may have no such pointer.
+ */
+static int64_t shared_term(const struct traced_file *file)
+{
+    MPI_Offset position = 0;
+    if (file->sequential)
+        return file->shared_moves;
+    if (file->rank == 0 && file->rules.modelled)
+        pmpi.File_get_position_shared(file->handle, &position);
+    return position;
+}
+
+void trace_call_begin(struct trace_call *call)
+{
+    call->traced = find(call->file);
+    if (call->traced != NULL && call->pointer == TRACE_INDIVIDUAL)
+        call->position = individual_position(call->traced);
+    if (call->traced != NULL && call->pointer == TRACE_SHARED)
+        call->position = shared_term(call->traced);
+}
+
+/* An ordered call starts at the shared pointer, after the data of all lower ranks. Collective. */
+static int64_t ordered_position(struct traced_file *file, int64_t term, int64_t etypes)
+{
+    int64_t pointer = 0;
+    int64_t through = 0;
+    exchange_advance(file->exchange, true);
+    file->shared_moves += etypes;
+    if (pmpi.Allreduce(&term, &pointer, 1, MPI_INT64_T, MPI_SUM, file->comm) != MPI_SUCCESS ||
+        pmpi.Scan(&etypes, &through, 1, MPI_INT64_T, MPI_SUM, file->comm) != MPI_SUCCESS ||
+        !file->rules.modelled)
+        return UNKNOWN;
+    return pointer + through - etypes;
+}
+
+void trace_call_end(struct trace_call *call, bool succeeded)
+{
+    struct traced_file *file = call->traced;
+    if (file == NULL)
+        return;
+    int64_t bytes = succeeded ? size_of(call->count, call->type) : 0;
+    int64_t etypes = bytes / file->etype_bytes;
+    int64_t position = call->position;
+    if (call->pointer == TRACE_SHARED)
+        position = ordered_position(file, position, etypes);
+    if (call->pointer == TRACE_INDIVIDUAL)
+        file->position = succeeded && position != UNKNOWN ? position + etypes : UNKNOWN;
+
+    struct exchange_part part = {
+        .function = call->function,
+        .op = call->op,
+        .rules = file->rules,
+        .request = { .bytes = succeeded ? IO_REQUEST_UNKNOWN : IO_REQUEST_FAILED },
+        .view = file->view,
+    };
+    if (succeeded && file->view != NULL && position >= 0 &&
+        position <= IO_OFFSET_MAX / file->etype_bytes) {
+        part.skipped = position * file->etype_bytes;
+        part.request = io_view_request(file->view, part.skipped, bytes);
+    }
+    exchange_add(file->exchange, &part);
+
+    /* Wait only where ROMIO has just made the ranks wait for one another, or for room. */
+    bool synchronised = succeeded && file->rules.mode[call->op] != IO_DISABLE;
+    exchange_advance(file->exchange,
+                     call->blocking && (synchronised || exchange_is_full(file->exchange)));
+}

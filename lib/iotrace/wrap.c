@@ -1,0 +1,145 @@
+/* The MPI functions that the tracer stands in for: all that the preloaded library exports. Each one
+ * passes its arguments on untouched and returns what MPI returned. */
+#include <stdatomic.h>
+
+#include "iotrace/publish.h"
+#include "iotrace/trace.h"
+
+enum {
+    NO_MPI = 16, /* MPI_ERR_INTERN, for a caller that has no MPI behind the tracer */
+};
+
+/* Set while a wrapper's real call runs, in case that reaches another wrapper: a second profiler's
+ * MPI_File_open calls PMPI_File_open. */
+static _Thread_local bool nested;
+
+/* Define `name`, to run `before` and `after` around the real call, whose outcome is `ok`. */
+#define WRAP(name, parameters, arguments, declarations, before, after) \
+    __attribute__((visibility("default"))) int name parameters;        \
+    int name parameters                                                \
+    {                                                                  \
+        static void *_Atomic found;                                    \
+        if (found == NULL)                                             \
+            found = pmpi_next(#name);                                  \
+        __typeof__(name) *next = found;                                \
+        if (next == NULL)                                              \
+            return NO_MPI;                                             \
+        if (nested || !pmpi_is_usable())                               \
+            return next arguments;                                     \
+        declarations;                                                  \
+        nested = true;                                                 \
+        before;                                                        \
+        int result = next arguments;                                   \
+        __attribute__((unused)) bool ok = result == 0;                 \
+        after;                                                         \
+        nested = false;                                                \
+        return result;                                                 \
+    }
+
+/* The mpi_f08 module calls the PMPI name of each function that takes no buffer. */
+#define WRAP_BOTH(name, parameters, arguments, before, after) \
+    WRAP(name, parameters, arguments, , before, after)        \
+    WRAP(P##name, parameters, arguments, , before, after)
+
+// clang-format off
+WRAP_BOTH(MPI_File_open,
+          (trace_handle comm, const char *name, int mode, trace_handle info, void **file),
+          (comm, name, mode, info, file), ,
+          if (ok) trace_opened(*file, comm, name, mode, info))
+
+WRAP_BOTH(MPI_File_set_view,
+          (void *file, int64_t displacement, trace_handle etype, trace_handle filetype,
+           const char *representation, trace_handle info),
+          (file, displacement, etype, filetype, representation, info), ,
+          trace_view_set(file, displacement, etype, filetype, info, ok))
+
+WRAP_BOTH(MPI_File_set_info, (void *file, trace_handle info), (file, info), ,
+          if (ok) trace_info_set(file, info))
+
+WRAP_BOTH(MPI_File_seek, (void *file, int64_t offset, int whence), (file, offset, whence), ,
+          trace_pointer_moved(file))
+
+WRAP_BOTH(MPI_File_close, (void **file), (file), if (file != NULL) trace_closing(*file), )
+
+WRAP_BOTH(MPI_Finalize, (void), (), trace_finalizing(), publish_flush())
+
+WRAP_BOTH(MPI_Abort, (trace_handle comm, int code), (comm, code), publish_flush(), )
+
+WRAP_BOTH(MPI_Comm_spawn,
+          (const char *command, char **argv, int count, trace_handle info, int root,
+           trace_handle comm, void *children, int *codes),
+          (command, argv, count, info, root, comm, children, codes), ,
+          if (ok) peers_add(children))
+
+WRAP_BOTH(MPI_Comm_spawn_multiple,
+          (int count, char **commands, char ***argvs, const int *counts, const void *infos,
+           int root, trace_handle comm, void *children, int *codes),
+          (count, commands, argvs, counts, infos, root, comm, children, codes), ,
+          if (ok) peers_add(children))
+
+WRAP_BOTH(MPI_Comm_get_parent, (void *parent), (parent), , if (ok) peers_add(parent))
+
+/* The reads and writes differ in two ways. PLAIN and AT give what comes between the file and the
+ * buffer; DONE (a status or a request) and BEGUN give what follows the datatype. */
+#define PLAIN_PARAMETER
+#define PLAIN_ARGUMENT
+#define PLAIN_POSITION 0
+#define AT_PARAMETER int64_t offset,
+#define AT_ARGUMENT offset,
+#define AT_POSITION offset
+#define DONE_PARAMETER , void *outcome
+#define DONE_ARGUMENT , outcome
+#define BEGUN_PARAMETER
+#define BEGUN_ARGUMENT
+
+#define WRAP_ACCESS(name, count_type, head, tail, declarations, before, after)          \
+    WRAP(name,                                                                          \
+         (void *file, head##_PARAMETER void *buffer, count_type count,                  \
+          trace_handle type tail##_PARAMETER),                                          \
+         (file, head##_ARGUMENT buffer, count, type tail##_ARGUMENT),                   \
+         declarations, before, after)
+
+#define WRAP_COLLECTIVE(name, count_type, op, pointer, blocking, head, tail)            \
+    WRAP_ACCESS(name, count_type, head, tail,                                           \
+                struct trace_call call = ((struct trace_call){                          \
+                    #name, op, pointer, blocking, file, head##_POSITION, count, type,   \
+                    NULL }),                                                            \
+                trace_call_begin(&call), trace_call_end(&call, ok))
+
+/* Each form exists for writing and reading, and with a large count. */
+#define COLLECTIVE(prefix, suffix, ...)                                                 \
+    WRAP_COLLECTIVE(prefix##write##suffix, int, IO_WRITE, __VA_ARGS__)                  \
+    WRAP_COLLECTIVE(prefix##write##suffix##_c, int64_t, IO_WRITE, __VA_ARGS__)          \
+    WRAP_COLLECTIVE(prefix##read##suffix, int, IO_READ, __VA_ARGS__)                    \
+    WRAP_COLLECTIVE(prefix##read##suffix##_c, int64_t, IO_READ, __VA_ARGS__)
+
+COLLECTIVE(MPI_File_,  _all,           TRACE_INDIVIDUAL, true,  PLAIN, DONE)
+COLLECTIVE(MPI_File_,  _all_begin,     TRACE_INDIVIDUAL, true,  PLAIN, BEGUN)
+COLLECTIVE(MPI_File_i, _all,           TRACE_INDIVIDUAL, false, PLAIN, DONE)
+COLLECTIVE(MPI_File_,  _at_all,        TRACE_EXPLICIT,   true,  AT,    DONE)
+COLLECTIVE(MPI_File_,  _at_all_begin,  TRACE_EXPLICIT,   true,  AT,    BEGUN)
+COLLECTIVE(MPI_File_i, _at_all,        TRACE_EXPLICIT,   false, AT,    DONE)
+COLLECTIVE(MPI_File_,  _ordered,       TRACE_SHARED,     true,  PLAIN, DONE)
+COLLECTIVE(MPI_File_,  _ordered_begin, TRACE_SHARED,     true,  PLAIN, BEGUN)
+
+/* Independent calls matter only because they move a pointer. */
+#define INDEPENDENT(prefix, suffix, after)                                              \
+    WRAP_ACCESS(prefix##write##suffix, int, PLAIN, DONE, , , after)                     \
+    WRAP_ACCESS(prefix##write##suffix##_c, int64_t, PLAIN, DONE, , , after)             \
+    WRAP_ACCESS(prefix##read##suffix, int, PLAIN, DONE, , , after)                      \
+    WRAP_ACCESS(prefix##read##suffix##_c, int64_t, PLAIN, DONE, , , after)
+
+INDEPENDENT(MPI_File_,  ,        trace_pointer_moved(file))
+INDEPENDENT(MPI_File_i, ,        trace_pointer_moved(file))
+INDEPENDENT(MPI_File_,  _shared, if (ok) trace_shared_pointer_moved(file, count, type))
+INDEPENDENT(MPI_File_i, _shared, if (ok) trace_shared_pointer_moved(file, count, type))
+
+/* How libringmpi, which looks this name up, vouches for the members of a comm_all. */
+__attribute__((visibility("default"))) void ringd_iotrace_add_peers(const void *comm);
+// clang-format on
+
+void ringd_iotrace_add_peers(const void *comm)
+{
+    if (pmpi_is_usable())
+        peers_add(comm);
+}

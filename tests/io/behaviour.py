@@ -1,0 +1,226 @@
+#!/usr/bin/env python3
+"""What users of `ringctl run --trace-io` and `ringctl io` rely on, apart from the arithmetic.
+
+Usage: tests/io/ring.sh tests/io/behaviour.py [Tracing.test_NAME]
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import time
+import unittest
+from typing import Callable
+
+from compare import FORMS
+from harness import TIMEOUT_S, Json, Play, new_directory, ranges_of, report, ringctl
+from harness import RUN, TRACE, ringctl_command
+
+
+def wait_for(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + TIMEOUT_S
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+
+
+def cyclic_write(ranks: int, name: str = "out", prefix: str = "", **hints: object) -> Play:
+    """Each rank writes three blocks of 100 bytes. The file is left open."""
+    play = Play(ranks)
+    play.open(name, "write", prefix, **hints)
+    play.cyclic_view(100)
+    play.all("call", "write_all", 0, 300, 1)
+    return play
+
+
+def reasons(file: Json) -> list[str]:
+    return [call["reason"] for call in file["calls"]]
+
+
+HALVES = {0: (0, 299), 1: (300, 599)}  # of a cyclic_write() by two ranks on two hosts
+
+
+class Tracing(unittest.TestCase):
+    def test_all_32_functions_are_seen_and_the_file_is_the_same(self) -> None:
+        names = [f.format(op) + c for op in ("write", "read") for f in FORMS for c in ("", "_c")]
+        play = Play(2)
+        play.open("out", romio_cb_write="enable", romio_cb_read="enable")
+        for name in names:
+            play.cyclic_view(100)
+            play.all("call", name, 0, 300, 1, "wait")
+        play.all("close")
+        calls = play.run()["files"][0]["calls"]
+        self.assertEqual([call["function"] for call in calls], [f"MPI_File_{n}" for n in names])
+        for call in calls:
+            # In an ordered call, rank 1 starts three of its blocks further on.
+            ordered = {0: (0, 499), 1: (700, 1199)}
+            self.assertEqual(ranges_of(call), ordered if "ordered" in call["function"] else HALVES)
+        traced = (play.directory / "out").read_bytes()
+        (play.directory / "out").unlink()
+        ringctl(*RUN, "-n", 2, "--", *play.command())
+        self.assertEqual(traced, (play.directory / "out").read_bytes())
+
+    def test_a_running_job_shows_on_another_node(self) -> None:
+        play = cyclic_write(2)
+        play.all("touch", play.directory / "written", "await", play.directory / "go")
+        play.all("call", "read_at_all", 0, 300, 1, "close")
+        command = ringctl_command("a", *TRACE, "-n", 2, "--", *play.command())
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL) as job:
+            try:
+                wait_for((play.directory / "written").exists)
+                wait_for(lambda: any(file["calls"] for file in report(node="c")["files"]))
+                self.assertIn("not closed yet", ringctl("io", node="c"))
+            finally:
+                (play.directory / "go").touch()
+        self.assertEqual(job.returncode, 0)
+        file = report(node="c")["files"][0]
+        self.assertEqual((file["closed"], file["call_count"]), (True, 2))
+
+    def test_a_nonblocking_call_waits_for_nobody(self) -> None:
+        """Rank 1 starts only once rank 0 is through, and further ahead than the queue is long."""
+        play = Play(2)
+        play.open("out", romio_cb_read="disable")
+        play.one(1, "await", play.directory / "through")
+        play.all("call", "iread_at_all", 0, 10, 1500, "wait")
+        play.all("call", "iwrite_at_all", 0, 10, 1)
+        play.one(0, "touch", play.directory / "through")
+        play.all("wait", "close")
+        file = play.run()["files"][0]
+        self.assertEqual((file["call_count"], file["lost_calls"]), (1501, 1501 - 1024))
+
+    def test_many_calls_are_folded_and_all_counted(self) -> None:
+        play = Play(2)
+        play.open("out", romio_cb_write="disable")
+        play.cyclic_view(2)
+        play.all("call", "write_all", 0, 4, 5000, "close")
+        file = play.run()["files"][0]
+        self.assertEqual((file["folded_calls"], file["lost_calls"]), (4900, 0))
+        self.assertEqual([(t["calls"], t["bytes"]) for t in file["totals"]], [(5000, 40000)])
+        self.assertIn("4900 of 5000 calls are not listed", ringctl("io"))
+
+    def test_a_refused_call_and_an_unclosed_file_do_no_harm(self) -> None:
+        play = cyclic_write(2)
+        play.all("call", "write_all", 0, -1, 1, "call", "iwrite_all", 0, 300, 1, "wait")
+        file = play.run()["files"][0]
+        self.assertEqual(reasons(file), ["interleaved", "failed", "interleaved"])
+        self.assertEqual(ranges_of(file["calls"][2]), {0: (600, 899), 1: (900, 1199)})
+
+    def test_the_program_runs_without_a_daemon(self) -> None:
+        play = cyclic_write(2)
+        play.all("close")
+        command = ["env", f"RING_SOCKET={play.directory}/none", *play.command()]
+        self.assertEqual(ringctl(*TRACE, "-n", 2, "--", *command), "")
+        self.assertEqual((play.directory / "out").read_bytes(), (b"a" * 100 + b"b" * 100) * 3)
+        self.assertIn("No file has been opened", ringctl("io"))
+
+    def test_the_tracer_loads_no_mpi(self) -> None:
+        maps = ringctl(*TRACE, "-n", 1, "--", "cat", "/proc/self/maps")
+        self.assertIn("iotrace", maps)
+        self.assertNotIn("libmpi", maps)
+
+    def test_fortran_2008_and_sequential_files(self) -> None:
+        play = Play(2)
+        play.all("f08")
+        play.open("out", "sequential")
+        play.one(1, "call", "write_shared", 0, 50, 1)
+        play.all("barrier", "call", "write_ordered", 0, 100, 1)
+        play.all("basic", 4, "basic", 4, "view", -1, "call", "write_ordered", 0, 8, 1, "close")
+        calls = play.run()["files"][0]["calls"]
+        self.assertEqual(ranges_of(calls[0]), {0: (50, 149), 1: (150, 249)})
+        self.assertEqual(ranges_of(calls[1]), {0: (250, 257), 1: (258, 265)})
+        written = b"b" * 50 + b"a" * 100 + b"b" * 100 + b"a" * 8 + b"b" * 8
+        self.assertEqual((play.directory / "out").read_bytes(), written)
+
+    def test_a_spawned_process_is_traced(self) -> None:
+        play = cyclic_write(2, cb_config_list="*:*")
+        play.all("close")
+        play.words[0].insert(0, "spawn")
+        self.assertEqual(ranges_of(play.run("-n", 1)["files"][0]["calls"][0]), HALVES)
+
+    def test_another_driver_is_not_guessed_at(self) -> None:
+        play = cyclic_write(2, prefix="testfs:")
+        play.all("close")
+        call = play.run()["files"][0]["calls"][0]
+        self.assertEqual((call["two_phase"], call["domains"], call["bytes"]), (None, [], 600))
+        self.assertIn('the driver "TESTFS"', ringctl("io"))
+
+    def test_files_beyond_the_limit_are_counted(self) -> None:
+        play = Play(1)
+        for number in range(66):
+            play.open(f"out{number}")
+        play.all(*["call", "write_all", 0, 10, 1, "close"] * 66)
+        result = play.run()
+        self.assertEqual([file["call_count"] for file in result["files"]], [1] * 64)
+        self.assertEqual(result["untraced"], {"too_many_files": 2})
+
+
+class Showing(unittest.TestCase):
+    def test_hints_advice_and_the_plan_agree_with_a_run(self) -> None:
+        play = cyclic_write(6, cb_nodes=6, colour="blue")
+        play.all("hint", "cb_config_list", "*:*", "set_info", "close")
+        file = play.run("-n", 6, "--name", "capped")["files"][0]
+        self.assertEqual([(a["rank"], a["node"]) for a in file["aggregators"]], [*enumerate("abc")])
+        ignored = {(hint["key"], hint["in_effect"], hint["when"]) for hint in file["ignored_hints"]}
+        late = ("cb_config_list", "*:1", "set_info")
+        self.assertEqual(ignored, {("cb_nodes", "3", "open"), ("colour", None, "open"), late})
+        self.assertEqual([a["hints"] for a in file["advice"]], [{"cb_config_list": "*:2"}])
+        self.assertEqual(report("capped")["files"], [file])
+        answer = ringctl("io", "--offset", 600)
+        self.assertIn("rank 1 on b, the aggregator of bytes 600-1199", answer)
+        self.assertEqual([h["rank"] for h in report("--offset", 599)["handlers"]], [0])
+
+        plan = report("plan", "-n", 6, "--range", 1800, "--piece", 100, "--hint", "cb_nodes=6")
+        for key in "aggregators", "calls", "advice":
+            self.assertEqual(plan["files"][0][key], file[key])
+
+    def test_a_file_name_stays_text(self) -> None:
+        play = cyclic_write(2, os.fsdecode(b"<b>\x1b[2J'caf\xc3\xa9\xff"))
+        play.all("close")
+        self.assertTrue(play.run()["files"][0]["path"].endswith("/<b>\x1b[2J'caf\xe9\\xff"))
+        self.assertIn("/<b>\\x1b[2J'caf", ringctl("io"))
+        self.assertIn("/<b>\\x1b[2J'caf", ringctl("io", "--offset", 0))
+        ringctl("io", "--html", play.directory / "page.html")
+        page = (play.directory / "page.html").read_text(encoding="utf-8")
+        self.assertIn("/&#60;b&#62;\\x1b[2J&#39;caf\xe9\\xff", page)
+
+    def test_a_plan_for_a_hostfile_needs_no_daemon(self) -> None:
+        hosts = new_directory() / "hosts"
+        hosts.write_bytes(b"\xef\xbb\xbfx slots=2\r\n\r\ny:2")
+        arguments = ["io", "plan", "--hostfile", hosts, "--range", "1k+2KiB", "--json"]
+        file = json.loads(ringctl(*arguments, node="nowhere"))["files"][0]
+        self.assertEqual(ranges_of(file["calls"][0]), {0: (1024, 2047), 2: (2048, 3071)})
+
+    def test_mistakes_name_their_remedy(self) -> None:
+        for arguments, status, remedy in [
+            ("9999", 1, "--trace-io"),
+            ("--offset -1", 2, "number of bytes"),
+            ("plan", 2, "--range 1G"),
+            ("plan --range 9-3", 2, "from 9"),
+            ("plan --range 99999999T", 2, "2^60"),
+            ("plan --range 1M --hint cb_nodes", 2, "KEY=VALUE"),
+            ("plan --range 1M --hint striping_unit=1M", 1, "no unit"),
+            ("plan --range 1M --nodes d", 1, '"d"'),
+            ("plan --range 1M --html /dev/full", 1, "another path"),
+        ]:
+            self.assertIn(remedy, ringctl("io", *arguments.split(), status=status))
+
+
+class WhenANodeLeaves(unittest.TestCase):
+    """Classes run in the order of their names, and this one has to be the last."""
+
+    def test_a_report_outlives_the_node_that_made_it(self) -> None:
+        play = cyclic_write(2)
+        play.all("close")
+        hosts = play.directory / "hosts"
+        hosts.write_text("c\nb\n")
+        ringctl(*TRACE, "--hostfile", hosts, "--", *play.command(), node="c")
+        ringctl("leave", node="c")
+        ringctl("wait", "--members", 2, "--timeout", TIMEOUT_S)
+        file = report(node="a")["files"][0]
+        self.assertEqual([aggregator["node"] for aggregator in file["aggregators"]], ["c", "b"])
+        self.assertEqual(ranges_of(file["calls"][0]), HALVES)
+
+
+if __name__ == "__main__":
+    unittest.main()

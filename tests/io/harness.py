@@ -1,0 +1,134 @@
+"""What the tests of I/O tracing share: scripts for the player, the ring, and strace's evidence.
+
+They run under ring.sh, on host a of a ring of a, b and c.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, Iterable, Sequence
+
+Json = Any
+Range = tuple[int, int]  # inclusive
+
+WORK = Path(os.environ["RINGD_TEST_WORK"])
+BUILD = Path(os.environ["RINGD_BUILD"])
+PLAYER = str(BUILD / "tests/io/io-player")
+NODES = ["a", "b", "c"]
+# In a sanitized build the tracer comes before ASan's runtime, and MPI itself leaks.
+RUN = ["run", "--env=ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"]
+RUN += ["--env=MPIR_CVAR_ENABLE_HEAVY_YIELD=1"]  # there are more ranks than cores
+TRACE = [*RUN, "--trace-io"]
+TIMEOUT_S = int(os.environ.get("RINGD_TEST_TIMEOUT", "120"))
+
+
+def new_directory() -> Path:
+    return Path(tempfile.mkdtemp(dir=WORK))
+
+
+def ringctl_command(node: str, *arguments: object) -> list[str]:
+    return ["ringctl", "--socket", str(WORK / node / "ringd.sock"), *map(str, arguments)]
+
+
+def ringctl(*arguments: object, node: str = "a", status: int = 0) -> str:
+    """What the command printed: its output if it is to succeed, or else its errors."""
+    command = ringctl_command(node, *arguments)
+    done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=TIMEOUT_S)
+    out, errors = (text.decode(errors="replace") for text in (done.stdout, done.stderr))
+    assert done.returncode == status, f"{command}: status {done.returncode}\n{out}{errors}"
+    return errors if status else out
+
+
+def report(*arguments: object, node: str = "b") -> Json:
+    return json.loads(ringctl("io", *arguments, "--json", node=node))
+
+
+class Play:
+    """A script for each rank of one run of the player."""
+
+    def __init__(self, ranks: int) -> None:
+        self.ranks = ranks
+        self.directory = new_directory()
+        self.words: list[list[object]] = [[] for _ in range(ranks)]
+
+    def one(self, rank: int, *words: object) -> None:
+        self.words[rank] += words
+
+    def all(self, *words: object) -> None:
+        for rank in range(self.ranks):
+            self.one(rank, *words)
+
+    def open(self, name: str, mode: str = "write", prefix: str = "", **hints: object) -> None:
+        for key, value in hints.items():
+            self.all("hint", key, value)
+        self.all("open", f"{prefix}{self.directory / name}", mode)
+
+    def cyclic_view(self, block: int, offset: int = 0) -> None:
+        """Deal blocks to the ranks in turn."""
+        for rank in range(self.ranks):
+            self.one(rank, "basic", 1, "basic", 1, *constructor("contiguous", [block]))
+            self.one(rank, *constructor("resized", [block * self.ranks]))
+            self.one(rank, "view", offset + rank * block)
+
+    def command(self) -> list[str]:
+        for rank, words in enumerate(self.words):
+            text = "".join(f"{word}\n" for word in words)
+            (self.directory / f"script.{rank}").write_bytes(os.fsencode(text))
+        return [PLAYER, str(self.directory)]
+
+    def run(self, *options: object) -> Json:
+        ringctl(*TRACE, *(options or ("-n", self.ranks)), "--", *self.command())
+        return report()
+
+
+def constructor(kind: str, *lists: Sequence[int], large: bool = False) -> list[object]:
+    words: list[object] = ["type", kind, int(large)]
+    for numbers in [*lists, [], [], [], []][:4]:
+        words += [len(numbers), *numbers]
+    return words
+
+
+def under_strace(directory: Path, command: Sequence[str]) -> list[str]:
+    script = (
+        'exec strace -f --seccomp-bpf -qq -z -y -s0 -e signal=none '
+        '-e trace=pwrite64,pread64 -o "$0/strace.$PMI_RANK" "$@"'
+    )
+    return ["sh", "-c", script, str(directory), *command]
+
+
+def read_strace(directory: Path, rank: int) -> dict[tuple[str, int, str], list[Range]]:
+    """The ranges that a rank touched, by file, latest mark, and "read" or "write"."""
+    pattern = re.compile(r'p(read|write)64\(\d+<(.*)>, ""(?:\.\.\.)?, (\d+), (\d+)\)')
+    touched = defaultdict(list)
+    mark = 0
+    for op, path, size, offset in pattern.findall((directory / f"strace.{rank}").read_text()):
+        if path == "/dev/null":
+            mark = int(offset)
+        elif int(size) > 0:
+            touched[path, mark, op].append((int(offset), int(offset) + int(size) - 1))
+    return touched
+
+
+def joined(ranges: Iterable[Range]) -> list[Range]:
+    result: list[Range] = []
+    for first, last in sorted(ranges):
+        if result and first <= result[-1][1] + 1:
+            result[-1] = (result[-1][0], max(last, result[-1][1]))
+        else:
+            result.append((first, last))
+    return result
+
+
+def rows_of(call: Json) -> dict[int, Json]:
+    """What the report says that each rank touched."""
+    return {row["rank"]: row for row in call["domains" if call["two_phase"] else "requests"]}
+
+
+def ranges_of(call: Json) -> dict[int, Range]:
+    return {rank: (row["first"], row["last"]) for rank, row in rows_of(call).items()}

@@ -1,0 +1,11 @@
+io_programs = [cluster_programs, agent, iotrace,
+  executable('io-player', 'player.c', dependencies: [mpi, common])]
+
+# extremes.py and libraries.py are run by hand.
+foreach name, arguments : {
+  'behaviour': [files('behaviour.py')],
+  'strace': [files('compare.py'), '--cases', '20'],
+}
+  test('io-' + name, find_program('ring.sh'), args: arguments, depends: io_programs,
+    env: {'RINGD_BUILD': meson.project_build_root()}, suite: 'io', timeout: 600)
+endforeach
