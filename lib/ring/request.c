@@ -145,3 +145,8 @@ int ring_request(struct ring_client *client, json_t *request, int timeout_ms, js
 {
     return ring_request_fds(client, request, timeout_ms, reply, NULL, 0);
 }
+
+void ring_interrupt(struct ring_client *client)
+{
+    shutdown(client->socket_fd, SHUT_RDWR);
+}

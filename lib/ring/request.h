@@ -16,6 +16,9 @@ int ring_request(struct ring_client *client, json_t *request, int timeout_ms, js
 int ring_request_fds(struct ring_client *client, json_t *request, int timeout_ms, json_t **reply,
                      int *fds, size_t fd_count);
 
+/* From any thread: make the client's present and later requests return RING_ECLOSED. */
+void ring_interrupt(struct ring_client *client);
+
 /* The path that the client connected to. */
 const char *ring_socket_path(const struct ring_client *client);
 

@@ -31,6 +31,89 @@ const char *ringmpi_strerror(int code);
 /* This thread's latest failure in full, with its cause and remedy. Valid until the next call. */
 const char *ringmpi_error_text(void);
 
+/* A job that changes size */
+
+struct ringmpi;
+
+/* What became of one process in a change. */
+struct ringmpi_move {
+    int id;
+    int old_rank; /* in comm_all before the change; -1 for a newcomer */
+    int new_rank; /* in comm_all after it; -1 for a process that leaves */
+};
+
+enum ringmpi_side {
+    RINGMPI_LEFT = 1,  /* towards the next lower rank, wrapping round */
+    RINGMPI_RIGHT = 2, /* towards the next higher */
+};
+
+/* The outcome of a ringmpi_sync(). Its pointer and communicator last until the next one. */
+struct ringmpi_change {
+    int changed;  /* whether any process came or went */
+    int newcomer; /* whether this one came */
+    int leaving;  /* whether this one goes: hand over, call ringmpi_close(), and exit */
+    int old_size; /* of comm_all */
+    int size;     /* 0 if every process leaves */
+    int joined;   /* how many came */
+    int left;     /* how many go */
+    int relinked; /* the sides on which this process's link was replaced, or'ed together */
+
+    /* Everyone concerned: the old processes at their old ranks, then the newcomers. There are
+     * old_size + joined. Without a change these are MPI_COMM_NULL and NULL. */
+    MPI_Comm handover;
+    const struct ringmpi_move *moves; /* by rank in `handover` */
+
+    void *reserved[6];
+};
+
+/* Start or join the job, collectively over MPI_COMM_WORLD. A newcomer returns once it is admitted,
+ * at the moment when the others return from ringmpi_sync(). Outside `ringctl run` the job is just
+ * MPI_COMM_WORLD, unless $RINGMPI_JOIN names one to join. On failure *job is NULL. */
+int ringmpi_open(struct ringmpi **job);
+
+/* The same, to join the running job with this name or number. Returns RINGMPI_ETIMEOUT unless that
+ * job invites the callers within `timeout_ms` (negative: no end), or RINGMPI_ENOJOB. */
+int ringmpi_join(const char *name, int timeout_ms, struct ringmpi **job);
+
+/* Collective over comm_all: admit the newcomers that wait, and let go the processes that must
+ * leave. `change` may be NULL. After a change, the old comm_all lasts until the next call. */
+int ringmpi_sync(struct ringmpi *job, struct ringmpi_change *change);
+
+/* The outcome of the latest ringmpi_sync(); for a newcomer, at first, of the one that let it in. */
+void ringmpi_last_change(const struct ringmpi *job, struct ringmpi_change *change);
+
+/* Every process of the job; MPI_COMM_NULL for one that is leaving. The job owns it. */
+MPI_Comm ringmpi_comm_all(const struct ringmpi *job);
+
+/* This process's id: its first rank for those that started the job, and never used again. */
+int ringmpi_id(const struct ringmpi *job);
+
+/* Have this process leave at the next ringmpi_sync(). */
+void ringmpi_leave(struct ringmpi *job);
+
+/* Collective over comm_all, before MPI_Finalize. For a process that is leaving, it returns when
+ * the rest reach their next ringmpi_sync() or ringmpi_close(). Always frees `job`; accepts NULL. */
+int ringmpi_close(struct ringmpi *job);
+
+/* A communicator of two neighbours alone, which lasts for as long as they are neighbours. The job
+ * owns it, and reserves the tag MPI_TAG_UB. A lone process has one link, to itself. */
+struct ringmpi_link {
+    MPI_Comm comm; /* MPI_COMM_NULL for a process that is leaving */
+    int peer;      /* the neighbour's rank in `comm` */
+    int id;        /* the neighbour's id */
+    enum ringmpi_side side;
+};
+
+struct ringmpi_link ringmpi_neighbour(const struct ringmpi *job, enum ringmpi_side side);
+
+/* Find the next message on the links that the latest change replaced. Sets *status as MPI_Probe
+ * does and *link to the old link, for the caller to receive from; once every message that the old
+ * neighbours sent has been received, link->comm is MPI_COMM_NULL.
+ *
+ * Cancel or complete the receives posted on those links first, and send no more on them. The first
+ * call waits for the old neighbours' first calls, so either all processes drain or none does. */
+int ringmpi_drain(struct ringmpi *job, struct ringmpi_link *link, MPI_Status *status);
+
 /* Split */
 
 enum ringmpi_outcome {
@@ -47,6 +130,15 @@ enum ringmpi_outcome {
  * That member gets the same if it calls later, and only then is `comm` fit for more collectives. */
 int ringmpi_split(MPI_Comm comm, int colour, int key, int timeout_ms, MPI_Comm *part,
                   enum ringmpi_outcome *outcome);
+
+/* Spawn */
+
+/* MPI_Comm_spawn on the ring's nodes, as `ringctl run --hostfile` places processes: `count` of
+ * them, or with 0 one for each slot. Collective over an intracommunicator; the first four
+ * arguments are read at the root alone. `arguments` is NULL, or ends with NULL. Returns
+ * RINGMPI_ESPAWN for a bad file, host or program, with *children MPI_COMM_NULL; the job goes on. */
+int ringmpi_spawn(const char *program, char *const *arguments, int count, const char *hostfile,
+                  int root, MPI_Comm comm, MPI_Comm *children);
 
 /* Scatter and gather
  *

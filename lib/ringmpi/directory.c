@@ -1,0 +1,62 @@
+/* Finding a running job: one whose coordinator keeps a record of it under "job/NUMBER/live". */
+#include "ringmpi/directory.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/text.h"
+#include "ring/registry.h"
+#include "ringmpi/fail.h"
+#include "ringmpi/presence.h"
+
+struct live_key {
+    char text[32];
+};
+
+static struct live_key live_key(uint64_t job)
+{
+    struct live_key key;
+    snprintf(key.text, sizeof(key.text), "job/%" PRIu64 "/live", job);
+    return key;
+}
+
+int directory_find(struct ring_client *client, const char *name, uint64_t *job)
+{
+    json_t *records;
+    int result = presence_check(ring_registry_list(client, "job/", &records, NULL));
+    if (result)
+        return result;
+    uint64_t wanted = 0;
+    text_to_number(name, 1, INT64_MAX, &wanted);
+
+    int matches = 0;
+    const char *key;
+    json_t *record;
+    json_object_foreach (records, key, record) {
+        uint64_t number = (uint64_t)json_integer_value(json_object_get(record, "job"));
+        const char *its_name = json_string_value(json_object_get(record, "name"));
+        if (strcmp(key, live_key(number).text) == 0 &&
+            (number == wanted || (its_name && strcmp(its_name, name) == 0))) {
+            *job = number;
+            matches++;
+        }
+    }
+    json_decref(records);
+    if (matches == 0)
+        return fail(RINGMPI_ENOJOB, "no running job is called \"%s\"; see \"ringctl jobs\"", name);
+    if (matches > 1)
+        return fail(RINGMPI_ENOJOB, "%d running jobs are called \"%s\"; give one's number", matches,
+                    name);
+    return 0;
+}
+
+int directory_check_running(struct ring_client *client, uint64_t job)
+{
+    json_t *record;
+    int result = ring_registry_get(client, live_key(job).text, &record);
+    json_decref(record);
+    if (result == RING_REGISTRY_ABSENT)
+        return fail(RINGMPI_ENOJOB, "job %" PRIu64 " ended before it admitted this process", job);
+    return presence_check(result);
+}
