@@ -53,6 +53,22 @@ static const char *const inherited_variables[] = {
 
 static struct rlimit inherited_file_limit;
 
+/* MPI needs distinct host names for the nodes of one world; see abi/nodename.c. */
+static void name_the_node(const char *directory)
+{
+    const char *node = getenv("RING_NODE"), *size = getenv("PMI_SIZE");
+    const char *local_size = getenv("MPI_LOCALNRANKS"), *chosen = getenv("LD_PRELOAD");
+    char host[HOST_NAME_MAX + 1];
+    if (node == NULL || size == NULL || local_size == NULL || strcmp(size, local_size) == 0 ||
+        gethostname(host, sizeof host) < 0 || strcmp(host, node) == 0)
+        return;
+    struct bytes list = { 0 };
+    fields_add(&list, "%s%s%s/abi/libringd-nodename.so", chosen != NULL ? chosen : "",
+               chosen != NULL ? ":" : "", directory);
+    setenv("LD_PRELOAD", list.data, 1);
+    bytes_clear(&list);
+}
+
 /* Beside the agent are libraries under the names that distributions give their MPICH. They lead to
  * the ring's, which has the same ABI and, unlike most of theirs, dynamic processes. */
 static void use_the_rings_mpich(void)
@@ -60,10 +76,12 @@ static void use_the_rings_mpich(void)
     char *self = realpath("/proc/self/exe", NULL);
     if (self == NULL)
         return;
+    const char *directory = dirname(self);
+    name_the_node(directory);
     const char *chosen = getenv("LD_LIBRARY_PATH");
     struct bytes path = { 0 };
     fields_add(&path, "%s%s%s/abi", chosen != NULL ? chosen : "", chosen != NULL ? ":" : "",
-               dirname(self));
+               directory);
     setenv("LD_LIBRARY_PATH", path.data, 1);
     bytes_clear(&path);
     free(self);

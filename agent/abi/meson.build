@@ -9,3 +9,6 @@ foreach alias, real : { 'mpich': 'mpi', 'mpichfort': 'mpifort', 'mpichcxx': 'mpi
       install: true, install_dir: libexecdir / 'abi')
   endif
 endforeach
+
+shared_module('ringd-nodename', 'nodename.c', override_options: 'b_sanitize=none',
+  install: true, install_dir: libexecdir / 'abi')
