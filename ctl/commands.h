@@ -17,6 +17,8 @@ extern const struct ctl_command ctl_run;
 extern const struct ctl_command ctl_scatter;
 extern const struct ctl_command ctl_jobs;
 extern const struct ctl_command ctl_kill;
+extern const struct ctl_command ctl_grow;
+extern const struct ctl_command ctl_shrink;
 extern const struct ctl_command ctl_names;
 extern const struct ctl_command ctl_io;
 

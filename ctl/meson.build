@@ -3,6 +3,10 @@ subdir('job')
 ctl_sources = files(
   'bench.c',
   'ctl.c',
+  'elastic/elastic.c',
+  'elastic/grow.c',
+  'elastic/resize.c',
+  'elastic/shrink.c',
   'evict.c',
   'exec.c',
   'invite.c',
@@ -30,6 +34,7 @@ ctl_dependencies = [
   ctl_job,
   ioreport,
   ring_private,
+  roster,
   sodium,
 ]
 

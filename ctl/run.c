@@ -2,10 +2,12 @@
 #include <stdio.h>
 
 #include "ctl/commands.h"
+#include "ctl/elastic/elastic.h"
 #include "ctl/job/job.h"
 
 enum {
     OPTION_HOSTFILE = JOB_OPTION_END,
+    OPTION_ELASTIC,
     OPTION_DRY_RUN,
     OPTION_TRACE_IO,
     OPTION_JSON,
@@ -15,6 +17,7 @@ struct run {
     struct job_spec spec;
     size_t count; /* 0 for one process a node or slot */
     const char *hostfile;
+    bool elastic;
     bool dry_run;
     bool json;
 };
@@ -25,6 +28,7 @@ static int parse(int argc, char **argv, struct run *run)
         JOB_OPTIONS,
         { "np", required_argument, NULL, 'n' },
         { "hostfile", required_argument, NULL, OPTION_HOSTFILE },
+        { "elastic", no_argument, NULL, OPTION_ELASTIC },
         { "dry-run", no_argument, NULL, OPTION_DRY_RUN },
         { "trace-io", no_argument, NULL, OPTION_TRACE_IO },
         { "json", no_argument, NULL, OPTION_JSON },
@@ -39,6 +43,9 @@ static int parse(int argc, char **argv, struct run *run)
             if (run->hostfile != NULL)
                 return ctl_usage("--hostfile is given twice; join the files");
             run->hostfile = optarg;
+            break;
+        case OPTION_ELASTIC:
+            run->elastic = true;
             break;
         case OPTION_DRY_RUN:
             run->dry_run = true;
@@ -97,7 +104,7 @@ static int place_and_run(struct run *run)
     else if (run->dry_run)
         status = print_placement(&placement, run->json);
     else
-        status = job_run(client, &run->spec, &placement);
+        status = elastic_run(client, &run->spec, &placement, members, run->elastic);
     placement_clear(&placement);
     ring_members_destroy(members);
     ring_close(client);
@@ -123,6 +130,7 @@ const struct ctl_command ctl_run = {
             "  -n N              the number of processes; by default one for each node or slot\n"
             "  --hostfile FILE   place them by lines such as \"a:4\" or \"a slots=4 max_slots=8\"\n"
             "  --trace-io        record its collective MPI-IO, for \"ringctl io\"\n"
+            "  --elastic         add a process on each node that joins; see ringmpi(3)\n"
             "  --dry-run         only print where each rank would run; with --json, as "
             "JSON\n" JOB_OPTIONS_HELP "\n  ringctl run -n 8 --copy -- ./solver --steps 100\n",
     .run = run_main,

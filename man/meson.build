@@ -1,3 +1,4 @@
 install_man(
   'ringctl.1',
+  'ringmpi.3',
 )

@@ -15,3 +15,4 @@ subdir('netns')
 test('demo', find_program('../scripts/demo'), env: programs_env, depends: cluster_programs,
   suite: 'e2e', timeout: 120)
 subdir('io')
+subdir('ringmpi')

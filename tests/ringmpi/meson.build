@@ -1,0 +1,35 @@
+mpiexec = find_program(mpich.get_variable('prefix') / 'bin/mpiexec')
+on_loopback = {
+  'MPIR_CVAR_CH4_NETMOD': 'ofi',
+  'FI_PROVIDER': 'tcp',
+  'FI_TCP_IFACE': 'lo',
+}
+
+mpi_harness = declare_dependency(
+  link_with: static_library('mpi_harness', 'harness.c', dependencies: ringmpi),
+  dependencies: [ringmpi, common])
+
+foreach name : ['scatter', 'shrink', 'split']
+  test('ringmpi-' + name, mpiexec,
+    args: ['-iface', 'lo', '-n', '4',
+      executable('test_' + name, 'test_' + name + '.c', dependencies: mpi_harness)],
+    env: on_loopback, protocol: 'tap', suite: 'ringmpi', timeout: 120, is_parallel: false)
+endforeach
+executable('test_large', 'test_large.c', dependencies: mpi_harness)
+
+example_programs = []
+foreach name, program : examples
+  example_programs += program
+endforeach
+
+test('ringmpi-examples', find_program('examples.sh'),
+  args: [mpiexec.full_path(), meson.project_build_root() / 'examples'], depends: example_programs,
+  env: on_loopback, protocol: 'tap', suite: 'ringmpi', timeout: 120, is_parallel: false)
+
+test('ringmpi-public', find_program('public.sh'),
+  args: [ringmpi_library, mpich.get_variable('includedir')], protocol: 'tap', suite: 'ringmpi')
+
+test('ringmpi-elastic', find_program('elastic.sh'),
+  depends: [example_programs, executable('member', 'member.c', dependencies: mpi_harness)],
+  env: { 'RINGD_BUILD': meson.project_build_root() },
+  protocol: 'tap', suite: 'ringmpi', timeout: 300, is_parallel: false)
