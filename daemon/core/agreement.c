@@ -56,6 +56,7 @@ static struct report freeze(struct membership *membership)
         membership->changing_since_ms = membership->now_ms;
     membership->changing = true;
     struct report report = membership->needs;
+    report.wish = membership_wish(membership);
     report.live = membership->live;
     if (membership->live)
         report.holding = membership->host.freeze(membership->host.context);

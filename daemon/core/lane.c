@@ -186,6 +186,20 @@ void lane_confirm(struct books *books, const struct entry *entry)
     settle(books, slot);
 }
 
+bool lane_awaits(struct books *books, unsigned slot, int32_t rank)
+{
+    const struct ledger_client *client = &books->ledger->clients[slot];
+    if (!client->attached)
+        return false;
+    struct found found;
+    for (uint64_t offset = store_slot(&books->store, slot)->settled;
+         find(books, slot, offset, client->taken, &found); offset += found.span) {
+        if (is_open(&found.header) && found.header.to == rank)
+            return true;
+    }
+    return false;
+}
+
 void lane_review(struct books *books, unsigned slot)
 {
     const struct ledger *ledger = books->ledger;

@@ -38,6 +38,10 @@ void lane_refuse(struct books *books, unsigned slot, struct lane_cursor *cursor)
 /* Confirm the messages that end in an entry which came from this node. */
 void lane_confirm(struct books *books, const struct entry *entry);
 
+/* Whether a record that has been sent to a rank, in this view or an earlier, still lacks its
+ * outcome. */
+bool lane_awaits(struct books *books, unsigned slot, int32_t rank);
+
 /* In a new view, give up the type-B messages whose target has gone since they were sent. */
 void lane_review(struct books *books, unsigned slot);
 

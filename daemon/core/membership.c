@@ -46,19 +46,22 @@ enum phase membership_phase(const struct membership *membership)
     if (!view)
         return wish == WISH_STAY ? PHASE_JOINING : departed;
     if (membership->position >= 0) {
+        /* The last member stays in its view, or the absent could never come back. */
         if (wish != WISH_STAY && view->member_count == 1 && !membership->changing)
-            return departed;
+            return view->count == 1 ? departed : PHASE_STOPPED;
         if (membership->stalled)
             return PHASE_STALLED;
         return membership->changing ? PHASE_CHANGING : PHASE_WORKING;
     }
     bool known = view_find(view, membership->self.id);
-    if (wish == WISH_STAY)
-        return known ? PHASE_RETURNING : PHASE_EVICTED;
+    if (known && wish == WISH_STAY)
+        return PHASE_RETURNING;
     /* It may be the only node to know the view that lets it go. */
     if (!membership->dismissed)
         return PHASE_CHANGING;
-    return known ? PHASE_STOPPED : PHASE_LEFT;
+    if (known)
+        return PHASE_STOPPED;
+    return wish == WISH_LEAVE ? PHASE_LEFT : PHASE_EVICTED;
 }
 
 static bool finished(const struct membership *membership)
@@ -190,7 +193,7 @@ static void announce(struct membership *membership, struct view *view)
 
 static bool may_return(struct membership *membership)
 {
-    if (!membership->ready || membership->needs.wish != WISH_STAY ||
+    if (!membership->ready || membership_phase(membership) != PHASE_RETURNING ||
         membership->now_ms < membership->return_after_ms)
         return false;
     bool reached = true;
@@ -246,7 +249,7 @@ static bool wants_change(const struct membership *membership)
     /* Planned changes wait until the last one is complete, so they never interrupt a link's making.
      */
     return membership->formed && (membership->joiner_count > 0 || membership->eviction_count > 0 ||
-                                  membership->needs.wish != WISH_STAY);
+                                  membership_wish(membership) != WISH_STAY);
 }
 
 static uint64_t stall_deadline_ms(const struct membership *membership)
@@ -496,9 +499,11 @@ void membership_formed(struct membership *membership, uint64_t now_ms, uint64_t 
     membership_tick(membership, now_ms);
 }
 
-void membership_depart(struct membership *membership, uint64_t now_ms, enum wish wish)
+void membership_depart(struct membership *membership, uint64_t now_ms, enum wish wish,
+                       uint64_t drained)
 {
     membership->needs.wish = wish;
+    membership->drained = MAX(membership->drained, drained);
     membership_tick(membership, now_ms);
 }
 

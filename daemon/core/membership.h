@@ -117,6 +117,7 @@ struct membership {
 
     struct watch watches[SIDE_COUNT];
     struct report needs; /* its wish; and its link trouble, which the host fills in */
+    uint64_t drained;
     struct joiner joiners[PENDING_MAX];
     unsigned joiner_count;
     uint64_t evictions[PENDING_MAX];
@@ -164,8 +165,18 @@ void membership_engine_replaced(struct membership *membership, uint64_t now_ms, 
 void membership_engine_ready(struct membership *membership, uint64_t now_ms);
 void membership_formed(struct membership *membership, uint64_t now_ms, uint64_t number);
 
-/* Step out. The phase becomes STOPPED or LEFT once the ring can do without this node. */
-void membership_depart(struct membership *membership, uint64_t now_ms, enum wish wish);
+/* Step out, now that nothing is under way in view `drained`. If another view comes first, this must
+ * be called again for that one; UINT64_MAX stands for all. The phase becomes STOPPED or LEFT once
+ * the ring can do without this node. */
+void membership_depart(struct membership *membership, uint64_t now_ms, enum wish wish,
+                       uint64_t drained);
+
+/* What this node asks of the next view. */
+static inline enum wish membership_wish(const struct membership *membership)
+{
+    bool ready = !membership->live || membership->drained >= membership->durable.view->number;
+    return ready ? membership->needs.wish : WISH_STAY;
+}
 
 /* Have another node forgotten. Returns false if too many evictions wait already. */
 bool membership_evict(struct membership *membership, uint64_t now_ms, uint64_t id);

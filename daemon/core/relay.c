@@ -164,6 +164,15 @@ static bool take_from_lanes(struct relay *relay)
     return takes > 0;
 }
 
+static bool finished_with(struct relay *relay, unsigned position)
+{
+    const struct ledger *ledger = relay->books->ledger;
+    bool finished = relay->in_flight[position] == 0;
+    for (unsigned slot = 0; finished && slot < ledger->client_limit; slot++)
+        finished = !lane_awaits(relay->books, slot, ledger->members[position].rank);
+    return finished;
+}
+
 /* A node that leaves in order first has everyone finish with it, so that no type-B message ends
  * as unknown. */
 static void exchange_farewells(struct relay *relay)
@@ -175,7 +184,7 @@ static void exchange_farewells(struct relay *relay)
             signal_member(relay, i, ENTRY_CLOSING);
     }
     for (unsigned i = 0; relay->farewells_unanswered > 0 && i < ledger->count; i++) {
-        if (relay->farewells[i] == FAREWELL_HEARD && relay->in_flight[i] == 0) {
+        if (relay->farewells[i] == FAREWELL_HEARD && finished_with(relay, i)) {
             relay->farewells[i] = FAREWELL_ANSWERED;
             relay->farewells_unanswered--;
             signal_member(relay, i, ENTRY_CLOSED);

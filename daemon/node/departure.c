@@ -10,7 +10,7 @@
 
 enum {
     HOLD_MS = 30000,
-    STEP_TIMEOUTS = 5, /* failure timeouts for draining, and again for the vote */
+    STEP_TIMEOUTS = 5, /* failure timeouts to go in order, and again to go at all */
 };
 
 static void enter(struct node *node, enum departure_step step, uint64_t timeout_ms)
@@ -50,12 +50,11 @@ static void begin_draining(struct node *node)
     enter(node, DEPARTURE_DRAINING, STEP_TIMEOUTS * node->config.failure_timeout_ms);
 }
 
-void departure_drained(struct node *node)
+void departure_drained(struct node *node, uint64_t view)
 {
-    if (node->departure.step != DEPARTURE_DRAINING)
-        return;
-    enter(node, DEPARTURE_VOTING, STEP_TIMEOUTS * node->config.failure_timeout_ms);
-    membership_depart(&node->membership, clock_now_ms(), node->departure.wish);
+    if (view == UINT64_MAX)
+        enter(node, DEPARTURE_OVERDUE, STEP_TIMEOUTS * node->config.failure_timeout_ms);
+    membership_depart(&node->membership, clock_now_ms(), node->departure.wish, view);
 }
 
 /* The node may not found a ring, or return to this one, until somebody joins it again. */
@@ -94,15 +93,15 @@ void departure_advance(struct node *node)
     if (departure->step == DEPARTURE_HELD && (late || !is_held(node)))
         begin_draining(node);
     else if (departure->step == DEPARTURE_DRAINING && late)
-        departure_drained(node);
+        departure_drained(node, UINT64_MAX);
 
     enum phase phase = node_phase(node);
     const struct membership *membership = &node->membership;
     /* Outside a working ring there is nobody to take leave of. */
-    bool cut_off = departure->step != DEPARTURE_NONE && departure->step != DEPARTURE_VOTING &&
+    bool cut_off = departure->step != DEPARTURE_NONE && membership->needs.wish == WISH_STAY &&
                    (!membership->live || phase == PHASE_STALLED);
     bool unanswered =
-        departure->step == DEPARTURE_VOTING && clock_now_ms() >= departure->deadline_ms;
+        departure->step == DEPARTURE_OVERDUE && clock_now_ms() >= departure->deadline_ms;
     if (phase >= PHASE_STOPPED) {
         finish(node, phase);
     } else if (cut_off || unanswered) {

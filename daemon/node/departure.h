@@ -11,8 +11,8 @@
 enum departure_step {
     DEPARTURE_NONE,
     DEPARTURE_HELD,
-    DEPARTURE_DRAINING,
-    DEPARTURE_VOTING,
+    DEPARTURE_DRAINING, /* and then voting */
+    DEPARTURE_OVERDUE,  /* voting, whatever is under way */
 };
 
 struct departure {
@@ -27,8 +27,8 @@ void departure_begin(struct node *node, enum wish wish);
 /* Take whatever steps are due, and end the daemon once it is out. Call it after every event. */
 void departure_advance(struct node *node);
 
-/* The engine reports that nothing is under way. */
-void departure_drained(struct node *node);
+/* The engine reports that nothing is under way in a view. */
+void departure_drained(struct node *node, uint64_t view);
 
 /* The requests "leave", "hold" and "await_leave". */
 local_handler departure_request_leave;

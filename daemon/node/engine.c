@@ -147,7 +147,7 @@ static int on_report(sd_event_source *source, int fd, uint32_t ready, void *cont
     else if (report.type == REPORT_FORMED)
         membership_formed(&node->membership, clock_now_ms(), report.view);
     else if (report.type == REPORT_DRAINED)
-        departure_drained(node);
+        departure_drained(node, report.view);
     else
         links_report(node, &report);
     return 0;
