@@ -8,6 +8,7 @@ test_main = declare_dependency(
   dependencies: [check, common])
 
 subdir('unit')
+subdir('sim')
 subdir('e2e')
 subdir('jobs')
 subdir('netns')

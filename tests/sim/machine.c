@@ -1,0 +1,299 @@
+/* A simulated supervisor: the host of the real membership code, with a disk that outlives it. */
+#include "core/alloc.h"
+#include "core/handover.h"
+#include "sim.h"
+
+enum {
+    DEPARTURE_US = 5 * SIM_FAILURE_MS * 1000,
+};
+
+/* Small enough that logs and lanes wrap, and messages split, many times in a short run. */
+static struct store_geometry geometry_for(const struct sim *sim)
+{
+    uint64_t view_bytes = format_pad(2 * sim->machine_count * sizeof(int32_t));
+    return (struct store_geometry){
+        .log_bytes = 6144 + 4 * view_bytes,
+        .lane_bytes = 2048,
+        .lane_hot_bytes = 1536,
+        .entry_bytes = MAX(view_bytes, 256U),
+        .slot_count = SIM_SENDERS + 2,
+        .alignment = 64,
+    };
+}
+
+static uint64_t now_ms(const struct machine *machine)
+{
+    return machine->sim->now_us / 1000;
+}
+
+/* A process can die between any two of its effects on the world. */
+static bool survives(struct process *process)
+{
+    process->dead |= process->doom != 0 && --process->doom == 0;
+    return !process->dead;
+}
+
+static void send(void *context, uint64_t id, const char *address, const struct message *message)
+{
+    (void)address;
+    struct machine *machine = context;
+    struct sim *sim = machine->sim;
+    unsigned to = sim_machine_of(sim, id)->index;
+    if (!survives(machine->process) || sim_is_cut(sim, machine->index, to, CUT_CONTROL) ||
+        sim_random(sim, 100) < sim->loss_percent ||
+        (sim->drops && sim->drops(machine->index, to, message)))
+        return;
+    sim->control_messages += message->type != MESSAGE_HEARTBEAT;
+    struct message *copy = must(malloc(sizeof *copy));
+    *copy = *message;
+    copy->view = NULL;
+    view_assign(&copy->view, message->view);
+    sim_schedule(sim, sim_delay_us(sim),
+                 (struct sim_event){ .kind = EVENT_MESSAGE,
+                                     .machine = to,
+                                     .peer = machine->id,
+                                     .number = id,
+                                     .message = copy });
+}
+
+static void copy_durable(struct durable *to, const struct durable *from)
+{
+    to->promised = from->promised;
+    to->accepted_ballot = from->accepted_ballot;
+    view_assign(&to->view, from->view);
+    view_assign(&to->accepted, from->accepted);
+}
+
+static void save(void *context, const struct durable *durable)
+{
+    struct machine *machine = context;
+    if (survives(machine->process))
+        copy_durable(&machine->disk, durable);
+}
+
+static struct holding freeze(void *context)
+{
+    const struct machine *machine = context;
+    return ledger_freeze(&machine->process->books);
+}
+
+static void install(void *context, const struct handover *handover)
+{
+    struct machine *machine = context;
+    if (machine->process->dead)
+        return;
+    sim_say(machine, "installs view %ju of %u, cut %ju, at position %d",
+            (uintmax_t)handover->view->number, handover->view->member_count,
+            (uintmax_t)handover->view->cut_bytes, handover->position);
+    check_view(machine, handover->view);
+    /* Views do not wait for subscribers, and a run can have more of them than the log holds. */
+    clients_catch_up(machine, ledger_backlog(&machine->process->books, SIM_SENDERS + 1) >
+                                      machine->process->books.store.geometry.log_bytes / 2
+                                  ? UINT32_MAX
+                                  : 0);
+    handover_apply(&machine->process->books, handover);
+    clients_observe(machine);
+    engine_wake(machine);
+}
+
+static bool reaches(void *context, const struct node_record *member)
+{
+    const struct machine *machine = context;
+    const struct machine *other = sim_machine_of(machine->sim, member->id);
+    return other->process && !sim_is_cut(machine->sim, machine->index, other->index, CUT_ALL) &&
+           !sim_is_cut(machine->sim, other->index, machine->index, CUT_ALL);
+}
+
+static void notice(void *context, enum notice notice, uint64_t peer, int detail)
+{
+    (void)peer;
+    (void)detail;
+    struct machine *machine = context;
+    if (notice == NOTICE_STALLED && !machine->process->dead) {
+        sim_say(machine, "has no quorum");
+        handover_sweep(&machine->process->books);
+    }
+}
+
+static void schedule_own(struct machine *machine, uint64_t delay_us, enum sim_event_kind kind)
+{
+    sim_schedule(machine->sim, delay_us,
+                 (struct sim_event){ .kind = kind,
+                                     .machine = machine->index,
+                                     .incarnation = machine->incarnation });
+}
+
+void machine_start(struct machine *machine, unsigned contact)
+{
+    struct sim *sim = machine->sim;
+    if (machine->process)
+        return;
+    bool founds = sim->view_count == 0;
+    if (machine->id == 0 || machine->departed) {
+        machine->id = (1 + sim_random(sim, UINT32_MAX)) * SIM_MACHINES_MAX + machine->index;
+        copy_durable(&machine->disk, &(struct durable){ 0 });
+    }
+    if (!machine->disk.view)
+        machine->rank = -1;
+    machine->departed = false;
+    machine->powered = true;
+    machine->contact = contact;
+    machine->incarnation++;
+    sim_say(machine, "starts");
+
+    struct process *process = machine->process = must(calloc(1, sizeof *process));
+    struct store_geometry geometry = geometry_for(sim);
+    size_t store_size = store_slot_offset(&geometry, geometry.slot_count);
+    process->store_memory =
+        memset(must(aligned_alloc(geometry.alignment, store_size)), 0, store_size);
+    store_format(process->store_memory, &geometry);
+    store_attach(&process->books.store, process->store_memory);
+    process->books.ledger =
+        must(calloc(1, ledger_size(MIN(2 * sim->machine_count, (unsigned)MEMBERS_MAX))));
+    clients_open(machine);
+
+    struct node_record self = { .id = machine->id,
+                                .incarnation = machine->incarnation,
+                                .session = 1 + sim_random(sim, UINT32_MAX) };
+    snprintf(self.name, sizeof self.name, "n%ju", (uintmax_t)self.id);
+    struct durable durable = { 0 };
+    copy_durable(&durable, &machine->disk);
+    membership_init(
+        &process->membership,
+        &(struct membership_host){ machine, send, save, freeze, install, reaches, notice },
+        (struct membership_timing){ SIM_HEARTBEAT_MS, SIM_FAILURE_MS }, &self, durable,
+        now_ms(machine));
+    engine_boot(machine);
+    if (founds)
+        membership_found(&process->membership, now_ms(machine), 1);
+    schedule_own(machine, 0, EVENT_GREET);
+    machine_after_event(machine);
+}
+
+static void tell_of_absence(struct sim *sim, unsigned listener, const struct machine *gone,
+                            uint64_t id, bool certain)
+{
+    if (gone->powered && !sim_is_cut(sim, gone->index, listener, CUT_CONTROL))
+        sim_schedule(
+            sim, sim_delay_us(sim),
+            (struct sim_event){
+                .kind = EVENT_DISCONNECT, .machine = listener, .peer = id, .number = certain });
+}
+
+void machine_kill(struct machine *machine, bool power_stays_on)
+{
+    struct process *process = machine->process;
+    if (!process)
+        return;
+    sim_say(machine, power_stays_on ? "ends" : "loses power");
+    machine->powered = power_stays_on;
+    machine->paused_until_us = 0;
+    for (unsigned side = 0; side < SIDE_COUNT; side++) {
+        uint64_t neighbour = process->membership.watches[side].id;
+        if (neighbour != 0)
+            tell_of_absence(machine->sim, sim_machine_of(machine->sim, neighbour)->index, machine,
+                            machine->id, false);
+    }
+    clients_close(machine);
+    engine_discard(process);
+    membership_close(&process->membership);
+    free(process->books.ledger);
+    free(process->store_memory);
+    free(process);
+    machine->process = NULL;
+}
+
+void machine_depart(struct machine *machine, enum wish wish)
+{
+    struct process *process = machine->process;
+    if (!process || process->wish != WISH_STAY)
+        return;
+    sim_say(machine, wish == WISH_LEAVE ? "is to leave" : "is to stop");
+    process->wish = wish;
+    process->depart_by_us = machine->sim->now_us + DEPARTURE_US;
+    process->books.ledger->leaving = true;
+    process->books.store.header->accepting = 0;
+    engine_wake(machine);
+}
+
+bool machine_working(const struct machine *machine)
+{
+    return machine->process && machine->process->membership.formed &&
+           membership_phase(&machine->process->membership) == PHASE_WORKING;
+}
+
+void machine_after_event(struct machine *machine)
+{
+    struct process *process = machine->process;
+    struct sim *sim = machine->sim;
+    enum phase phase = membership_phase(&process->membership);
+    bool gives_up = process->wish != WISH_STAY && sim->now_us >= process->depart_by_us;
+    if (phase == PHASE_SUPERSEDED)
+        sim_fail(sim, "m%u takes itself for a clone", machine->index);
+    if (!process->dead && (phase >= PHASE_STOPPED || gives_up)) {
+        machine->departed = phase == PHASE_LEFT || phase == PHASE_EVICTED;
+        ledger_freeze(&process->books);
+        handover_sweep(&process->books);
+    }
+    if (!process->dead)
+        clients_observe(machine);
+    if (process->dead || phase >= PHASE_STOPPED || gives_up) {
+        machine_kill(machine, true);
+        return;
+    }
+    uint64_t due_ms = membership_deadline_ms(&process->membership);
+    uint64_t due_us = MAX(MIN(due_ms, now_ms(machine) + SIM_HEARTBEAT_MS) * 1000, sim->now_us + 1);
+    if (process->tick_us <= sim->now_us || due_us < process->tick_us) {
+        process->tick_us = due_us;
+        schedule_own(machine, due_us - sim->now_us, EVENT_TICK);
+    }
+}
+
+/* A daemon that starts asks its contact, and in time any other machine, as with --join. All
+ * the nodes that it knew may have left. */
+static void greet(struct machine *machine)
+{
+    struct sim *sim = machine->sim;
+    struct membership *membership = &machine->process->membership;
+    if (membership->live)
+        return;
+    const struct machine *contact = &sim->machines[machine->contact];
+    if (contact != machine && contact->process)
+        membership_greet(membership, now_ms(machine), contact->id);
+    if (!machine_working(contact))
+        machine->contact = (unsigned)sim_random(sim, sim->machine_count);
+    schedule_own(machine, (membership->ready ? SIM_HEARTBEAT_MS : 10) * 1000, EVENT_GREET);
+}
+
+void machine_handle(struct machine *machine, const struct sim_event *event)
+{
+    struct sim *sim = machine->sim;
+    struct process *process = machine->process;
+    if (event->kind == EVENT_MESSAGE && (!process || event->number != machine->id)) {
+        tell_of_absence(sim, sim_machine_of(sim, event->peer)->index, machine, event->number, true);
+        return;
+    }
+    if (!process || (event->kind == EVENT_TICK && process->tick_us > sim->now_us))
+        return;
+    if (event->kind == EVENT_TICK) {
+        membership_tick(&process->membership, now_ms(machine));
+    } else if (event->kind == EVENT_GREET) {
+        greet(machine);
+    } else if (event->kind == EVENT_MESSAGE) {
+        const struct message *message = event->message;
+        if (message->type > MESSAGE_PROBE)
+            sim_say(machine, "hears type %d from m%u: view %ju, ballot %ju", (int)message->type,
+                    sim_machine_of(sim, event->peer)->index, (uintmax_t)message->number,
+                    (uintmax_t)message->ballot);
+        membership_receive(&process->membership, now_ms(machine), event->peer, message);
+    } else if (event->kind == EVENT_DISCONNECT) {
+        /* The daemon believes a refusal only if it has no other connection to that node. */
+        const struct machine *peer = sim_machine_of(sim, event->peer);
+        bool back = peer->process && peer->id == event->peer;
+        membership_disconnected(&process->membership, now_ms(machine), event->peer,
+                                event->number && !back);
+    } else {
+        engine_handle(machine, event);
+    }
+    machine_after_event(machine);
+}

@@ -1,0 +1,198 @@
+/* Random runs: traffic from every node, while machines come, go and fail. */
+#include "sim.h"
+
+struct sim *scenario_ring(uint64_t seed, unsigned machine_count, unsigned members, FILE *trace)
+{
+    struct sim *sim = sim_create(seed, machine_count, trace);
+    for (unsigned i = 0; i < members; i++) {
+        machine_start(&sim->machines[i], i / 2);
+        check_settles(sim);
+    }
+    return sim;
+}
+
+/* Mostly a few machines, where faults meet most often; sometimes dozens, and rarely hundreds. */
+unsigned scenario_size(uint64_t seed)
+{
+    if (seed % 1000 == 0)
+        return seed % 2000 == 0 ? SIM_MACHINES_MAX : 33 + (unsigned)(seed / 1000 * 37 % 223);
+    return seed % 20 == 0 ? 9 + (unsigned)(seed / 20 % 24) : 1 + (unsigned)(seed % 8);
+}
+
+static struct machine *any_machine(struct sim *sim)
+{
+    return &sim->machines[sim_random(sim, sim->machine_count)];
+}
+
+static void post_some(struct sim *sim)
+{
+    struct machine *machine = any_machine(sim);
+    int targets[] = { RING_ALL,  RING_ALL,   RING_ALL,
+                      RING_LEFT, RING_RIGHT, MAX(any_machine(sim)->rank, 0) };
+    unsigned sender = (unsigned)sim_random(sim, SIM_SENDERS);
+    for (uint64_t count = 1 + sim_random(sim, 4); count > 0; count--) {
+        uint32_t size = (uint32_t)sim_random(sim, sim_random(sim, 5) == 0 ? SIM_MESSAGE_MAX : 40);
+        clients_post(machine, sender, targets[sim_random(sim, COUNT_OF(targets))], size);
+    }
+}
+
+/* Traffic is densest just before and after the change that the caller makes. */
+static void run_with_traffic(struct sim *sim, uint64_t duration_us)
+{
+    for (unsigned half = 0; half < 2; half++) {
+        for (uint64_t bursts = 1 + sim_random(sim, 6); bursts > 0; bursts--) {
+            post_some(sim);
+            sim_run_us(sim, sim_random(sim, sim->delay_us));
+        }
+        sim_run_us(sim, half == 0 ? duration_us : 0);
+    }
+}
+
+static unsigned count_staying(const struct sim *sim)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < sim->machine_count; i++) {
+        const struct process *process = sim->machines[i].process;
+        count += process && process->membership.live && process->wish == WISH_STAY;
+    }
+    return count;
+}
+
+/* As in the daemon, only a member of a working ring can leave; and here never the last, whose
+ * leaving would end the ring. */
+static void change_in_order(struct sim *sim)
+{
+    struct machine *machine = any_machine(sim);
+    if (!machine->process)
+        machine_start(machine, any_machine(sim)->index);
+    else if (machine_working(machine) && count_staying(sim) > 1)
+        machine_depart(machine, sim_random(sim, 2) ? WISH_LEAVE : WISH_STOP);
+}
+
+static void partition(struct sim *sim)
+{
+    uint8_t sides[SIM_MACHINES_MAX];
+    bool one_way = sim_random(sim, 3) == 0;
+    for (unsigned i = 0; i < sim->machine_count; i++)
+        sides[i] = (uint8_t)sim_random(sim, 2);
+    sim_say(&sim->machines[0], one_way ? "the network splits, one way" : "the network splits");
+    for (unsigned from = 0; from < sim->machine_count; from++) {
+        for (unsigned to = 0; to < sim->machine_count; to++) {
+            if (sides[from] != sides[to] && (!one_way || sides[from]))
+                sim_cut(sim, from, to, CUT_ALL);
+        }
+    }
+}
+
+static void break_link(struct sim *sim, const struct machine *machine)
+{
+    unsigned other = (machine->index + 1) % sim->machine_count;
+    enum cut cut = (enum cut)(1 + sim_random(sim, CUT_ALL));
+    sim_say(machine, "loses its link of kind %d to m%u", (int)cut, other);
+    sim_cut(sim, machine->index, other, cut);
+    sim_cut(sim, other, machine->index, cut);
+}
+
+static void evict(struct sim *sim, struct machine *machine)
+{
+    const struct machine *victim = any_machine(sim);
+    if (!machine_working(machine) || victim == machine || machine->paused_until_us > sim->now_us)
+        return;
+    sim_say(machine, "evicts m%u", victim->index);
+    membership_evict(&machine->process->membership, sim->now_us / 1000, victim->id);
+    machine_after_event(machine);
+}
+
+static void inflict_fault(struct sim *sim)
+{
+    struct machine *machine = any_machine(sim);
+    switch (sim_random(sim, 16)) {
+    case 0:
+    case 1:
+        machine_kill(machine, sim_random(sim, 2));
+        break;
+    case 2:
+        for (unsigned i = 0; sim_random(sim, 4) == 0 && i < sim->machine_count; i++)
+            machine_kill(&sim->machines[(machine->index + i) % sim->machine_count], false);
+        machine_kill(machine, false);
+        break;
+    case 3:
+        /* In the middle of the view change that follows. */
+        if (machine->process)
+            machine->process->doom = 1 + (unsigned)sim_random(sim, 3 * sim->machine_count);
+        engine_kill(sim_random(sim, 2) ? machine : any_machine(sim), 0);
+        break;
+    case 4:
+    case 5:
+        engine_kill(machine, sim_random(sim, 2) * SIM_FAILURE_MS * 1000);
+        break;
+    case 6:
+        sim_say(machine, "is paused");
+        machine->paused_until_us = sim->now_us + sim_random(sim, 3 * SIM_FAILURE_MS * 1000);
+        break;
+    case 7:
+        partition(sim);
+        break;
+    case 8:
+        break_link(sim, machine);
+        break;
+    case 9:
+        sim->loss_percent = (unsigned)sim_random(sim, 40);
+        break;
+    case 10:
+    case 11:
+        sim_say(machine, "the network heals");
+        sim_heal(sim);
+        break;
+    case 12:
+        evict(sim, machine);
+        break;
+    default:
+        change_in_order(sim);
+    }
+}
+
+static void restart_all(struct sim *sim)
+{
+    for (unsigned i = 0; i < sim->machine_count; i++) {
+        struct machine *machine = &sim->machines[i];
+        if (machine->process)
+            machine->process->doom = 0;
+        if (machine->id != 0 && !machine->departed)
+            machine_start(machine, 0);
+    }
+}
+
+struct sim *scenario_random(uint64_t seed, unsigned machine_count, FILE *trace)
+{
+    static const uint64_t pauses_us[] = { 0, 500, 5000, 100000, 1000000, 3000000 };
+    struct sim *sim = sim_create(seed, machine_count, trace);
+    bool faults = sim_random(sim, 4) != 0;
+    sim->delay_us = sim_random(sim, 3) == 0 && machine_count <= 8 ? 5000 : 200;
+
+    unsigned founders = machine_count - (unsigned)sim_random(sim, MIN(machine_count, 4U));
+    for (unsigned i = 0; i < founders; i++)
+        machine_start(&sim->machines[i], (unsigned)sim_random(sim, MAX(i, 1U)));
+    if (machine_count > 8 || sim_random(sim, 2))
+        check_settles(sim);
+    for (uint64_t changes = 4 + sim_random(sim, 20); changes > 0; changes--) {
+        run_with_traffic(sim, sim_random(sim, pauses_us[sim_random(sim, COUNT_OF(pauses_us))] + 1));
+        if (faults)
+            inflict_fault(sim);
+        else
+            change_in_order(sim);
+    }
+    run_with_traffic(sim, 0);
+
+    sim_say(&sim->machines[0], "all is mended");
+    sim_heal(sim);
+    restart_all(sim);
+    /* Departures that were under way end within their deadline; those that stopped then return. */
+    sim_run_ms(sim, 8 * SIM_FAILURE_MS);
+    restart_all(sim);
+    check_settles(sim);
+    if (!faults && (sim->outcomes[OUTCOME_UNKNOWN] > 0 || sim->gaps > 0))
+        sim_fail(sim, "orderly changes alone gave %ju unknown outcomes and %ju gaps",
+                 (uintmax_t)sim->outcomes[OUTCOME_UNKNOWN], (uintmax_t)sim->gaps);
+    return sim;
+}

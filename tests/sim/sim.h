@@ -1,0 +1,223 @@
+/* A virtual ring: the daemon's own core, on simulated machines, networks and clocks.
+ *
+ * Everything follows from one seed. The promises are checked after every event, and the first one
+ * that breaks is kept in `failure`, which stops the run. */
+#ifndef SIM_SIM_H
+#define SIM_SIM_H
+
+#include <stdio.h>
+
+#include "core/membership.h"
+#include "core/traffic.h"
+#include "store/reader.h"
+#include "store/sender.h"
+
+enum {
+    SIM_MACHINES_MAX = MEMBERS_MAX,
+    SIM_SENDERS = 2,
+    SIM_HEARTBEAT_MS = 200,
+    SIM_FAILURE_MS = 1000,
+    SIM_MESSAGE_MAX = 900, /* several parts, at the simulator's sizes */
+};
+
+struct sim;
+
+struct sim_frame {
+    struct sim_frame *next;
+    unsigned from;
+    uint64_t engine; /* that it is for */
+    uint64_t view;
+    enum frame_type type;
+    size_t size;
+    unsigned char bytes[];
+};
+
+/* What a subscriber has seen, for the checker. */
+struct witness {
+    struct reader reader;
+    uint64_t ring;
+    uint64_t view;  /* 0 before its first, and after a gap */
+    uint32_t index; /* type-A messages seen in that view */
+    uint32_t messages;
+};
+
+struct sim_sender {
+    struct sender sender;
+    uint32_t oldest; /* ids of its first and last messages without outcomes, or 0 */
+    uint32_t newest;
+};
+
+/* A running daemon. */
+struct process {
+    struct membership membership;
+    void *store_memory;
+    struct books books;
+    struct traffic traffic;
+    uint64_t engine; /* 0 while it has none that works */
+    struct sim_frame *arrived;
+    uint64_t link_free_us[SIDE_COUNT][FRAME_TYPE_COUNT];
+    uint64_t link_lost_in[SIDE_COUNT]; /* the view in which a frame to that side was lost */
+    uint64_t failed_peer;              /* to which a link last failed */
+    bool step_due;
+    uint64_t tick_us;
+
+    enum wish wish;
+    uint64_t depart_by_us;
+    unsigned doom; /* it dies at this many more sends and saves; 0 for never */
+    bool dead;     /* it has, in the middle of the present event */
+
+    struct sim_sender senders[SIM_SENDERS];
+    struct witness prompt; /* reads after every event */
+    struct witness slow;   /* reads now and then, and holds the ring back */
+};
+
+struct machine {
+    struct sim *sim;
+    unsigned index;
+    uint64_t id; /* 0 until it first starts */
+    int32_t rank;
+    uint64_t incarnation;
+    struct durable disk;
+    unsigned contact;
+    bool departed;
+    bool powered; /* if not, nobody is told that its daemon is gone */
+    uint64_t paused_until_us;
+    struct process *process;
+};
+
+struct sim_message {
+    uint32_t next; /* of the same sender */
+    uint32_t size;
+    int32_t origin;
+    int32_t to;
+    int32_t target; /* where it was delivered: a rank, or RING_ALL */
+    enum outcome outcome;
+    unsigned deliveries; /* type A: places in the order. Type B: arrivals */
+};
+
+/* A decided view, with the type-A messages that were delivered in it. */
+struct sim_view {
+    struct view *view;
+    uint32_t *order;
+    uint32_t count;
+    bool closed; /* a member has gone on to the next, so `count` is final */
+};
+
+enum sim_event_kind {
+    EVENT_TICK,
+    EVENT_GREET,
+    EVENT_MESSAGE,
+    EVENT_DISCONNECT,
+    EVENT_FRAME,
+    EVENT_STEP,
+    EVENT_ENGINE_DIED,
+    EVENT_ENGINE_READY,
+    EVENT_LINK_SILENT,
+};
+
+struct sim_event {
+    uint64_t time_us;
+    uint64_t order;
+    enum sim_event_kind kind;
+    unsigned machine;
+    uint64_t incarnation; /* that it is for; 0 for whichever runs */
+    uint64_t peer;        /* a node's id */
+    uint64_t number;      /* a view, an engine, or a truth, by kind */
+    struct message *message;
+    struct sim_frame *frame;
+};
+
+enum cut {
+    CUT_CONTROL = 1,
+    CUT_MPI = 2,
+    CUT_ALL = CUT_CONTROL | CUT_MPI,
+};
+
+struct sim {
+    uint64_t random;
+    uint64_t now_us;
+    FILE *trace; /* or NULL */
+    char failure[256];
+
+    unsigned machine_count;
+    struct machine *machines;
+    uint8_t *cuts; /* [from * machine_count + to] */
+    unsigned delay_us;
+    unsigned loss_percent; /* of control messages */
+    bool (*drops)(unsigned from, unsigned to, const struct message *message);
+
+    struct sim_event *events; /* a heap */
+    size_t event_count;
+    size_t event_capacity;
+    uint64_t next_order;
+
+    struct sim_message *messages; /* by id, from 1 */
+    uint32_t message_count;
+    struct sim_view *views;
+    size_t view_count;
+    bool forced; /* a second ring has been asked for */
+
+    uint64_t control_messages; /* other than heartbeats */
+    uint64_t frames;
+    uint64_t gaps;
+    uint64_t outcomes[OUTCOME_UNKNOWN + 1];
+};
+
+/* world.c: time, chance and the networks. */
+struct sim *sim_create(uint64_t seed, unsigned machine_count, FILE *trace);
+void sim_destroy(struct sim *sim);
+uint64_t sim_random(struct sim *sim, uint64_t below);
+uint64_t sim_delay_us(struct sim *sim);
+void sim_schedule(struct sim *sim, uint64_t delay_us, struct sim_event event);
+void sim_run_us(struct sim *sim, uint64_t duration_us);
+void sim_cut(struct sim *sim, unsigned from, unsigned to, enum cut cut);
+bool sim_is_cut(const struct sim *sim, unsigned from, unsigned to, enum cut cut);
+void sim_heal(struct sim *sim);
+struct machine *sim_machine_of(struct sim *sim, uint64_t id);
+void sim_say(const struct machine *machine, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void sim_fail(struct sim *sim, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+static inline void sim_run_ms(struct sim *sim, uint64_t duration_ms)
+{
+    sim_run_us(sim, duration_ms * 1000);
+}
+
+/* machine.c: a supervisor. The first machine to start founds the ring. */
+void machine_start(struct machine *machine, unsigned contact);
+void machine_kill(struct machine *machine, bool power_stays_on);
+void machine_depart(struct machine *machine, enum wish wish);
+void machine_handle(struct machine *machine, const struct sim_event *event);
+void machine_after_event(struct machine *machine);
+bool machine_working(const struct machine *machine);
+
+/* engine.c: an engine and its links. */
+void engine_boot(struct machine *machine);
+void engine_kill(struct machine *machine, uint64_t unnoticed_us);
+void engine_wake(struct machine *machine);
+void engine_handle(struct machine *machine, const struct sim_event *event);
+void engine_discard(struct process *process);
+
+/* clients.c: senders and subscribers. */
+void clients_open(struct machine *machine);
+void clients_close(struct machine *machine);
+void clients_observe(struct machine *machine);
+void clients_catch_up(struct machine *machine, unsigned most_events);
+/* Returns the message's id, or 0 if the node takes none now. */
+uint32_t clients_post(struct machine *machine, unsigned sender, int to, uint32_t size);
+
+/* checker.c: the promises. */
+void check_view(struct machine *machine, const struct view *view);
+void check_event(struct machine *machine, const struct ring_event *event);
+void check_outcome(struct machine *machine, uint32_t id, enum outcome outcome);
+/* Run until all running machines are in one working ring with nothing under way, or fail. */
+void check_settles(struct sim *sim);
+void message_fill(uint32_t id, unsigned char *bytes, size_t size);
+
+/* scenario.c */
+struct sim *scenario_ring(uint64_t seed, unsigned machine_count, unsigned members, FILE *trace);
+/* One random run, from an empty world to a settled one. */
+struct sim *scenario_random(uint64_t seed, unsigned machine_count, FILE *trace);
+unsigned scenario_size(uint64_t seed);
+
+#endif

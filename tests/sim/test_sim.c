@@ -1,0 +1,327 @@
+/* Each rule of the protocol in a scripted case, and a thousand random runs. The checker judges the
+ * promises throughout; the assertions here are about what each case is for. */
+#include "sim.h"
+#include "support/suite.h"
+
+enum {
+    SEEDS = 1000,
+    SEEDS_A_CASE = 100,
+    LONG_ENOUGH_MS = 6 * SIM_FAILURE_MS,
+};
+
+static struct sim *sim;
+
+static struct machine *m(unsigned index)
+{
+    return &sim->machines[index];
+}
+
+static const struct view *view_at(unsigned index)
+{
+    return m(index)->process->membership.durable.view;
+}
+
+static enum phase phase_of(unsigned index)
+{
+    return membership_phase(&m(index)->process->membership);
+}
+
+static void settle(void)
+{
+    check_settles(sim);
+    ck_assert_str_eq(sim->failure, "");
+}
+
+static void run_ms(uint64_t duration_ms)
+{
+    sim_run_ms(sim, duration_ms);
+    ck_assert_str_eq(sim->failure, "");
+}
+
+static void make_ring(unsigned machines, unsigned members)
+{
+    sim = scenario_ring(1, machines, members, NULL);
+    ck_assert_str_eq(sim->failure, "");
+}
+
+static void clean_up(void)
+{
+    if (sim)
+        sim_destroy(sim);
+}
+
+static void cut_apart(unsigned first_of_second_side)
+{
+    for (unsigned a = 0; a < first_of_second_side; a++) {
+        for (unsigned b = first_of_second_side; b < sim->machine_count; b++) {
+            sim_cut(sim, a, b, CUT_ALL);
+            sim_cut(sim, b, a, CUT_ALL);
+        }
+    }
+}
+
+static enum outcome outcome_of(uint32_t id)
+{
+    ck_assert_uint_ne(id, 0);
+    return sim->messages[id].outcome;
+}
+
+START_TEST(joins_at_once_through_different_members_get_distinct_ranks)
+{
+    make_ring(12, 3);
+    for (unsigned i = 3; i < 12; i++)
+        machine_start(m(i), i % 3);
+    settle();
+    ck_assert_uint_eq(view_at(0)->member_count, 12);
+    ck_assert_int_eq(view_at(0)->next_rank, 12);
+}
+END_TEST
+
+START_TEST(an_exact_half_goes_on_only_with_the_lowest_rank)
+{
+    make_ring(4, 4);
+    cut_apart(2);
+    uint32_t stranded = clients_post(m(3), 0, RING_ALL, 10);
+    run_ms(LONG_ENOUGH_MS);
+    ck_assert(machine_working(m(1)) && view_at(1)->member_count == 2);
+    ck_assert_int_eq(phase_of(3), PHASE_STALLED);
+    ck_assert_int_eq(outcome_of(stranded), OUTCOME_REFUSED);
+    ck_assert_uint_eq(clients_post(m(3), 0, RING_ALL, 10), 0);
+
+    sim_heal(sim);
+    settle();
+    ck_assert_int_eq(m(3)->rank, 3);
+    ck_assert_uint_eq(sim->gaps, 2);
+}
+END_TEST
+
+static bool drop_decisions(unsigned from, unsigned to, const struct message *message)
+{
+    (void)to;
+    return message->type == MESSAGE_VIEW ||
+           (from == 0 && message->type == MESSAGE_PREPARE && to == 2);
+}
+
+static bool drop_requests_of_m1(unsigned from, unsigned to, const struct message *message)
+{
+    (void)to;
+    return from == 1 && message->type == MESSAGE_PREPARE;
+}
+
+START_TEST(a_proposer_completes_an_accepted_view_that_leaves_it_out)
+{
+    make_ring(3, 3);
+    uint64_t before = view_at(0)->number;
+    /* m0 never hears from m2, decides a view without it, and dies before anyone else knows. */
+    sim->drops = drop_decisions;
+    engine_kill(m(0), 0);
+    while (view_at(0)->number == before)
+        run_ms(1);
+    ck_assert_uint_eq(view_at(0)->member_count, 2);
+    ck_assert_uint_eq(view_at(1)->number, before);
+    machine_kill(m(0), true);
+    /* m2 proposes, and must take up what m1 has accepted. */
+    sim->drops = drop_requests_of_m1;
+    while (view_at(2)->number == before)
+        run_ms(1);
+    ck_assert_int_eq(view_position(view_at(2), m(2)->id), -1);
+    sim_heal(sim);
+    machine_start(m(0), 1);
+    settle();
+}
+END_TEST
+
+static bool drop_acceptances(unsigned from, unsigned to, const struct message *message)
+{
+    (void)from;
+    (void)to;
+    return message->type == MESSAGE_ACCEPT;
+}
+
+START_TEST(nothing_is_confirmed_between_a_promise_and_the_next_view)
+{
+    make_ring(4, 3);
+    sim->drops = drop_acceptances;
+    machine_start(m(3), 0);
+    while (phase_of(1) != PHASE_CHANGING)
+        run_ms(1);
+    uint32_t waiting = clients_post(m(1), 0, RING_ALL, 500);
+    run_ms(SIM_FAILURE_MS / 2);
+    ck_assert_int_eq(outcome_of(waiting), OUTCOME_OPEN);
+    sim_heal(sim);
+    settle();
+    ck_assert_int_eq(outcome_of(waiting), OUTCOME_CONFIRMED);
+    ck_assert_uint_eq(m(3)->process->prompt.messages, 1);
+}
+END_TEST
+
+START_TEST(senders_send_again_what_the_cut_left_out)
+{
+    make_ring(4, 4);
+    sim_cut(sim, 1, 2, CUT_MPI);
+    uint32_t broadcast = clients_post(m(0), 0, RING_ALL, SIM_MESSAGE_MAX);
+    uint32_t direct = clients_post(m(0), 1, 2, SIM_MESSAGE_MAX);
+    run_ms(50);
+    ck_assert_uint_eq(sim->messages[broadcast].deliveries + sim->messages[direct].deliveries, 0);
+    sim_heal(sim);
+    engine_kill(m(2), 0);
+    settle();
+    ck_assert_int_eq(outcome_of(broadcast), OUTCOME_CONFIRMED);
+    ck_assert_int_eq(outcome_of(direct), OUTCOME_CONFIRMED);
+    ck_assert_uint_eq(sim->gaps, 0);
+}
+END_TEST
+
+START_TEST(a_target_delivers_once_when_its_acknowledgement_was_lost)
+{
+    make_ring(3, 3);
+    sim_cut(sim, 1, 0, CUT_MPI);
+    uint32_t direct = clients_post(m(0), 0, 1, 20);
+    run_ms(50);
+    ck_assert(sim->messages[direct].deliveries == 1 && outcome_of(direct) == OUTCOME_OPEN);
+    sim_heal(sim);
+    engine_kill(m(1), 0);
+    settle();
+    ck_assert(sim->messages[direct].deliveries == 1 && outcome_of(direct) == OUTCOME_CONFIRMED);
+}
+END_TEST
+
+START_TEST(a_restarted_node_votes_but_enters_as_a_newcomer)
+{
+    make_ring(2, 2);
+    machine_kill(m(0), true);
+    run_ms(LONG_ENOUGH_MS);
+    ck_assert_int_eq(phase_of(1), PHASE_STALLED);
+    machine_start(m(0), 1);
+    settle();
+    ck_assert_uint_eq(view_at(1)->nodes[0].since, view_at(1)->number);
+    ck_assert_uint_lt(view_at(1)->nodes[1].since, view_at(1)->number);
+}
+END_TEST
+
+START_TEST(after_all_stop_in_order_they_wait_for_the_last)
+{
+    make_ring(3, 3);
+    for (unsigned i = 0; i < 3; i++) {
+        machine_depart(m(i), WISH_STOP);
+        run_ms(100);
+        ck_assert_ptr_null(m(i)->process);
+    }
+    machine_start(m(0), 1);
+    machine_start(m(1), 0);
+    run_ms(LONG_ENOUGH_MS);
+    ck_assert(phase_of(0) == PHASE_RETURNING && phase_of(1) == PHASE_RETURNING);
+    machine_start(m(2), 0);
+    settle();
+}
+END_TEST
+
+START_TEST(the_last_member_cannot_strand_the_absent_by_leaving)
+{
+    make_ring(2, 2);
+    machine_depart(m(1), WISH_STOP);
+    run_ms(100);
+    machine_depart(m(0), WISH_LEAVE);
+    run_ms(100);
+    ck_assert(!m(0)->process && !m(0)->departed);
+}
+END_TEST
+
+START_TEST(a_leaver_that_alone_knows_its_leaving_stays_until_it_has_told)
+{
+    make_ring(2, 2);
+    sim->drops = drop_decisions;
+    machine_depart(m(0), WISH_LEAVE);
+    run_ms(100);
+    ck_assert_ptr_null(view_find(view_at(0), m(0)->id));
+    machine_kill(m(0), false);
+    sim_heal(sim);
+    machine_start(m(0), 1);
+    settle();
+    ck_assert(m(0)->departed && machine_working(m(1)));
+}
+END_TEST
+
+START_TEST(a_link_that_stays_broken_keeps_one_end_out)
+{
+    make_ring(4, 4);
+    sim_cut(sim, 1, 2, CUT_MPI);
+    sim_cut(sim, 2, 1, CUT_MPI);
+    uint32_t broadcast = clients_post(m(0), 0, RING_ALL, 10);
+    run_ms(3 * LONG_ENOUGH_MS);
+    ck_assert_int_eq(outcome_of(broadcast), OUTCOME_CONFIRMED);
+    ck_assert_uint_eq(view_at(0)->member_count, 3);
+    ck_assert_int_eq(view_at(0)->nodes[3].standing, STANDING_UNLINKED);
+    uint64_t number = view_at(0)->number;
+    run_ms(3 * LONG_ENOUGH_MS);
+    ck_assert_uint_eq(view_at(0)->number, number);
+    sim_heal(sim);
+    settle();
+}
+END_TEST
+
+START_TEST(a_paused_node_does_not_accuse_the_others)
+{
+    make_ring(3, 3);
+    uint64_t before = view_at(0)->number;
+    for (unsigned i = 0; i < 3; i++)
+        m(i)->paused_until_us = sim->now_us + (5000 + 300 * i) * 1000;
+    run_ms(2 * LONG_ENOUGH_MS);
+    ck_assert_uint_eq(view_at(0)->number, before);
+}
+END_TEST
+
+START_TEST(force_makes_a_new_ring_that_never_merges_with_the_old)
+{
+    make_ring(5, 5);
+    cut_apart(3);
+    run_ms(LONG_ENOUGH_MS);
+    sim->forced = true;
+    for (unsigned i = 0; phase_of(3) == PHASE_STALLED; i++) {
+        membership_force(&m(3)->process->membership, sim->now_us / 1000, m(i)->id, 2 + i);
+        machine_after_event(m(3));
+        run_ms(LONG_ENOUGH_MS);
+    }
+    sim_heal(sim);
+    run_ms(LONG_ENOUGH_MS);
+    ck_assert(machine_working(m(0)) && view_at(0)->member_count == 3 && view_at(0)->ring == 1);
+    ck_assert(machine_working(m(4)) && view_at(4)->member_count == 2 && view_at(4)->ring != 1);
+    ck_assert_uint_eq(sim->gaps, 0);
+}
+END_TEST
+
+START_TEST(random_runs_keep_the_promises)
+{
+    for (unsigned seed = _i * SEEDS_A_CASE; seed < (_i + 1U) * SEEDS_A_CASE; seed++) {
+        sim = scenario_random(seed, scenario_size(seed), NULL);
+        ck_assert_msg(sim->failure[0] == '\0', "%s; \"ringsim --first %u\" has the trace",
+                      sim->failure, seed);
+        sim_destroy(sim);
+        sim = NULL;
+    }
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("sim");
+    TCase *cases = tcase_create("sim");
+    tcase_add_checked_fixture(cases, NULL, clean_up);
+    tcase_set_timeout(cases, 300);
+    tcase_add_test(cases, joins_at_once_through_different_members_get_distinct_ranks);
+    tcase_add_test(cases, an_exact_half_goes_on_only_with_the_lowest_rank);
+    tcase_add_test(cases, a_proposer_completes_an_accepted_view_that_leaves_it_out);
+    tcase_add_test(cases, nothing_is_confirmed_between_a_promise_and_the_next_view);
+    tcase_add_test(cases, senders_send_again_what_the_cut_left_out);
+    tcase_add_test(cases, a_target_delivers_once_when_its_acknowledgement_was_lost);
+    tcase_add_test(cases, a_restarted_node_votes_but_enters_as_a_newcomer);
+    tcase_add_test(cases, after_all_stop_in_order_they_wait_for_the_last);
+    tcase_add_test(cases, the_last_member_cannot_strand_the_absent_by_leaving);
+    tcase_add_test(cases, a_leaver_that_alone_knows_its_leaving_stays_until_it_has_told);
+    tcase_add_test(cases, a_link_that_stays_broken_keeps_one_end_out);
+    tcase_add_test(cases, a_paused_node_does_not_accuse_the_others);
+    tcase_add_test(cases, force_makes_a_new_ring_that_never_merges_with_the_old);
+    tcase_add_loop_test(cases, random_runs_keep_the_promises, 0, SEEDS / SEEDS_A_CASE);
+    suite_add_tcase(suite, cases);
+    return suite;
+}
