@@ -1,7 +1,7 @@
 # Built with the project and run by its tests; not installed. The library is found by its full
 # path, so that a copy made by "ringctl run --copy" runs too.
 examples = {}
-foreach name : ['grow', 'heat', 'isolate', 'scatter', 'spawn', 'traffic']
+foreach name : ['aggregators', 'grow', 'heat', 'isolate', 'scatter', 'spawn', 'traffic']
   examples += {name: executable(name, name + '.c', dependencies: ringmpi,
     build_rpath: meson.project_build_root() / 'lib/ringmpi')}
 endforeach

@@ -7,6 +7,7 @@
 #include "ringmpi/admission.h"
 #include "ringmpi/agree.h"
 #include "ringmpi/fail.h"
+#include "ringmpi/tracer.h"
 
 enum {
     PENDING_CHANGE = 1,
@@ -149,6 +150,8 @@ int change_apply(struct ringmpi *job, MPI_Comm everyone)
     if (!result)
         result = take_seats(job, everyone, &roster);
     roster_clear(&roster);
+    if (!result && job->change.joined > 0)
+        result = tracer_introduce(everyone);
     if (!result && job->change.changed)
         result = rebuild(job, everyone);
     else

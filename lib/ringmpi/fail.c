@@ -29,6 +29,8 @@ const char *ringmpi_strerror(int code)
         return "a replaced link holds an unread message";
     case RINGMPI_ESPAWN:
         return "the processes cannot be started";
+    case RINGMPI_EUNMODELLED:
+        return "the file's driver follows rules that are not modelled";
     default:
         return "unknown error";
     }

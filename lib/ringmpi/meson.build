@@ -6,6 +6,7 @@ ringmpi_sources = files(
   'datatype.c',
   'directory.c',
   'fail.c',
+  'io.c',
   'job.c',
   'links.c',
   'port.c',
@@ -13,11 +14,12 @@ ringmpi_sources = files(
   'spawn.c',
   'split.c',
   'strings.c',
+  'tracer.c',
   'transfer.c',
 )
 
 ringmpi_library = shared_library('ringmpi', ringmpi_sources,
-  dependencies: [mpi, common, hosts, roster, threads],
+  dependencies: [mpi, common, hosts, iomodel, roster, threads],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'ringmpi.map',
   link_depends: 'ringmpi.map',
   version: meson.project_version(),

@@ -23,6 +23,8 @@ enum {
     RINGMPI_ENOJOB = -6,   /* the job to join does not exist, has ended, or is full */
     RINGMPI_EUNREAD = -7,  /* a replaced link still holds a message; see ringmpi_drain() */
     RINGMPI_ESPAWN = -8,   /* a bad hostfile, host or program; nothing was started */
+
+    RINGMPI_EUNMODELLED = -9, /* the file's driver follows other rules than ROMIO's generic one */
 };
 
 /* A code in words. Never NULL. */
@@ -196,6 +198,28 @@ struct ringmpi_field {
  * is MPI_DATATYPE_NULL on failure: a scatter or gather that is given that fails for all. */
 int ringmpi_struct_type(const struct ringmpi_field *fields, size_t count, size_t struct_size,
                         MPI_Datatype *type);
+
+/* Collective I/O: the ranks that read and write on everyone's behalf, and their bytes */
+
+struct ringmpi_io;
+
+/* Learn the aggregators of an open file. Collective over `comm`, which has the ranks of the
+ * communicator that the file was opened on. Release *io, which is NULL on failure, with
+ * ringmpi_io_close(); that and the other calls are not collective. */
+int ringmpi_io_open(MPI_Comm comm, MPI_File file, struct ringmpi_io **io);
+void ringmpi_io_close(struct ringmpi_io *io); /* accepts NULL */
+
+/* The aggregators' ranks, in the order of their shares of the file. The array belongs to `io`. */
+const int *ringmpi_io_aggregators(const struct ringmpi_io *io, int *count);
+
+/* Whether the caller is one of them. */
+int ringmpi_io_is_aggregator(const struct ringmpi_io *io);
+
+/* The aggregator of the byte at `offset`, in a two-phase call whose requests together span the
+ * file's bytes first..last, under the hints now in effect. The file must still be open. Returns
+ * RINGMPI_EUNMODELLED for drivers such as Lustre's; *rank is MPI_PROC_NULL on failure. */
+int ringmpi_io_aggregator_of(const struct ringmpi_io *io, MPI_Offset first, MPI_Offset last,
+                             MPI_Offset offset, int *rank);
 
 #ifdef __cplusplus
 }

@@ -15,7 +15,7 @@ from typing import Callable
 
 from compare import FORMS
 from harness import TIMEOUT_S, Json, Play, new_directory, ranges_of, report, ringctl
-from harness import RUN, TRACE, ringctl_command
+from harness import BUILD, RUN, SETTINGS, TRACE, WORK, ringctl_command
 
 
 def wait_for(condition: Callable[[], object]) -> None:
@@ -174,6 +174,18 @@ class Showing(unittest.TestCase):
         for key in "aggregators", "calls", "advice":
             self.assertEqual(plan["files"][0][key], file[key])
 
+    def test_an_empty_request_that_idles_an_aggregator_is_blamed(self) -> None:
+        play = Play(2)
+        play.open("out", romio_cb_write="enable")
+        play.one(0, "call", "write_at_all", 0, 0, 1, "close")
+        play.one(1, "call", "write_at_all", 9000, 1000, 1, "close")
+        file = play.run()["files"][0]
+        domain = dict(rank=1, first=9000, last=9999, bytes=1000)
+        domain.update(assigned_first=5000, assigned_last=9999)
+        self.assertEqual(file["calls"][0]["domains"], [domain])
+        self.assertEqual([advice["kind"] for advice in file["advice"]], ["idle"])
+        self.assertIn("Empty requests", file["advice"][0]["text"])
+
     def test_a_file_name_stays_text(self) -> None:
         play = cyclic_write(2, os.fsdecode(b"<b>\x1b[2J'caf\xc3\xa9\xff"))
         play.all("close")
@@ -206,8 +218,43 @@ class Showing(unittest.TestCase):
             self.assertIn(remedy, ringctl("io", *arguments.split(), status=status))
 
 
+class Queries(unittest.TestCase):
+    example = BUILD / "examples/aggregators"
+
+    def test_edges_and_mistakes(self) -> None:
+        ringctl(*RUN, "-n", 2, "--", BUILD / "tests/io/io-queries", new_directory() / "out")
+
+    def run_growing(self, name: str, grow: Callable[[list[object]], object]) -> str:
+        """Start two processes on node a, which wait for `grow` to bring one on node b."""
+        program: list[object] = [self.example, new_directory() / "out", 3]
+        options = ["--elastic", f"--name={name}", "-n", 2, "--nodes=a"]
+        command = ringctl_command("a", *TRACE, *options, "--", *program)
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as job:
+            try:
+                wait_for(lambda: f'"{name}"' in ringctl("jobs", "--json"))
+                grow(program)
+                output = job.communicate(timeout=TIMEOUT_S)[0].decode()
+            finally:
+                job.kill()
+        self.assertEqual(job.returncode, 0)
+        self.assertIn("aggregators: 0 2\nbyte 5999 is written by rank 0\n", output)
+        return output
+
+    def test_a_grown_comm_all(self) -> None:
+        output = self.run_growing("up", lambda _: ringctl("grow", "up", "--nodes=b", "--timeout=0"))
+        said = sorted(line for line in output.splitlines() if line.endswith("an aggregator"))
+        self.assertEqual(said, ["rank 0 is an aggregator", "rank 2 is an aggregator"])
+        call = report()["files"][0]["calls"][0]
+        self.assertEqual(ranges_of(call), {0: (0, 5999), 2: (6000, 11999)})
+
+    def test_a_file_shared_with_an_untraced_job_is_left_alone(self) -> None:
+        options = ["--nodes=b", "--env=RINGMPI_JOIN=inviting"]
+        self.run_growing("inviting", lambda program: ringctl(*RUN, *options, "--", *program))
+        self.assertEqual((report()["files"], report()["untraced"]), ([], {"other_job": 1}))
+
+
 class WhenANodeLeaves(unittest.TestCase):
-    """Classes run in the order of their names, and this one has to be the last."""
+    """Tests run in the order of their names, and these have to be the last."""
 
     def test_a_report_outlives_the_node_that_made_it(self) -> None:
         play = cyclic_write(2)
@@ -220,6 +267,23 @@ class WhenANodeLeaves(unittest.TestCase):
         file = report(node="a")["files"][0]
         self.assertEqual([aggregator["node"] for aggregator in file["aggregators"]], ["c", "b"])
         self.assertEqual(ranges_of(file["calls"][0]), HALVES)
+
+    def test_the_tracer_outlives_its_daemon(self) -> None:
+        """The process is not one of a job, since those end with their node's daemon."""
+        play = cyclic_write(1)
+        play.all("await", play.directory / "go", "call", "write_all", 0, 300, 1, "close")
+        settings = [*SETTINGS, f"LD_PRELOAD={BUILD}/agent/libringd-iotrace.so", "RING_JOB=1000"]
+        settings += [f"RING_SOCKET={WORK}/b/ringd.sock", "MPIR_CVAR_CH4_NETMOD=ofi"]
+        settings += ["FI_PROVIDER=tcp", "FI_TCP_IFACE=lo"]
+        ask = ringctl_command("a", "io", 1000)
+        with subprocess.Popen(["env", *settings, *play.command()]) as process:
+            try:
+                wait_for(lambda: subprocess.run(ask, capture_output=True).returncode == 0)
+                ringctl("leave", node="b")
+            finally:
+                (play.directory / "go").touch()
+        self.assertEqual(process.returncode, 0)
+        self.assertEqual((play.directory / "out").read_bytes(), b"a" * 600)
 
 
 if __name__ == "__main__":

@@ -21,9 +21,12 @@ WORK = Path(os.environ["RINGD_TEST_WORK"])
 BUILD = Path(os.environ["RINGD_BUILD"])
 PLAYER = str(BUILD / "tests/io/io-player")
 NODES = ["a", "b", "c"]
-# In a sanitized build the tracer comes before ASan's runtime, and MPI itself leaks.
-RUN = ["run", "--env=ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"]
-RUN += ["--env=MPIR_CVAR_ENABLE_HEAVY_YIELD=1"]  # there are more ranks than cores
+SETTINGS = [
+    # In a sanitized build the tracer comes before ASan's runtime, and MPI itself leaks.
+    "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0",
+    "MPIR_CVAR_ENABLE_HEAVY_YIELD=1",  # there are more ranks than cores
+]
+RUN = ["run", *(f"--env={setting}" for setting in SETTINGS)]
 TRACE = [*RUN, "--trace-io"]
 TIMEOUT_S = int(os.environ.get("RINGD_TEST_TIMEOUT", "120"))
 

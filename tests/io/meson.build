@@ -1,4 +1,5 @@
-io_programs = [cluster_programs, agent, iotrace,
+io_programs = [cluster_programs, agent, iotrace, examples['aggregators'],
+  executable('io-queries', 'queries.c', dependencies: ringmpi),
   executable('io-player', 'player.c', dependencies: [mpi, common])]
 
 # extremes.py and libraries.py are run by hand.
