@@ -16,6 +16,7 @@ struct job_process *process_find(struct job *job, uint32_t number);
 void process_send(struct job_process *process, enum agent_frame type, const void *data,
                   size_t size);
 void process_started(struct job_process *process);
+void process_initialized(struct job_process *process);
 void process_ended(struct job_process *process, const struct bytes *fields);
 void process_lost(struct job_process *process, const char *reason);
 

@@ -70,13 +70,13 @@ struct job_world {
     unsigned number; /* from 0 */
     size_t size;
     struct job_process *processes; /* by rank */
-    size_t starting;               /* those that no agent has answered for yet */
+    size_t starting;               /* those that have not reached MPI_Init yet */
     size_t running;                /* those that have not ended, the starting included */
 
     /* Its failure ends only itself, and is not the job's. The launcher may change this any time. */
     bool expendable;
     bool cancelled;
-    struct job_process *spawner; /* waits in MPI_Comm_spawn until all have started; or NULL */
+    struct job_process *spawner; /* waits in MPI_Comm_spawn until none is starting; or NULL */
 
     bool uses_mpi;                /* so all must call MPI_Init and MPI_Finalize */
     struct job_process *deserter; /* the first that exited without doing so, or NULL */

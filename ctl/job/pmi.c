@@ -41,7 +41,7 @@ static void serve_init(struct job_process *process, const struct bytes *request)
         return;
     }
     /* A script may run one MPI program after another. */
-    process->initialized = true;
+    process_initialized(process);
     process->finalized = false;
     world_expect_mpi(process->world);
     pmi_reply(process, "cmd=response_to_init rc=0 pmi_version=1 pmi_subversion=2");

@@ -224,9 +224,15 @@ void world_expect_mpi(struct job_world *world)
 
 void process_started(struct job_process *process)
 {
-    struct job_world *world = process->world;
     process->started = true;
-    if (--world->starting == 0 && world->spawner != NULL) {
+}
+
+void process_initialized(struct job_process *process)
+{
+    struct job_world *world = process->world;
+    bool is_first_time = !process->initialized;
+    process->initialized = true;
+    if (is_first_time && --world->starting == 0 && world->spawner != NULL) {
         spawn_answer(world->spawner, NULL);
         world->spawner = NULL;
     }

@@ -136,6 +136,7 @@ spawn_places_by_hostfile_and_survives_mistakes() {
     printf '# two\nd slots=2\nc\n' >hosts
     same "$(lines 'worker 0 runs on d' 'worker 1 runs on d' 'worker 2 runs on c')" "$("${spawn[@]}")"
     same 2 "$("${spawn[@]}" ./missing 2>&1 | grep -c 'has no workers: cannot start ./missing')"
+    same 2 "$("${spawn[@]}" true 2>&1 | grep -c 'has no workers: cannot start true')" # no MPI in it
 
     local contents message
     for contents in 'c:0' 'c\nnowhere' ''; do
