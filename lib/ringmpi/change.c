@@ -229,8 +229,10 @@ static int sync_job(struct ringmpi *job)
 
 int ringmpi_sync(struct ringmpi *job, struct ringmpi_change *change)
 {
-    int result = job ? sync_job(job) : fail(RINGMPI_EINVAL, "the job is NULL");
+    if (!job)
+        return fail(RINGMPI_EINVAL, "the job is NULL");
+    int result = sync_job(job);
     if (change)
-        *change = result ? no_change(job ? job->change.size : 0) : job->change;
+        *change = result ? no_change(job->change.size) : job->change;
     return result;
 }

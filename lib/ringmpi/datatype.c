@@ -52,7 +52,7 @@ static int check_field(const struct ringmpi_field *fields, size_t index, size_t 
                        MPI_Count *length)
 {
     const struct ringmpi_field *field = &fields[index];
-    struct datatype_shape shape;
+    struct datatype_shape shape = { 0 };
     int result = datatype_measure(field->type, &shape);
     if (result)
         return fail(result, "field %zu: %s", index, ringmpi_error_text());

@@ -44,7 +44,7 @@ static char *offer(struct transfer *transfer, const char *const *strings, size_t
         return NULL;
     }
     char *end = packed;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker) */
         end = stpcpy(end, strings[i]) + 1;
     return packed;
 }

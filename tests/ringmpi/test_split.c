@@ -19,7 +19,10 @@ struct side {
 
 static int power_of_3(int exponent)
 {
-    return exponent ? 3 * power_of_3(exponent - 1) : 1;
+    int power = 1;
+    while (exponent-- > 0)
+        power *= 3;
+    return power;
 }
 
 static int colour_of(int assignment, int rank)
