@@ -60,7 +60,8 @@ static void name_the_node(const char *directory)
     const char *local_size = getenv("MPI_LOCALNRANKS"), *chosen = getenv("LD_PRELOAD");
     char host[HOST_NAME_MAX + 1];
     if (node == NULL || size == NULL || local_size == NULL || strcmp(size, local_size) == 0 ||
-        gethostname(host, sizeof host) < 0 || strcmp(host, node) == 0)
+        gethostname(host, sizeof host) < 0 || strcmp(host, node) == 0 ||
+        strpbrk(directory, " :") != NULL)
         return;
     struct bytes list = { 0 };
     fields_add(&list, "%s%s%s/abi/libringd-nodename.so", chosen != NULL ? chosen : "",
@@ -150,6 +151,9 @@ static void set_environment(const struct bytes *fields)
         setenv("PWD", directory, 1);
     if (fields_get(fields, "pmi") != NULL) {
         setenv("PMI_FD", "3", 1);
+        /* By default libfabric stops reading from a peer after 64 messages that no receive has
+         * asked for, and a collective behind them hangs. */
+        setenv("FI_TCP_MAX_SAVED", "1000000", 0);
         use_the_rings_mpich();
     }
 }

@@ -87,6 +87,23 @@ static void print_ids(const struct ringmpi *job)
     free(ids.data);
 }
 
+/* Hangs if the transport stops reading behind messages that nobody has asked for yet. */
+static void pass_a_barrier_with_messages_unread(MPI_Comm all)
+{
+    enum {
+        UNREAD = 200,
+    };
+    static MPI_Request sends[UNREAD];
+    static MPI_Status statuses[UNREAD];
+    int right = (rank_in(all) + 1) % size_of(all);
+    for (int i = 0; i < UNREAD; i++)
+        MPI_Isend(NULL, 0, MPI_INT, right, i, all, &sends[i]);
+    MPI_Barrier(all);
+    for (int i = 0; i < UNREAD; i++)
+        MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, i, all, MPI_STATUS_IGNORE);
+    MPI_Waitall(UNREAD, sends, statuses);
+}
+
 /* Sync with a receive posted on the left link, and then have the neighbour answer it. */
 static void sync_with_posted_receive(struct ringmpi *job, struct ringmpi_change *change)
 {
@@ -119,8 +136,10 @@ static void run(struct ringmpi *job)
             return;
         }
         MPI_Comm all = ringmpi_comm_all(job);
-        if (change.changed || rank < 0)
+        if (change.changed || rank < 0) {
+            pass_a_barrier_with_messages_unread(all);
             print_ids(job);
+        }
         rank = rank_in(all);
         int stop = access("stop", F_OK) == 0;
         MPI_Barrier(all); /* which hangs if the processes disagree on who shares a machine */
