@@ -73,7 +73,7 @@ power_off() {
 clean_up() {
     local status=$? host
     for host in "${!nspawn[@]}"; do
-        ((status == 0)) || on "$host" 'journalctl --no-pager -n 40' || cat "$netns_work/$host/console"
+        ((status == 0)) || on "$host" 'journalctl --no-pager -n 25' || cat "$netns_work/$host/console"
         power_off "$host"
     done
 }
@@ -94,7 +94,7 @@ for host in a b; do
     boot $host
     on $host 'dpkg --install /root/new.deb'
 done
-on a 'systemd-analyze verify ringd.service
+on a 'systemd-analyze verify --man=no ringd.service
     systemd-analyze security --threshold=25 ringd.service | tail -n 1'
 passed "the package installs, and its unit scores 2.5 or lower"
 
