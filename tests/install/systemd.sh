@@ -19,7 +19,7 @@ if [[ ! ${NETNS_WORK:-} ]]; then
     cp "$package" "$work/a/root/new.deb"
     in_root "$work/a" <<SCRIPT
 apt-get -qq update
-apt-get -qq satisfy -y --no-install-recommends systemd dbus libpam-systemd sudo \
+apt-get -qq satisfy -y --no-install-recommends systemd dbus dbus-user-session sudo \
     '$(dpkg-deb --field "$package" Depends)' >/dev/null 2>&1
 useradd --create-home alice && chmod 700 /home/alice
 : >/etc/machine-id
@@ -160,10 +160,10 @@ left=$(on b 'find /etc /var/lib /run /usr -path /run/systemd -prune -o -name "*r
 passed "a purge leaves nothing"
 
 on a 'systemctl disable --now ringd; loginctl enable-linger alice'
-user="XDG_RUNTIME_DIR=/run/user/\$UID; export XDG_RUNTIME_DIR"
-netns_until 30 as_alice a "$user; systemctl --user --quiet enable --now ringd"
+as_alice a 'systemctl --user enable --now ringd'
 power_off a
 boot a
-as_alice a "$user; ringctl wait --members 1 --timeout 60 && ringctl exec -- id -un" | grep 'a: alice'
-as_alice a "$user; ringctl run -n 2 -- ./job" | grep -x '2 ranks add up to 1'
+netns_until 60 on a 'pgrep --euid alice --exact ringd'
+as_alice a "ringctl wait --members 1 --timeout 60 && ringctl exec -- id -un" | grep 'a: alice'
+as_alice a "ringctl run -n 2 -- ./job" | grep -x '2 ranks add up to 1'
 passed "with lingering, the user unit starts at boot and runs jobs as its user"
