@@ -9,6 +9,7 @@ cluster_programs = [ringd, engine, ringctl]
 
 # Each NAME is built from test_NAME.c, with these dependencies.
 e2e_tests = {
+  'bench': [],
   'messages': [],
 }
 
