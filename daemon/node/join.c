@@ -32,7 +32,8 @@ static int take_token(struct join *join, const char *source, const char *text, s
     text_copy(copy, sizeof copy, text);
     join->has_token = token_parse(&join->token, copy);
     if (join->has_token)
-        text_copy(join->token_text, sizeof join->token_text, strpbrk(copy, "0123456789abcdefABCDEF"));
+        text_copy(join->token_text, sizeof join->token_text,
+                  strpbrk(copy, "0123456789abcdefABCDEF"));
     sodium_memzero(copy, sizeof copy);
     if (join->has_token)
         return 0;

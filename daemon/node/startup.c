@@ -17,7 +17,8 @@ static int choose_name(struct node *node, const struct durable *saved, struct er
 {
     struct identity *identity = &node->identity;
     const char *given = node->config.name;
-    if (startup_has_had_company(saved) && given[0] != '\0' && strcasecmp(given, identity->name) != 0)
+    if (startup_has_had_company(saved) && given[0] != '\0' &&
+        strcasecmp(given, identity->name) != 0)
         return error_set(
             error,
             "the state directory %s belongs to node %s, not %s. If it is a clone, empty "

@@ -103,4 +103,4 @@ for ((rank = 0; rank <= last; rank++)); do
         <(data $((rank - 1)) B "$rank")
 done
 echo "1..$cases"
-exit $status
+((status == 0))
