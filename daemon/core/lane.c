@@ -138,6 +138,7 @@ const void *lane_take(struct books *books, unsigned slot, struct lane_cursor *cu
         cursor->part_offset += entry->size;
         if (cursor->part_offset == found.span) {
             entry->count = 1;
+            entry->user_count = record_is_users(&found.header);
             *cursor = (struct lane_cursor){ .offset = lane_end(entry) };
         }
         return body;
@@ -149,6 +150,7 @@ const void *lane_take(struct books *books, unsigned slot, struct lane_cursor *cu
     do {
         entry->size += (uint32_t)found.span;
         entry->count++;
+        entry->user_count += record_is_users(&found.header);
         entry->channel_mask |= found.header.channel_mask;
         cursor->offset += found.span;
     } while (find(books, slot, cursor->offset, limit, &found) &&
@@ -174,7 +176,7 @@ void lane_confirm(struct books *books, const struct entry *entry)
         return; /* swept meanwhile; the room may hold other records by now */
 
     enum log_id id = entry->target == RING_ALL ? LOG_BROADCAST : LOG_INBOX;
-    books->ledger->counters.sent[id] += entry->count;
+    books->ledger->counters.sent[id] += entry->user_count;
     if (entry->lane_offset == settled) {
         settle_from(books, slot, lane_end(entry));
         return;

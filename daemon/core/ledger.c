@@ -35,7 +35,7 @@ uint64_t ledger_room(const struct books *books, enum log_id id, uint64_t offset)
 static void count_delivery(struct books *books, enum log_id id, const struct entry *entry)
 {
     books->fresh_channels |= entry->channel_mask;
-    books->ledger->counters.delivered[id] += entry->count;
+    books->ledger->counters.delivered[id] += entry->user_count;
     books->ledger->counters.delivered_bytes[id] += entry->size;
 }
 
@@ -52,7 +52,8 @@ void ledger_deliver(struct books *books, uint64_t end)
             lane_confirm(books, &entry);
         count_delivery(books, LOG_BROADCAST, &entry);
         offset += entry_span(&entry);
-        atomic_store_explicit(&ledger->next_seq, entry.seq + entry.count, memory_order_release);
+        atomic_store_explicit(&ledger->next_seq, entry.seq + entry.user_count,
+                              memory_order_release);
         atomic_store_explicit(&ledger->accounted, offset, memory_order_release);
     }
 }
@@ -99,7 +100,7 @@ struct holding ledger_freeze(struct books *books)
     struct holding holding = { ledger->head - ledger->base, ledger->next_seq };
     for (uint64_t offset = ledger->accounted; offset < ledger->head;) {
         struct entry entry = log_entry(log, offset);
-        holding.next_seq = entry.seq + entry.count;
+        holding.next_seq = entry.seq + entry.user_count;
         offset += entry_span(&entry);
     }
     return holding;

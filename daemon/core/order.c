@@ -58,7 +58,7 @@ static void append(struct order *order, unsigned slot)
     if (!body)
         return;
     entry.seq = order->next_seq;
-    order->next_seq += entry.count;
+    order->next_seq += entry.user_count;
     order->turn_bytes += entry_span(&entry);
     order->filled = log_write_entry(broadcast_log(order), order->filled, &entry, body);
     books->ledger->head = order->filled;
@@ -145,7 +145,7 @@ static bool admit_entries(struct order *order)
         if (order->filled - head < entry_span(&entry))
             break;
         head += entry_span(&entry);
-        order->next_seq += entry.count;
+        order->next_seq += entry.user_count;
         /* This entry has been all round; so has everything that its origin held before it. */
         if (entry.origin == right)
             order->sent = stable = head;

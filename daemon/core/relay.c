@@ -91,6 +91,7 @@ static void deliver_once(struct relay *relay, struct entry entry, const unsigned
         entry.lane_offset += span;
         entry.size -= (uint32_t)span;
         entry.count--;
+        entry.user_count -= record_is_users(&record);
     }
     ledger_deliver_inbox(relay->books, entry, body);
 }

@@ -50,7 +50,8 @@ struct entry {
     int32_t origin;
     int32_t target;        /* a rank, or RING_ALL */
     uint32_t channel_mask; /* the union of its records' */
-    uint32_t count;        /* messages that end in it */
+    uint16_t count;        /* messages that end in it */
+    uint16_t user_count;   /* those not on the daemon's channels, which alone are numbered */
     uint32_t part_offset;  /* where a part begins in its record */
     uint32_t acked_size;   /* ENTRY_ACK: the size of the entry that it answers */
     uint64_t lane_offset;  /* where its first record begins */
@@ -72,6 +73,11 @@ static inline uint32_t channel_mask(const char *name)
     for (; *name != '\0'; name++)
         hash = hash * 33 + (unsigned char)*name;
     return 1U << (hash % 31);
+}
+
+static inline bool record_is_users(const struct record *record)
+{
+    return (record->channel_mask & CHANNEL_MASK_DAEMON) == 0;
 }
 
 static inline uint64_t format_pad(uint64_t size)

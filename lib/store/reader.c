@@ -221,7 +221,7 @@ static int read_record(struct reader *reader, struct ring_event *event)
     if (channel[record->channel_size - 1] != '\0')
         return RING_EPROTOCOL;
     reader->next += record_span(record);
-    uint64_t seq = reader->entry.seq++;
+    uint64_t seq = record_is_users(record) ? reader->entry.seq++ : 0;
     if ((record->channel_mask & reader->interest) == 0 ||
         (reader->channel[0] != '\0' && strcmp(channel, reader->channel) != 0))
         return READ_ON;
