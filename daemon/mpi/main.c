@@ -36,7 +36,7 @@ static int fail(int status, const char *reason)
 static int make_alarm(void)
 {
     int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    struct epoll_event event = { .events = EPOLLIN, .data.fd = ENGINE_FD_DOORBELL };
+    struct epoll_event event = { .events = EPOLLIN | EPOLLET, .data.fd = ENGINE_FD_DOORBELL };
     bool made = epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ENGINE_FD_DOORBELL, &event) == 0 &&
                 fabric_watch(epoll_fd);
     return made ? epoll_fd : -1;

@@ -4,7 +4,6 @@
  * supervisor can always take the ledger from an engine that is stuck there. */
 #include "mpi/worker.h"
 
-#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -12,14 +11,15 @@
 
 #include "common/clock.h"
 #include "common/passing.h"
+#include "common/spin.h"
 #include "common/text.h"
 #include "mpi/fabric.h"
 #include "mpi/link.h"
 
 enum {
     LINKS_MAX = 10, /* two in use; the rest retired, and catching frames that were on their way */
-    RETIRE_BEATS = 3,
-    HANG_UP_BEATS = 25, /* well past the silence for which the supervisor gives a link up */
+    RETIRE_BEATS = 2,
+    HANG_UP_BEATS = 15, /* well past the silence for which the supervisor gives a link up */
     BURST_FRAMES = 8,   /* in one direction, before the other has its turn */
 };
 
@@ -36,6 +36,7 @@ struct worker {
     int epoll_fd;
     struct traffic traffic;
     bool running;
+    bool absorbed; /* in this step; a heartbeat is not worth staying awake for */
 
     struct link *links[LINKS_MAX]; /* the oldest first */
     unsigned link_count;
@@ -163,6 +164,7 @@ static bool absorb(struct worker *worker, struct link *link, enum frame_type typ
         unlock(worker);
         if (result == ABSORB_LATER)
             return false;
+        worker->absorbed = true;
         if (result == ABSORB_INVALID)
             link->dead = "a frame broke the protocol";
     }
@@ -277,8 +279,11 @@ static bool step(struct worker *worker)
 {
     take_commands(worker);
     bool busy = collect_link(worker);
-    for (unsigned i = 0; i < BURST_FRAMES && receive(worker); i++)
-        busy = true;
+    unsigned received = 0;
+    worker->absorbed = false;
+    while (received < BURST_FRAMES && receive(worker))
+        received++;
+    busy |= worker->absorbed || received == BURST_FRAMES;
 
     lock(worker);
     struct traffic *traffic = &worker->traffic;
@@ -335,21 +340,18 @@ static void ask_for_doorbell(struct worker *worker)
     unlock(worker);
 }
 
-static void sleep_until_needed(struct worker *worker, uint64_t now_ms)
+/* Returns false if it found work instead. */
+static bool sleep_until_needed(struct worker *worker, uint64_t now_ms)
 {
     /* A second look, which also collects what MPI's progress completed during the first. */
     ask_for_doorbell(worker);
     if (step(worker))
-        return;
+        return false;
     bool cramped = worker->running && traffic_cramped(&worker->traffic);
     struct epoll_event events[4];
-    int count = epoll_wait(worker->epoll_fd, events, COUNT_OF(events),
-                           cramped ? 1 : (int)(worker->next_beat_ms - now_ms));
-    for (int i = 0; i < count; i++) {
-        eventfd_t rings;
-        if (events[i].data.fd == ENGINE_FD_DOORBELL)
-            eventfd_read(ENGINE_FD_DOORBELL, &rings);
-    }
+    epoll_wait(worker->epoll_fd, events, COUNT_OF(events),
+               cramped ? 1 : (int)(worker->next_beat_ms - now_ms));
+    return true;
 }
 
 noreturn void worker_run(struct board *board, struct books *books, struct acceptor *acceptor,
@@ -364,16 +366,16 @@ noreturn void worker_run(struct board *board, struct books *books, struct accept
     for (unsigned i = 0; i < STORE_SLOTS_MAX; i++)
         worker.bells[i] = -1;
 
-    for (uint64_t busy_us = 0;;) {
-        bool busy = step(&worker);
+    struct spin spin = { 0 };
+    for (bool busy = false;; busy |= step(&worker)) {
         uint64_t now_us = clock_now_us();
         if (now_us / 1000 >= worker.next_beat_ms)
             beat(&worker, now_us / 1000);
-        if (busy)
-            busy_us = now_us;
-        else if (now_us - busy_us < board->spin_us)
-            sched_yield();
-        else
-            sleep_until_needed(&worker, now_us / 1000);
+        if (busy) {
+            spin_found_work(&spin, now_us, board->spin_us);
+            busy = false;
+        } else if (!spin_once(&spin, now_us)) {
+            busy = !sleep_until_needed(&worker, now_us / 1000);
+        }
     }
 }

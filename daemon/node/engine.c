@@ -202,6 +202,7 @@ static void set_environment(const struct node *node, struct spawn *spawn)
     spawn_set(spawn, "UCX_HANDLE_ERRORS=none");
     spawn_set(spawn, "UCX_DEBUG_SIGNO=0");
     spawn_set(spawn, "HWLOC_COMPONENTS=no_os,stop");
+    spawn_set(spawn, "GLIBC_TUNABLES=glibc.malloc.hugetlb=1");
 }
 
 int engine_start(struct node *node, struct error *error)

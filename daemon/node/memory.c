@@ -56,7 +56,8 @@ int memory_open(struct node *node, struct error *error)
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
     pthread_mutex_init(&board->lock, &attributes);
     pthread_mutexattr_destroy(&attributes);
-    board->heartbeat_ms = node->config.heartbeat_ms;
+    /* Links are given up after two failure timeouts, so they can beat more slowly. */
+    board->heartbeat_ms = node->config.failure_timeout_ms * 2 / 5;
     for (unsigned i = 0; i < STORE_SLOTS_MAX; i++)
         memory->slots[i].bell = -1;
     return 0;
