@@ -1,7 +1,9 @@
 /* What exec, run and scatter do alike before there is a job. */
 #include <ctype.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "ctl/ctl.h"
 #include "ctl/job/job.h"
@@ -74,6 +76,11 @@ void job_spec_clear(struct job_spec *spec)
 
 struct ring_members *job_connect(struct ring_client **client)
 {
+    /* A closed standard stream must not become one of the job's sockets. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+    }
     *client = ctl_connect();
     if (*client == NULL)
         return NULL;

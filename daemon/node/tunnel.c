@@ -15,6 +15,7 @@
 
 enum {
     REMOTE_MAX = 2048,
+    CLEAN_UP_MS = 3000,    /* more than an agent gives its processes to end */
     KEEPALIVE_SECONDS = 5, /* notices a broken path between two nodes that both stay members */
 };
 
@@ -270,5 +271,10 @@ void tunnel_close(struct node *node)
     for (struct tunnel *tunnel = LIST_FIRST(&node->tunnels.remote), *next; tunnel; tunnel = next) {
         next = LIST_NEXT(tunnel, in_node);
         cut(tunnel);
+    }
+    uint64_t deadline_ms = clock_deadline_ms(CLEAN_UP_MS);
+    while (node->tunnels.agent_count > 0 && clock_left_ms(deadline_ms) > 0) {
+        usleep(10000);
+        collect_agents(&node->tunnels);
     }
 }

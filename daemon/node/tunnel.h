@@ -26,7 +26,8 @@ void tunnel_serve(struct channel *channel);
 /* Cut the tunnels that have lost a node, and collect the agents that have exited. */
 void tunnel_tick(struct node *node, uint64_t now_ms);
 
-/* Cut them all. Agents then clean up and exit by themselves. */
+/* Cut them all, and give the agents a moment to clean up: systemd kills what outlives the daemon.
+ */
 void tunnel_close(struct node *node);
 
 #endif

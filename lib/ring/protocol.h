@@ -9,7 +9,7 @@ enum {
     LOCAL_VERSION = 1,
 };
 
-#define LOCAL_REQUEST_MAX (2 * MIB)
+#define LOCAL_REQUEST_MAX (3 * MIB) /* a registry value, escaped */
 #define LOCAL_ANSWER_MAX (64 * MIB)
 
 /* The descriptors that come with the answer to "attach". */

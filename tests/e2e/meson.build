@@ -5,11 +5,12 @@ cluster = declare_dependency(
     c_args: cluster_args, dependencies: [test_main, ring_private]),
   compile_args: cluster_args,
   dependencies: [test_main, ring_private])
-cluster_programs = [ringd, engine, ringctl]
+cluster_programs = [ringd, engine, agent, ringctl]
 
 # Each NAME is built from test_NAME.c, with these dependencies.
 e2e_tests = {
   'bench': [],
+  'jobs': [],
   'messages': [],
 }
 

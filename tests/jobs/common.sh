@@ -4,6 +4,7 @@
 source "$(dirname "${BASH_SOURCE[0]}")/../support/netns.sh"
 netns_enter "$@"
 export LC_ALL=C
+# shellcheck disable=SC2034 # for the scripts that source this file
 guest=$netns_build/tests/jobs/guest
 members=0
 
@@ -98,11 +99,18 @@ nothing_is_left() {
     done
 }
 
+report_failure() {
+    echo "not ok $1"
+    echo "at lines ${BASH_LINENO[*]} of ${FUNCNAME[*]:1}" >&2
+    [[ ! -f log ]] || head -v -c 4000 log >&2
+    netns_logs 10
+}
+
 # run_cases FUNCTION...: run each in a directory that all hosts see, and stop at the first failure.
 run_cases() {
     set -eE -o pipefail
-    trap 'echo "not ok $number - ${name//_/ } # line $LINENO of ${BASH_SOURCE[0]##*/}"
-        [[ ! -f log ]] || tail -v log >&2; netns_logs 10' ERR
+    exec 5>&1 6>&2
+    trap '((BASH_SUBSHELL)) || report_failure "$number - ${name//_/ }" >&5 2>&6' ERR
     echo "1..$#"
     local name number=0
     for name; do

@@ -15,6 +15,10 @@ latest_job_says() {
     on a jobs | tail -n 2 | grep -qF "$1"
 }
 
+no_guest_runs() {
+    ! pgrep -x guest >/dev/null
+}
+
 crash() {
     kill -KILL -- "-${netns_pid[$1]}"
     wait "${netns_pid[$1]}" 2>/dev/null || true
@@ -49,10 +53,21 @@ kill_of_a_flood_that_nobody_reads() {
     ends_with 143 'ended by "ringctl kill"'
 }
 
+kill_while_ringctl_is_suspended() {
+    begin_job a
+    kill -STOP "$job"
+    on b kill victim &
+    local killer=$!
+    netns_until 10 no_guest_runs
+    kill -CONT "$job"
+    ends_with 143 'ended by "ringctl kill"'
+    wait "$killer"
+}
+
 vanished_ringctl() {
     begin_job b
+    disown "$job"
     kill -KILL "$job"
-    ends_with 137
     netns_until 10 latest_job_says 'its ringctl on b vanished'
 }
 
@@ -97,5 +112,6 @@ node_cut_off() {
 }
 
 run_cases ctrl_c kill_from_another_node_beats_an_ignored_signal kill_of_a_flood_that_nobody_reads \
-    vanished_ringctl dead_daemon_of_another_node dead_daemon_of_its_own_node \
+    kill_while_ringctl_is_suspended vanished_ringctl \
+    dead_daemon_of_another_node dead_daemon_of_its_own_node \
     name_outlives_other_nodes_and_a_lost_share_is_reported node_cut_off

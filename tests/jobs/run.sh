@@ -114,6 +114,7 @@ scatter_equals_the_local_result() {
         head -c 9000000 /dev/zero | tr '\0' x
         printf '\nno newline'
     } >input
+    # shellcheck disable=SC2018,SC2019 # ASCII is meant
     tr a-z A-Z <input >expected
     on b scatter input -- tr a-z A-Z | cmp - expected
     on b scatter -- tr a-z A-Z < <(cat input) | cmp - expected
