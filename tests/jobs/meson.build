@@ -7,5 +7,5 @@ job_guests = [
 foreach name : ['run', 'endings']
   test('jobs-' + name, find_program(name + '.sh'), depends: job_guests,
     env: { 'RINGD_BUILD': meson.project_build_root() },
-    protocol: 'tap', suite: 'jobs', timeout: 240, is_parallel: false)
+    suite: 'jobs', timeout: 240, is_parallel: false)
 endforeach
