@@ -48,12 +48,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--work", type=names_from(work), help="some of: " + ", ".join(work))
     parser.add_argument("--systems", type=names_from(systems), default=systems,
                         help="some of: " + ", ".join(systems))
-    parser.add_argument("--rounds", type=int, choices=range(1, 100), metavar="N", default=3,
-                        help="default 3")
+    parser.add_argument("--rounds", type=int, choices=range(1, 100), metavar="N",
+                        help="default 3, or 2 with --short")
     parser.add_argument("--seconds", type=positive, help="of a run: default 3, or 1 with --short")
     parser.add_argument("--json", metavar="FILE", help="default: bench.json in the build directory")
     parser.add_argument("--count-hosts", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    arguments.rounds = arguments.rounds or (2 if arguments.short else 3)
     arguments.seconds = arguments.seconds or (1 if arguments.short else 3)
     arguments.work = [workload for workload in WORKLOADS if (
         workload.name in arguments.work if arguments.work
