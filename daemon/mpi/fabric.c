@@ -2,12 +2,14 @@
 #include "mpi/fabric.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/address.h"
@@ -20,6 +22,19 @@ int shm_open(const char *name, int oflag, mode_t mode)
     (void)oflag;
     (void)mode;
     return memfd_create(name, MFD_CLOEXEC);
+}
+
+/* When a connection ends in the middle of a frame, libfabric fails the receive with the socket's
+ * error, and MPICH aborts on any error but ECANCELED, whatever the error handler. So this stands in
+ * for libfabric's recv() and gives every ending that name: the frame then arrives cut short, and
+ * costs only its link. */
+ssize_t recv(int fd, void *buf, size_t n, int flags)
+{
+    ssize_t count = recvfrom(fd, buf, n, flags, NULL, NULL);
+    if (count > 0 || n == 0 || (count < 0 && (errno == EAGAIN || errno == EINTR)))
+        return count;
+    errno = ECANCELED;
+    return -1;
 }
 
 /* Returns how many calls of `visit` returned true. */
