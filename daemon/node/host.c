@@ -39,6 +39,9 @@ static void install(void *context, const struct handover *handover)
     struct node *node = context;
     struct books *books = memory_lock(node);
     handover_apply(books, handover);
+    bool continues = handover->position >= 0 && handover->follows;
+    if (!continues && node->departure.step == DEPARTURE_NONE)
+        links_abandon(node);
     links_plan(node, handover);
     memory_unlock(node);
     eventfd_write(node->memory.doorbell, 1);
@@ -65,6 +68,7 @@ static void notice(void *context, enum notice notice, uint64_t peer, int detail)
     } else {
         handover_sweep(memory_lock(node));
         memory_unlock(node);
+        links_abandon(node);
     }
 }
 

@@ -104,6 +104,13 @@ void links_forget(struct node *node)
     sodium_memzero(&links->command, sizeof links->command);
 }
 
+void links_abandon(struct node *node)
+{
+    const struct links *links = &node->links;
+    if (links->making || links->plans[SIDE_LEFT].up || links->plans[SIDE_RIGHT].up)
+        engine_kill(node, NULL);
+}
+
 /* The link that is to be made now, or NULL. */
 static struct link_plan *next_plan(struct node *node)
 {

@@ -64,6 +64,10 @@ void links_report(struct node *node, const struct engine_report *report);
 /* The engine's links have gone with it. */
 void links_forget(struct node *node);
 
+/* The node has lost the ring. Its engine is replaced if it has links, for libfabric would build the
+ * next ones on their connections, which a cut leaves stalled or half closed. */
+void links_abandon(struct node *node);
+
 bool links_making(const struct node *node);
 
 void links_hear_knock(struct node *node, uint64_t from, json_t *message);
