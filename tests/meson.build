@@ -17,3 +17,4 @@ test('demo', find_program('../scripts/demo'), env: programs_env, depends: cluste
   suite: 'e2e', timeout: 120)
 subdir('io')
 subdir('ringmpi')
+subdir('chaos')
