@@ -284,7 +284,7 @@ def races(testbed: Testbed, rounds: int) -> None:
     require(b"__tsan_init" in engine.read_bytes(), "set RINGD_BUILD to a -Db_sanitize=thread build")
     os.environ["TSAN_OPTIONS"] = f"suppressions={Path(__file__).with_name('mpich.supp')}"
     for host in testbed.hosts:
-        host.config_path.write_text("failure_timeout_ms = 5000;\n")
+        host.configure(failure_timeout_ms=5000)
     testbed.form(3)
     for turn in range(rounds):
         restart(testbed, testbed.members[1 + turn % 2], testbed.traffic)

@@ -175,7 +175,7 @@ def storm(testbed: Testbed, faults: int, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     # As behind a firewall, where a new engine often has the very address of the last.
     for host in testbed.hosts[::2]:
-        host.config_path.write_text("mpi_port_low = 7471;\nmpi_port_high = 7474;\n")
+        host.configure(mpi_port_low=7471, mpi_port_high=7474)
     testbed.form(len(testbed.hosts) - 1)
     weather = Storm(testbed)
     try:

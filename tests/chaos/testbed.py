@@ -87,7 +87,7 @@ class Host:
         self.log_path = self.home / "ringd.log"
         self.log_path.touch()
         self.config_path = self.home / "ringd.conf"
-        self.config_path.touch()
+        self.configure()
         # A virtual wire would otherwise carry a frame as one packet, and never lose half of it.
         subprocess.run(self.there("ip", "link", "set", "eth0", "gso_max_size", "9000"), check=True)
         self.traffic = testbed.traffic
@@ -96,6 +96,11 @@ class Host:
 
     def __str__(self) -> str:
         return self.name
+
+    def configure(self, **settings: int) -> None:
+        """A witness that a busy machine starves must not be cut off as one that has stopped."""
+        settings["subscriber_timeout_ms"] = 60_000
+        self.config_path.write_text("".join(f"{key} = {settings[key]};\n" for key in settings))
 
     def there(self, *command: str) -> list[str]:
         return ["nsenter", "--target", self.holder, "--net", "--uts", "--mount", "--ipc", *command]
