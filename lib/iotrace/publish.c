@@ -10,10 +10,14 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "common/util.h"
 #include "ring/registry.h"
 
 enum {
-    PAUSE_MS = 500, /* between passes over the reports, unless a flush is waiting */
+    /* Between passes over the reports, unless a flush is waiting. Within these bounds, a pause is
+     * a thousand times the work of the pass before it. */
+    PAUSE_MIN_MS = 500,
+    PAUSE_MAX_MS = 5000,
     FLUSH_MS = 10000,
     CLOSED_TRIES = 10, /* passes that may fail before a closed file's record is dropped */
 };
@@ -126,6 +130,13 @@ static void publish_changes(struct ring_client **client)
     }
 }
 
+static int64_t worked_us(void)
+{
+    struct timespec worked;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &worked);
+    return (int64_t)worked.tv_sec * 1000000 + worked.tv_nsec / 1000;
+}
+
 static void *publisher(void *unused)
 {
     (void)unused;
@@ -135,10 +146,12 @@ static void *publisher(void *unused)
         while (shared.attempted == shared.changes && !shared.retry)
             pthread_cond_wait(&shared.news, &shared.lock);
         uint64_t changes = shared.changes;
+        int64_t before_us = worked_us();
         publish_changes(&client);
+        int64_t pause_ms = worked_us() - before_us;
         shared.attempted = changes;
         pthread_cond_broadcast(&shared.news);
-        uint64_t resume_ms = clock_deadline_ms(PAUSE_MS);
+        uint64_t resume_ms = clock_deadline_ms((int)MIN(MAX(pause_ms, PAUSE_MIN_MS), PAUSE_MAX_MS));
         while (shared.awaited <= shared.attempted && wait_until(resume_ms))
             continue;
     }

@@ -12,6 +12,9 @@ from behaviour import cyclic_write
 from harness import BUILD, Play, joined, new_directory, ranges_of, read_strace, report, ringctl
 from harness import TRACE, under_strace
 
+# So that the daemons still get a turn. Linux may share the processors out by session.
+GIVE_WAY = 'echo 19 >/proc/self/autogroup; exec nice -n 19 "$@"'
+
 PRINT_PEAK_MEMORY = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], close_fds=False, check=True)
@@ -26,7 +29,7 @@ class Extremes(unittest.TestCase):
         (directory / "hints").write_text("cb_config_list *:97\n")
         path = str(directory / "out")
         command = under_strace(directory, [str(BUILD / "examples/aggregators"), path])
-        command = ["nice", "-n", "19", *command]  # so that the daemons still get a turn
+        command = ["sh", "-c", GIVE_WAY, "sh", *command]
         hints = f"--env=ROMIO_HINTS={directory}/hints"
         output = ringctl(*TRACE, "-n", ranks, hints, "--", *command)
 
