@@ -12,7 +12,7 @@
 #define AGENT_VERSION "1"
 
 /* Carries {"job": N, "op": OP, ...} to all members. Coordinator and agents all obey "kill". */
-#define AGENT_JOBS_CHANNEL "ringd.jobs"
+#define AGENT_JOBS_CHANNEL "ringd.tools.jobs"
 
 enum {
     AGENT_PAYLOAD_MAX = 8 * 1024 * 1024,

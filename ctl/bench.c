@@ -8,7 +8,7 @@
 #include "common/util.h"
 
 /* A channel of the daemon's, so that subscribers to all channels are spared. */
-#define CHANNEL "ringd.bench"
+#define CHANNEL "ringd.tools.bench"
 
 enum {
     PATIENCE_MS = 30000,

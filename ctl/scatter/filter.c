@@ -174,7 +174,7 @@ static int run(struct filter *filter, struct ring_client *client, const struct p
     struct job *job = job_create(client, spec);
     if (job == NULL)
         return CTL_FAILED;
-    snprintf(filter->channel, sizeof filter->channel, "ringd.scatter.%" PRIu64, job->number);
+    snprintf(filter->channel, sizeof filter->channel, "ringd.tools.scatter.%" PRIu64, job->number);
     struct bytes fields = { 0 };
     fields_add(&fields, "channel=%s", filter->channel);
     struct error error;

@@ -176,7 +176,8 @@ void lane_confirm(struct books *books, const struct entry *entry)
         return; /* swept meanwhile; the room may hold other records by now */
 
     enum log_id id = entry->target == RING_ALL ? LOG_BROADCAST : LOG_INBOX;
-    books->ledger->counters.sent[id] += entry->user_count;
+    if (entry->channel_mask != CHANNEL_MASK_DAEMON)
+        books->ledger->counters.sent[id] += entry->count;
     if (entry->lane_offset == settled) {
         settle_from(books, slot, lane_end(entry));
         return;

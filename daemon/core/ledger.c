@@ -35,7 +35,9 @@ uint64_t ledger_room(const struct books *books, enum log_id id, uint64_t offset)
 static void count_delivery(struct books *books, enum log_id id, const struct entry *entry)
 {
     books->fresh_channels |= entry->channel_mask;
-    books->ledger->counters.delivered[id] += entry->user_count;
+    if (entry->channel_mask == CHANNEL_MASK_DAEMON)
+        return;
+    books->ledger->counters.delivered[id] += entry->count;
     books->ledger->counters.delivered_bytes[id] += entry->size;
 }
 

@@ -33,8 +33,9 @@ struct ledger_client {
     _Atomic uint64_t taken; /* records before this lane offset may have left the node */
 };
 
+/* Of clients' messages: what only supervisors say to each other is not counted. */
 struct ledger_counters {
-    uint64_t sent[LOG_COUNT]; /* confirmed messages of this node's clients */
+    uint64_t sent[LOG_COUNT]; /* and confirmed */
     uint64_t delivered[LOG_COUNT];
     uint64_t delivered_bytes[LOG_COUNT];
 };

@@ -1,4 +1,5 @@
-/* The supervisor as a client of its own ring, on the channels whose names begin with "ringd.". */
+/* The supervisor as a client of its own ring, on the channels whose names begin with "ringd."
+ * but not "ringd.tools.". */
 #ifndef NODE_FEED_H
 #define NODE_FEED_H
 

@@ -51,7 +51,7 @@ struct entry {
     int32_t target;        /* a rank, or RING_ALL */
     uint32_t channel_mask; /* the union of its records' */
     uint16_t count;        /* messages that end in it */
-    uint16_t user_count;   /* those not on the daemon's channels, which alone are numbered */
+    uint16_t user_count;   /* those not on ringd's own channels, which alone are numbered */
     uint32_t part_offset;  /* where a part begins in its record */
     uint32_t acked_size;   /* ENTRY_ACK: the size of the entry that it answers */
     uint64_t lane_offset;  /* where its first record begins */
@@ -60,24 +60,29 @@ struct entry {
 };
 
 /* Each channel sets one bit of a mask, so that a subscriber is neither woken for most entries of
- * other channels nor copies them. The daemon's own channels share the top bit. */
-#define CHANNEL_DAEMON_PREFIX "ringd."
+ * other channels nor copies them. ringd's own channels have two bits: one for those that
+ * supervisors read, and one for those between its other programs. */
+#define CHANNEL_OWN_PREFIX "ringd."
+#define CHANNEL_TOOLS_PREFIX "ringd.tools."
 #define CHANNEL_MASK_DAEMON 0x80000000U
-#define CHANNEL_MASK_USERS 0x7fffffffU
+#define CHANNEL_MASK_TOOLS 0x40000000U
+#define CHANNEL_MASK_USERS 0x3fffffffU
 
 static inline uint32_t channel_mask(const char *name)
 {
-    if (strncmp(name, CHANNEL_DAEMON_PREFIX, sizeof CHANNEL_DAEMON_PREFIX - 1) == 0)
-        return CHANNEL_MASK_DAEMON;
+    if (strncmp(name, CHANNEL_OWN_PREFIX, sizeof CHANNEL_OWN_PREFIX - 1) == 0)
+        return strncmp(name, CHANNEL_TOOLS_PREFIX, sizeof CHANNEL_TOOLS_PREFIX - 1) == 0
+                   ? CHANNEL_MASK_TOOLS
+                   : CHANNEL_MASK_DAEMON;
     uint32_t hash = 0;
     for (; *name != '\0'; name++)
         hash = hash * 33 + (unsigned char)*name;
-    return 1U << (hash % 31);
+    return 1U << (hash % 30);
 }
 
 static inline bool record_is_users(const struct record *record)
 {
-    return (record->channel_mask & CHANNEL_MASK_DAEMON) == 0;
+    return (record->channel_mask & CHANNEL_MASK_USERS) != 0;
 }
 
 static inline uint64_t format_pad(uint64_t size)
