@@ -161,8 +161,6 @@ static int decide(MPI_Comm comm, int result, struct fact *facts, size_t fact_cou
                   uint64_t deadline_ms)
 {
     assert(fact_count <= AGREE_FACTS_MAX);
-    release_abandoned();
-
     struct ballot ballot = { .code = result };
     MPI_Comm_rank(comm, &ballot.rank);
     if (result)
@@ -185,6 +183,7 @@ static int decide(MPI_Comm comm, int result, struct fact *facts, size_t fact_cou
     } else {
         free(rounds);
     }
+    release_abandoned();
     return result ? result : read_verdict(&ballot, facts, fact_count);
 }
 

@@ -9,7 +9,7 @@ enum {
 
     /* A retry on a dead peer takes about 25 microseconds. The accepting side sends only on
      * connections that exist; the other must also allow for making one. */
-    ACCEPT_RETRIES = 50000,
+    ACCEPT_RETRIES = 2000,
     CONNECT_RETRIES = 500000,
 };
 
@@ -33,6 +33,17 @@ static int swap_retry_limit(int limit)
     return before;
 }
 
+/* Have rank 0 connect to its own group now, so that the limit can only strike the other side. */
+static void greet_own_group(MPI_Comm comm, int rank)
+{
+    int size;
+    MPI_Comm_size(comm, &size);
+    for (int peer = 1; rank == 0 && peer < size; peer++)
+        MPI_Send(NULL, 0, MPI_BYTE, peer, 0, comm);
+    if (rank != 0)
+        MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
+}
+
 static MPI_Comm meet(meeting *call, const char *port, MPI_Comm comm, int timeout_s, int retries)
 {
     char timeout[16];
@@ -43,6 +54,7 @@ static MPI_Comm meet(meeting *call, const char *port, MPI_Comm comm, int timeout
 
     int rank;
     MPI_Comm_rank(comm, &rank);
+    greet_own_group(comm, rank);
     int before = rank == 0 ? swap_retry_limit(retries) : 0;
     MPI_Comm inter;
     int result = call(port, info, 0, comm, &inter);
