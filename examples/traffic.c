@@ -264,6 +264,10 @@ int main(int argc, char **argv)
     run(&station, argc > 1 ? argv[1] : NULL);
     check(ringmpi_close(station.job));
     free(station.held);
+
+    void *buffer;
+    int size;
+    MPI_Buffer_detach(&buffer, &size);
     MPI_Finalize();
     return 0;
 }

@@ -105,6 +105,14 @@ a_newcomer_that_cannot_start_leaves_the_job_alive() {
     logged 'the job goes on'
 }
 
+the_job_ends_without_a_newcomer_that_is_still_out() {
+    begin a run -n 1 --name j --env 'FAULT=invited 19' -- "$member"
+    has_ids 0
+    contains 'to be added' "$(on a grow j --timeout 0)"
+    netns_until 30 logged suffers
+    finish
+}
+
 joining_by_name_can_fail() {
     fails 1 'no running job is called "j"' on c run -n 2 -- "$member" --join j 0
     begin a run -n 1 --name j -- sleep 60
@@ -166,6 +174,7 @@ run_cases \
     grow_and_shrink_obey_or_say_why_not \
     newcomers_that_die_or_stall_are_passed_over \
     a_newcomer_that_cannot_start_leaves_the_job_alive \
+    the_job_ends_without_a_newcomer_that_is_still_out \
     joining_by_name_can_fail \
     the_crash_of_a_member_ends_the_job_and_not_the_ring \
     spawn_places_by_hostfile_and_survives_mistakes \

@@ -7,7 +7,7 @@
  *
  * FAULT="PLACE SIGNAL [MICROSECONDS]" makes the last rank of a newcomer send itself a signal, once,
  * at "invited" (before MPI_Comm_connect) or "connected" (after it). FAULT=desert makes it finalize
- * as soon as it is in. While the file "dawdle" exists, the job is slow to accept. */
+ * as soon as it is in. While the file "dawdle" exists, the job puts off its accept. */
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,7 +52,7 @@ int MPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm co
 int MPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm comm,
                     MPI_Comm *newcomm)
 {
-    for (int i = 0, found; i < 500 && access("dawdle", F_OK) == 0; i++) {
+    for (int found; access("dawdle", F_OK) == 0;) {
         MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &found, MPI_STATUS_IGNORE);
         usleep(1000);
     }
