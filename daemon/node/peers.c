@@ -194,6 +194,12 @@ const char *peers_name(const struct node *node, uint64_t id)
     return record ? record->name : "a node";
 }
 
+bool peers_in_touch(const struct node *node, uint64_t id)
+{
+    const struct peer *peer = find(node, id, NULL);
+    return peer && peer->channel->open;
+}
+
 void peers_tick(struct node *node, uint64_t now_ms)
 {
     struct peer *peer;

@@ -20,6 +20,9 @@ void peers_visit(struct node *node, const struct address *address,
 /* The name that a connected node gave, or that the view has for it. */
 const char *peers_name(const struct node *node, uint64_t id);
 
+/* Whether a connection to that node is open, and so was lately in use. */
+bool peers_in_touch(const struct node *node, uint64_t id);
+
 /* Take over an accepted channel. */
 void peers_serve(struct channel *channel);
 

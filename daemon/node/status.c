@@ -23,13 +23,24 @@ static json_t *time_json(int64_t seconds)
     return json_string(text);
 }
 
+/* Then the ring works without this absent node, and a forced eviction here would split it. */
+static bool sees_quorum_from_outside(const struct node *node)
+{
+    const struct view *view = node_view(node);
+    unsigned count = 0;
+    for (unsigned i = 0; i < view->member_count; i++)
+        count += peers_in_touch(node, view->nodes[i].id);
+    return node->membership.position < 0 &&
+           view_quorum(view, count, peers_in_touch(node, view->nodes[0].id));
+}
+
 /* The members that this node waits for, as far as it knows them. Returns how many. */
 static unsigned awaited(const struct node *node, const struct node_record *nodes[MISSING_MAX])
 {
     const struct membership *membership = &node->membership;
     const struct view *view = node_view(node);
     unsigned count = 0;
-    if (!view || node_quorate(node))
+    if (!view || node_quorate(node) || sees_quorum_from_outside(node))
         return 0;
     for (unsigned i = 0; i < membership->missing.count; i++) {
         nodes[count] = view_find_rank(view, membership->missing.ranks[i]);
