@@ -186,10 +186,10 @@ def link(testbed: Testbed) -> None:
     """One link breaks. One of its ends stays out, and the rest work undisturbed, until it mends."""
     testbed.form(5)
     onlooker, left, right = testbed.members[:3]
-    for title, strike in (
-        ("both ways", Drop([left], [right]).apply_both_ways),
-        ("one way", Drop([left], [right]).apply),
-        ("MPI ports alone", Drop([left], [right], mpi_only=True).apply_both_ways),
+    for title, strike, cause in (
+        ("both ways", Drop([left], [right]).apply_both_ways, "control port"),
+        ("one way", Drop([left], [right]).apply, "control port"),
+        ("MPI ports alone", Drop([left], [right], mpi_only=True).apply_both_ways, "MPI port"),
     ):
         testbed.note(f"cutting {left} from {right}, {title}")
         view, moment = onlooker.status()["view"], time.monotonic()
@@ -205,7 +205,10 @@ def link(testbed: Testbed) -> None:
         view = onlooker.status()["view"]
         time.sleep(5)
         require(onlooker.status()["view"] == view, f"{title}: the ring did not stay calm")
-        print(f"{title}: the rest went on after {pause_s:.2f} s; {out} is {out.status()['detail']}")
+        until(lambda: cause in out.status()["detail"], f"{out} names the {cause}", 20)
+        detail = out.status()["detail"]
+        print(f"{title}: the rest went on after {pause_s:.2f} s; {out} is {detail}")
+        require("--force" not in detail, f"{out} advises making a second ring")
         mend(testbed, cut, [out])
 
 

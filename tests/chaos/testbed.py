@@ -272,8 +272,9 @@ class Drop:
         )
         rule = f"iifname {{ {sources} }} oifname {{ {targets} }}"
         if self.mpi_only:
-            # Without the counter between them, nft 1.0.6 merges the two into one wrong test.
-            rule += f" tcp sport != {CONTROL_PORT} counter tcp dport != {CONTROL_PORT}"
+            # As ranges, since nft 1.0.6 merges two plain inequalities into one wrong test.
+            control = f"{CONTROL_PORT}-{CONTROL_PORT}"
+            rule += f" tcp sport != {control} tcp dport != {control}"
         if self.percent < 100:
             rule += f" numgen random mod 100 < {self.percent}"
         _nft(
