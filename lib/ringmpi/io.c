@@ -75,38 +75,38 @@ static int complete_list(MPI_Comm comm, int ranks, struct hints *hints, int know
     return result;
 }
 
-int ringmpi_io_open(MPI_Comm comm, MPI_File file, struct ringmpi_io **out)
+int ringmpi_io_open(MPI_Comm comm, MPI_File file, struct ringmpi_io **io)
 {
-    if (out)
-        *out = NULL;
+    if (io)
+        *io = NULL;
     if (comm == MPI_COMM_NULL)
         return fail(RINGMPI_EINVAL, "the communicator is MPI_COMM_NULL");
     int ranks;
     MPI_Comm_size(comm, &ranks);
     struct hints hints = { .info = MPI_INFO_NULL };
-    struct ringmpi_io *io = calloc(1, sizeof *io + (size_t)ranks * sizeof(int));
-    int result = !out  ? fail(RINGMPI_EINVAL, "the place for the result is NULL")
-                 : !io ? fail(RINGMPI_ENOMEM, "out of memory")
-                       : check_ranks(comm, file);
+    struct ringmpi_io *made = calloc(1, sizeof *made + (size_t)ranks * sizeof(int));
+    int result = !io     ? fail(RINGMPI_EINVAL, "the place for the result is NULL")
+                 : !made ? fail(RINGMPI_ENOMEM, "out of memory")
+                         : check_ranks(comm, file);
     if (!result)
         result = TRY_MPI(MPI_File_get_info, file, &hints.info);
     result = agree(comm, result);
-    if (!result && io && out) {
-        io->file = file;
-        MPI_Comm_rank(comm, &io->rank);
-        io->count = io_rules_from_hints(look_up, &hints).aggregators;
+    if (!result && made && io) {
+        made->file = file;
+        MPI_Comm_rank(comm, &made->rank);
+        made->count = io_rules_from_hints(look_up, &hints).aggregators;
         int known = io_aggregators_parse(look_up(&hints, "romio_aggregator_list"), ranks,
-                                         MIN(io->count, ranks), io->aggregators);
-        if (io->count < 1 || io->count > ranks)
+                                         MIN(made->count, ranks), made->aggregators);
+        if (made->count < 1 || made->count > ranks)
             result = fail(RINGMPI_EUNMODELLED, "MPI does not say how many aggregators there are");
-        else if (known < io->count)
-            result = complete_list(comm, ranks, &hints, known, io);
-        *out = result ? NULL : io;
+        else if (known < made->count)
+            result = complete_list(comm, ranks, &hints, known, made);
+        *io = result ? NULL : made;
     }
     if (hints.info != MPI_INFO_NULL)
         MPI_Info_free(&hints.info);
-    if (result || !out)
-        free(io);
+    if (result || !io)
+        free(made);
     return result;
 }
 

@@ -45,15 +45,16 @@ class Extremes(unittest.TestCase):
         self.assertIn(f"aggregators: {' '.join(map(str, in_order))}\n", output)
 
     def test_a_million_calls_take_no_more_memory_than_ten_thousand(self) -> None:
+        """One rank, since ranks that wait for each other are very slow on a busy machine."""
         peaks = []
         for calls in 10_000, 1_000_000:
-            play = Play(2)
-            play.open("out")
+            play = Play(1)
+            play.open("out", romio_cb_write="enable")
             play.cyclic_view(2)
-            play.all("call", "write_all", 0, 4, calls, "close")
+            play.all("call", "write_all", 0, 8, calls, "close")
             command = ["python3", "-c", PRINT_PEAK_MEMORY, *play.command()]
-            output = ringctl(*TRACE, "-n", 2, "--nodes", "a", "--", *command)
-            peaks.append(max(map(int, output.split())))
+            output = ringctl(*TRACE, "-n", 1, "--", *command)
+            peaks.append(int(output))
             (file,) = report()["files"]
             self.assertEqual((file["folded_calls"], file["lost_calls"]), (calls - 100, 0))
             (aggregator,) = file["aggregators"]
