@@ -270,6 +270,7 @@ static void check_deadlines(struct membership *membership)
     if (membership->changing && !membership->stalled &&
         membership->now_ms >= stall_deadline_ms(membership)) {
         membership->stalled = true;
+        membership->eviction_count = 0; /* whoever asked is told that they failed */
         membership->host.notice(membership->host.context, NOTICE_STALLED, 0, 0);
     }
 }

@@ -12,10 +12,7 @@ static void report(struct node *node, struct local_client *client, json_t *reque
     if (!view_find(node_view(node), codec_number(request, "target")))
         local_reply(client, json_incref(answer));
     else if (!node_quorate(node))
-        local_fail(client,
-                   "the ring lost its quorum before it could decide; see \"ringctl status\"");
-    else
-        local_defer(client, request, report);
+        eviction_request(node, client, request); /* which now forces, or says how to */
 }
 
 static const struct node_record *find_target(const struct view *view, const char *text)
@@ -61,10 +58,11 @@ void eviction_request(struct node *node, struct local_client *client, json_t *re
         if (forced) {
             log_say(LOG_WARNING, "evicting %s by force; the rest are a new ring", target->name);
             membership_force(&node->membership, clock_now_ms(), id, random_id());
-        } else if (!membership_evict(&node->membership, clock_now_ms(), id)) {
+            local_reply(client, json_incref(json_object_get(request, "answer")));
+        } else if (membership_evict(&node->membership, clock_now_ms(), id)) {
+            local_defer(client, request, report);
+        } else {
             local_fail(client, "%d evictions are waiting already; try again", PENDING_MAX);
-            return;
         }
-        report(node, client, request);
     }
 }
