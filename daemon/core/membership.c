@@ -358,8 +358,12 @@ static void hear_view(struct membership *membership, uint64_t from, struct view 
         if (view_find(view, membership->self.id))
             learn(membership, view);
     } else if (own->ring == view->ring) {
-        if (view->number > own->number)
-            learn(membership, view);
+        if (view->number <= own->number)
+            return;
+        learn(membership, view);
+        /* A leaver waits to hear that a member has the view, and this one may be about to stop. */
+        if (view_position(view, from) < 0)
+            send_plain(membership, from, NULL, MESSAGE_HEARTBEAT);
     } else if (view_succeeds(view, own) && (membership->stalled || !membership->live)) {
         learn(membership, view);
     } else if (!view_succeeds(own, view)) {
