@@ -207,7 +207,8 @@ bool codec_to_message(json_t *json, struct message *message)
            strcmp(type_names[message->type], codec_string(json, "type")) != 0)
         message->type++;
     if (message->type == MESSAGE_TYPE_COUNT || message->ballot > COUNTER_MAX ||
-        message->refusal >= REFUSAL_COUNT || message->report.wish >= WISH_COUNT ||
+        codec_number(json, "refusal") >= REFUSAL_COUNT ||
+        codec_number(json, "wish") >= WISH_COUNT ||
         (carries_node(message->type) && !to_node(json_object_get(json, "node"), &message->node)))
         return false;
 
