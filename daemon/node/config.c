@@ -18,6 +18,9 @@
 
 #define CONFIG_FILE_MAX MIB
 
+/* Appended to the text, since libconfig takes an unclosed comment or string for the end. */
+#define END_MARK "end-of-ringd-settings"
+
 enum kind {
     KIND_TEXT,
     KIND_LIST, /* text, which the file may also give as an array */
@@ -184,17 +187,18 @@ static int apply_text(struct config *config, const struct setting *setting,
                                                         : error_wrap(error, "%s", setting->name);
 }
 
-/* libconfig 1.5 silently wraps a number that needs more than 32 bits, so such a line is spotted in
- * the text. No valid number has ten digits. */
-static bool line_has_huge_number(const char *text, unsigned line)
+/* libconfig 1.5 silently wraps a number that needs more than 32 bits, so it is read again from the
+ * text. */
+static bool is_huge_number(const char *text, const config_setting_t *item)
 {
-    for (; line > 1 && text; line--)
-        text = strchr(text, '\n') ? strchr(text, '\n') + 1 : NULL;
-    for (; text && !strchr("\n#/\"", *text); text++) {
-        if (strspn(text, "0123456789") >= 10)
-            return true;
-    }
-    return false;
+    for (unsigned line = config_setting_source_line(item); line > 1 && strchr(text, '\n'); line--)
+        text = strchr(text, '\n') + 1;
+    const char *name = strstr(text, config_setting_name(item));
+    if (!name)
+        return false;
+    const char *rest = name + strlen(config_setting_name(item));
+    long long value = strtoll(rest + strspn(rest, " \t\r\n=:"), NULL, 0);
+    return value > INT_MAX || value < INT_MIN;
 }
 
 static int apply_item(struct config *config, const config_setting_t *item, const char *text,
@@ -217,8 +221,7 @@ static int apply_item(struct config *config, const config_setting_t *item, const
         *(bool *)field = config_setting_get_bool(item);
     } else if (setting->kind == KIND_NUMBER) {
         long long value = config_setting_get_int64(item);
-        if ((type != CONFIG_TYPE_INT && type != CONFIG_TYPE_INT64) ||
-            line_has_huge_number(text, config_setting_source_line(item)))
+        if ((type != CONFIG_TYPE_INT && type != CONFIG_TYPE_INT64) || is_huge_number(text, item))
             return error_set(error, "%s is a whole number from %u to %u, without quotes",
                              setting->name, setting->min, setting->max);
         if (value < setting->min || value > setting->max)
@@ -249,17 +252,27 @@ int config_apply_text(struct config *config, const char *file, char *text, size_
 {
     if (strlen(text) != size)
         return error_set(error, "%s:1: this is not UTF-8 text; save the file as UTF-8", file);
-    /* libconfig needs a newline after a last comment, and exits if it is to include a directory. */
+    int lines = 1;
+    for (char *at = text; *at != '\0'; at++) {
+        if (at[0] == '\r' && at[1] != '\n')
+            at[0] = '\n';
+        lines += at[0] == '\n' && at[1] != '\0';
+    }
     char *padded = NULL;
-    if (asprintf(&padded, "%s\n", file_skip_bom(text)) < 0)
+    if (asprintf(&padded, "%s\n" END_MARK "=0\n", file_skip_bom(text)) < 0)
         abort();
     config_t parsed;
     config_init(&parsed);
-    config_set_include_dir(&parsed, "/dev/null");
+    config_set_include_dir(&parsed, "/dev/null"); /* it exits if it is to include a directory */
     int result = 0;
     if (!config_read_string(&parsed, padded))
-        result = error_set(error, "%s:%d: %s; a setting reads name = \"text\"; or name = 123;",
-                           file, config_error_line(&parsed), config_error_text(&parsed));
+        result =
+            error_set(error, "%s:%d: %s; a setting reads name = \"text\"; or name = 123;", file,
+                      MIN(config_error_line(&parsed), lines), config_error_text(&parsed));
+    else if (config_setting_remove(config_root_setting(&parsed), END_MARK) != CONFIG_TRUE)
+        result =
+            error_set(error, "%s:%d: the file ends inside a /* comment or a quoted text; close it",
+                      file, lines);
 
     bool seen[COUNT_OF(settings)] = { false };
     const config_setting_t *root = config_root_setting(&parsed);
