@@ -23,6 +23,7 @@ enum {
 };
 
 #define UNFINISHED_BYTES_MAX (16 * MIB) /* of requests that have begun, over all clients */
+#define SMALL_REQUEST_BYTES (4 * KIB)   /* is taken even beyond that */
 
 static void forget_deferred(struct local_client *client)
 {
@@ -126,7 +127,7 @@ static void serve_waiting(void *context)
     const struct local_client *other;
     TAILQ_FOREACH (other, &client->node->local.clients, in_node)
         unfinished += fifo_size(&other->stream.in);
-    if (unfinished > UNFINISHED_BYTES_MAX && !client->spoken)
+    if (unfinished > UNFINISHED_BYTES_MAX && fifo_size(&stream->in) > SMALL_REQUEST_BYTES)
         stream_end(stream, ENOBUFS);
 }
 
