@@ -132,9 +132,12 @@ static void on_invite_closed(struct channel *channel)
     struct join *join = &node->join;
     if (node->exiting)
         return;
-    /* An earlier start may have spent the token, and saved the key. */
-    if (channel->fault == FAULT_TOKEN && node->has_key && join->current == join->count - 1) {
-        log_say(LOG_NOTICE, "%s; trying the key in %s", channel->reason.text,
+    if (channel->fault == FAULT_TOKEN)
+        join->token_refusal = channel->reason;
+    /* No member has taken the token. An earlier start may have spent it, and saved the key. */
+    if (join->has_token && join->token_refusal.text[0] != '\0' && node->has_key &&
+        join->current == join->count - 1) {
+        log_say(LOG_NOTICE, "%s; trying the key in %s", join->token_refusal.text,
                 node->config.key_file);
         join->has_token = false;
     }

@@ -16,6 +16,7 @@ struct join {
 
     bool has_token;
     struct token token;
+    struct error token_refusal;       /* the latest, or empty */
     char token_text[TOKEN_TEXT_SIZE]; /* for enrolment, which passes it on */
 
     bool visiting;
