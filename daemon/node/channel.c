@@ -181,10 +181,12 @@ static void fail_to_open(struct channel *channel)
     else if (!channel->dialled)
         fail(channel, FAULT_WRONG_KEY, "wrong key, or a replayed handshake");
     else if (view && channel->peer_ring != 0 && channel->peer_ring != view->ring)
-        fail(channel, FAULT_WRONG_KEY, "wrong key: it belongs to a different ring");
+        fail(channel, FAULT_WRONG_KEY,
+             "wrong key: it belongs to a different ring. " JOIN_HOW_TO_MOVE);
     else
         fail(channel, FAULT_WRONG_KEY,
-             "wrong key; run \"ringctl invite\" on a member, or copy a member's key file");
+             "wrong key, or a replayed handshake; run \"ringctl invite\" on a member, or copy a "
+             "member's key file");
 }
 
 static void on_input(void *context)

@@ -234,9 +234,7 @@ void join_refused(struct node *node, uint64_t peer, enum refusal refusal)
 void join_foreign(struct node *node, uint64_t peer)
 {
     struct error reason;
-    error_set(&reason,
-              "%s belongs to a different ring than this node. To move this node there, run "
-              "\"ringctl leave\" here or empty its state directory, and join again",
+    error_set(&reason, "%s belongs to a different ring than this node. " JOIN_HOW_TO_MOVE,
               peers_name(node, peer));
     if (node->join.count > 0 && peer == node->join.contact)
         move_on(node, reason.text, true);

@@ -7,6 +7,10 @@
 #include "node/channel.h"
 #include "node/config.h"
 
+#define JOIN_HOW_TO_MOVE                                                                          \
+    "To move this node there, run \"ringctl leave\" here or empty its state directory, and join " \
+    "again"
+
 struct join {
     char list[PATH_MAX];
     char *seeds[CONFIG_SEEDS_MAX];

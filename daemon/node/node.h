@@ -48,6 +48,8 @@ struct node {
     struct control control;
     struct peer_list peers;
     unsigned peer_count;
+    uint64_t rebuffed_by; /* a node that is up, but has another key or protocol; or 0 */
+    struct error rebuff;
     struct invites invites;
     struct join join;
     struct local local;

@@ -87,6 +87,8 @@ static void on_opened(struct channel *channel)
         error_set(&channel->reason, "another node, %s, is at that address", channel->peer_name);
         channel_end(channel, 0);
     }
+    if (peer->id == channel->node->rebuffed_by)
+        channel->node->rebuffed_by = 0;
     end_visit(peer);
 }
 
@@ -117,6 +119,14 @@ static void on_closed(struct channel *channel)
             log_sparingly(channel->fault == FAULT_UNREACHABLE ? LOG_DEBUG : LOG_WARNING,
                           "cannot reach %s at %s: %s", peers_name(node, peer->id), peer->address,
                           channel->reason.text);
+        if (peer->id != 0 &&
+            (channel->fault == FAULT_WRONG_KEY || channel->fault == FAULT_VERSION)) {
+            node->rebuffed_by = peer->id;
+            error_set(&node->rebuff, "%s answers, but: %s", peers_name(node, peer->id),
+                      channel->reason.text);
+        } else if (peer->id == node->rebuffed_by) {
+            node->rebuffed_by = 0;
+        }
         end_visit(peer);
         if (peer->id != 0 && node->started && !find(node, peer->id, NULL))
             membership_disconnected(&node->membership, clock_now_ms(), peer->id, certain);

@@ -60,6 +60,10 @@ static void append_awaited(const struct node *node, struct error *sentence)
     for (unsigned i = 0; i < count; i++)
         APPEND(sentence, "%s%s (%s)", i == 0 ? ": waiting for " : ", ", nodes[i]->name,
                nodes[i]->address);
+    if (node->rebuffed_by != 0) {
+        APPEND(sentence, ". %s", node->rebuff.text);
+        return;
+    }
     if (node->membership.position < 0 && node->trials.latest_failure.text[0] != '\0')
         APPEND(sentence, ". %s", node->trials.latest_failure.text);
     if (count > 0)
