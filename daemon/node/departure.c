@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "node/node.h"
+#include "node/startup.h"
 #include "node/status.h"
 
 enum {
@@ -69,6 +70,7 @@ static void forget_ring(struct node *node)
 static void finish(struct node *node, enum phase phase)
 {
     if (phase == PHASE_SUPERSEDED) {
+        startup_retract(node);
         node_fail(
             node,
             "the state directory %s is a clone or an old copy: the ring knows a later start of "

@@ -91,17 +91,28 @@ static void start(struct node *node)
     membership_tick(&node->membership, clock_now_ms());
 }
 
+void startup_retract(struct node *node)
+{
+    struct identity before = node->identity;
+    before.incarnation--;
+    struct error error;
+    if (state_save(node->config.state_dir, &before, &node->membership.durable, &error) != 0)
+        log_say(LOG_ERR, "%s", error.text);
+}
+
 static void on_old_address_visited(struct node *node, const struct channel *channel)
 {
     if (channel->open && channel->peer_id == node->self.id &&
-        channel->peer_session != node->self.session)
+        channel->peer_session != node->self.session) {
+        startup_retract(node);
         node_fail(node,
                   "the state directory %s is a clone: node %s is running at %s. Empty it, and join "
                   "with --join and another --name",
                   node->config.state_dir, node->self.name,
                   view_find(node_view(node), node->self.id)->address);
-    else
+    } else {
         start(node);
+    }
 }
 
 /* A node at a new address has either moved, or been copied. If copied, the original answers. */

@@ -14,4 +14,8 @@ bool startup_has_had_company(const struct durable *durable);
  * if it has neither. */
 int startup_find_key(struct node *node, bool joining, struct error *error);
 
+/* Take back the count of this start, which was refused as a copy's. Otherwise a few more would
+ * overtake the original's count, and put the original out of the ring. */
+void startup_retract(struct node *node);
+
 #endif
