@@ -53,10 +53,11 @@ static void note_taken(struct books *books, unsigned slot, uint64_t end)
 static void settle_from(struct books *books, unsigned slot, uint64_t offset)
 {
     struct slot *shared = store_slot(&books->store, slot);
-    uint64_t taken = books->ledger->clients[slot].taken;
+    struct ledger_client *client = &books->ledger->clients[slot];
     struct found found;
-    while (find(books, slot, offset, taken, &found) && !is_open(&found.header))
+    while (find(books, slot, offset, client->taken, &found) && !is_open(&found.header))
         offset += found.span;
+    atomic_store_explicit(&client->settled, offset, memory_order_release);
     if (offset != shared->settled) {
         shared->settled = offset;
         books->fresh_outcomes[slot] = true;
@@ -65,7 +66,7 @@ static void settle_from(struct books *books, unsigned slot, uint64_t offset)
 
 static void settle(struct books *books, unsigned slot)
 {
-    settle_from(books, slot, store_slot(&books->store, slot)->settled);
+    settle_from(books, slot, books->ledger->clients[slot].settled);
 }
 
 static int32_t resolve(const struct ledger *ledger, int32_t to)
@@ -81,8 +82,9 @@ int32_t lane_peek(struct books *books, unsigned slot, struct lane_cursor *cursor
     if (!books->ledger->clients[slot].attached)
         return LANE_EMPTY;
     struct slot *shared = store_slot(&books->store, slot);
-    if (cursor->offset < shared->settled)
-        *cursor = (struct lane_cursor){ .offset = shared->settled };
+    uint64_t settled = books->ledger->clients[slot].settled;
+    if (cursor->offset < settled)
+        *cursor = (struct lane_cursor){ .offset = settled };
     struct found found;
     while (find(books, slot, cursor->offset, shared->posted, &found)) {
         if (is_open(&found.header))
@@ -171,7 +173,7 @@ void lane_confirm(struct books *books, const struct entry *entry)
     unsigned slot = entry->slot;
     if (entry->count == 0 || !books->ledger->clients[slot].attached)
         return;
-    uint64_t settled = store_slot(&books->store, slot)->settled;
+    uint64_t settled = books->ledger->clients[slot].settled;
     if (entry->lane_offset < settled || lane_end(entry) > books->ledger->clients[slot].taken)
         return; /* swept meanwhile; the room may hold other records by now */
 
@@ -195,7 +197,7 @@ bool lane_awaits(struct books *books, unsigned slot, int32_t rank)
     if (!client->attached)
         return false;
     struct found found;
-    for (uint64_t offset = store_slot(&books->store, slot)->settled;
+    for (uint64_t offset = books->ledger->clients[slot].settled;
          find(books, slot, offset, client->taken, &found); offset += found.span) {
         if (is_open(&found.header) && found.header.to == rank)
             return true;
@@ -209,7 +211,7 @@ void lane_review(struct books *books, unsigned slot)
     if (!ledger->clients[slot].attached)
         return;
     struct found found;
-    for (uint64_t offset = store_slot(&books->store, slot)->settled;
+    for (uint64_t offset = books->ledger->clients[slot].settled;
          find(books, slot, offset, ledger->clients[slot].taken, &found); offset += found.span) {
         if (!is_open(&found.header) || found.header.to == RING_ALL)
             continue;
@@ -228,7 +230,7 @@ void lane_sweep(struct books *books, unsigned slot)
         return;
     struct slot *shared = store_slot(&books->store, slot);
     uint64_t posted = shared->posted;
-    uint64_t offset = shared->settled;
+    uint64_t offset = client->settled;
     struct found found;
     for (; find(books, slot, offset, posted, &found); offset += found.span) {
         if (is_open(&found.header))
@@ -243,6 +245,5 @@ bool lane_settled(const struct books *books, unsigned slot)
     const struct ledger_client *client = &books->ledger->clients[slot];
     if (!client->attached || client->broken)
         return true;
-    const struct slot *shared = store_slot(&books->store, slot);
-    return shared->settled == shared->posted;
+    return client->settled >= store_slot(&books->store, slot)->posted;
 }

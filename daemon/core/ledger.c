@@ -187,7 +187,7 @@ int ledger_attach(struct books *books)
     for (unsigned i = 0; i < books->store.geometry.slot_count; i++) {
         if (!ledger->clients[i].attached) {
             struct slot *slot = store_slot(&books->store, i);
-            slot->posted = slot->settled = ledger->clients[i].taken;
+            slot->posted = slot->settled = ledger->clients[i].settled = ledger->clients[i].taken;
             slot->wake_client = 0;
             slot->wake_engine = 1;
             ledger->clients[i].attached = true;

@@ -27,10 +27,11 @@ struct ledger_member {
 
 struct ledger_client {
     bool attached;
-    bool broken;            /* its lane holds something that is not a record */
-    bool awaited;           /* traffic waits rather than overwrite what it has not read */
-    uint32_t interest;      /* the channels that it reads */
-    _Atomic uint64_t taken; /* records before this lane offset may have left the node */
+    bool broken;              /* its lane holds something that is not a record */
+    bool awaited;             /* traffic waits rather than overwrite what it has not read */
+    uint32_t interest;        /* the channels that it reads */
+    _Atomic uint64_t taken;   /* records before this lane offset may have left the node */
+    _Atomic uint64_t settled; /* the slot has only a copy, since its client can write there */
 };
 
 /* Of clients' messages: what only supervisors say to each other is not counted. */
