@@ -3,8 +3,8 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -13,6 +13,12 @@
 #include <unistd.h>
 
 #include "common/address.h"
+
+enum {
+    STRANGERS_MAX = 128,
+    STATE_ESTABLISHED = 1, /* <linux/tcp.h> has the counters, but does not name the states */
+    STATE_LISTEN = 10,
+};
 
 /* MPICH keeps a file in /dev/shm until MPI_Finalize, which an engine never reaches. An engine
  * shares it with nobody, so this stands in for the C library's call with memory that has no name.
@@ -35,6 +41,37 @@ ssize_t recv(int fd, void *buf, size_t n, int flags)
         return count;
     errno = ECANCELED;
     return -1;
+}
+
+/* Names a socket for good, while its descriptor's number is reused. 0 if there is none. */
+static uint64_t cookie_of(int fd)
+{
+    uint64_t cookie = 0;
+    getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){ sizeof cookie });
+    return cookie;
+}
+
+/* libfabric accepts without limit, so a crowd could use up the descriptors that links and clients
+ * need. This too stands in for the C library's call. It hangs up on a connection that libfabric has
+ * not answered by the time that so many more have come. MPICH's lock keeps callers apart. */
+int accept(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len)
+{
+    static struct accepted {
+        int fd;
+        uint64_t cookie;
+    } latest[STRANGERS_MAX];
+    static unsigned count;
+    int fresh = accept4(fd, addr, addr_len, 0);
+    if (fresh < 0)
+        return -1;
+    struct accepted *oldest = &latest[count++ % STRANGERS_MAX];
+    struct tcp_info info;
+    if (oldest->cookie != 0 && cookie_of(oldest->fd) == oldest->cookie &&
+        getsockopt(oldest->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof info }) == 0 &&
+        info.tcpi_data_segs_out == 0)
+        shutdown(oldest->fd, SHUT_RDWR);
+    *oldest = (struct accepted){ fresh, cookie_of(fresh) };
+    return fresh;
 }
 
 /* Returns how many calls of `visit` returned true. */
@@ -79,7 +116,7 @@ static bool tcp_info_of(int fd, const char *target, struct tcp_info *info)
 static bool find_listener(int fd, const char *target, void *context)
 {
     struct tcp_info info;
-    return tcp_info_of(fd, target, &info) && info.tcpi_state == TCP_LISTEN &&
+    return tcp_info_of(fd, target, &info) && info.tcpi_state == STATE_LISTEN &&
            address_of_socket(context, fd);
 }
 
@@ -96,7 +133,7 @@ bool fabric_address(char *text, size_t size)
 static bool hang_up(int fd, const char *target, void *context)
 {
     struct tcp_info info;
-    return tcp_info_of(fd, target, &info) && info.tcpi_state == TCP_ESTABLISHED &&
+    return tcp_info_of(fd, target, &info) && info.tcpi_state == STATE_ESTABLISHED &&
            info.tcpi_last_data_recv >= *(unsigned *)context && shutdown(fd, SHUT_RDWR) == 0;
 }
 
