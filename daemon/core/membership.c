@@ -7,6 +7,7 @@
 enum {
     RETRY_MS = 5,          /* after a connection closes, to learn quickly whether its owner lives */
     PROBES_A_BEAT = 3,     /* by a node that is looking for the ring */
+    CALL_BEATS = 25,       /* between the ring's calls to absent nodes */
     RETURN_DELAY_MAX = 60, /* in failure timeouts, for a node whose links keep breaking */
 };
 
@@ -223,6 +224,18 @@ static void look_for_ring(struct membership *membership)
     membership->next_probe++;
 }
 
+/* Every node that an absent one knows may have left since, so the ring also looks for it. */
+static void call_absent(struct membership *membership)
+{
+    const struct view *view = membership->durable.view;
+    unsigned absent = view->count - view->member_count;
+    if (absent == 0 || ++membership->next_probe % CALL_BEATS != 0)
+        return;
+    const struct node_record *node =
+        &view->nodes[view->member_count + membership->next_probe / CALL_BEATS % absent];
+    send_plain(membership, node->id, node->address, MESSAGE_HEARTBEAT);
+}
+
 static void beat(struct membership *membership)
 {
     membership->next_beat_ms = membership->now_ms + membership->timing.heartbeat_ms;
@@ -237,6 +250,8 @@ static void beat(struct membership *membership)
     agreement_remind(membership);
     if (!membership->live || membership->stalled)
         look_for_ring(membership);
+    else if (membership->position == 0)
+        call_absent(membership);
 }
 
 static bool wants_change(const struct membership *membership)
@@ -424,8 +439,9 @@ void membership_receive(struct membership *membership, uint64_t now_ms, uint64_t
             if (membership->watches[side].id == from)
                 membership->watches[side] = (struct watch){ .id = from, .heard_ms = now_ms };
         }
-        membership->dismissed = membership->position < 0 && message->number >= own->number &&
-                                view_position(own, from) >= 0;
+        /* A view is announced before it is saved, so only a later word proves that it is kept. */
+        membership->dismissed = membership->position < 0 && message->type != MESSAGE_VIEW &&
+                                message->number >= own->number && view_position(own, from) >= 0;
     }
     drive(membership);
 }

@@ -242,6 +242,36 @@ START_TEST(a_leaver_that_alone_knows_its_leaving_stays_until_it_has_told)
 }
 END_TEST
 
+START_TEST(an_evicted_voter_stays_until_the_decision_is_on_a_members_disk)
+{
+    make_ring(2, 2);
+    /* Prepare, save, accept and the announcement happen; the saving of the view does not. */
+    m(1)->process->doom = 5;
+    membership_evict(&m(1)->process->membership, sim->now_us / 1000, m(0)->id);
+    run_ms(100);
+    ck_assert(!m(1)->process && m(1)->disk.view->member_count == 2);
+    ck_assert(m(0)->process && !view_find(view_at(0), m(0)->id));
+    machine_start(m(1), 0);
+    settle();
+    ck_assert(m(0)->departed);
+}
+END_TEST
+
+START_TEST(the_ring_finds_an_absent_node_whose_acquaintances_have_all_left)
+{
+    make_ring(3, 2);
+    cut_apart(1);
+    run_ms(LONG_ENOUGH_MS);
+    sim_heal(sim);
+    sim_cut(sim, 0, 1, CUT_ALL);
+    machine_start(m(2), 0);
+    run_ms(SIM_FAILURE_MS);
+    machine_depart(m(0), WISH_LEAVE);
+    settle();
+    ck_assert(m(0)->departed && machine_working(m(1)));
+}
+END_TEST
+
 START_TEST(a_link_that_stays_broken_keeps_one_end_out)
 {
     make_ring(4, 4);
@@ -318,6 +348,8 @@ Suite *test_suite(void)
     tcase_add_test(cases, after_all_stop_in_order_they_wait_for_the_last);
     tcase_add_test(cases, the_last_member_cannot_strand_the_absent_by_leaving);
     tcase_add_test(cases, a_leaver_that_alone_knows_its_leaving_stays_until_it_has_told);
+    tcase_add_test(cases, an_evicted_voter_stays_until_the_decision_is_on_a_members_disk);
+    tcase_add_test(cases, the_ring_finds_an_absent_node_whose_acquaintances_have_all_left);
     tcase_add_test(cases, a_link_that_stays_broken_keeps_one_end_out);
     tcase_add_test(cases, a_paused_node_does_not_accuse_the_others);
     tcase_add_test(cases, force_makes_a_new_ring_that_never_merges_with_the_old);
