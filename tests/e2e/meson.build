@@ -11,7 +11,15 @@ cluster_programs = [ringd, engine, agent, ringctl]
 e2e_tests = {
   'bench': [],
   'jobs': [],
+  'admission': [node],
+  'eviction': [],
+  'joining': [],
+  'leaving': [threads],
   'messages': [],
+  'restarts': [],
+  'service': [],
+  'state_dir': [],
+  'strangers': [],
 }
 
 foreach name, dependencies : e2e_tests

@@ -1,14 +1,17 @@
 /* Real daemons on loopback, for end-to-end tests. */
 #include "support/cluster.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 
+#include "common/address.h"
 #include "common/text.h"
 #include "common/util.h"
 #include "ring/request.h"
@@ -73,9 +76,30 @@ const char *test_read(const char *path, size_t *size)
     return keep(read_whole(path, size ? size : &unwanted), free);
 }
 
+int test_dial(const char *place)
+{
+    struct sockaddr_un local = { .sun_family = AF_UNIX };
+    struct address remote;
+    struct error error;
+    bool is_path = place[0] == '/';
+    ck_assert(is_path ? text_copy(local.sun_path, sizeof local.sun_path, place)
+                      : address_parse(&remote, place, false, &error) == 0 &&
+                            address_is_loopback(&remote));
+    const struct sockaddr *address = is_path ? (struct sockaddr *)&local : &remote.any;
+    int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    ck_assert_msg(connect(fd, address, is_path ? sizeof local : address_size(&remote)) == 0,
+                  "cannot connect to %s: %s", place, strerror(errno));
+    return fd;
+}
+
 void cluster_configure(const char *text)
 {
     test_file("ringd.conf", text, strlen(text));
+}
+
+void cluster_be_patient(void)
+{
+    cluster_configure(PATIENT);
 }
 
 struct daemon *cluster_node(unsigned index)
@@ -290,6 +314,63 @@ bool daemon_said(const struct daemon *daemon, const char *text)
     bool said = strstr(log, text) != NULL;
     free(log);
     return said;
+}
+
+const char *daemon_text(const struct daemon *daemon, const char *field)
+{
+    const char *text = json_string_value(json_object_get(daemon_status(daemon), field));
+    return text ? text : "";
+}
+
+const char *daemon_nodes(const struct daemon *daemon, const char *field)
+{
+    const json_t *nodes = json_object_get(daemon_status(daemon), field);
+    char list[CLUSTER_MAX * 24] = "";
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        const json_t *node = json_array_get(nodes, i);
+        text_append(list, sizeof list, "%s%lld=%s", i > 0 ? " " : "",
+                    json_integer_value(json_object_get(node, "rank")),
+                    json_string_value(json_object_get(node, "name")));
+    }
+    return keep(strdup(list), free);
+}
+
+void daemon_await_ring(const struct daemon *daemon, const char *members)
+{
+    struct ring_client *client = connect_when_up(daemon);
+    AWAIT(strcmp(daemon_nodes(daemon, "members"), members) == 0 &&
+          strcmp(daemon_text(daemon, "state"), "working") == 0 &&
+          ring_send(client, RING_ALL, "probe", "", 0, DEADLINE_MS) == 0);
+    ring_close(client);
+}
+
+void daemon_await_failure(struct daemon *daemon, const char *const *texts)
+{
+    ck_assert_int_eq(daemon_end(daemon, 0), 1);
+    const char *log = test_read(daemon->log, NULL);
+    for (; *texts; texts++)
+        ck_assert_contains(log, *texts);
+    /* A sanitizer's exit status is 1 too. */
+    ck_assert(!strstr(log, "Sanitizer") && !strstr(log, "runtime error"));
+    ck_assert_int_eq(truncate(daemon->log, 0), 0);
+}
+
+const char *daemon_invite(const struct daemon *daemon)
+{
+    json_t *invite = json_loads(ctl(daemon, NULL, ARGS("invite", "--json")).out, 0, NULL);
+    const char *token = json_string_value(json_object_get(keep(invite, release_json), "token"));
+    ck_assert_ptr_nonnull(token);
+    return token;
+}
+
+void daemon_separate_key(struct daemon *daemon)
+{
+    text_append(daemon->key_file, TEST_PATH_SIZE, ".%s", daemon->name);
+}
+
+void daemon_wipe(const struct daemon *daemon)
+{
+    ck_assert_int_eq(nftw(daemon->state_dir, remove_entry, 16, FTW_DEPTH | FTW_PHYS), 0);
 }
 
 static const char *numbered(const char *kind, unsigned number)

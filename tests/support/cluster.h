@@ -23,6 +23,9 @@ enum {
     TEST_PATH_SIZE = 100,
 };
 
+/* Settings for a test that sits out no timeout, so that a busy machine cannot fail it. */
+#define PATIENT "failure_timeout_ms = 5000;\n"
+
 /* Wait until a condition holds. */
 #define AWAIT(condition)                                                                       \
     for (uint64_t await_until_ms = clock_deadline_ms(DEADLINE_MS); !(condition); usleep(5000)) \
@@ -53,8 +56,14 @@ const char *test_file(const char *name, const void *bytes, size_t size);
 /* A file's contents with a NUL added, or "" if there is no file. They last for the test. */
 const char *test_read(const char *path, size_t *size);
 
+/* A blocking connection to a loopback ADDRESS:PORT, or to a local socket's path. */
+int test_dial(const char *place);
+
 /* Replace the config file that all daemons read. */
 void cluster_configure(const char *text);
+
+/* The same with PATIENT, in a form that can be a fixture. */
+void cluster_be_patient(void);
 
 /* The daemon with this index, which need not have been started. */
 struct daemon *cluster_node(unsigned index);
@@ -74,8 +83,27 @@ void daemon_await_members(const struct daemon *daemon, unsigned count);
 json_t *daemon_status(const struct daemon *daemon);
 long long daemon_number(const struct daemon *daemon, const char *field);
 
+/* A string from its status; and a list of nodes from it, as "0=a 2=c". Both last for the test. */
+const char *daemon_text(const struct daemon *daemon, const char *field);
+const char *daemon_nodes(const struct daemon *daemon, const char *field);
+
+/* Wait until it is in a working ring of these members, then have a broadcast confirmed there. */
+void daemon_await_ring(const struct daemon *daemon, const char *members);
+
 /* Whether its log holds this text. */
 bool daemon_said(const struct daemon *daemon, const char *text);
+
+/* Wait for it to exit with status 1, having logged each of these texts. Empties the log. */
+void daemon_await_failure(struct daemon *daemon, const char *const *texts);
+
+/* A join token from it, which lasts for the test. */
+const char *daemon_invite(const struct daemon *daemon);
+
+/* Have it use a key file of its own, which does not exist yet. */
+void daemon_separate_key(struct daemon *daemon);
+
+/* Delete its state directory, as reinstalling its machine would. */
+void daemon_wipe(const struct daemon *daemon);
 
 /* A client that is closed when the test ends. */
 struct ring_client *daemon_connect(const struct daemon *daemon);
@@ -99,11 +127,5 @@ struct command command_finish(struct command command);
 /* ringctl at a daemon: started, or run to its end. */
 struct command ctl_start(const struct daemon *daemon, const char *input, const char *const *args);
 struct command ctl(const struct daemon *daemon, const char *input, const char *const *args);
-
-#define ck_assert_contains(text, part)                                                         \
-    do {                                                                                       \
-        const char *whole_text = (text);                                                       \
-        ck_assert_msg(strstr(whole_text, (part)), "no \"%s\" in: %.900s", (part), whole_text); \
-    } while (0)
 
 #endif

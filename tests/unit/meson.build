@@ -1,11 +1,23 @@
+scratch = declare_dependency(
+  link_with: static_library('scratch', '../support/scratch.c', dependencies: [test_main, node]),
+  compile_args: '-DFIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
+  dependencies: node)
+
 # Each NAME is built from test_NAME.c, with these dependencies.
 unit_tests = {
+  'address': [],
+  'codec': [core],
+  'config': [scratch],
+  'handshake': [node],
   'hosts': [hosts],
   'iomodel': [iomodel],
   'ioreport': [ioreport],
   'samples': [],
+  'key': [scratch],
+  'pmi': [node],
   'pmi_format': [ctl_job],
   'registry': [core],
+  'state': [scratch],
   'text': [],
 }
 

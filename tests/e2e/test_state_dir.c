@@ -1,0 +1,146 @@
+/* State directories that are damaged, full, shared or copied. None may become a second ring. */
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "common/text.h"
+#include "support/cluster.h"
+
+static void copy_state(const struct daemon *from, const struct daemon *to)
+{
+    struct command copy = command_start(ARGS("cp", "-a", from->state_dir, to->state_dir), NULL);
+    ck_assert_int_eq(command_finish(copy).status, 0);
+}
+
+START_TEST(damaged_state_is_refused_and_kept)
+{
+    struct daemon *a = cluster_node(0), *b = cluster_node(1);
+    cluster_start(2);
+    daemon_end(b, SIGTERM);
+    size_t size;
+    const char *good = test_read(test_path("b/state.json"), &size);
+    const size_t cuts[] = { 0, size / 2 };
+    for (unsigned i = 0; i < 2; i++) {
+        const char *path = test_file("b/state.json", good, cuts[i]);
+        daemon_start(b, i == 0 ? NULL : a, NULL);
+        daemon_await_failure(b, ARGS(path, "damaged", "ringctl evict"));
+        ck_assert_uint_eq(strlen(test_read(path, NULL)), cuts[i]);
+    }
+    test_file("b/state.json", good, size);
+    daemon_start(b, NULL, NULL);
+    daemon_await_ring(b, "0=a 1=b");
+}
+END_TEST
+
+START_TEST(a_node_that_cannot_save_ends_and_keeps_its_old_state)
+{
+    struct daemon *a = cluster_node(0), *b = cluster_node(1), *c = cluster_node(2);
+    cluster_start(2);
+    /* As on a full disk, the write stops part of the way. Its log is shorter than this. */
+    ck_assert_int_eq(prlimit(b->pid, RLIMIT_FSIZE, &(struct rlimit){ 700, 700 }, NULL), 0);
+    daemon_start(c, a, NULL);
+    daemon_await_failure(b, ARGS("cannot save the state file", b->state_dir, "intact"));
+    daemon_await_ring(c, "0=a 2=c");
+
+    const char *obstacle = test_path("b/state.json.new");
+    ck_assert_int_eq(mkdir(obstacle, 0700), 0);
+    daemon_start(b, NULL, NULL);
+    daemon_await_failure(b, ARGS("cannot save the state file"));
+    ck_assert_int_eq(rmdir(obstacle), 0);
+    daemon_start(b, NULL, NULL);
+    daemon_await_ring(b, "0=a 1=b 2=c");
+}
+END_TEST
+
+START_TEST(a_second_daemon_cannot_share_state_port_or_socket)
+{
+    struct daemon *a = cluster_node(0), *b = cluster_node(1);
+    cluster_start(1);
+    daemon_start(b, NULL, ARGS("--state-dir", a->state_dir));
+    daemon_await_failure(b, ARGS(a->state_dir, "in use by another ringd", "--state-dir"));
+    daemon_start(b, NULL, ARGS("--listen", a->address));
+    daemon_await_failure(b, ARGS(a->address, "--listen"));
+    daemon_start(b, NULL, ARGS("--socket", a->socket));
+    daemon_await_failure(b, ARGS(a->socket, "--socket"));
+    daemon_await_ring(a, "0=a");
+}
+END_TEST
+
+START_TEST(a_clone_of_a_running_node_is_refused)
+{
+    struct daemon *a = cluster_node(0), *b = cluster_node(1), *clone = cluster_node(2);
+    cluster_start(2);
+    copy_state(b, clone);
+    daemon_start(clone, a, NULL);
+    daemon_await_failure(clone, ARGS("belongs to node b", "clone", "--join"));
+    daemon_start(clone, NULL, ARGS("--name", "b"));
+    daemon_await_failure(clone, ARGS("is a clone", b->address, "--join"));
+    AWAIT(daemon_said(b, "clone"));
+    daemon_await_ring(b, "0=a 1=b");
+    ck_assert_int_eq(daemon_number(a, "view"), 2);
+}
+END_TEST
+
+/* The copy's record of b's address is no help: b has moved, and the copy has its old one. */
+START_TEST(an_old_copy_is_refused_however_often_it_starts)
+{
+    struct daemon *a = cluster_node(0), *b = cluster_node(1), *copy = cluster_node(2);
+    cluster_start(2);
+    daemon_end(b, SIGTERM);
+    copy_state(b, copy);
+    text_copy(copy->address, sizeof copy->address, b->address);
+    text_copy(b->address, sizeof b->address, cluster_node(9)->address);
+    daemon_start(b, NULL, NULL);
+    daemon_await_ring(b, "0=a 1=b");
+    long long view = daemon_number(a, "view");
+
+    for (int i = 0; i < 3; i++) {
+        daemon_start(copy, NULL, ARGS("--name", "b"));
+        daemon_await_failure(copy, ARGS("clone or an old copy", "ringctl evict b"));
+    }
+    daemon_await_ring(b, "0=a 1=b");
+    ck_assert_int_eq(daemon_number(a, "view"), view);
+}
+END_TEST
+
+START_TEST(an_image_of_a_lone_node_can_join_it)
+{
+    struct daemon *a = cluster_node(0), *b = cluster_node(1);
+    cluster_start(1);
+    copy_state(a, b);
+    daemon_start(b, a, NULL);
+    daemon_await_ring(b, "0=a 1=b");
+}
+END_TEST
+
+START_TEST(a_node_of_another_ring_is_told_so)
+{
+    struct daemon *a = cluster_node(0), *b = cluster_node(1), *other = cluster_node(2);
+    cluster_start(2);
+    if (_i == 1)
+        daemon_separate_key(other);
+    daemon_start(other, NULL, NULL);
+    daemon_await_members(other, 1);
+    daemon_end(b, SIGTERM);
+    daemon_end(a, SIGTERM);
+    daemon_start(b, other, NULL);
+    AWAIT(daemon_said(b, "different ring"));
+    ck_assert(daemon_said(b, "empty its state directory"));
+    daemon_await_ring(other, "0=c");
+    ck_assert(!daemon_number(b, "quorate"));
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("state_dir");
+    TCase *cases = cluster_case(suite, "state_dir");
+    tcase_add_checked_fixture(cases, cluster_be_patient, NULL);
+    tcase_add_test(cases, damaged_state_is_refused_and_kept);
+    tcase_add_test(cases, a_node_that_cannot_save_ends_and_keeps_its_old_state);
+    tcase_add_test(cases, a_second_daemon_cannot_share_state_port_or_socket);
+    tcase_add_test(cases, a_clone_of_a_running_node_is_refused);
+    tcase_add_test(cases, an_old_copy_is_refused_however_often_it_starts);
+    tcase_add_test(cases, an_image_of_a_lone_node_can_join_it);
+    tcase_add_loop_test(cases, a_node_of_another_ring_is_told_so, 0, 2);
+    return suite;
+}

@@ -1,0 +1,128 @@
+/* Membership messages as JSON. In the texts here, ' stands for ". */
+#include <stdio.h>
+
+#include "common/util.h"
+#include "core/codec.h"
+#include "support/suite.h"
+
+#define NODE(id, rank, name)                       \
+    "{'id':" #id ",'rank':" #rank ",'name':'" name \
+    "','address':'h:1','version':'1','standing':'member'}"
+#define VIEW(number, nodes)                                                                 \
+    "{'ring':7,'number':" #number ",'cut_bytes':64,'next_seq':9,'next_rank':2,'ancestors':" \
+    "[{'ring':5,'number':1}],'nodes':[" nodes "]}"
+#define PAIR NODE(1, 0, "a") "," NODE(2, 1, "b")
+#define DECIDED(nodes) "{'type':'view','ring':7,'number':3,'view':" VIEW(3, nodes) "}"
+
+static json_t *parse(const char *text)
+{
+    char copy[1024];
+    snprintf(copy, sizeof copy, "%s", text);
+    for (char *quote; (quote = strchr(copy, '\''));)
+        *quote = '"';
+    json_t *json = json_loads(copy, 0, NULL);
+    ck_assert_ptr_nonnull(json);
+    return json;
+}
+
+static const char *const wire_forms[] = {
+    "{'type':'heartbeat','ring':7,'number':3}",
+    "{'type':'join','node':" NODE(1, -1, "a") "}",
+    "{'type':'refuse','refusal':1}",
+    "{'type':'prepare','ring':7,'number':3,'ballot':257,'missing':[0,4]}",
+    "{'type':'promise','ring':7,'number':3,'ballot':257,'accepted_ballot':256,'live':1,"
+    "'held_bytes':8,'next_seq':9,'wish':2,'suspects_left':3,'suspects_right':4,'unlinked':5,"
+    "'troubled_links':1,'node':" NODE(2, 1, "b") ",'view':" VIEW(4, PAIR) "}",
+    "{'type':'accept','ring':7,'number':3,'ballot':257,'view':" VIEW(4, PAIR) "}",
+    DECIDED(PAIR),
+};
+
+START_TEST(a_message_keeps_its_fields_and_ignores_new_ones)
+{
+    json_t *json = parse(wire_forms[_i]);
+    struct message message;
+    json_object_set_new(json, "from_a_later_release", json_true());
+    ck_assert(codec_to_message(json, &message));
+    json_object_del(json, "from_a_later_release");
+    json_t *again = codec_from_message(&message);
+    ck_assert_msg(json_equal(json, again), "%s", json_dumps(again, 0));
+    view_release(message.view);
+    json_decref(again);
+    json_decref(json);
+}
+END_TEST
+
+static const char *const malformed[] = {
+    "[]",
+    "{'type':'gossip'}",
+    "{'type':'join'}",
+    "{'type':'join','node':" NODE(0, 0, "a") "}",
+    "{'type':'join','node':" NODE(1, -2, "a") "}",
+    "{'type':'join','node':" NODE(1, 4294967296, "a") "}",
+    "{'type':'join','node':" NODE(1, 0, "a\\u001b") "}",
+    "{'type':'join','node':" NODE(
+        1, 0, "a123456789012345678901234567890123456789012345678901234567890123") "}",
+    "{'type':'refuse','refusal':99}",
+    "{'type':'refuse','refusal':4294967297}",
+    "{'type':'promise','wish':4294967297,'node':" NODE(2, 1, "b") "}",
+    "{'type':'prepare','ballot':9223372036854775807}",
+    "{'type':'view','ring':7,'number':3}",
+    "{'type':'view','ring':8,'number':3,'view':" VIEW(3, PAIR) "}",
+    "{'type':'accept','ring':7,'number':3,'view':" VIEW(3, PAIR) "}",
+    DECIDED(""),
+    DECIDED(NODE(1, 0, "a") "," NODE(1, 1, "b")),
+    DECIDED(NODE(1, 0, "a") "," NODE(2, 0, "b")),
+    DECIDED(NODE(1, 2, "a")),
+};
+
+START_TEST(a_malformed_message_is_refused)
+{
+    json_t *json = parse(malformed[_i]);
+    struct message message;
+    ck_assert_msg(!codec_to_message(json, &message), "accepted: %s", malformed[_i]);
+    ck_assert_ptr_null(message.view);
+    json_decref(json);
+}
+END_TEST
+
+static const struct {
+    unsigned members;
+    unsigned count;
+    bool valid;
+} sizes[] = {
+    { MEMBERS_MAX, ROSTER_MAX, true },
+    { MEMBERS_MAX + 1, ROSTER_MAX, false },
+    { 1, ROSTER_MAX + 1, false },
+};
+
+START_TEST(a_view_has_limits)
+{
+    struct view *view = view_copy(NULL, sizes[_i].count);
+    view->ring = view->number = 1;
+    for (; view->count < sizes[_i].count; view->count++)
+        view->nodes[view->count] = (struct node_record){
+            .id = view->count + 1,
+            .rank = view->next_rank++,
+            .standing = view->count < sizes[_i].members ? STANDING_MEMBER : STANDING_LOST,
+            .name = "a",
+        };
+    json_t *json = codec_from_view(view);
+    struct view *decoded = codec_to_view(json);
+    ck_assert_int_eq(decoded != NULL, sizes[_i].valid);
+    view_release(decoded);
+    view_release(view);
+    json_decref(json);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("codec");
+    TCase *cases = tcase_create("codec");
+    tcase_add_loop_test(cases, a_message_keeps_its_fields_and_ignores_new_ones, 0,
+                        COUNT_OF(wire_forms));
+    tcase_add_loop_test(cases, a_malformed_message_is_refused, 0, COUNT_OF(malformed));
+    tcase_add_loop_test(cases, a_view_has_limits, 0, COUNT_OF(sizes));
+    suite_add_tcase(suite, cases);
+    return suite;
+}

@@ -1,0 +1,122 @@
+/* The state file. fixtures/state-format-1.json was written by release 0.1.0, and every later
+ * release must open it: never regenerate it. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "node/file.h"
+#include "node/state.h"
+#include "support/scratch.h"
+
+static char *text;
+static size_t size;
+static struct identity identity;
+static struct durable durable;
+static struct error error;
+
+static void read_fixture(void)
+{
+    text = file_read(FIXTURES "/state-format-1.json", MIB, &size, NULL);
+    ck_assert_ptr_nonnull(text);
+}
+
+static void release(void)
+{
+    view_assign(&durable.view, NULL);
+    view_assign(&durable.accepted, NULL);
+}
+
+static int parse(size_t length)
+{
+    release();
+    return state_parse(text, length, &identity, &durable, &error);
+}
+
+static void assert_as_in_fixture(void)
+{
+    ck_assert_uint_eq(identity.id, 1225461963350853);
+    ck_assert_uint_eq(identity.incarnation, 1);
+    ck_assert_str_eq(identity.name, "b");
+    const struct view *view = durable.view;
+    ck_assert_uint_eq(view->ring, 2265335017080179);
+    ck_assert_uint_eq(view->number, 4);
+    ck_assert_int_eq(view->next_rank, 3);
+    ck_assert_uint_eq(view->member_count, 2);
+    ck_assert_int_eq(view_find(view, identity.id)->rank, 1);
+    const struct node_record *absent = view_find_name(view, "gpu1");
+    ck_assert_int_eq(absent->standing, STANDING_STOPPED);
+    ck_assert_str_eq(absent->address, "127.0.0.1:17472");
+    ck_assert_int_eq(absent->last_seen, 1798213412);
+}
+
+START_TEST(format_1_opens_and_survives_saving)
+{
+    ck_assert_msg(parse(size) == 0, "%s", error.text);
+    assert_as_in_fixture();
+    ck_assert(!identity.departed && !durable.accepted);
+
+    identity.departed = true;
+    durable.promised = 513;
+    durable.accepted_ballot = 257;
+    durable.accepted = view_copy(durable.view, 0);
+    durable.accepted->number++;
+    ck_assert_int_eq(state_save(scratch_directory(), &identity, &durable, &error), 0);
+    release();
+    ck_assert_int_eq(state_load(scratch_directory(), &identity, &durable, &error), 0);
+    assert_as_in_fixture();
+    ck_assert(identity.departed && durable.promised == 513 && durable.accepted_ballot == 257);
+    ck_assert_uint_eq(durable.accepted->number, 5);
+}
+END_TEST
+
+START_TEST(every_truncation_is_damage)
+{
+    for (size_t length = 0; length < size; length++)
+        ck_assert(parse(length) != 0 && strstr(error.text, "damaged") && !durable.view);
+}
+END_TEST
+
+START_TEST(every_flipped_bit_is_noticed)
+{
+    for (size_t i = 0; i < size; i++) {
+        text[i] ^= 1;
+        ck_assert_msg(parse(size) != 0, "byte %zu can change", i);
+        text[i] ^= 1;
+    }
+}
+END_TEST
+
+START_TEST(a_newer_format_is_not_called_damage)
+{
+    strstr(text, "\"format\": 1")[strlen("\"format\": ")] = '9';
+    ck_assert_int_ne(parse(size), 0);
+    ck_assert_contains(error.text, "format 9, from a newer ringd");
+}
+END_TEST
+
+START_TEST(only_a_missing_file_is_a_fresh_start)
+{
+    ck_assert_int_eq(state_load("/nonexistent", &identity, &durable, &error), 0);
+    ck_assert(identity.id == 0 && !durable.view);
+    ck_assert_int_ne(state_load(scratch_file("", 0), &identity, &durable, &error), 0);
+
+    static char huge[4 * MIB + 1];
+    char path[64];
+    snprintf(path, sizeof path, "%s/state.json", scratch_directory());
+    ck_assert_int_eq(file_replace(path, huge, sizeof huge), 0);
+    ck_assert_int_ne(state_load(scratch_directory(), &identity, &durable, &error), 0);
+    ck_assert_contains(error.text, "too large");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("state");
+    TCase *cases = scratch_case(suite, "state");
+    tcase_add_checked_fixture(cases, read_fixture, release);
+    tcase_add_test(cases, format_1_opens_and_survives_saving);
+    tcase_add_test(cases, every_truncation_is_damage);
+    tcase_add_test(cases, every_flipped_bit_is_noticed);
+    tcase_add_test(cases, a_newer_format_is_not_called_damage);
+    tcase_add_test(cases, only_a_missing_file_is_a_fresh_start);
+    return suite;
+}
