@@ -28,6 +28,9 @@ enum {
     ENGINE_EXIT_UNFIT = 3, /* this MPICH cannot make links, so another engine would do no better */
 };
 
+/* Set in an engine's environment if an earlier one got ready, so that MPICH is probed only once. */
+#define ENGINE_PROVEN_VARIABLE "RINGD_MPICH_PROVEN"
+
 #define ORDER_WINDOW_BYTES (2 * MIB)
 
 /* A link lasts while the same two engines are neighbours, and is named for the view that made

@@ -63,13 +63,22 @@ ringd = executable('ringd', 'node/enrol.c', 'node/main.c',
   dependencies: [node, ring_private],
   install: true)
 
+# scripts/lib/mpich.sh compiles the same files, before there is a build directory.
+probe_sources = files('mpi/fabric.c', 'mpi/probe.c', 'node/pmi.c')
+
+probe = executable('ringd-probe', 'mpi/probe_main.c', probe_sources,
+  dependencies: [core, mpi],
+  install: true,
+  install_dir: libexecdir,
+  install_rpath: mpich_libdir)
+
 engine = executable('ringd-engine',
   'mpi/acceptor.c',
-  'mpi/fabric.c',
   'mpi/link.c',
   'mpi/main.c',
   'mpi/seal.c',
   'mpi/worker.c',
+  probe_sources,
   dependencies: [core, crypto, mpi, threads],
   install: true,
   install_dir: libexecdir,

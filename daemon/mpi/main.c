@@ -2,6 +2,7 @@
  * descriptors in contract.h and the name to publish, and ends it with SIGKILL. */
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #include "mpi/fabric.h"
+#include "mpi/probe.h"
 #include "mpi/worker.h"
 
 enum {
@@ -55,6 +57,10 @@ int main(int argc, char **argv)
     /* If the supervisor is gone already, MPI_Init fails for want of its PMI server. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ DESCRIPTORS_MAX, DESCRIPTORS_MAX });
+
+    struct error error;
+    if (!getenv(ENGINE_PROVEN_VARIABLE) && probe_is_needed() && probe_run(&error) != 0)
+        return fail(ENGINE_EXIT_UNFIT, error.text);
 
     int level = MPI_THREAD_SINGLE;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);

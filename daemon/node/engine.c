@@ -68,7 +68,7 @@ void engine_send_bell(struct node *node, unsigned slot)
 static void on_ready(struct node *node, const struct engine_report *report)
 {
     struct engine *engine = &node->engine;
-    engine->ready = true;
+    engine->ready = engine->proven = true;
     engine->failed_starts = 0;
     engine->silent_ms = 0;
     text_copy(engine->address, sizeof engine->address, report->text);
@@ -198,6 +198,8 @@ static void set_environment(const struct node *node, struct spawn *spawn)
     spawn_set(spawn, "MPIR_CVAR_CH4_OFI_MAX_EAGAIN_RETRY=64");
     spawn_set(spawn, "FI_TCP_MAX_INJECT=%d", FRAME_BYTES);
     engine_choose_network(node, spawn);
+    if (node->engine.proven)
+        spawn_set(spawn, ENGINE_PROVEN_VARIABLE "=1");
     spawn_set(spawn, "UCX_MEM_EVENTS=no");
     spawn_set(spawn, "UCX_HANDLE_ERRORS=none");
     spawn_set(spawn, "UCX_DEBUG_SIGNO=0");

@@ -5,7 +5,6 @@
 
 #include "common/text.h"
 #include "common/util.h"
-#include "core/codec.h"
 
 enum {
     ENTRIES_MAX = 64,
@@ -68,9 +67,10 @@ bool pmi_answer(struct pmi *pmi, char *line, char answer[PMI_LINE_MAX])
 {
     static const char prefix[] = "cmd=";
     json_t *fields = split_fields(line);
-    const char *command = codec_string(fields, "cmd");
-    const char *key = codec_string(fields, "key");
-    const char *service = codec_string(fields, "service");
+    const char *command = "";
+    const char *key = "";
+    const char *service = "";
+    json_unpack(fields, "{s?s, s?s, s?s}", "cmd", &command, "key", &key, "service", &service);
     text_copy(answer, PMI_LINE_MAX, prefix);
 
     for (size_t i = 0; i < COUNT_OF(fixed_answers); i++) {

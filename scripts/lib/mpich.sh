@@ -6,24 +6,15 @@ mpich_version=5.0.2
 mpich_url=https://github.com/pmodels/mpich/releases/download/v$mpich_version/mpich-$mpich_version.tar.gz
 mpich_sha256=928c2f18d350a91443fe8024ad01ce2c6009e9c551e0a73e797fc567f119137d
 
-# Connect separately started MPI programs on loopback. DIR holds the candidate's mpich.pc.
+# Build and run the daemon's own probe. DIR holds the candidate's mpich.pc.
 probe_mpich() (
-    export PKG_CONFIG_PATH=$1 MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo
-    prefix=$(pkg-config --variable=prefix mpich) || exit
-    libdir=$(pkg-config --variable=libdir mpich)
-    cc -o "$1/probe" "$root/scripts/lib/mpich-probe.c" \
-        -I"$(pkg-config --variable=includedir mpich)" -L"$libdir" -Wl,-rpath,"$libdir" -lmpich ||
-        exit
-    run=(timeout -k 2 30 "$prefix/bin/mpiexec.hydra" -iface lo -n 1 "$1/probe")
-    set -o pipefail
-    "${run[@]}" accept </dev/null | {
-        read -r port || exit
-        "${run[@]}" connect "$port" </dev/null &
-        "${run[@]}" connect "$port" </dev/null
-        second=$?
-        cat
-        wait $! && ((second == 0))
-    }
+    export PKG_CONFIG_PATH=$1
+    libdir=$(pkg-config --variable=libdir mpich) || exit
+    cc -o "$1/probe" -D_GNU_SOURCE -I"$root/daemon" -I"$root/lib" \
+        "$root"/daemon/{mpi/{probe_main,probe,fabric},node/pmi}.c \
+        "$root"/lib/common/{address,error,text}.c -ljansson \
+        -I"$(pkg-config --variable=includedir mpich)" -L"$libdir" -Wl,-rpath,"$libdir" -lmpich &&
+        "$1/probe" </dev/null
 )
 
 # Succeed, and set mpich_pc_dir, if the MPICH that this mpich.pc describes passes the probe.
@@ -33,7 +24,7 @@ try_mpich() {
     local pc=$1 library id
     [[ -f $pc ]] || return
     library=$(pkg-config --variable=libdir "$pc")/libmpich.so
-    id=$({ cat "$pc" "$root/scripts/lib/mpich-probe.c" && stat -L -c '%s %Y' "$library"; } 2>&1 | sha256sum)
+    id=$({ cat "$pc" "$root/daemon/mpi/probe.c" && stat -L -c '%s %Y' "$library"; } 2>&1 | sha256sum)
     mpich_pc_dir=$cache/probed/${id:0:16}
     [[ -f $mpich_pc_dir/passed ]] && return
 
