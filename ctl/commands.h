@@ -21,5 +21,8 @@ extern const struct ctl_command ctl_grow;
 extern const struct ctl_command ctl_shrink;
 extern const struct ctl_command ctl_names;
 extern const struct ctl_command ctl_io;
+extern const struct ctl_command ctl_top;
+extern const struct ctl_command ctl_metrics;
+extern const struct ctl_command ctl_doctor;
 
 #endif

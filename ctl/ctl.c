@@ -110,3 +110,17 @@ const char *ctl_colour(enum ctl_colour colour)
     };
     return isatty(STDOUT_FILENO) && !getenv("NO_COLOR") ? sequences[colour] : "";
 }
+
+void ctl_print_health(FILE *out, const json_t *status)
+{
+    const char *state = ctl_text(status, "state");
+    bool healthy = strcmp(state, "working") == 0;
+    enum ctl_colour colour =
+        json_is_true(json_object_get(status, "quorate")) ? CTL_YELLOW : CTL_RED;
+    fprintf(out, "%s%s%s: %s is %s", ctl_colour(healthy ? CTL_GREEN : colour),
+            healthy ? "healthy" : state, ctl_colour(CTL_PLAIN), ctl_text(status, "name"),
+            ctl_text(status, "detail"));
+    if (healthy)
+        fprintf(out, " (view %lld)", ctl_integer(status, "view"));
+    fputc('\n', out);
+}

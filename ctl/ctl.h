@@ -71,4 +71,7 @@ enum ctl_colour {
 };
 const char *ctl_colour(enum ctl_colour colour);
 
+/* Print the line that says how a node is, from its status. */
+void ctl_print_health(FILE *out, const json_t *status);
+
 #endif

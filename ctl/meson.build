@@ -7,6 +7,7 @@ ctl_sources = files(
   'elastic/grow.c',
   'elastic/resize.c',
   'elastic/shrink.c',
+  'doctor.c',
   'evict.c',
   'exec.c',
   'invite.c',
@@ -17,6 +18,7 @@ ctl_sources = files(
   'kill.c',
   'leave.c',
   'main.c',
+  'metrics.c',
   'names.c',
   'recv.c',
   'run.c',
@@ -27,6 +29,9 @@ ctl_sources = files(
   'scatter/shares.c',
   'send.c',
   'status.c',
+  'top/survey.c',
+  'top/table.c',
+  'top/top.c',
   'wait.c',
 )
 

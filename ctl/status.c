@@ -8,20 +8,6 @@ enum {
     DRAWING_WIDTH = 76,
 };
 
-static void print_health(const json_t *status)
-{
-    const char *state = ctl_text(status, "state");
-    bool healthy = strcmp(state, "working") == 0;
-    enum ctl_colour colour =
-        json_is_true(json_object_get(status, "quorate")) ? CTL_YELLOW : CTL_RED;
-    printf("%s%s%s: %s is %s", ctl_colour(healthy ? CTL_GREEN : colour),
-           healthy ? "healthy" : state, ctl_colour(CTL_PLAIN), ctl_text(status, "name"),
-           ctl_text(status, "detail"));
-    if (healthy)
-        printf(" (view %lld)", ctl_integer(status, "view"));
-    putchar('\n');
-}
-
 static void repeat(char character, int count)
 {
     for (int i = 0; i < count; i++)
@@ -134,7 +120,7 @@ static int run(int argc, char **argv)
     if (json) {
         ctl_print_json(status);
     } else {
-        print_health(status);
+        ctl_print_health(stdout, status);
         if (json_is_true(json_object_get(status, "quorate")))
             draw_ring(status);
         if (ctl_integer(status, "view") > 0) {

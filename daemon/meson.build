@@ -30,6 +30,7 @@ node_sources = files(
   'node/engine.c',
   'node/eviction.c',
   'node/feed.c',
+  'node/figures.c',
   'node/file.c',
   'node/handshake.c',
   'node/host.c',
@@ -62,6 +63,15 @@ node = declare_dependency(
 ringd = executable('ringd', 'node/enrol.c', 'node/main.c',
   dependencies: [node, ring_private],
   install: true)
+
+doctor = executable('ringd-doctor',
+  'doctor/findings.c',
+  'doctor/machine.c',
+  'doctor/main.c',
+  'doctor/visit.c',
+  dependencies: [node, ring_private],
+  install: true,
+  install_dir: libexecdir)
 
 # scripts/lib/mpich.sh compiles the same files, before there is a build directory.
 probe_sources = files('mpi/fabric.c', 'mpi/probe.c', 'node/pmi.c')

@@ -9,6 +9,7 @@
 #include "common/text.h"
 #include "core/alloc.h"
 #include "core/handover.h"
+#include "node/figures.h"
 #include "node/startup.h"
 #include "node/status.h"
 
@@ -55,6 +56,7 @@ void node_engine_replaced(struct node *node)
 void node_hear(struct node *node, const struct ring_event *event)
 {
     replica_hear(node, event);
+    figures_hear(node, event);
     if (event->kind == RING_EVENT_VIEW)
         tunnel_tick(node, clock_now_ms());
 }

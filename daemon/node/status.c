@@ -147,7 +147,7 @@ static json_t *links_json(const struct node *node)
     return links;
 }
 
-static json_t *traffic_json(struct node *node)
+json_t *status_traffic_json(struct node *node)
 {
     struct ledger_counters counters = memory_lock(node)->ledger->counters;
     memory_unlock(node);
@@ -165,6 +165,12 @@ static json_t *neighbour_json(const struct node *node, enum side side)
     if (node->membership.position < 0)
         return json_null();
     return json_integer(view_neighbour(node_view(node), node->membership.self.rank, side)->rank);
+}
+
+static json_t *key_path_json(const struct node *node)
+{
+    char path[PATH_MAX];
+    return json_string(realpath(node->config.key_file, path) ? path : node->config.key_file);
 }
 
 json_t *status_json(struct node *node)
@@ -185,7 +191,8 @@ json_t *status_json(struct node *node)
         (int)node->local.count));
     add_nodes(node, status);
     json_object_set_new(status, "links", links_json(node));
-    json_object_set_new(status, "traffic", traffic_json(node));
+    json_object_set_new(status, "traffic", status_traffic_json(node));
+    json_object_set_new(status, "key_file", key_path_json(node));
     json_object_set_new(status, "changes", json_deep_copy(node->changes));
     return status;
 }

@@ -15,6 +15,9 @@ void status_sentence(const struct node *node, struct error *sentence);
 /* The answer to "status", as ringctl(1) describes it. */
 json_t *status_json(struct node *node);
 
+/* Its member "traffic" alone. */
+json_t *status_traffic_json(struct node *node);
+
 /* Log a new view with its reasons, and keep it among the latest. */
 void status_note_view(struct node *node, const struct handover *handover);
 

@@ -53,8 +53,8 @@ bool paths_helper(char path[PATH_MAX], const char *name)
     if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
         self[0] = '\0';
     const char *directory = dirname(self);
-    /* In a build directory, helpers lie beside the program or in agent/. */
-    static const char *const places[] = { "", "/../libexec/ringd", "/../agent" };
+    /* In a build directory, helpers lie beside the program, in agent/ or in daemon/. */
+    static const char *const places[] = { "", "/../libexec/ringd", "/../agent", "/../daemon" };
     for (size_t i = 0; i < sizeof places / sizeof places[0]; i++) {
         path[0] = '\0';
         text_append(path, PATH_MAX, "%s%s/%s", directory, places[i], name);

@@ -1,0 +1,165 @@
+/* ringctl metrics: this node's status in Prometheus's text format. */
+#include <string.h>
+
+#include "commands.h"
+#include "common/util.h"
+
+struct metric {
+    const char *name; /* that of a counter, and no other, ends in _total */
+    const char *help;
+    void (*sample)(json_t *samples, const json_t *status, const char *field);
+    const char *field; /* of the status */
+};
+
+/* Takes the reference to `labels`, which may be NULL. */
+static void add_sample(json_t *samples, json_t *labels, long long value)
+{
+    json_array_append_new(samples, json_pack("{s:o, s:I}", "labels",
+                                             labels ? labels : json_object(), "value", value));
+}
+
+static void sample_up(json_t *samples, const json_t *status, const char *field)
+{
+    (void)field;
+    add_sample(samples, NULL, status != NULL);
+}
+
+static void sample_info(json_t *samples, const json_t *status, const char *field)
+{
+    (void)field;
+    add_sample(samples,
+               json_pack("{s:s, s:s, s:s}", "name", ctl_text(status, "name"), "address",
+                         ctl_text(status, "address"), "version", ctl_text(status, "version")),
+               1);
+}
+
+/* A number, a truth value or the length of a list. There is no sample for null. */
+static void sample_field(json_t *samples, const json_t *status, const char *field)
+{
+    const json_t *value = json_object_get(status, field);
+    if (json_is_array(value))
+        add_sample(samples, NULL, (long long)json_array_size(value));
+    else if (json_is_boolean(value))
+        add_sample(samples, NULL, json_is_true(value));
+    else if (json_is_integer(value))
+        add_sample(samples, NULL, json_integer_value(value));
+}
+
+static void sample_traffic(json_t *samples, const json_t *status, const char *field)
+{
+    const char *type;
+    json_t *counts;
+    json_object_foreach (json_object_get(status, "traffic"), type, counts)
+        add_sample(samples, json_pack("{s:s}", "type", type), ctl_integer(counts, field));
+}
+
+static void sample_links(json_t *samples, const json_t *status, const char *field)
+{
+    size_t i;
+    const json_t *link;
+    json_array_foreach (json_object_get(status, "links"), i, link)
+        add_sample(samples,
+                   json_pack("{s:o}", "peer", json_sprintf("%lld", ctl_integer(link, "peer"))),
+                   ctl_integer(link, field));
+}
+
+/* Only the first needs no daemon. */
+static const struct metric metrics[] = {
+    { "ringd_up", "Whether the daemon answers.", sample_up, NULL },
+    { "ringd_node_info", "This node's name, address and version.", sample_info, NULL },
+    { "ringd_quorate", "Whether this node is in a working ring.", sample_field, "quorate" },
+    { "ringd_rank", "This node's rank.", sample_field, "rank" },
+    { "ringd_view", "The number of the latest view.", sample_field, "view" },
+    { "ringd_members", "Members of the latest view.", sample_field, "members" },
+    { "ringd_absent_nodes", "Nodes that have a rank and are not members.", sample_field, "absent" },
+    { "ringd_awaited_nodes", "Members that this node waits for, to have a quorum.", sample_field,
+      "waiting_for" },
+    { "ringd_links", "This node's working MPI links.", sample_field, "links" },
+    { "ringd_clients", "Connections on the local socket.", sample_field, "clients" },
+    { "ringd_engine_replacements_total", "Times that the engine was started anew.", sample_field,
+      "engine_replacements" },
+    { "ringd_sent_messages_total", "Messages from this node that were confirmed.", sample_traffic,
+      "sent" },
+    { "ringd_delivered_messages_total", "Messages that this node delivered.", sample_traffic,
+      "delivered" },
+    { "ringd_delivered_bytes_total", "Bytes that this node delivered, with headers.",
+      sample_traffic, "delivered_bytes" },
+    { "ringd_link_sent_bytes_total", "Bytes sent on the MPI link to a rank.", sample_links,
+      "bytes_sent" },
+    { "ringd_link_received_bytes_total", "Bytes received on the MPI link from a rank.",
+      sample_links, "bytes_received" },
+};
+
+static json_t *collect(const json_t *status)
+{
+    json_t *families = json_array();
+    for (size_t i = 0; i < (status ? COUNT_OF(metrics) : 1); i++) {
+        const struct metric *metric = &metrics[i];
+        json_t *samples = json_array();
+        metric->sample(samples, status, metric->field);
+        json_array_append_new(families,
+                              json_pack("{s:s, s:s, s:s, s:o}", "name", metric->name, "type",
+                                        strstr(metric->name, "_total") ? "counter" : "gauge",
+                                        "help", metric->help, "samples", samples));
+    }
+    return families;
+}
+
+/* Names, addresses and versions have no control characters, so JSON quotes them as Prometheus
+ * does. */
+static void print_sample(const char *name, const json_t *sample)
+{
+    fputs(name, stdout);
+    char separator = '{';
+    const char *label;
+    json_t *value;
+    json_object_foreach (json_object_get(sample, "labels"), label, value) {
+        printf("%c%s=", separator, label);
+        json_dumpf(value, stdout, JSON_ENCODE_ANY);
+        separator = ',';
+    }
+    printf("%s %lld\n", separator == ',' ? "}" : "", ctl_integer(sample, "value"));
+}
+
+static void print_families(const json_t *families)
+{
+    size_t i;
+    const json_t *family;
+    json_array_foreach (families, i, family) {
+        const char *name = ctl_text(family, "name");
+        printf("# HELP %s %s\n# TYPE %s %s\n", name, ctl_text(family, "help"), name,
+               ctl_text(family, "type"));
+        size_t j;
+        const json_t *sample;
+        json_array_foreach (json_object_get(family, "samples"), j, sample)
+            print_sample(name, sample);
+    }
+}
+
+static int run(int argc, char **argv)
+{
+    bool json = ctl_only_json_option(argc, argv);
+    json_t *status = ctl_ask(json_pack("{s:s}", "op", "status"));
+    int result = status ? CTL_DONE : CTL_FAILED;
+    json_t *report = json_pack("{s:o}", "metrics", collect(status));
+    if (json)
+        ctl_print_json(report);
+    else
+        print_families(json_object_get(report, "metrics"));
+    json_decref(report);
+    json_decref(status);
+    return result;
+}
+
+const struct ctl_command ctl_metrics = {
+    .name = "metrics",
+    .summary = "Print this node's figures for Prometheus",
+    .usage = "[--json]",
+    .help =
+        "Print this node's health and counters in Prometheus's text format. It sends nothing\n"
+        "round the ring. With no daemon it prints \"ringd_up 0\", and exits with 1.\n"
+        "\n"
+        "Example, for node_exporter's textfile collector:\n"
+        "  ringctl metrics >ringd.tmp; mv ringd.tmp /var/lib/prometheus/node-exporter/ringd.prom\n",
+    .run = run,
+};

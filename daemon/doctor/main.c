@@ -1,0 +1,273 @@
+/* ringd-doctor: the checks of "ringctl doctor". Its argument is a JSON object of ringd's flags, in
+ * which "join" names the hosts to visit. It prints a JSON array of findings.
+ *
+ * This file learns what the node is, from the daemon if that runs and otherwise from its files. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "common/text.h"
+#include "core/alloc.h"
+#include "core/codec.h"
+#include "doctor/doctor.h"
+#include "ring/request.h"
+
+enum {
+    ANSWER_MS = 5000,
+};
+
+static bool load_settings(struct doctor *doctor, json_t *given)
+{
+    struct config_flags *flags = &doctor->node.flags;
+    const char *flag;
+    json_t *value;
+    json_object_foreach (given, flag, value) {
+        if (strcmp(flag, "config") == 0) {
+            flags->file = codec_string(given, flag);
+        } else if (flags->count < CONFIG_FLAGS_MAX) {
+            flags->given[flags->count].flag = flag;
+            flags->given[flags->count++].value = codec_string(given, flag);
+        }
+    }
+    struct error error;
+    if (config_load(&doctor->node.config, flags, &error) == 0)
+        return true;
+    findings_add_error(doctor->findings, LEVEL_PROBLEM, "config", error.text, "see ringd.conf(5)");
+    return false;
+}
+
+/* Returns false if there is a daemon that cannot be asked, beside which no stand-in can listen. */
+static bool ask_daemon(struct doctor *doctor)
+{
+    const struct node *node = &doctor->node;
+    struct ring_client *client = NULL;
+    int result = ring_connect(config_flag(&node->flags, "socket"), &client);
+    struct error error;
+    error_set(&error, "%s", result != 0 ? ring_error_text() : "");
+    if (result == RING_ENODAEMON && ring_connect(node->config.socket, &client) == 0)
+        result = 0;
+    if (result == 0)
+        result =
+            ring_request(client, json_pack("{s:s}", "op", "status"), ANSWER_MS, &doctor->status);
+    ring_close(client);
+
+    if (result == 0)
+        findings_add(doctor->findings, LEVEL_OK, "daemon", "ringd %s runs as node %s, at %s on %s",
+                     codec_string(doctor->status, "version"), codec_string(doctor->status, "name"),
+                     codec_string(doctor->status, "address"),
+                     codec_string(doctor->status, "interface"));
+    else if (result == RING_ENODAEMON && config_flag(&node->flags, "join"))
+        findings_add(doctor->findings, LEVEL_OK, "daemon", "no ringd runs here yet");
+    else
+        findings_add_error(doctor->findings, LEVEL_PROBLEM, "daemon",
+                           error.text[0] != '\0' ? error.text : ring_error_text(), "restart ringd");
+    return result == 0 || result == RING_ENODAEMON;
+}
+
+static void check_quorum(struct doctor *doctor)
+{
+    const json_t *status = doctor->status;
+    const json_t *awaited = json_array_get(json_object_get(status, "waiting_for"), 0);
+    const char *detail = codec_string(status, "detail");
+    bool quorate = json_is_true(json_object_get(status, "quorate"));
+    const char *remedy = strstr(detail, ". Start "); /* status_sentence() has its own */
+    findings_add(doctor->findings, quorate ? LEVEL_OK : LEVEL_PROBLEM, "quorum", "%s is %.*s",
+                 codec_string(status, "name"),
+                 remedy ? (int)(remedy - detail) : (int)strlen(detail), detail);
+    if (awaited)
+        findings_advise(
+            doctor->findings,
+            "start the nodes that it waits for, or mend the network; only for a machine "
+            "that is gone for good, run \"ringctl evict %s --force\" on one node",
+            codec_string(awaited, "name"));
+    else if (!quorate)
+        findings_advise(
+            doctor->findings,
+            "run \"ringctl doctor HOST\" with a member of the ring, and read ringd's log");
+
+    size_t i;
+    const json_t *absent;
+    json_array_foreach (json_object_get(status, "absent"), i, absent) {
+        const char *name = codec_string(absent, "name");
+        if (strcmp(name, codec_string(status, "name")) == 0)
+            continue;
+        findings_add(doctor->findings, LEVEL_WARNING, "absent", "%s is absent: %s at %s", name,
+                     codec_string(absent, "reason"), codec_string(absent, "last_seen"));
+        findings_advise(doctor->findings,
+                        "run \"ringctl doctor\" there; or forget it with \"ringctl evict %s\"",
+                        name);
+    }
+}
+
+static void list_seeds(struct doctor *doctor)
+{
+    char *seeds[CONFIG_SEEDS_MAX];
+    size_t count = config_split_seeds(doctor->node.config.join, seeds);
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(doctor->peers,
+                              json_pack("{s:s, s:s}", "name", seeds[i], "address", seeds[i]));
+}
+
+static void list_live_peers(struct doctor *doctor)
+{
+    json_array_extend(doctor->peers, json_object_get(doctor->status, "members"));
+    json_array_extend(doctor->peers, json_object_get(doctor->status, "absent"));
+    for (size_t i = json_array_size(doctor->peers); i-- > 0;) {
+        if (json_equal(json_object_get(json_array_get(doctor->peers, i), "rank"),
+                       json_object_get(doctor->status, "rank")))
+            json_array_remove(doctor->peers, i);
+    }
+}
+
+static void list_saved_peers(struct doctor *doctor)
+{
+    struct identity identity;
+    struct durable saved = { 0 };
+    struct error error;
+    if (state_load(doctor->node.config.state_dir, &identity, &saved, &error) != 0) {
+        findings_add_error(doctor->findings, LEVEL_PROBLEM, "state", error.text,
+                           "run the doctor as the daemon's user, or with sudo");
+        return;
+    }
+    for (unsigned i = 0; saved.view && !identity.departed && i < saved.view->count; i++) {
+        const struct node_record *record = &saved.view->nodes[i];
+        if (record->id != identity.id)
+            json_array_append_new(
+                doctor->peers,
+                json_pack("{s:s, s:s, s:s*}", "name", record->name, "address", record->address,
+                          "reason",
+                          i < saved.view->member_count ? NULL : standing_name(record->standing)));
+    }
+    view_release(saved.view);
+    view_release(saved.accepted);
+}
+
+/* As for the daemon, a known ring overrides a `join` that is left in the config file. */
+static void list_peers(struct doctor *doctor)
+{
+    bool named = config_flag(&doctor->node.flags, "join") != NULL;
+    if (!named && doctor->status)
+        list_live_peers(doctor);
+    else if (!named)
+        list_saved_peers(doctor);
+    if (json_array_size(doctor->peers) == 0)
+        list_seeds(doctor);
+}
+
+static void load_key(struct doctor *doctor)
+{
+    struct node *node = &doctor->node;
+    char *path = node->config.key_file;
+    if (doctor->status && !config_flag(&node->flags, "key-file"))
+        text_copy(path, sizeof node->config.key_file, codec_string(doctor->status, "key_file"));
+    struct error error;
+    if (access(path, R_OK) != 0) {
+        bool missing = errno == ENOENT;
+        findings_add(doctor->findings, LEVEL_SKIPPED, "key",
+                     "%s %s, so neither the key nor the MPI ports were tried", path,
+                     missing ? "does not exist" : "cannot be read");
+        findings_advise(doctor->findings,
+                        missing ? "founding or joining a ring makes it; or give --key-file"
+                                : "run the doctor as the daemon's user, or with sudo");
+    } else if (key_load(&node->key, path, &error) != 0) {
+        findings_add_error(doctor->findings, LEVEL_PROBLEM, "key", error.text,
+                           "copy a member's key file there");
+    } else {
+        doctor->key_read = true;
+    }
+}
+
+static void adopt_addresses(struct doctor *doctor)
+{
+    struct node *node = &doctor->node;
+    struct error error;
+    text_copy(node->self.address, sizeof node->self.address,
+              codec_string(doctor->status, "address"));
+    text_copy(node->control.interface, sizeof node->control.interface,
+              codec_string(doctor->status, "interface"));
+    text_copy(doctor->mpi_address, sizeof doctor->mpi_address,
+              codec_string(doctor->status, "mpi_address"));
+    address_parse(&node->control.advertised, node->self.address, false, &error);
+}
+
+/* Listen, until this process ends, on a port that an engine might get. */
+static void stand_in_for_engine(struct doctor *doctor)
+{
+    const struct config *config = &doctor->node.config;
+    struct address address = doctor->node.control.advertised;
+    int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
+    for (unsigned port = config->mpi_port_low; fd >= 0 && port <= config->mpi_port_high; port++) {
+        address_set_port(&address, port);
+        if (bind(fd, &address.any, address_size(&address)) == 0 && listen(fd, SOMAXCONN) == 0 &&
+            address_of_socket(&address, fd)) {
+            address_format(&address, doctor->mpi_address, sizeof doctor->mpi_address);
+            return;
+        }
+    }
+    findings_add(doctor->findings, LEVEL_PROBLEM, "mpi_port", "no MPI port is free: %s",
+                 strerror(errno));
+    findings_advise(doctor->findings, "widen the range from mpi_port_low to mpi_port_high");
+}
+
+static void stand_in_for_daemon(struct doctor *doctor)
+{
+    struct node *node = &doctor->node;
+    struct address peer;
+    struct error error;
+    const char *first = codec_string(json_array_get(doctor->peers, 0), "address");
+    bool has_peer = address_parse(&peer, first, true, &error) == 0;
+    if (control_open(node, has_peer ? &peer : NULL, &error) != 0) {
+        /* Once the port is bound, only the choice of an interface can fail. */
+        findings_add_error(doctor->findings, LEVEL_PROBLEM,
+                           node->control.listener ? "interface" : "control_port", error.text,
+                           "correct the address to listen on");
+        return;
+    }
+    findings_add(doctor->findings, LEVEL_OK, "interface", "ringd can listen at %s, on %s",
+                 node->self.address, node->control.interface);
+    stand_in_for_engine(doctor);
+}
+
+static void examine(struct doctor *doctor, json_t *flags)
+{
+    doctor_check_mpich(doctor);
+    if (!load_settings(doctor, flags) || !ask_daemon(doctor))
+        return;
+    list_peers(doctor);
+    if (doctor->status) {
+        check_quorum(doctor);
+        adopt_addresses(doctor);
+    } else {
+        stand_in_for_daemon(doctor);
+    }
+    doctor_check_host_names(doctor);
+    load_key(doctor);
+    doctor_visit_peers(doctor);
+}
+
+int main(int argc, char **argv)
+{
+    json_t *flags = argc == 2 ? json_loads(argv[1], 0, NULL) : NULL;
+    if (!json_is_object(flags) || sodium_init() < 0) {
+        fputs("ringd-doctor: only \"ringctl doctor\" starts this program\n", stderr);
+        return 2;
+    }
+    signal(SIGPIPE, SIG_IGN);
+    log_set_level(LOG_ERR);
+    static struct doctor doctor;
+    struct node *node = &doctor.node;
+    doctor.findings = json_array();
+    doctor.peers = json_array();
+    node->self =
+        (struct node_record){ .id = random_id(), .session = random_id(), .name = "doctor" };
+    TAILQ_INIT(&node->control.channels);
+    sd_event_new(&node->loop);
+    must(node->loop);
+
+    examine(&doctor, flags);
+    control_close(node);
+    sd_event_unref(node->loop);
+    sodium_memzero(&node->key, sizeof node->key);
+    json_decref(flags);
+    return json_dumpf(doctor.findings, stdout, 0) != 0;
+}
