@@ -1,4 +1,5 @@
-/* A real accept and connect between two children, whose PMI server is the calling process. */
+/* Real accepts and connects among three children, whose PMI server is the calling process. One link
+ * would not tell: MPICH 4.0.2 with ch4:ofi can make one, and yet fails in a ring. */
 #include "mpi/probe.h"
 
 #include <errno.h>
@@ -21,15 +22,15 @@
 #define SERVICE "probe"
 
 enum {
-    TIMEOUT_S = 15,
+    TIMEOUT_S = 25,
     FIELD_SIZE = 64,
     GREETING = 7470,
 };
 
-enum role {
+/* The first end accepts, and the others connect. */
+enum {
     ACCEPTOR,
-    CONNECTOR,
-    ROLE_COUNT,
+    END_COUNT = 3,
 };
 
 /* In memory that parent and child share. */
@@ -74,30 +75,44 @@ bool probe_is_needed(void)
 /* An MPI error aborts the child, and leaves the call's name for the parent. */
 #define CALL(end, function, ...) ((end)->call = #function, function(__VA_ARGS__))
 
-static void play(struct end *end, enum role role)
+static bool greet(struct end *end, MPI_Comm link)
 {
-    int level = MPI_THREAD_SINGLE;
-    CALL(end, MPI_Init_thread, NULL, NULL, MPI_THREAD_MULTIPLE, &level);
-    if (level != MPI_THREAD_MULTIPLE)
-        return;
-    char port[MPI_MAX_PORT_NAME];
-    MPI_Comm link = MPI_COMM_NULL;
-    if (role == ACCEPTOR) {
-        CALL(end, MPI_Open_port, MPI_INFO_NULL, port);
-        CALL(end, MPI_Publish_name, SERVICE, MPI_INFO_NULL, port);
-        CALL(end, MPI_Comm_accept, port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &link);
-    } else {
-        CALL(end, MPI_Lookup_name, SERVICE, MPI_INFO_NULL, port);
-        CALL(end, MPI_Comm_connect, port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &link);
-    }
     int sent = GREETING;
     int received = 0;
     CALL(end, MPI_Sendrecv, &sent, 1, MPI_INT, 0, 0, &received, 1, MPI_INT, 0, 0, link,
          MPI_STATUS_IGNORE);
-    if (received != GREETING)
-        return;
-    CALL(end, MPI_Comm_disconnect, &link);
-    end->passed = true;
+    return received == GREETING;
+}
+
+static bool play(struct end *end, bool accepts)
+{
+    int level = MPI_THREAD_SINGLE;
+    CALL(end, MPI_Init_thread, NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+    if (level != MPI_THREAD_MULTIPLE)
+        return false;
+    MPI_Info timeout = MPI_INFO_NULL;
+    MPI_Info_create(&timeout);
+    MPI_Info_set(timeout, "timeout", "60"); /* as engines give one; the parent's comes first */
+    char port[MPI_MAX_PORT_NAME];
+    if (accepts) {
+        CALL(end, MPI_Open_port, MPI_INFO_NULL, port);
+        CALL(end, MPI_Publish_name, SERVICE, MPI_INFO_NULL, port);
+    } else {
+        CALL(end, MPI_Lookup_name, SERVICE, MPI_INFO_NULL, port);
+    }
+    MPI_Comm links[END_COUNT - 1];
+    unsigned count = accepts ? END_COUNT - 1 : 1;
+    for (unsigned i = 0; i < count; i++) {
+        if (accepts)
+            CALL(end, MPI_Comm_accept, port, timeout, 0, MPI_COMM_SELF, &links[i]);
+        else
+            CALL(end, MPI_Comm_connect, port, timeout, 0, MPI_COMM_SELF, &links[i]);
+        if (!greet(end, links[i]))
+            return false;
+    }
+    for (unsigned i = 0; i < count; i++)
+        CALL(end, MPI_Comm_disconnect, &links[i]);
+    return true;
 }
 
 static void prepare_child(int pmi_fd)
@@ -112,13 +127,14 @@ static void prepare_child(int pmi_fd)
     setenv("MPIR_CVAR_CH4_NETMOD", "ofi", true);
     setenv("FI_PROVIDER", "tcp", true);
     setenv("FI_TCP_IFACE", "lo", true);
-    /* An engine has these, and they would fail a good MPICH: it has two ends here, and no retry. */
+    /* An engine has these, and they would fail a good MPICH: it has three ends here, and no retry.
+     */
     unsetenv("FI_TCP_PORT_LOW_RANGE");
     unsetenv("FI_TCP_PORT_HIGH_RANGE");
     unsetenv("MPIR_CVAR_CH4_OFI_MAX_EAGAIN_RETRY");
 }
 
-static int start(struct end *end, enum role role, struct error *error)
+static int start(struct end *end, bool accepts, struct error *error)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
@@ -128,7 +144,7 @@ static int start(struct end *end, enum role role, struct error *error)
     pid_t pid = end->requests ? fork() : -1;
     if (pid == 0) {
         prepare_child(pair[1]);
-        play(end, role);
+        end->passed = play(end, accepts);
         _exit(0);
     }
     int result = pid < 0 ? error_set(error, "no child can be started: %s", strerror(errno)) : 0;
@@ -149,30 +165,40 @@ static bool answer(struct end *end)
            send(fileno(end->requests), reply, strlen(reply), MSG_NOSIGNAL) > 0;
 }
 
-static int serve(struct end ends[ROLE_COUNT], struct error *error)
+/* Each of the others starts once the port is published. */
+static int start_connectors(struct end ends[END_COUNT], struct error *error)
 {
-    uint64_t deadline_ms = clock_deadline_ms(TIMEOUT_S * 1000);
-    while (!ends[ACCEPTOR].passed || !ends[CONNECTOR].passed) {
-        json_object_update(ends[CONNECTOR].pmi.ports, ends[ACCEPTOR].pmi.ports);
-        bool published = json_object_size(ends[CONNECTOR].pmi.ports) > 0;
-        if (published && ends[CONNECTOR].pid == 0 && start(&ends[CONNECTOR], CONNECTOR, error) != 0)
+    json_t *published = ends[ACCEPTOR].pmi.ports;
+    for (unsigned i = ACCEPTOR + 1; i < END_COUNT && json_object_size(published) > 0; i++) {
+        json_object_update(ends[i].pmi.ports, published);
+        if (ends[i].pid == 0 && start(&ends[i], false, error) != 0)
             return -1;
-        struct pollfd polled[ROLE_COUNT];
-        for (unsigned role = 0; role < ROLE_COUNT; role++) {
-            bool busy = ends[role].pid != 0 && !ends[role].passed;
-            polled[role] = (struct pollfd){ busy ? fileno(ends[role].requests) : -1, POLLIN, 0 };
-        }
-        if (polled[ACCEPTOR].fd < 0 && polled[CONNECTOR].fd < 0)
-            break;
-        if (poll(polled, ROLE_COUNT, clock_left_ms(deadline_ms)) == 0)
-            return error_set(error, "it hangs in %s",
-                             ends[ends[ACCEPTOR].passed ? CONNECTOR : ACCEPTOR].call);
-        for (unsigned role = 0; role < ROLE_COUNT; role++) {
-            if (polled[role].revents != 0 && !answer(&ends[role]) && !ends[role].passed)
-                return error_set(error, "it fails in %s", ends[role].call);
-        }
     }
     return 0;
+}
+
+static int serve(struct end ends[END_COUNT], struct error *error)
+{
+    uint64_t deadline_ms = clock_deadline_ms(TIMEOUT_S * 1000);
+    while (start_connectors(ends, error) == 0) {
+        struct pollfd polled[END_COUNT];
+        const struct end *first_busy = NULL;
+        for (unsigned i = 0; i < END_COUNT; i++) {
+            bool busy = ends[i].pid != 0 && !ends[i].passed;
+            polled[i] = (struct pollfd){ busy ? fileno(ends[i].requests) : -1, POLLIN, 0 };
+            if (busy && !first_busy)
+                first_busy = &ends[i];
+        }
+        if (!first_busy)
+            return 0;
+        if (poll(polled, END_COUNT, clock_left_ms(deadline_ms)) == 0)
+            return error_set(error, "it hangs in %s", first_busy->call);
+        for (unsigned i = 0; i < END_COUNT; i++) {
+            if (polled[i].revents != 0 && !answer(&ends[i]) && !ends[i].passed)
+                return error_set(error, "it fails in %s", ends[i].call);
+        }
+    }
+    return -1;
 }
 
 static void finish(struct end *end)
@@ -188,15 +214,16 @@ static void finish(struct end *end)
 
 int probe_run(struct error *error)
 {
-    size_t size = ROLE_COUNT * sizeof(struct end);
+    size_t size = END_COUNT * sizeof(struct end);
     struct end *ends = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (ends == MAP_FAILED)
         return error_set(error, "cannot try MPICH: %s", strerror(errno));
-    pmi_open(&ends[ACCEPTOR].pmi, "acceptor");
-    pmi_open(&ends[CONNECTOR].pmi, "connector");
-    int result = start(&ends[ACCEPTOR], ACCEPTOR, error) == 0 ? serve(ends, error) : -1;
-    finish(&ends[ACCEPTOR]);
-    finish(&ends[CONNECTOR]);
+    static const char *const names[END_COUNT] = { "acceptor", "first", "second" };
+    for (unsigned i = 0; i < END_COUNT; i++)
+        pmi_open(&ends[i].pmi, names[i]);
+    int result = start(&ends[ACCEPTOR], true, error) == 0 ? serve(ends, error) : -1;
+    for (unsigned i = 0; i < END_COUNT; i++)
+        finish(&ends[i]);
     munmap(ends, size);
     if (result == 0)
         return 0;

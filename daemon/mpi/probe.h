@@ -14,7 +14,7 @@ void probe_describe(char *text, size_t size);
 /* False for a build that is known to work: 5.0.2 or later, with ch4:ofi. */
 bool probe_is_needed(void);
 
-/* Link two child processes on loopback, the way that engines link, and pass a message. The caller
+/* Link child processes on loopback, the way that engines link, and pass messages. The caller
  * must have only one thread. Returns 0, or -1 with an error that names the call that failed. */
 int probe_run(struct error *error);
 
