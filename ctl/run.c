@@ -131,7 +131,8 @@ const struct ctl_command ctl_run = {
             "  --hostfile FILE   place them by lines such as \"a:4\" or \"a slots=4 max_slots=8\"\n"
             "  --trace-io        record its collective MPI-IO, for \"ringctl io\"\n"
             "  --elastic         add a process on each node that joins; see ringmpi(3)\n"
-            "  --dry-run         only print where each rank would run; with --json, as "
-            "JSON\n" JOB_OPTIONS_HELP "\n  ringctl run -n 8 --copy -- ./solver --steps 100\n",
+            "  --dry-run         only print where each rank would run\n"
+            "  --json            with --dry-run: print that as JSON\n" JOB_OPTIONS_HELP
+            "\n  ringctl run -n 8 --copy -- ./solver --steps 100\n",
     .run = run_main,
 };

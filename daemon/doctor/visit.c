@@ -244,6 +244,16 @@ static void on_closed(struct channel *channel)
         give_up(visit, channel->reason.text);
 }
 
+/* Whether dialling it would reach the doctor's own stand-in for the control port. */
+static bool is_stand_in(const struct doctor *doctor, const struct address *address)
+{
+    const struct control *control = &doctor->node.control;
+    char interface[IF_NAMESIZE];
+    return control->listener && address_port(address) == address_port(&control->bound) &&
+           (address_is_any(&control->bound) ? address_interface(address, interface)
+                                            : address_same_host(address, &control->bound));
+}
+
 static void begin(struct visit *visit, struct doctor *doctor, const json_t *peer)
 {
     static const struct channel_events events = { on_opened, on_record, NULL, on_closed };
@@ -257,6 +267,9 @@ static void begin(struct visit *visit, struct doctor *doctor, const json_t *peer
     if (address_parse(&visit->address, codec_string(peer, "address"), true, &error) != 0) {
         findings_add_error(visit->findings, LEVEL_PROBLEM, "host_name", error.text,
                            "correct the name, add it to /etc/hosts, or give an address");
+        enter(visit, STEP_DONE);
+    } else if (is_stand_in(doctor, &visit->address)) {
+        blame_their_control(visit, "that is this machine, where no ringd runs", true);
         enter(visit, STEP_DONE);
     } else if (doctor->key_read) {
         enter(visit, STEP_THEIR_CONTROL);
