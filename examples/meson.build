@@ -6,3 +6,4 @@ foreach name : ['aggregators', 'grow', 'heat', 'isolate', 'scatter', 'spawn', 't
   examples += {name: executable(name, name + '.c', mpi_leaks, dependencies: ringmpi,
     build_rpath: meson.project_build_root() / 'lib/ringmpi')}
 endforeach
+examples += {'chat': executable('chat', 'chat.c', dependencies: ring)}

@@ -1,5 +1,6 @@
 systemd_paths = {
   'bindir': get_option('prefix') / get_option('bindir'),
+  'datadir': get_option('prefix') / get_option('datadir'),
   'unitdir': get_option('prefix') / 'lib/systemd/system',
 }
 
