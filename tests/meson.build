@@ -18,3 +18,4 @@ test('demo', find_program('../scripts/demo'), env: programs_env, depends: cluste
 subdir('io')
 subdir('ringmpi')
 subdir('chaos')
+subdir('operate')
