@@ -32,7 +32,7 @@ static int exec_main(int argc, char **argv)
 
 const struct ctl_command ctl_exec = {
     .name = "exec",
-    .summary = "run a command on each node",
+    .summary = "Run a command on each node",
     .usage = "[OPTION...] -- COMMAND...",
     .help =
         "Runs the command once on each node, as the daemon's user and with no shell. Each line\n"

@@ -132,11 +132,12 @@ static int jobs_main(int argc, char **argv)
 
 const struct ctl_command ctl_jobs = {
     .name = "jobs",
-    .summary = "list running and recent jobs",
+    .summary = "List running and recent jobs",
     .usage = "[--all] [--json]",
     .help = "Lists the ring's running jobs and the latest 20 that have ended, with the reason for\n"
             "each that went wrong.\n\n"
             "  --all   every job that the ring remembers\n"
-            "  --json  print JSON\n",
+            "  --json  print JSON\n"
+            "\n  ringctl jobs --all\n",
     .run = jobs_main,
 };

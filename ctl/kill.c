@@ -65,9 +65,10 @@ static int kill_main(int argc, char **argv)
 
 const struct ctl_command ctl_kill = {
     .name = "kill",
-    .summary = "end a job",
+    .summary = "End a job",
     .usage = "JOB...",
     .help = "Ends a job, given by number or name, on every node, and waits until it has gone. Its\n"
-            "processes get SIGTERM, and SIGKILL two seconds later.\n",
+            "processes get SIGTERM, and SIGKILL two seconds later.\n"
+            "\n  ringctl kill 7 solver\n",
     .run = kill_main,
 };

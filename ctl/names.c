@@ -66,9 +66,10 @@ static int names_main(int argc, char **argv)
 
 const struct ctl_command ctl_names = {
     .name = "names",
-    .summary = "list the published MPI service names",
+    .summary = "List the published MPI service names",
     .usage = "[--json]",
     .help = "Lists the names that running jobs have published with MPI_Publish_name.\n\n"
-            "  --json  print JSON, which has their MPI ports too\n",
+            "  --json  print JSON, which has their MPI ports too\n"
+            "\n  ringctl names --json\n",
     .run = names_main,
 };

@@ -123,7 +123,7 @@ static int run_main(int argc, char **argv)
 
 const struct ctl_command ctl_run = {
     .name = "run",
-    .summary = "run an MPI program",
+    .summary = "Run an MPI program",
     .usage = "[-n N] [OPTION...] -- PROGRAM...",
     .help = "Runs an MPICH program, as the daemon's user and with no shell. Ranks are dealt round\n"
             "the nodes in ring order. Standard input goes to rank 0.\n\n"

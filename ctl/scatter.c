@@ -86,7 +86,7 @@ static int scatter_main(int argc, char **argv)
 
 const struct ctl_command ctl_scatter = {
     .name = "scatter",
-    .summary = "deal out a file's lines, to a command or to subscribers",
+    .summary = "Deal out a file's lines, to a command or to subscribers",
     .usage = "[OPTION...] [FILE] [-- COMMAND...]",
     .help =
         "Cuts FILE, or standard input, into one contiguous share of lines for each node. With a\n"

@@ -141,7 +141,7 @@ static int grow_main(int argc, char **argv)
 
 const struct ctl_command ctl_grow = {
     .name = "grow",
-    .summary = "add processes to a running job",
+    .summary = "Add processes to a running job",
     .usage = "JOB [-n N] [--nodes SET | --hostfile FILE] [OPTION...]",
     .help = "Starts more processes of a job whose program uses libringmpi, and waits until it has\n"
             "admitted them. By default that is one, on the node where the job has the fewest.\n\n"

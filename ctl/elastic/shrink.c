@@ -137,7 +137,7 @@ static int shrink_main(int argc, char **argv)
 
 const struct ctl_command ctl_shrink = {
     .name = "shrink",
-    .summary = "take processes out of a running job",
+    .summary = "Take processes out of a running job",
     .usage = "JOB [-n N] [--nodes SET] [--id ID] [OPTION...]",
     .help =
         "Tells processes of a job whose program uses libringmpi to hand over and exit, and waits\n"

@@ -104,7 +104,7 @@ static int io_main(int argc, char **argv)
 
 const struct ctl_command ctl_io = {
     .name = "io",
-    .summary = "show which ranks aggregate which bytes in collective MPI-IO",
+    .summary = "Show which ranks aggregate which bytes in collective MPI-IO",
     .usage = "[JOB | plan --range BYTES] [OPTION...]",
     .help =
         "Shows the aggregators and file regions of a job that \"ringctl run --trace-io\" started,\n"
