@@ -141,6 +141,7 @@ has_no_quorum() {
 }
 
 a_lost_quorum() {
+    disown "${netns_pid[a]}"
     kill -KILL "${netns_pid[a]}"
     netns_until 30 has_no_quorum
     examine b

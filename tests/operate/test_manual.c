@@ -43,10 +43,9 @@ static const char *const audits[] = {
     "  for o in $(offer ringctl $c --); do [[ $man == *$o* ]] || echo no word of $c $o; done; done",
 
     /* --help comes twice in case the option takes a value. Some options are for "io plan". */
+    "rejects() { [[ $(ringctl \"$@\" --help --help 2>&1) == *'unknown option'* ]]; };"
     "for c in $commands; do for o in $(offer ringctl $c --); do"
-    "  said=$(ringctl $c $o --help --help 2>&1 || ringctl $c plan $o --help --help 2>&1) || [[ "
-    "$said != *'unknown option'* ]] ||"
-    "  echo $c does not take $o; done; done",
+    "  if rejects $c $o && rejects $c plan $o; then echo $c does not take $o; fi; done; done",
 
     "man=$(page ringd.8); options=$(offer ringd -); [[ $options == *--join*--token-file* ]];"
     "for o in $options; do [[ $man == *$o* ]] || echo no word of $o; done",
