@@ -265,10 +265,13 @@ int config_apply_text(struct config *config, const char *file, char *text, size_
     config_init(&parsed);
     config_set_include_dir(&parsed, "/dev/null"); /* it exits if it is to include a directory */
     int result = 0;
+    const char *advice =
+        strstr(text, "\xc2\xa0")
+            ? "the file has no-break spaces, as text from a web page may; retype the line"
+            : "a setting reads name = \"text\"; or name = 123;";
     if (!config_read_string(&parsed, padded))
-        result =
-            error_set(error, "%s:%d: %s; a setting reads name = \"text\"; or name = 123;", file,
-                      MIN(config_error_line(&parsed), lines), config_error_text(&parsed));
+        result = error_set(error, "%s:%d: %s; %s", file, MIN(config_error_line(&parsed), lines),
+                           config_error_text(&parsed), advice);
     else if (config_setting_remove(config_root_setting(&parsed), END_MARK) != CONFIG_TRUE)
         result =
             error_set(error, "%s:%d: the file ends inside a /* comment or a quoted text; close it",

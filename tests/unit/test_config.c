@@ -67,6 +67,7 @@ static const struct {
     { "heartbeat_ms = 500;", "four times" },
     { "mpi_port_low = 7500;", "set both" },
     { "\nretain_mib =", "syntax error" },
+    { "name\xc2\xa0= \"a\";", ":1: syntax error; the file has no-break spaces" },
     { "name = gpu1;", ":1: syntax error" },
     { "retain_mib = 8;\nname = \"gpu", ":2: " },
     { "retain_mib = 8;\n/* name = \"a\";\nspin_us = 1;", ":3: the file ends inside" },
