@@ -78,9 +78,9 @@ int join_ask_for_token(struct node *node, struct error *error)
         node->config.key_file);
 }
 
-/* The current seed has not let this node in. The next is tried at once, and the first again at the
- * next beat. */
-static void move_on(struct node *node, const char *reason, bool hopeless)
+/* The current seed has not let this node in. Returns whether the next is to be tried at once; the
+ * first is tried again only at the next beat. */
+static bool pass_over(struct node *node, const char *reason, bool hopeless)
 {
     struct join *join = &node->join;
     const char *seed = join->seeds[join->current];
@@ -100,7 +100,12 @@ static void move_on(struct node *node, const char *reason, bool hopeless)
         error_set(&join->waiting, "waiting for %s: %s", seed, reason);
         log_sparingly(LOG_NOTICE, "%s", join->waiting.text);
     }
-    if (join->current != 0 && !node_view(node))
+    return join->current != 0 && !node_view(node);
+}
+
+static void move_on(struct node *node, const char *reason, bool hopeless)
+{
+    if (pass_over(node, reason, hopeless))
         join_tick(node, clock_now_ms());
 }
 
@@ -176,7 +181,8 @@ static void on_visited(struct node *node, const struct channel *channel)
     }
 }
 
-static void visit(struct node *node)
+/* This and try_seed() return whether the next seed is to be tried at once. */
+static bool visit(struct node *node)
 {
     static const struct channel_events invite_events = { .record = on_key,
                                                          .closed = on_invite_closed };
@@ -185,33 +191,39 @@ static void visit(struct node *node)
     struct error error;
     if (address_parse(&address, join->seeds[join->current], true, &error) != 0) {
         /* A look-up can block, which a node with a ring cannot afford to repeat. */
-        move_on(node, error.text, node_view(node) != NULL);
-        return;
+        return pass_over(node, error.text, node_view(node) != NULL);
     }
     join->visiting = true;
     if (join->has_token)
         channel_dial(node, &address, "invite", &join->token, &invite_events, NULL);
     else
         peers_visit(node, &address, on_visited);
+    return false;
 }
 
-void join_tick(struct node *node, uint64_t now_ms)
+static bool try_seed(struct node *node, uint64_t now_ms)
 {
     struct join *join = &node->join;
     if (!node->started || node->exiting || join->count == 0 || join->visiting)
-        return;
+        return false;
     if (node->membership.live) {
         join->count = 0; /* the view has better addresses from here on */
     } else if (join->contact != 0 && now_ms >= join->contact_until_ms) {
-        move_on(node, "it has not admitted this node yet", false);
+        return pass_over(node, "it has not admitted this node yet", false);
     } else if (join->contact != 0) {
         membership_greet(&node->membership, now_ms, join->contact);
     } else {
         for (size_t i = 0; i < join->count && join->hopeless[join->current]; i++)
             join->current = (join->current + 1) % join->count;
-        if (!join->hopeless[join->current])
-            visit(node);
+        return !join->hopeless[join->current] && visit(node);
     }
+    return false;
+}
+
+void join_tick(struct node *node, uint64_t now_ms)
+{
+    while (try_seed(node, now_ms))
+        continue;
 }
 
 void join_refused(struct node *node, uint64_t peer, enum refusal refusal)
