@@ -1,0 +1,58 @@
+/* A client that posts messages, and also overwrites any part of its slot. */
+#include "fuzz/books.h"
+#include "fuzz/fuzz.h"
+
+enum action {
+    ACTION_POST,
+    ACTION_SCRIBBLE,
+    ACTION_WORK,
+    ACTION_CHANGE_VIEW,
+    ACTION_COUNT,
+};
+
+/* Append a well-formed record, without looking at what the lane holds. */
+static void post(struct store *store, struct input *input)
+{
+    struct slot *slot = store_slot(store, 0);
+    struct record record = { .size = input_byte(input), .channel_size = 1, .channel_mask = 1 };
+    record.to = RING_RIGHT + (int)(input_byte(input) % 8);
+    uint64_t start = slot->posted % store->geometry.lane_bytes;
+    if (start + record_span(&record) <= store->geometry.lane_bytes) {
+        memset(slot->lane + start, 0, record_span(&record));
+        memcpy(slot->lane + start, &record, sizeof record);
+        slot->posted += record_span(&record);
+    }
+}
+
+static void scribble(struct store *store, struct input *input)
+{
+    size_t offset = 4 * input_byte(input) % store->slot_bytes;
+    struct input bytes = input_piece(input);
+    memcpy((unsigned char *)store_slot(store, 0) + offset, bytes.data,
+           MIN(bytes.size, store->slot_bytes - offset));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct input input = { data, size };
+    struct traffic *traffic = books_open(1 + input_byte(&input) % BOOKS_MEMBERS, 0);
+    struct books *books = traffic->books;
+    while (input.size > 0) {
+        enum action action = input_byte(&input) % ACTION_COUNT;
+        if (action == ACTION_POST)
+            post(&books->store, &input);
+        else if (action == ACTION_SCRIBBLE)
+            scribble(&books->store, &input);
+        else if (action == ACTION_WORK)
+            books_work(traffic);
+        else
+            books_change_view(traffic);
+    }
+
+    /* Whatever it wrote, its slot can be had back. */
+    ledger_freeze(books);
+    lane_sweep(books, 0);
+    assert(lane_settled(books, 0));
+    books_close(traffic);
+    return 0;
+}

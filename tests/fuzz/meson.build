@@ -1,0 +1,39 @@
+# libFuzzer targets. They link only with Clang, so only scripts/fuzz builds them.
+books = declare_dependency(dependencies: core,
+  link_with: static_library('books', 'books.c', include_directories: tests_include,
+    dependencies: core, build_by_default: false))
+
+# Each NAME is built from fuzz_NAME.c, with these dependencies, and starts from seeds/NAME.*.
+fuzz_targets = {
+  'address': [common],
+  'agent': [agent_link],
+  'codec': [core],
+  'config': [node],
+  'control': [node],
+  'elf': [agent_link, declare_dependency(sources: files('../../agent/foreign.c'))],
+  'hostfile': [hosts],
+  'ioreport': [ioreport],
+  'key': [node],
+  'lane': [books],
+  'launcher': [ctl_job],
+  'pmi': [node],
+  'reader': [books],
+  'registry': [core],
+  'state': [node],
+}
+
+fuzz_options = {
+  'include_directories': tests_include,
+  'link_args': '-fsanitize=fuzzer',
+  'build_by_default': false,
+}
+fuzzers = []
+foreach name, dependencies : fuzz_targets
+  fuzzers += executable('fuzz_' + name, 'fuzz_' + name + '.c', dependencies: dependencies,
+    kwargs: fuzz_options)
+endforeach
+foreach name, type : {'order': 'FRAME_A', 'relay': 'FRAME_B'}
+  fuzzers += executable('fuzz_' + name, 'fuzz_frames.c', c_args: '-DFRAME_TYPE=' + type,
+    dependencies: books, kwargs: fuzz_options)
+endforeach
+alias_target('fuzzers', fuzzers)
