@@ -144,7 +144,8 @@ static void learn(struct membership *membership, struct view *view)
         .previous = previous,
         .view = view,
         .was_live = membership->live,
-        .follows = membership->live && same_ring && view->number == previous->number + 1,
+        .follows =
+            membership->live && previous && same_ring && view->number == previous->number + 1,
         .position = -1,
     };
     view_assign(&membership->durable.view, view);
@@ -404,15 +405,14 @@ static bool compare_views(struct membership *membership, uint64_t from,
 static void hear(struct membership *membership, uint64_t from, const struct message *message)
 {
     const struct view *own = membership->durable.view;
+    bool first_join = message->type == MESSAGE_JOIN &&
+                      (!own || (message->ring == 0 && view_position(own, from) < 0));
     if (message->type == MESSAGE_VIEW) {
         hear_view(membership, from, message->view);
     } else if (message->type == MESSAGE_REFUSE) {
         membership->host.notice(membership->host.context, NOTICE_REFUSED, from,
                                 (int)message->refusal);
-    } else if (message->type == MESSAGE_JOIN &&
-               (!own || (message->ring == 0 && view_position(own, from) < 0))) {
-        hear_join(membership, &message->node);
-    } else if (!compare_views(membership, from, message)) {
+    } else if (!first_join && !compare_views(membership, from, message)) {
         return;
     } else if (message->type == MESSAGE_JOIN) {
         hear_join(membership, &message->node);
