@@ -10,6 +10,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/address.h"
@@ -36,7 +37,7 @@ int shm_open(const char *name, int oflag, mode_t mode)
  * costs only its link. */
 ssize_t recv(int fd, void *buf, size_t n, int flags)
 {
-    ssize_t count = recvfrom(fd, buf, n, flags, NULL, NULL);
+    ssize_t count = syscall(SYS_recvfrom, fd, buf, n, flags, NULL, NULL);
     if (count > 0 || n == 0 || (count < 0 && (errno == EAGAIN || errno == EINTR)))
         return count;
     errno = ECANCELED;
