@@ -245,6 +245,8 @@ def holdings(host: Host) -> dict[str, int]:
 
 def require_flat(testbed: Testbed, title: str, cycles: int, cycle: Callable[[], None]) -> None:
     """Compare what each member holds after a warm-up, and after that many more cycles."""
+    if cycles == 0:
+        return
     slack = {"KiB": 2048, "descriptors": 2, "files": 0}
     samples = []
     for count in max(cycles // 10, 1), cycles:
@@ -261,7 +263,7 @@ def require_flat(testbed: Testbed, title: str, cycles: int, cycle: Callable[[], 
     require(not grown, f"{title} made these grow: {', '.join(grown)}")
 
 
-def soak(testbed: Testbed, cycles: int) -> None:
+def soak(testbed: Testbed, joins: int, kills: int) -> None:
     """Memory, descriptors and /dev/shm stay flat through joins, leaves and engine kills."""
     testbed.form(3)
     visitor, victim = testbed.hosts[3], testbed.members[1]
@@ -276,9 +278,9 @@ def soak(testbed: Testbed, cycles: int) -> None:
     def kill_engine() -> None:
         outage_s(testbed, testbed.members, lambda: victim.signal_engine(signal.SIGKILL))
 
-    require_flat(testbed, "joins and leaves", cycles, visit)
+    require_flat(testbed, "joins and leaves", joins, visit)
     require(not os.listdir(f"/proc/{visitor.holder}/root/dev/shm"), f"{visitor} left shared memory")
-    require_flat(testbed, "engine kills", cycles, kill_engine)
+    require_flat(testbed, "engine kills", kills, kill_engine)
 
 
 def races(testbed: Testbed, rounds: int) -> None:
