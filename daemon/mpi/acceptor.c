@@ -2,9 +2,7 @@
 #include "mpi/acceptor.h"
 
 #include <sys/eventfd.h>
-#include <unistd.h>
 
-#include "common/clock.h"
 #include "common/text.h"
 
 static void set_state(struct acceptor *acceptor, enum acceptor_state state)
@@ -29,22 +27,40 @@ static bool succeeded(struct link_job *job, const char *call, int result)
     return false;
 }
 
-/* MPICH gives up on a connection that is not up within a few polls, as it must for a dead peer.
- * A live one on a busy machine needs longer, and is waited for here, asleep. */
-static void connect_link(struct link_job *job, MPI_Info timeout)
+/* Set how often MPICH polls for a connection before it gives up; -1 is for ever. Returns the old
+ * setting. */
+static int set_patience(const struct acceptor *acceptor, int polls)
 {
+    int old = 0;
+    MPI_T_cvar_read(acceptor->patience, &old);
+    MPI_T_cvar_write(acceptor->patience, &polls);
+    return old;
+}
+
+static bool find_patience(struct acceptor *acceptor)
+{
+    int level;
+    int index;
+    int count;
+    return MPI_T_init_thread(MPI_THREAD_MULTIPLE, &level) == MPI_SUCCESS &&
+           MPI_T_cvar_get_index("MPIR_CVAR_CH4_OFI_MAX_EAGAIN_RETRY", &index) == MPI_SUCCESS &&
+           MPI_T_cvar_handle_alloc(index, NULL, &acceptor->patience, &count) == MPI_SUCCESS;
+}
+
+/* Sends must give up on a dead peer within a few polls, but a new connection needs longer. Nor can
+ * the call be repeated: each failure uses up one of MPICH's 100 places for a connecting peer, and
+ * it crashes when none is left. So it waits without limit, and the supervisor keeps the time. */
+static void connect_link(struct acceptor *acceptor, MPI_Info timeout)
+{
+    struct link_job *job = &acceptor->job;
     char port[MPI_MAX_PORT_NAME];
     if (!succeeded(job, "MPI_Lookup_name",
                    MPI_Lookup_name(job->command.service, MPI_INFO_NULL, port)))
         return;
-    uint64_t deadline_ms = clock_deadline_ms(LINK_TIMEOUT_S * 1000);
-    for (useconds_t pause_us = 100; clock_left_ms(deadline_ms) > 0;
-         pause_us = MIN(2 * pause_us, 20000U)) {
-        if (succeeded(job, "MPI_Comm_connect",
-                      MPI_Comm_connect(port, timeout, 0, MPI_COMM_SELF, &job->comm)))
-            return;
-        usleep(pause_us);
-    }
+    int polls = set_patience(acceptor, -1);
+    succeeded(job, "MPI_Comm_connect",
+              MPI_Comm_connect(port, timeout, 0, MPI_COMM_SELF, &job->comm));
+    set_patience(acceptor, polls);
 }
 
 static void make_link(struct acceptor *acceptor)
@@ -56,7 +72,7 @@ static void make_link(struct acceptor *acceptor)
     MPI_Info_create(&timeout);
     MPI_Info_set(timeout, "timeout", seconds);
     if (job->command.type == COMMAND_CONNECT)
-        connect_link(job, timeout);
+        connect_link(acceptor, timeout);
     else
         succeeded(job, "MPI_Comm_accept",
                   MPI_Comm_accept(acceptor->port, timeout, 0, MPI_COMM_SELF, &job->comm));
@@ -94,6 +110,10 @@ bool acceptor_start(struct acceptor *acceptor, const char *service)
         .changed = PTHREAD_COND_INITIALIZER,
         .service = service,
     };
+    if (!find_patience(acceptor)) {
+        text_copy(acceptor->job.failure, sizeof acceptor->job.failure, "this MPICH lacks ch4:ofi");
+        return false;
+    }
     pthread_t thread;
     int failure = pthread_create(&thread, NULL, run, acceptor);
     if (failure != 0) {

@@ -281,6 +281,7 @@ def soak(testbed: Testbed, joins: int, kills: int) -> None:
     require_flat(testbed, "joins and leaves", joins, visit)
     require(not os.listdir(f"/proc/{visitor.holder}/root/dev/shm"), f"{visitor} left shared memory")
     require_flat(testbed, "engine kills", kills, kill_engine)
+    require(not any(replacements(without(testbed.members, [victim]))), "other engines died")
 
 
 def races(testbed: Testbed, rounds: int) -> None:
