@@ -62,6 +62,7 @@ void departure_drained(struct node *node, uint64_t view)
 static void forget_ring(struct node *node)
 {
     struct error error;
+    node->identity.id = random_id();
     node->identity.departed = true;
     if (state_save(node->config.state_dir, &node->identity, &(struct durable){ 0 }, &error) != 0)
         node_fail(node, "%s", error.text);

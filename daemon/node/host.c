@@ -21,6 +21,7 @@ static void save(void *context, const struct durable *durable)
 {
     struct node *node = context;
     struct error error;
+    node->identity.departed = false; /* only a node that has been admitted has anything to save */
     if (state_save(node->config.state_dir, &node->identity, durable, &error) != 0) {
         log_say(LOG_ERR, "%s", error.text);
         _exit(1);

@@ -87,10 +87,11 @@ static bool pass_over(struct node *node, const char *reason, bool hopeless)
     join->visiting = false;
     join->contact = 0;
     join->hopeless[join->current] = hopeless;
-    join->current = (join->current + 1) % join->count;
-    bool any_hope = false;
-    for (size_t i = 0; i < join->count; i++)
-        any_hope |= !join->hopeless[i];
+    size_t tried = join->current;
+    do
+        join->current = (join->current + 1) % join->count;
+    while (join->hopeless[join->current] && join->current != tried);
+    bool any_hope = !join->hopeless[join->current];
 
     if (node_view(node)) {
         log_sparingly(hopeless ? LOG_WARNING : LOG_DEBUG, "cannot join %s: %s", seed, reason);
@@ -100,7 +101,7 @@ static bool pass_over(struct node *node, const char *reason, bool hopeless)
         error_set(&join->waiting, "waiting for %s: %s", seed, reason);
         log_sparingly(LOG_NOTICE, "%s", join->waiting.text);
     }
-    return join->current != 0 && !node_view(node);
+    return join->current > tried && !node_view(node);
 }
 
 static void move_on(struct node *node, const char *reason, bool hopeless)
@@ -213,8 +214,6 @@ static bool try_seed(struct node *node, uint64_t now_ms)
     } else if (join->contact != 0) {
         membership_greet(&node->membership, now_ms, join->contact);
     } else {
-        for (size_t i = 0; i < join->count && join->hopeless[join->current]; i++)
-            join->current = (join->current + 1) % join->count;
         return !join->hopeless[join->current] && visit(node);
     }
     return false;

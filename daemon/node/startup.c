@@ -43,7 +43,7 @@ static int choose_identity(struct node *node, const struct durable *saved, struc
                          node->config.state_dir);
     /* One that never shared a ring may be a clone of a machine image, and nobody knows its id. */
     bool unknown = saved->view && !startup_has_had_company(saved) && node->config.join[0] != '\0';
-    if (identity->id == 0 || identity->departed || unknown)
+    if (identity->id == 0 || unknown)
         *identity = (struct identity){ .id = random_id() };
     identity->incarnation++;
     if (choose_name(node, saved, error) != 0)

@@ -36,6 +36,11 @@ START_TEST(a_node_that_left_stays_out_and_its_name_is_free)
     ck_assert_int_eq(ctl(b, NULL, ARGS("leave")).status, 0);
     ck_assert_int_eq(daemon_end(b, 0), 0);
     assert_stays_out(b);
+    /* A join that came to nothing changes nothing. */
+    daemon_start(b, cluster_node(9), NULL);
+    AWAIT(daemon_said(b, "waiting for"));
+    ck_assert_int_eq(daemon_end(b, SIGTERM), 0);
+    assert_stays_out(b);
     daemon_start(c, cluster_node(0), ARGS("--name", "b"));
     daemon_await_ring(c, "0=a 2=b");
 }

@@ -88,6 +88,19 @@ START_TEST(a_joiner_waits_for_its_member_and_says_so)
 }
 END_TEST
 
+START_TEST(a_list_of_a_bad_name_and_a_hopeless_seed_is_not_tried_without_pause)
+{
+    struct daemon *a = cluster_node(0);
+    test_file("ring.key", "sixteen bytes or more", 21);
+    /* A name with an empty label fails without any look-up on the network. */
+    char seeds[64];
+    snprintf(seeds, sizeof seeds, "no..name,%s", a->address);
+    daemon_start(a, NULL, ARGS("--join", seeds));
+    AWAIT(daemon_said(a, "this node itself"));
+    AWAIT(strstr(daemon_text(a, "detail"), "no..name"));
+}
+END_TEST
+
 START_TEST(joining_only_oneself_is_an_error)
 {
     struct daemon *a = cluster_node(0);
@@ -156,6 +169,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, only_the_links_at_the_gap_are_remade);
     tcase_add_test(cases, a_list_may_name_absent_machines_and_the_joiner_itself);
     tcase_add_test(cases, a_joiner_waits_for_its_member_and_says_so);
+    tcase_add_test(cases, a_list_of_a_bad_name_and_a_hopeless_seed_is_not_tried_without_pause);
     tcase_add_test(cases, joining_only_oneself_is_an_error);
     tcase_add_test(cases, a_node_that_was_always_alone_gives_up_its_ring);
     tcase_add_test(cases, saved_membership_overrides_a_leftover_join_and_token);
