@@ -1,16 +1,25 @@
 /* ringctl send */
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "commands.h"
+
+enum {
+    PAUSE_MS = 20,
+};
 
 struct sending {
     struct ring_client *client;
     int to;
     const char *channel;
     char *buffer; /* for one message and a little more, so that excess is noticed */
+    struct ring_tally tally;
+    int failure;      /* the code of the first in the tally */
+    bool turned_away; /* the last message was not even queued */
 };
 
 #define BUFFER_BYTES (RING_MESSAGE_MAX + 8)
@@ -31,9 +40,28 @@ static bool resolve_target(struct sending *sending, const char *node)
     return member != NULL;
 }
 
+/* Wait for the outcomes so far, and add them up. Returns whether all were confirmed. */
+static bool collect_outcomes(struct sending *sending)
+{
+    struct ring_tally *total = &sending->tally;
+    struct ring_tally more;
+    int result = ring_flush(sending->client, RING_FOREVER, &more);
+    if (result != 0 && total->first_failed == 0) {
+        total->first_failed = total->confirmed + more.first_failed;
+        sending->failure = result;
+    }
+    total->confirmed += more.confirmed;
+    total->refused += more.refused;
+    total->unknown += more.unknown;
+    return total->first_failed == 0;
+}
+
 static int post(struct sending *sending, const void *data, size_t size)
 {
-    return ring_post(sending->client, sending->to, sending->channel, data, size, RING_FOREVER);
+    int result =
+        ring_post(sending->client, sending->to, sending->channel, data, size, RING_FOREVER);
+    sending->turned_away = result == RING_EREFUSED || result == RING_ECLOSED;
+    return result;
 }
 
 static int post_file(struct sending *sending, const char *path)
@@ -52,22 +80,32 @@ static int post_file(struct sending *sending, const char *path)
     return status;
 }
 
+/* Input may never end, so outcomes are looked at whenever it pauses. A failure ends it. */
+static ssize_t read_input(void *context, char *bytes, size_t size)
+{
+    struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
+    if (poll(&input, 1, PAUSE_MS) == 0 && !collect_outcomes(context))
+        return -1;
+    return read(STDIN_FILENO, bytes, size);
+}
+
 /* getline() would take memory without bound. Returns false at the end of the input. */
-static bool read_line(char *buffer, size_t *size)
+static bool read_line(FILE *input, char *buffer, size_t *size)
 {
     int character = EOF;
     *size = 0;
-    while (*size < BUFFER_BYTES && (character = getchar_unlocked()) != EOF && character != '\n')
+    while (*size < BUFFER_BYTES && (character = getc_unlocked(input)) != EOF && character != '\n')
         buffer[(*size)++] = (char)character;
     if (character == '\n' && *size > 0 && buffer[*size - 1] == '\r')
         --*size;
-    return character != EOF || *size > 0;
+    return character != EOF || (*size > 0 && !ferror(input));
 }
 
-static int post_lines(struct sending *sending)
+static int post_lines(struct sending *sending, FILE *input)
 {
     size_t size;
-    for (uintmax_t line = 1; read_line(sending->buffer, &size); line++) {
+    uintmax_t line = 1;
+    for (; read_line(input, sending->buffer, &size); line++) {
         size_t bom =
             line == 1 && size >= 3 && memcmp(sending->buffer, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
         if (size - bom > RING_MESSAGE_MAX)
@@ -77,26 +115,42 @@ static int post_lines(struct sending *sending)
         if (post(sending, sending->buffer + bom, size - bom) != 0)
             return ctl_fail("line %ju and the rest were not sent: %s", line, ring_error_text());
     }
-    return ferror(stdin) ? ctl_fail("cannot read standard input: %s", strerror(errno)) : CTL_DONE;
+    if (sending->failure != 0)
+        return ctl_fail("stopped reading before line %ju", line);
+    return ferror(input) ? ctl_fail("cannot read standard input: %s", strerror(errno)) : CTL_DONE;
 }
 
-static int await_outcomes(struct sending *sending, bool json)
+static int post_input(struct sending *sending)
 {
-    struct ring_tally tally;
-    int result = ring_flush(sending->client, RING_FOREVER, &tally);
+    FILE *input = fopencookie(sending, "r", (cookie_io_functions_t){ .read = read_input });
+    if (!input)
+        return ctl_fail("out of memory");
+    int status = post_lines(sending, input);
+    fclose(input);
+    return status;
+}
+
+static int report_outcomes(struct sending *sending, bool json)
+{
+    struct ring_tally *tally = &sending->tally;
+    bool confirmed = collect_outcomes(sending);
+    if (sending->turned_away) {
+        tally->refused++;
+        tally->first_failed = confirmed ? tally->confirmed + 1 : tally->first_failed;
+    }
     if (json) {
-        json_t *counts =
-            json_pack("{s:I, s:I, s:I, s:I}", "confirmed", tally.confirmed, "refused",
-                      tally.refused, "unknown", tally.unknown, "first_failed", tally.first_failed);
+        json_t *counts = json_pack("{s:I, s:I, s:I, s:I}", "confirmed", tally->confirmed, "refused",
+                                   tally->refused, "unknown", tally->unknown, "first_failed",
+                                   tally->first_failed);
         ctl_print_json(counts);
         json_decref(counts);
     }
-    if (result == 0)
+    if (confirmed)
         return CTL_DONE;
     return ctl_fail(
         "%ju confirmed, %ju refused, %ju unknown; message %ju was the first to fail: %s",
-        (uintmax_t)tally.confirmed, (uintmax_t)tally.refused, (uintmax_t)tally.unknown,
-        (uintmax_t)tally.first_failed, ring_error_text());
+        (uintmax_t)tally->confirmed, (uintmax_t)tally->refused, (uintmax_t)tally->unknown,
+        (uintmax_t)tally->first_failed, ring_strerror(sending->failure));
 }
 
 static int run(int argc, char **argv)
@@ -134,8 +188,8 @@ static int run(int argc, char **argv)
                          ? CTL_DONE
                          : ctl_fail("%s", ring_error_text());
         else
-            status = path ? post_file(&sending, path) : post_lines(&sending);
-        status |= await_outcomes(&sending, json);
+            status = path ? post_file(&sending, path) : post_input(&sending);
+        status |= report_outcomes(&sending, json);
     }
     ring_close(sending.client);
     free(sending.buffer);

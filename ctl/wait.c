@@ -8,13 +8,14 @@
 enum {
     RETRY_US = 5000,
     LEAST_ANSWER_MS = 200, /* so that a timeout of 0 still asks once */
+    DENIALS_MAX = 100,     /* a new socket is its owner's alone until it is given to the group */
     MEMBERS_MOST = 256,
 };
 
 /* A daemon that is not there yet, or that restarts, is waited for too. */
 static int await_members(uint64_t count, uint64_t deadline_ms, json_t **status)
 {
-    for (;;) {
+    for (unsigned denials = 0;;) {
         struct ring_client *client;
         int left_ms = clock_left_ms(deadline_ms);
         int result = ring_connect(ctl_socket(), &client);
@@ -22,7 +23,9 @@ static int await_members(uint64_t count, uint64_t deadline_ms, json_t **status)
             result = ring_request(client, json_pack("{s:s, s:I}", "op", "wait", "members", count),
                                   left_ms < 0 ? left_ms : MAX(left_ms, LEAST_ANSWER_MS), status);
         ring_close(client);
-        if ((result != RING_ENODAEMON && result != RING_ECLOSED) || left_ms == 0)
+        bool starting = result == RING_ENODAEMON || result == RING_ECLOSED ||
+                        (result == RING_EDENIED && ++denials < DENIALS_MAX);
+        if (!starting || left_ms == 0)
             return result;
         usleep(RETRY_US);
     }
