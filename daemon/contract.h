@@ -53,7 +53,7 @@ struct board {
     uint64_t links_revision;
 
     /* Set before the first engine starts. */
-    uint64_t heartbeat_ms;
+    uint64_t beat_ms; /* between heartbeats on links */
 
     _Atomic bool encrypt;
     _Atomic uint32_t spin_us;

@@ -77,7 +77,8 @@ static void assign_sides(struct worker *worker)
     }
 }
 
-static void lock(struct worker *worker)
+/* Take the lock, and catch up with any view that the supervisor has begun meanwhile. */
+static void enter(struct worker *worker)
 {
     if (pthread_mutex_lock(&worker->board->lock) != 0)
         _exit(1); /* the supervisor died holding it */
@@ -89,7 +90,7 @@ static void lock(struct worker *worker)
     }
 }
 
-static void unlock(struct worker *worker)
+static void leave(struct worker *worker)
 {
     pthread_mutex_unlock(&worker->board->lock);
 }
@@ -120,10 +121,10 @@ static bool collect_link(struct worker *worker)
         if (worker->link_count == LINKS_MAX)
             close_retired(worker, UINT64_MAX);
         struct link *link = link_open(job.comm, &job.command);
-        lock(worker);
+        enter(worker);
         worker->links[worker->link_count++] = link;
         assign_sides(worker);
-        unlock(worker);
+        leave(worker);
     }
     explicit_bzero(&job, sizeof job);
     worker_report(report);
@@ -148,7 +149,7 @@ static void take_commands(struct worker *worker)
             close(worker->bells[command.slot]);
         worker->bells[command.slot] = fd;
         if (fd >= 0)
-            eventfd_write(fd, 1); /* in case its client was due a ring before now */
+            eventfd_write(fd, 1); /* a ring may have been due before now, or died with an engine */
     }
 }
 
@@ -158,10 +159,10 @@ static bool absorb(struct worker *worker, struct link *link, enum frame_type typ
     size_t size = link->inflows[type].payload_size;
     if (size > 0) {
         const struct frame *frame = link_arrived_frame(link, type);
-        lock(worker);
+        enter(worker);
         enum absorbed result =
             traffic_absorb(&worker->traffic, frame->header.view, type, frame->payload, size);
-        unlock(worker);
+        leave(worker);
         if (result == ABSORB_LATER)
             return false;
         worker->absorbed = true;
@@ -237,13 +238,13 @@ static void send_frame(struct worker *worker, struct link *link, enum frame_type
 static bool transmit(struct worker *worker, enum side side, enum frame_type type)
 {
     for (unsigned sent = 0; sent < BURST_FRAMES; sent++) {
-        lock(worker);
+        enter(worker);
         struct link *link = worker->sides[side];
         size_t size = 0;
         if (worker->running && link && !link->dead && link->credits[type] > 0)
             size = traffic_emit(&worker->traffic, side, type, worker->frame.payload,
                                 FRAME_PAYLOAD_BYTES);
-        unlock(worker);
+        leave(worker);
         if (size == 0)
             return sent > 0;
         send_frame(worker, link, type, size);
@@ -285,13 +286,13 @@ static bool step(struct worker *worker)
         received++;
     busy |= worker->absorbed || received == BURST_FRAMES;
 
-    lock(worker);
+    enter(worker);
     struct traffic *traffic = &worker->traffic;
     busy |= worker->running && traffic_fill(traffic);
     bool formed = worker->running && traffic->order.formed;
     bool drained = worker->running && traffic_drained(traffic);
     ledger_wake_clients(traffic->books, note_bell, worker);
-    unlock(worker);
+    leave(worker);
 
     busy |= transmit(worker, SIDE_RIGHT, FRAME_A);
     busy |= transmit(worker, SIDE_RIGHT, FRAME_B);
@@ -309,8 +310,8 @@ static bool step(struct worker *worker)
 
 static void beat(struct worker *worker, uint64_t now_ms)
 {
-    uint64_t heartbeat_ms = worker->board->heartbeat_ms;
-    worker->next_beat_ms = now_ms + heartbeat_ms;
+    uint64_t beat_ms = worker->board->beat_ms;
+    worker->next_beat_ms = now_ms + beat_ms;
     worker->board->pulse++;
     send_heartbeats(worker, true);
     for (unsigned i = 0; i < worker->link_count; i++) {
@@ -322,22 +323,31 @@ static void beat(struct worker *worker, uint64_t now_ms)
             link->mourned = true;
         }
     }
-    while (close_retired(worker, now_ms - RETIRE_BEATS * heartbeat_ms))
+    while (close_retired(worker, now_ms - RETIRE_BEATS * beat_ms))
         continue;
     if (++worker->beats % (HANG_UP_BEATS / 5) == 0 && worker->acceptor->state == ACCEPTOR_IDLE)
-        fabric_hang_up_idle((unsigned)(HANG_UP_BEATS * heartbeat_ms));
+        fabric_hang_up_idle((unsigned)(HANG_UP_BEATS * beat_ms));
+}
+
+/* Returns the time. */
+static uint64_t beat_if_due(struct worker *worker)
+{
+    uint64_t now_us = clock_now_us();
+    if (now_us / 1000 >= worker->next_beat_ms)
+        beat(worker, now_us / 1000);
+    return now_us;
 }
 
 /* Ask the clients whose next message could go at once to ring when they post it. */
 static void ask_for_doorbell(struct worker *worker)
 {
-    lock(worker);
+    enter(worker);
     struct traffic *traffic = &worker->traffic;
     for (unsigned i = 0; worker->running && i < traffic->books->ledger->client_limit; i++) {
         if (lane_peek(traffic->books, i, &traffic->cursors[i]) == LANE_EMPTY)
             store_slot(&traffic->books->store, i)->wake_engine = 1;
     }
-    unlock(worker);
+    leave(worker);
 }
 
 /* Returns false if it found work instead. */
@@ -366,16 +376,15 @@ noreturn void worker_run(struct board *board, struct books *books, struct accept
     for (unsigned i = 0; i < STORE_SLOTS_MAX; i++)
         worker.bells[i] = -1;
 
-    struct spin spin = { 0 };
-    for (bool busy = false;; busy |= step(&worker)) {
-        uint64_t now_us = clock_now_us();
-        if (now_us / 1000 >= worker.next_beat_ms)
-            beat(&worker, now_us / 1000);
-        if (busy) {
-            spin_found_work(&spin, now_us, board->spin_us);
-            busy = false;
-        } else if (!spin_once(&spin, now_us)) {
-            busy = !sleep_until_needed(&worker, now_us / 1000);
+    for (struct spin spin = { 0 };;) {
+        while (step(&worker))
+            beat_if_due(&worker);
+        spin_begin(&spin, clock_now_us());
+        for (bool busy = false; !busy;) {
+            uint64_t now_us = beat_if_due(&worker);
+            busy = (!spin_once(&spin, now_us) && !sleep_until_needed(&worker, now_us / 1000)) ||
+                   step(&worker);
         }
+        spin_end(&spin, clock_now_us(), board->spin_us);
     }
 }

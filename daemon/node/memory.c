@@ -57,7 +57,7 @@ int memory_open(struct node *node, struct error *error)
     pthread_mutex_init(&board->lock, &attributes);
     pthread_mutexattr_destroy(&attributes);
     /* Links are given up after two failure timeouts, so they can beat more slowly. */
-    board->heartbeat_ms = node->config.failure_timeout_ms * 2 / 5;
+    board->beat_ms = node->config.failure_timeout_ms * 2 / 5;
     for (unsigned i = 0; i < STORE_SLOTS_MAX; i++)
         memory->slots[i].bell = -1;
     return 0;
@@ -153,7 +153,8 @@ static void judge_subscriber(struct node *node, unsigned slot, uint64_t elapsed_
     struct slot_use *use = &node->memory.slots[slot];
     struct ledger_client *client = &books->ledger->clients[slot];
     const struct slot *shared = store_slot(&books->store, slot);
-    uint64_t read_sum = shared->read[LOG_BROADCAST] + shared->read[LOG_INBOX];
+    uint64_t read_sum =
+        shared->read[LOG_BROADCAST] + shared->read[LOG_INBOX] + shared->messages_read;
     uint64_t backlog = ledger_backlog(books, slot);
     uint64_t log_bytes = books->store.geometry.log_bytes;
     if (read_sum != use->read_sum || backlog == 0) {

@@ -1,5 +1,6 @@
 /* Mapping the daemon's shared memory, and sleeping until it has news. */
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -13,6 +14,7 @@
 
 enum {
     ATTACH_TIMEOUT_MS = 10000,
+    SPIN_US = 100,
 };
 
 /* Only the client's own slot is writable, so that its stray pointers harm nobody else. */
@@ -106,7 +108,10 @@ void ring_detach(struct ring_client *client)
 int ring_fd(struct ring_client *client)
 {
     int result = ring_attach(client);
-    return result == 0 ? client->attachment->epoll_fd : result;
+    if (result != 0)
+        return result;
+    client->attachment->polled = true;
+    return client->attachment->epoll_fd;
 }
 
 /* Returns whether anything woke it. */
@@ -119,29 +124,58 @@ static bool doze(struct ring_client *client, int timeout_ms)
     return count > 0;
 }
 
-int ring_await(struct ring_client *client, uint32_t news, int timeout_ms,
-               int (*attempt)(struct ring_client *client, void *context), void *context)
+bool ring_daemon_gone(struct ring_client *client)
 {
-    int result = attempt(client, context);
-    if (result != RING_ETIMEOUT)
-        return result;
-    struct slot *slot = client->attachment->sender.slot;
+    struct pollfd closing = { .fd = client->socket_fd, .events = POLLRDHUP };
+    client->closed |= poll(&closing, 1, 0) > 0;
+    return client->closed;
+}
+
+static int await_news(struct ring_client *client, uint32_t news, int timeout_ms,
+                      int (*attempt)(struct ring_client *client, void *context), void *context)
+{
+    struct attachment *attachment = client->attachment;
     uint64_t deadline_ms = clock_deadline_ms(timeout_ms);
-    for (;;) {
+    int result = RING_ETIMEOUT;
+    while (result == RING_ETIMEOUT && timeout_ms != 0 &&
+           spin_once(&attachment->spin, clock_now_us()))
+        result = attempt(client, context);
+    while (result == RING_ETIMEOUT) {
         /* Ask for the bell, then look again: news that came in between rang none. */
-        slot->wake_client |= news;
+        attachment->sender.slot->wake_client |= news;
         result = attempt(client, context);
         if (result != RING_ETIMEOUT)
-            return result;
+            break;
         if (client->closed)
             return RING_ECLOSED;
         int left_ms = clock_left_ms(deadline_ms);
         if (!doze(client, left_ms) && left_ms == 0)
-            return RING_ETIMEOUT;
+            break;
         result = attempt(client, context);
-        if (result != RING_ETIMEOUT)
-            return result;
     }
+    return result;
+}
+
+int ring_await(struct ring_client *client, uint32_t news, int timeout_ms,
+               int (*attempt)(struct ring_client *client, void *context), void *context)
+{
+    struct attachment *attachment = client->attachment;
+    attachment->expected &= ~news;
+    int result = attempt(client, context);
+    if (result != RING_ETIMEOUT)
+        return result;
+    if (timeout_ms != 0)
+        spin_begin(&attachment->spin, clock_now_us());
+    result = await_news(client, news, timeout_ms, attempt, context);
+    if (timeout_ms != 0)
+        spin_end(&attachment->spin, clock_now_us(), SPIN_US);
+
+    /* There is one bell, and this wait may have taken a ring that the caller's poll loop is owed.
+     */
+    if (attachment->polled && (attachment->expected & ~attachment->sender.slot->wake_client) != 0)
+        eventfd_write(attachment->bell, 1);
+    attachment->expected |= result == RING_ETIMEOUT ? news : 0;
+    return result;
 }
 
 int ring_check_channel(const char *channel)

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "common/passing.h"
+#include "common/spin.h"
 #include "ring/request.h"
 #include "store/reader.h"
 #include "store/sender.h"
@@ -17,7 +18,10 @@ struct attachment {
     unsigned slot;
     int doorbell;
     int bell;
-    int epoll_fd; /* the bell, and the socket's closing */
+    int epoll_fd;      /* the bell, and the socket's closing */
+    bool polled;       /* the caller has `epoll_fd` too */
+    uint32_t expected; /* the news for which calls last timed out */
+    struct spin spin;
     struct sender sender;
 };
 
@@ -52,6 +56,9 @@ int ring_check_channel(const char *channel);
 /* Map the shared memory, unless that is done. */
 int ring_attach(struct ring_client *client);
 void ring_detach(struct ring_client *client);
+
+/* Look, without waiting, whether the daemon has closed the connection. */
+bool ring_daemon_gone(struct ring_client *client);
 
 /* Repeat `attempt` until it returns anything but RING_ETIMEOUT, sleeping until the daemon has the
  * `news` (WAKE_ON_*) that it waits for. */

@@ -80,7 +80,8 @@ int ring_send(struct ring_client *client, int to, const char *channel, const voi
               size_t size, int timeout_ms);
 
 /* Queue one message and return without waiting for its outcome; `data` is copied. Waits only for
- * room in the queue. On any error nothing was queued. A client's messages keep their order. */
+ * room in the queue. On any error nothing was queued. A client's broadcasts keep their order, and
+ * so do its messages to one node; the two types may pass each other. */
 int ring_post(struct ring_client *client, int to, const char *channel, const void *data,
               size_t size, int timeout_ms);
 

@@ -26,7 +26,7 @@ static int try_post(struct ring_client *client, void *context)
     if (client->closed)
         return RING_ECLOSED;
     if (!attachment->store.header->accepting)
-        return RING_EREFUSED;
+        return ring_daemon_gone(client) ? RING_ECLOSED : RING_EREFUSED;
     uint64_t before = sender->posted;
     bool posted = sender_post(sender, posting->to, posting->channel, posting->data, posting->size);
     if (sender->posted != before && sender_must_ring(sender))

@@ -25,6 +25,7 @@ int reader_open(struct reader *reader, const struct store *store, unsigned slot,
         .store = store,
         .slot = store_slot(store, slot),
         .live_from = live_from,
+        .live_inbox = store->logs[LOG_INBOX].marks->visible,
         .interest = interest,
         .body = malloc(store->geometry.entry_bytes),
     };
@@ -141,7 +142,7 @@ static int read_part(struct reader *reader, const struct log *log, uint64_t offs
         return READ_ON;
     }
     /* Its beginning is no longer retained. That is no loss to a replay, which starts somewhere. */
-    if (reader->cursor[LOG_BROADCAST] < reader->live_from)
+    if (offset < (part->target == RING_ALL ? reader->live_from : reader->live_inbox))
         return READ_ON;
     *event = (struct ring_event){ .kind = RING_EVENT_GAP };
     return 0;
@@ -226,6 +227,7 @@ static int read_record(struct reader *reader, struct ring_event *event)
         (reader->channel[0] != '\0' && strcmp(channel, reader->channel) != 0))
         return READ_ON;
 
+    atomic_store_explicit(&reader->slot->messages_read, ++reader->messages, memory_order_relaxed);
     bool broadcast = reader->entry.target == RING_ALL;
     *event = (struct ring_event){
         .kind = RING_EVENT_MESSAGE,

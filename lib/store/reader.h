@@ -11,8 +11,10 @@ struct reader {
     const struct store *store;
     struct slot *slot;
     uint64_t cursor[LOG_COUNT];
-    uint64_t live_from; /* views before this offset are history, and are not reported */
-    uint32_t interest;  /* a channel mask */
+    uint64_t live_from;  /* views before this offset are history, and are not reported */
+    uint64_t live_inbox; /* where the inbox ended when reading began */
+    uint64_t messages;
+    uint32_t interest;                  /* a channel mask */
     char channel[RING_CHANNEL_MAX + 1]; /* empty for every channel in `interest` */
 
     struct entry entry; /* the one whose records are being handed out */

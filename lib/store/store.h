@@ -47,6 +47,7 @@ enum {
 struct slot {
     alignas(64) _Atomic uint64_t posted;          /* client: the end of its last whole record */
     alignas(64) _Atomic uint64_t read[LOG_COUNT]; /* client: how far it has read each log */
+    _Atomic uint64_t messages_read;               /* client: shows life within a long entry */
     alignas(64) _Atomic uint64_t settled;         /* daemon: records before this have outcomes */
     /* Set by a side that is about to sleep, and cleared by the side that then rings its bell. */
     alignas(64) _Atomic uint32_t wake_client;

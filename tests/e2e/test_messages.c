@@ -1,7 +1,9 @@
 /* Messages of both types through real daemons, by library and by command. */
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/util.h"
 #include "support/cluster.h"
@@ -166,6 +168,64 @@ START_TEST(the_descriptor_wakes_a_poll_loop)
 }
 END_TEST
 
+START_TEST(a_send_does_not_swallow_the_wake_up_of_a_poll_loop)
+{
+    cluster_start(2);
+    struct ring_client *client = subscriber(1, NULL, 0);
+    struct pollfd wait = { .fd = ring_fd(client), .events = POLLIN };
+    const struct ring_event *event;
+    ck_assert_int_eq(ring_receive(client, 0, &event), RING_ETIMEOUT);
+    ck_assert_int_eq(ring_send(client, RING_ALL, NULL, "own", 3, DEADLINE_MS), 0);
+    ck_assert_int_eq(ring_send(client, 0, NULL, "", 0, DEADLINE_MS), 0);
+    ck_assert_int_eq(poll(&wait, 1, DEADLINE_MS), 1);
+    ck_assert_uint_eq(next_message(client)->size, 3);
+}
+END_TEST
+
+START_TEST(senders_learn_that_their_daemon_has_gone)
+{
+    cluster_start(2);
+    struct ring_client *client = daemon_connect(cluster_node(1));
+    ck_assert_int_eq(ring_send(client, RING_ALL, NULL, "", 0, DEADLINE_MS), 0);
+    ck_assert_int_eq(daemon_end(cluster_node(1), SIGTERM), 0);
+    ck_assert_int_eq(ring_send(client, RING_ALL, NULL, "", 0, DEADLINE_MS), RING_ECLOSED);
+
+    /* Its input stays open, so only the outcome can end it. */
+    const char *pipe = test_path("pipe");
+    ck_assert_int_eq(mkfifo(pipe, 0600), 0);
+    int input = open(pipe, O_RDWR | O_CLOEXEC);
+    struct ring_client *receiver = subscriber(0, NULL, 0);
+    const char *ringctl = RINGCTL;
+    struct command send =
+        command_start(ARGS("sh", "-c", "exec \"$0\" --socket \"$1\" send --json <\"$2\"", ringctl,
+                           cluster_node(0)->socket, pipe),
+                      NULL);
+    ck_assert_int_eq(write(input, "one\n", 4), 4);
+    next_message(receiver);
+    AWAIT(json_integer_value(json_object_get(
+              json_object_get(json_object_get(daemon_status(cluster_node(0)), "traffic"), "A"),
+              "sent")) == 1);
+    daemon_end(cluster_node(0), SIGKILL);
+    ck_assert_int_eq(write(input, "two\n", 4), 4);
+    send = command_finish(send);
+    close(input);
+    ck_assert_int_eq(send.status, 1);
+    ck_assert_contains(send.out, "\"confirmed\": 1,");
+    ck_assert_contains(send.out, "\"first_failed\": 2");
+}
+END_TEST
+
+START_TEST(a_replay_begins_with_a_whole_message_and_no_gap)
+{
+    cluster_configure("retain_mib = 1;");
+    cluster_start(1);
+    struct ring_client *sender = daemon_connect(cluster_node(0));
+    for (unsigned i = 0; i < 8; i++)
+        ck_assert_int_eq(ring_send(sender, 0, NULL, pattern, MIB, DEADLINE_MS), 0);
+    ck_assert_uint_eq(next_message(subscriber(0, NULL, RING_REPLAY))->size, MIB);
+}
+END_TEST
+
 START_TEST(ringctl_sends_lines_and_files_and_prints_json)
 {
     cluster_start(2);
@@ -207,6 +267,9 @@ Suite *test_suite(void)
     tcase_add_test(cases, replay_gives_the_latest_messages_and_channels_filter);
     tcase_add_test(cases, a_subscriber_that_stops_is_cut_off_and_a_slow_one_is_not);
     tcase_add_test(cases, the_descriptor_wakes_a_poll_loop);
+    tcase_add_test(cases, a_send_does_not_swallow_the_wake_up_of_a_poll_loop);
+    tcase_add_test(cases, senders_learn_that_their_daemon_has_gone);
+    tcase_add_test(cases, a_replay_begins_with_a_whole_message_and_no_gap);
     tcase_add_test(cases, ringctl_sends_lines_and_files_and_prints_json);
     return suite;
 }
