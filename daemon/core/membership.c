@@ -125,6 +125,20 @@ static void delay_return(struct membership *membership)
     membership->return_after_ms = membership->now_ms + membership->return_delay_ms;
 }
 
+/* A leaver waits for a member's word that its view is saved. That is given unasked, since the last
+ * member may stop before the question comes. */
+static void dismiss_leavers(struct membership *membership, const struct view *previous)
+{
+    for (unsigned i = 0; i < previous->member_count; i++) {
+        const struct node_record *node = &previous->nodes[i];
+        const struct node_record *now = view_find(membership->durable.view, node->id);
+        if (!now || now->standing == STANDING_STOPPED) {
+            send_plain(membership, node->id, node->address, MESSAGE_VIEW);
+            send_plain(membership, node->id, node->address, MESSAGE_HEARTBEAT);
+        }
+    }
+}
+
 /* Make a decided view the current one. */
 static void learn(struct membership *membership, struct view *view)
 {
@@ -172,8 +186,10 @@ static void learn(struct membership *membership, struct view *view)
     membership->needs.unlinked = 0;
     membership->changing_since_ms = membership->next_beat_ms = membership->now_ms;
     watch_neighbours(membership);
-    view_release(previous);
     membership->host.save(membership->host.context, &membership->durable);
+    if (previous && handover.follows && membership->position == 0)
+        dismiss_leavers(membership, previous);
+    view_release(previous);
 }
 
 /* Tell everyone concerned, the members that it leaves out included. */
@@ -374,12 +390,8 @@ static void hear_view(struct membership *membership, uint64_t from, struct view 
         if (view_find(view, membership->self.id))
             learn(membership, view);
     } else if (own->ring == view->ring) {
-        if (view->number <= own->number)
-            return;
-        learn(membership, view);
-        /* A leaver waits to hear that a member has the view, and this one may be about to stop. */
-        if (view_position(view, from) < 0)
-            send_plain(membership, from, NULL, MESSAGE_HEARTBEAT);
+        if (view->number > own->number)
+            learn(membership, view);
     } else if (view_succeeds(view, own) && (membership->stalled || !membership->live)) {
         learn(membership, view);
     } else if (!view_succeeds(own, view)) {
