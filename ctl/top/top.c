@@ -55,7 +55,23 @@ static void catch_signals(void)
     sigaction(SIGCONT, &redraw, NULL);
 }
 
-/* Lines are replaced in place, so nothing flickers, and the terminal cuts off the long ones. */
+/* Colours take no room. Nor do the later bytes of a UTF-8 character; a wide one is left to
+ * WRAP_OFF. */
+static void draw_line(const char *line, size_t columns)
+{
+    fputs(ERASE_LINE, stdout);
+    bool in_colour = false;
+    for (size_t column = 0; *line != '\0'; line++) {
+        in_colour = in_colour || *line == '\033';
+        column += !in_colour && (*line & 0xc0) != 0x80;
+        if (in_colour || column <= columns)
+            putchar(*line);
+        in_colour = in_colour && *line != 'm';
+    }
+    putchar('\n');
+}
+
+/* Lines are replaced in place, so nothing flickers. */
 static void draw(const json_t *report, const char *failure)
 {
     struct winsize window = { 0 };
@@ -75,7 +91,7 @@ static void draw(const json_t *report, const char *failure)
     fputs(CURSOR_HOME WRAP_OFF, stdout);
     char *rest = text;
     for (size_t row = 0; row < rows && rest && *rest != '\0'; row++)
-        printf(ERASE_LINE "%s\n", strsep(&rest, "\n"));
+        draw_line(strsep(&rest, "\n"), window.ws_col > 0 ? window.ws_col : SIZE_MAX);
     fputs(ERASE_BELOW WRAP_ON, stdout);
     fflush(stdout);
     free(text);
