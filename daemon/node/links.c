@@ -9,6 +9,7 @@
 enum {
     MAKING_TIMEOUT_MS = LINK_TIMEOUT_S * 1000 + 500,
     TROUBLE_MEMORY_MS = 15000,
+    MADE_MAX = 1024, /* by one engine: MPICH keeps some memory for each, for ever */
 };
 
 bool links_making(const struct node *node)
@@ -101,6 +102,7 @@ void links_forget(struct node *node)
 {
     struct links *links = &node->links;
     links->making = links->plans[SIDE_LEFT].up = links->plans[SIDE_RIGHT].up = false;
+    links->made = 0;
     sodium_memzero(&links->command, sizeof links->command);
 }
 
@@ -244,6 +246,7 @@ void links_report(struct node *node, const struct engine_report *report)
         fail_link(node, plan, report->text);
         return;
     }
+    links->made++;
     if (plan) {
         plan->up = true;
         log_say(LOG_DEBUG, "linked to %s", plan->peer.name);
@@ -282,5 +285,7 @@ void links_tick(struct node *node, uint64_t elapsed_ms)
         watch_making(node, elapsed_ms);
     for (unsigned side = 0; side < SIDE_COUNT && node->engine.ready && !node->links.making; side++)
         watch_silence(node, side, elapsed_ms);
+    if (node->links.made >= MADE_MAX && node->membership.formed && !node->membership.changing)
+        engine_kill(node, "it has made many links, and a new one frees what MPICH kept of them");
     links_advance(node);
 }

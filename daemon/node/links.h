@@ -32,6 +32,7 @@ struct link_plan {
 struct links {
     struct link_plan plans[SIDE_COUNT]; /* in a ring of two, only the right is used */
     uint64_t own_engine;                /* that the plans are for */
+    unsigned made;                      /* by the present engine */
 
     bool making;
     struct engine_command command; /* that the engine is carrying out */
