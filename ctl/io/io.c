@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "common/utf8.h"
 #include "ctl/commands.h"
 #include "ctl/io/io.h"
 #include "iomodel/record.h"
@@ -20,7 +21,7 @@ int io_mark_job(struct ring_client *client, uint64_t job, const char *name, cons
     char key[KEY_SIZE];
     snprintf(key, sizeof key, IO_KEY_JOB "%" PRIu64, job);
     json_t *marker = json_pack("{s:i, s:I, s:s?, s:o}", "version", IO_RECORD_VERSION, "job",
-                               (json_int_t)job, "name", name, "program", io_json_text(program));
+                               (json_int_t)job, "name", name, "program", utf8_json_string(program));
     if (ring_registry_put(client, key, marker, RING_REGISTRY_DURABLE) != 0)
         return error_set(error, "cannot begin the I/O report: %s", ring_error_text());
     return 0;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/text.h"
+#include "common/utf8.h"
 #include "ctl/ctl.h"
 #include "ring/registry.h"
 
@@ -21,20 +22,6 @@ static const char *const kind_names[] = {
     [JOB_EXEC] = "exec",
     [JOB_SCATTER] = "scatter",
 };
-
-json_t *record_string(const char *text)
-{
-    json_t *string = json_string(text);
-    if (string != NULL)
-        return string;
-    struct bytes escaped = { 0 };
-    for (const unsigned char *at = (const unsigned char *)text; *at != '\0'; at++)
-        escaped.size += (size_t)sprintf(bytes_reserve(&escaped, sizeof "\\xff"),
-                                        *at < 0x80 ? "%c" : "\\x%02x", *at);
-    string = json_stringn(escaped.data, escaped.size);
-    bytes_clear(&escaped);
-    return string;
-}
 
 static json_t *now_as_text(void)
 {
@@ -49,7 +36,7 @@ static json_t *describe_command(char **argv)
     json_t *command = json_array();
     for (size_t size = 0; *argv != NULL && size <= COMMAND_BYTES_MAX; argv++) {
         size += strlen(*argv) + 1;
-        json_array_append_new(command, record_string(size <= COMMAND_BYTES_MAX ? *argv : "..."));
+        json_array_append_new(command, utf8_json_string(size <= COMMAND_BYTES_MAX ? *argv : "..."));
     }
     return command;
 }
@@ -68,7 +55,7 @@ static json_t *describe(struct job *job)
     json_t *record = json_pack("{sI ss? ss so ss so ss so s[] si}", "job", (json_int_t)job->number,
                                "name", job->spec.name, "kind", kind_names[job->spec.kind],
                                "command", describe_command(job->spec.argv), "origin", origin,
-                               "user", record_string(user != NULL ? user->pw_name : ""), "state",
+                               "user", utf8_json_string(user != NULL ? user->pw_name : ""), "state",
                                "running", "started", now_as_text(), "nodes", "processes", 0);
     ring_members_destroy(members);
     return record;
@@ -132,7 +119,7 @@ void record_end(struct job *job)
     json_object_set_new(job->record, "ended", now_as_text());
     json_object_set_new(job->record, "status", json_integer(job->status));
     if (job->state != NULL)
-        json_object_set_new(job->record, "reason", record_string(job->reason.text));
+        json_object_set_new(job->record, "reason", utf8_json_string(job->reason.text));
     put(job, false);
 }
 

@@ -39,7 +39,4 @@ const char *record_text(const json_t *record, const char *key);
 uint64_t record_number(const json_t *record);
 bool record_is_running(const json_t *record);
 
-/* Any bytes as a JSON string: as they are if that is UTF-8, and otherwise with \xNN escapes. */
-json_t *record_string(const char *text);
-
 #endif

@@ -5,6 +5,7 @@ common_sources = files(
   'paths.c',
   'samples.c',
   'text.c',
+  'utf8.c',
 )
 
 common = declare_dependency(

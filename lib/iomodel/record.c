@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <time.h>
 
+#include "common/utf8.h"
 #include "common/util.h"
 
 static const char *const op_names[IO_OPS] = { [IO_WRITE] = "write", [IO_READ] = "read" };
@@ -57,44 +58,6 @@ struct io_record {
     struct aggregator aggregators[];
 };
 
-/* The length of the UTF-8 character at `bytes`, or 0. Jansson is the judge of what is valid. */
-static size_t character_length(const char *bytes)
-{
-    size_t most = strnlen(bytes, 4);
-    for (size_t length = 1; length <= most; length++) {
-        json_t *character = json_stringn(bytes, length);
-        bool valid = character != NULL;
-        json_decref(character);
-        if (valid)
-            return length;
-    }
-    return 0;
-}
-
-json_t *io_json_text(const char *bytes)
-{
-    json_t *text = json_string(bytes);
-    if (text != NULL)
-        return text;
-    char *escaped = malloc(4 * strlen(bytes) + 1);
-    if (escaped == NULL)
-        return NULL;
-    size_t used = 0;
-    while (*bytes != '\0') {
-        size_t length = character_length(bytes);
-        if (length == 0) {
-            used += (size_t)snprintf(escaped + used, 5, "\\x%02x", (unsigned char)*bytes++);
-        } else {
-            memcpy(escaped + used, bytes, length);
-            used += length;
-            bytes += length;
-        }
-    }
-    text = json_stringn(escaped, used);
-    free(escaped);
-    return text;
-}
-
 const char *io_json_hint(void *hints, const char *key)
 {
     return json_string_value(json_object_get(hints, key));
@@ -111,9 +74,9 @@ static json_t *nodes_json(const struct io_opening *opening)
         if (ranks == NULL) {
             json_object_set_new_nocheck(ranks_by_name, name, json_array());
             ranks = json_object_get(ranks_by_name, name);
-            json_array_append_new(nodes,
-                                  json_pack("{s:o, s:o, s:O}", "name", io_json_text(name), "host",
-                                            io_json_text(opening->hosts[rank]), "ranks", ranks));
+            json_array_append_new(
+                nodes, json_pack("{s:o, s:o, s:O}", "name", utf8_json_string(name), "host",
+                                 utf8_json_string(opening->hosts[rank]), "ranks", ranks));
         }
         json_array_append_new(ranks, json_integer(rank));
     }
@@ -143,13 +106,13 @@ struct io_record *io_record_create(const struct io_opening *opening)
     record->aggregator_count = opening->aggregator_count;
     for (size_t i = 0; i < count; i++) {
         record->aggregators[i].rank = opening->aggregators[i];
-        record->aggregators[i].node = io_json_text(opening->nodes[opening->aggregators[i]]);
+        record->aggregators[i].node = utf8_json_string(opening->nodes[opening->aggregators[i]]);
     }
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     record->fixed =
         json_pack("{s:i, s:o, s:I, s:i, s:o, s:I, s:o}", "version", IO_RECORD_VERSION, "path",
-                  io_json_text(opening->path), "opened_us",
+                  utf8_json_string(opening->path), "opened_us",
                   (json_int_t)now.tv_sec * 1000000 + now.tv_nsec / 1000, "ranks", opening->ranks,
                   "nodes", nodes_json(opening), "block_bytes", (json_int_t)opening->block_bytes,
                   "sources", sources_json(opening->source));

@@ -72,9 +72,6 @@ void io_record_close(struct io_record *record);
  * may read it while the record grows. */
 json_t *io_record_json(const struct io_record *record);
 
-/* A JSON string of any bytes: those that are not UTF-8 become \xNN. */
-json_t *io_json_text(const char *bytes);
-
 /* An io_hint_lookup for an object of strings. */
 const char *io_json_hint(void *hints, const char *key);
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "common/text.h"
+#include "common/utf8.h"
 #include "iomodel/aggregators.h"
 #include "iotrace/pmpi.h"
 #include "iotrace/publish.h"
@@ -24,8 +25,8 @@ json_t *opening_asked_hints(MPI_Info info)
         int found = 0;
         pmpi.Info_get_nthkey(info, i, key);
         pmpi.Info_get_string(info, key, &size, value, &found);
-        json_t *name = io_json_text(key);
-        json_object_set_new(hints, json_string_value(name), io_json_text(value));
+        json_t *name = utf8_json_string(key);
+        json_object_set_new(hints, json_string_value(name), utf8_json_string(value));
         json_decref(name);
     }
     return hints;

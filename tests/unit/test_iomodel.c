@@ -205,14 +205,6 @@ START_TEST(a_million_calls_fold_into_totals)
 }
 END_TEST
 
-START_TEST(bytes_that_are_not_utf8_are_spelt_out)
-{
-    json_t *text = io_json_text("caf\xc3\xa9 \xe9t\xed\xa0\x80\xc3");
-    ck_assert_str_eq(json_string_value(text), "caf\xc3\xa9 \\xe9t\\xed\\xa0\\x80\\xc3");
-    json_decref(text);
-}
-END_TEST
-
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("iomodel");
@@ -227,7 +219,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_byte_read_twice_counts_twice);
     tcase_add_test(tests, an_enormous_filetype_is_refused);
     tcase_add_test(tests, a_million_calls_fold_into_totals);
-    tcase_add_test(tests, bytes_that_are_not_utf8_are_spelt_out);
     suite_add_tcase(suite, tests);
     return suite;
 }

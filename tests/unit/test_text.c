@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/text.h"
+#include "common/utf8.h"
 #include "common/util.h"
 #include "support/suite.h"
 
@@ -43,6 +44,14 @@ START_TEST(control_characters_are_shown_not_obeyed)
 }
 END_TEST
 
+START_TEST(bytes_that_are_not_utf8_are_spelt_out)
+{
+    json_t *text = utf8_json_string("caf\xc3\xa9 \xe9t\xed\xa0\x80\xc3");
+    ck_assert_str_eq(json_string_value(text), "caf\xc3\xa9 \\xe9t\\xed\\xa0\\x80\\xc3");
+    json_decref(text);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("text");
@@ -50,6 +59,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, numbers_are_whole_and_in_range, 0, COUNT_OF(not_numbers));
     tcase_add_test(cases, distance_counts_edits_and_ignores_case);
     tcase_add_test(cases, control_characters_are_shown_not_obeyed);
+    tcase_add_test(cases, bytes_that_are_not_utf8_are_spelt_out);
     suite_add_tcase(suite, cases);
     return suite;
 }
