@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/text.h"
-#include "common/utf8.h"
 #include "ctl/commands.h"
 #include "ctl/io/io.h"
 #include "iomodel/record.h"
@@ -14,18 +13,6 @@
 enum {
     KEY_SIZE = 64,
 };
-
-int io_mark_job(struct ring_client *client, uint64_t job, const char *name, const char *program,
-                struct error *error)
-{
-    char key[KEY_SIZE];
-    snprintf(key, sizeof key, IO_KEY_JOB "%" PRIu64, job);
-    json_t *marker = json_pack("{s:i, s:I, s:s?, s:o}", "version", IO_RECORD_VERSION, "job",
-                               (json_int_t)job, "name", name, "program", utf8_json_string(program));
-    if (ring_registry_put(client, key, marker, RING_REGISTRY_DURABLE) != 0)
-        return error_set(error, "cannot begin the I/O report: %s", ring_error_text());
-    return 0;
-}
 
 /* The marker of the latest traced job that `wanted`, a number or a name, fits. NULL fits all. */
 static json_t *find_marker(json_t *markers, const char *wanted, uint64_t *job)

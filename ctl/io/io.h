@@ -1,14 +1,9 @@
-/* What the parts of "ringctl io" share, and what "ringctl run --trace-io" needs of them. */
+/* What the parts of "ringctl io" share. */
 #ifndef CTL_IO_IO_H
 #define CTL_IO_IO_H
 
 #include "common/error.h"
 #include "ctl/ctl.h"
-
-/* Note in the ring that a job is traced, before its processes start. `name` may be NULL. Returns 0,
- * or -1 with an error. */
-int io_mark_job(struct ring_client *client, uint64_t job, const char *name, const char *program,
-                struct error *error);
 
 /* How a report is to be shown. */
 struct io_output {

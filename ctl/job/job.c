@@ -12,7 +12,6 @@
 #include "common/text.h"
 #include "common/util.h"
 #include "ctl/ctl.h"
-#include "ctl/io/io.h"
 #include "ctl/job/internal.h"
 #include "ctl/job/record.h"
 #include "ring/registry.h"
@@ -301,8 +300,7 @@ static int prepare(struct job *job, struct error *error)
         ring_subscribe(job->events, AGENT_JOBS_CHANNEL, 0) < 0 ||
         ring_registry_count(job->client, "jobs", &job->number) < 0)
         return error_set(error, "cannot start a job: %s", ring_error_text());
-    if (job->spec.trace_io &&
-        io_mark_job(job->client, job->number, job->spec.name, job->spec.argv[0], error) < 0)
+    if (job->spec.trace_io && record_tracing(job, error) < 0)
         return -1;
     return take_over_process(job, error);
 }

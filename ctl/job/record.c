@@ -11,6 +11,7 @@
 #include "common/text.h"
 #include "common/utf8.h"
 #include "ctl/ctl.h"
+#include "iomodel/record.h"
 #include "ring/registry.h"
 
 enum {
@@ -101,6 +102,18 @@ int record_launch(struct job *job, const struct job_world *world, struct error *
         add_world(job->record, world);
     if (job->record == NULL || put(job, true) < 0 || (is_first && put(job, false) < 0))
         return error_set(error, "cannot record the job: %s", ring_error_text());
+    return 0;
+}
+
+int record_tracing(struct job *job, struct error *error)
+{
+    char key[RECORD_KEY_SIZE];
+    snprintf(key, sizeof key, IO_KEY_JOB "%" PRIu64, job->number);
+    json_t *marker =
+        json_pack("{si sI ss? so}", "version", IO_RECORD_VERSION, "job", (json_int_t)job->number,
+                  "name", job->spec.name, "program", utf8_json_string(job->spec.argv[0]));
+    if (ring_registry_put(job->client, key, marker, RING_REGISTRY_DURABLE) != 0)
+        return error_set(error, "cannot begin the I/O report: %s", ring_error_text());
     return 0;
 }
 

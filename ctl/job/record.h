@@ -18,6 +18,9 @@ void record_key(uint64_t job, bool live, char *key);
 /* Record a job's first or further world. Returns 0, or -1 with an error. */
 int record_launch(struct job *job, const struct job_world *world, struct error *error);
 
+/* Tell "ringctl io" that a job is traced, before it starts. Returns 0, or -1 with an error. */
+int record_tracing(struct job *job, struct error *error);
+
 /* Record how the job ended, and withdraw its names, if the ring still allows. */
 void record_end(struct job *job);
 
