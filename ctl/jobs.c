@@ -24,7 +24,7 @@ static void print_safe(const char *before, const char *text)
 static time_t time_of(const json_t *record, const char *key)
 {
     struct tm parts = { 0 };
-    return strptime(record_text(record, key), "%FT%TZ", &parts) != NULL ? timegm(&parts) : 0;
+    return strptime(ctl_text(record, key), "%FT%TZ", &parts) != NULL ? timegm(&parts) : 0;
 }
 
 static void print_times(const json_t *record)
@@ -55,18 +55,18 @@ static void print_nodes(const json_t *nodes)
 
 static void print_job(const json_t *record)
 {
-    const char *state = record_text(record, "state");
-    const char *reason = record_text(record, "reason");
+    const char *state = ctl_text(record, "state");
+    const char *reason = ctl_text(record, "reason");
     enum ctl_colour colour = record_is_running(record) ? CTL_GREEN
                              : reason[0] != '\0'       ? CTL_RED
                                                        : CTL_PLAIN;
     printf("%5" PRIu64 "  %s%-7s%s", record_number(record), ctl_colour(colour), state,
            ctl_colour(CTL_PLAIN));
     print_times(record);
-    printf("  %5lld", json_integer_value(json_object_get(record, "processes")));
+    printf("  %5lld", ctl_integer(record, "processes"));
     print_nodes(json_object_get(record, "nodes"));
-    if (record_text(record, "name")[0] != '\0')
-        printf(" [%s]", record_text(record, "name"));
+    if (ctl_text(record, "name")[0] != '\0')
+        printf(" [%s]", ctl_text(record, "name"));
     size_t i;
     const json_t *word;
     json_array_foreach (json_object_get(record, "command"), i, word)
@@ -112,7 +112,7 @@ static int jobs_main(int argc, char **argv)
         json |= option == 'j';
     }
     if (optind < argc)
-        return ctl_usage("\"%s\" is not expected", argv[optind]);
+        return ctl_usage("unexpected argument \"%s\"", argv[optind]);
 
     struct ring_client *client = ctl_connect();
     json_t *jobs = client != NULL ? record_list(client, NULL) : NULL;

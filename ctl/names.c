@@ -19,11 +19,11 @@ static void print_table(const json_t *names)
     size_t i;
     const json_t *entry;
     json_array_foreach (names, i, entry)
-        width = MAX(width, (int)strlen(record_text(entry, "node")));
+        width = MAX(width, (int)strlen(ctl_text(entry, "node")));
     printf("%s  JOB  %-*s  NAME%s\n", ctl_colour(CTL_BOLD), width, "NODE", ctl_colour(CTL_PLAIN));
     json_array_foreach (names, i, entry) {
-        const char *name = record_text(entry, "name");
-        printf("%5" PRIu64 "  %-*s  ", record_number(entry), width, record_text(entry, "node"));
+        const char *name = ctl_text(entry, "name");
+        printf("%5" PRIu64 "  %-*s  ", record_number(entry), width, ctl_text(entry, "node"));
         text_print_safe(stdout, name, strlen(name));
         putchar('\n');
     }
@@ -31,13 +31,7 @@ static void print_table(const json_t *names)
 
 static int names_main(int argc, char **argv)
 {
-    static const struct option options[] = { { "json", no_argument, NULL, 'j' }, { 0 } };
-    bool json = false;
-    while (ctl_option(argc, argv, "", options) != -1)
-        json = true;
-    if (optind < argc)
-        return ctl_usage("\"%s\" is not expected", argv[optind]);
-
+    bool json = ctl_only_json_option(argc, argv);
     struct ring_client *client = ctl_connect();
     if (client == NULL)
         return CTL_FAILED;

@@ -58,10 +58,10 @@ static int read_news(const struct resize *resize, uint64_t group, const struct r
     json_t *news = json_loadb(event->data, event->size, 0, NULL);
     bool ours = (uint64_t)json_integer_value(json_object_get(news, "group")) == group;
     int status = UNDECIDED;
-    if (ours && strcmp(record_text(news, "op"), ROSTER_NEWS_ADMITTED) == 0)
+    if (ours && strcmp(ctl_text(news, "op"), ROSTER_NEWS_ADMITTED) == 0)
         status = CTL_DONE;
-    else if (ours && strcmp(record_text(news, "op"), ROSTER_NEWS_FAILED) == 0)
-        status = ctl_fail("job %s did not grow: %s", resize->name, record_text(news, "text"));
+    else if (ours && strcmp(ctl_text(news, "op"), ROSTER_NEWS_FAILED) == 0)
+        status = ctl_fail("job %s did not grow: %s", resize->name, ctl_text(news, "text"));
     json_decref(news);
     return status;
 }

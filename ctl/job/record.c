@@ -136,20 +136,14 @@ void record_end(struct job *job)
     put(job, false);
 }
 
-const char *record_text(const json_t *record, const char *key)
-{
-    const char *text = json_string_value(json_object_get(record, key));
-    return text != NULL ? text : "";
-}
-
 uint64_t record_number(const json_t *record)
 {
-    return (uint64_t)json_integer_value(json_object_get(record, "job"));
+    return (uint64_t)ctl_integer(record, "job");
 }
 
 bool record_is_running(const json_t *record)
 {
-    return strcmp(record_text(record, "state"), "running") == 0;
+    return strcmp(ctl_text(record, "state"), "running") == 0;
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -173,7 +167,7 @@ static json_t *choose_record(const json_t *entries, uint64_t number)
     json_object_set_new(durable, "state", json_string("lost"));
     json_object_set_new(durable, "reason",
                         json_sprintf("its ringctl on %s vanished, or that node left the ring",
-                                     record_text(durable, "origin")));
+                                     ctl_text(durable, "origin")));
     return durable;
 }
 
@@ -212,7 +206,7 @@ json_t *record_find_running(struct ring_client *client, const char *job)
     size_t i;
     json_array_foreach (list, i, record) {
         if (record_number(record) != number &&
-            (job[0] == '\0' || strcmp(record_text(record, "name"), job) != 0))
+            (job[0] == '\0' || strcmp(ctl_text(record, "name"), job) != 0))
             continue;
         if (!record_is_running(record))
             ended = record;
@@ -225,7 +219,7 @@ json_t *record_find_running(struct ring_client *client, const char *job)
         ctl_fail("jobs %" PRIu64 " and %" PRIu64 " are both called %s; give a number",
                  record_number(running), record_number(rival), job);
     else if (running == NULL && ended != NULL)
-        ctl_fail("job %s has already ended (%s)", job, record_text(ended, "state"));
+        ctl_fail("job %s has already ended (%s)", job, ctl_text(ended, "state"));
     else if (running == NULL)
         ctl_fail("there is no job \"%s\"; see \"ringctl jobs\"", job);
     json_t *found = rival == NULL ? json_incref(running) : NULL;

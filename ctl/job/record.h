@@ -37,8 +37,7 @@ json_t *record_find_running(struct ring_client *client, const char *job);
 int record_send_order(struct ring_client *client, const json_t *record, const char *op,
                       json_t *order);
 
-/* A record's member as text, or "" if there is none; its job's number; whether that is running. */
-const char *record_text(const json_t *record, const char *key);
+/* The number of a record's job, and whether that is running. */
 uint64_t record_number(const json_t *record);
 bool record_is_running(const json_t *record);
 
