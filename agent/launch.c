@@ -15,14 +15,10 @@
 #include <unistd.h>
 
 #include "agent/program.h"
+#include "common/jobs.h"
 #include "common/paths.h"
 #include "common/text.h"
 #include "common/util.h"
-
-enum {
-    STATUS_CANNOT_RUN = 126,
-    STATUS_NOT_FOUND = 127,
-};
 
 /* What the child tells the agent: the program that it will run, then perhaps why it could not. */
 struct report {
@@ -181,7 +177,7 @@ static bool preload_io_tracer(char *text)
 static void execute(const struct bytes *fields, const char *copied, int report_fd,
                     struct report *report)
 {
-    report->status = STATUS_CANNOT_RUN;
+    report->status = JOBS_STATUS_CANNOT_RUN;
     const char *directory = fields_get(fields, "directory");
     if (directory != NULL && chdir(directory) < 0) {
         snprintf(report->text, PATH_MAX, "cannot enter %s: %s", directory, strerror(errno));
@@ -206,7 +202,7 @@ static void execute(const struct bytes *fields, const char *copied, int report_f
     if (errno == ENOENT && access(found.text, F_OK) == 0)
         cause = "its interpreter is missing";
     else if (errno == ENOENT)
-        report->status = STATUS_NOT_FOUND;
+        report->status = JOBS_STATUS_NOT_FOUND;
     snprintf(report->text, PATH_MAX, "cannot run %.900s: %s", argv[0], cause);
     free(argv);
 }
@@ -255,7 +251,7 @@ int launch_process(const struct bytes *fields, const char *copied, struct launch
         _exit(report.status);
     }
     if (out->pid < 0) {
-        report.status = STATUS_CANNOT_RUN;
+        report.status = JOBS_STATUS_CANNOT_RUN;
         snprintf(report.text, PATH_MAX, "cannot start a process: %s", strerror(errno));
     }
     close_all(theirs, LAUNCH_STREAMS);

@@ -14,6 +14,7 @@
 #include "agent/process.h"
 #include "agent/workdir.h"
 #include "common/clock.h"
+#include "common/jobs.h"
 #include "ring/ring.h"
 
 enum {
@@ -99,7 +100,7 @@ static int set_up(struct agent *agent, const struct bytes *fields, struct error 
     agent->set_up = true;
     agent->workdir.job = fields_number(fields, "job");
     agent->directory = must(strdup(directory));
-    return subscribe(AGENT_JOBS_CHANNEL, &agent->orders, error);
+    return subscribe(JOBS_CHANNEL, &agent->orders, error);
 }
 
 static int start(struct agent *agent, const struct frame *frame, struct error *error)

@@ -11,9 +11,6 @@
 
 #define AGENT_VERSION "1"
 
-/* Carries {"job": N, "op": OP, ...} to all members. Coordinator and agents all obey "kill". */
-#define AGENT_JOBS_CHANNEL "ringd.tools.jobs"
-
 enum {
     AGENT_PAYLOAD_MAX = 8 * 1024 * 1024,
     AGENT_CHUNK_BYTES = 64 * 1024,        /* of a stream or file in one frame */

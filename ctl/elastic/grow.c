@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/jobs.h"
 #include "common/util.h"
 #include "ctl/commands.h"
 #include "ctl/elastic/elastic.h"
@@ -94,7 +95,7 @@ static int await_admission(const struct resize *resize, uint64_t group)
 static int grow(const struct resize *resize, const struct placement *placement)
 {
     uint64_t group;
-    if (ring_subscribe(resize->client, AGENT_JOBS_CHANNEL, 0) < 0 ||
+    if (ring_subscribe(resize->client, JOBS_CHANNEL, 0) < 0 ||
         roster_new_group(resize->client, &group) < 0)
         return ctl_fail("%s", ring_error_text());
     json_t *ranks = must(json_array());

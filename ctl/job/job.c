@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/jobs.h"
 #include "common/text.h"
 #include "common/util.h"
 #include "ctl/ctl.h"
@@ -17,7 +18,6 @@
 #include "ring/registry.h"
 
 enum {
-    STATUS_SIGNALLED = 128,
     PATIENCE_MS = 1000,                 /* with a slow reader of a killed job's output */
     GIVE_UP_MS = AGENT_GRACE_MS + 3000, /* on a node that does not report its clean-up */
 };
@@ -92,7 +92,7 @@ void job_kill(struct job *job, int signal, const char *reason)
 {
     if (!job->stopping && signal != SIGPIPE)
         job_say(job, "job %" PRIu64 ": %s", job->number, reason);
-    set_outcome(job, "killed", STATUS_SIGNALLED + signal, reason);
+    set_outcome(job, "killed", JOBS_STATUS_SIGNALLED + signal, reason);
     job->drop_output_at_ms = MIN(job->drop_output_at_ms, clock_deadline_ms(PATIENCE_MS));
     stop(job, signal == SIGINT ? SIGINT : SIGTERM);
 }
@@ -297,7 +297,7 @@ static int prepare(struct job *job, struct error *error)
     if (open_copies(job, error) < 0)
         return -1;
     if (ring_connect(ring_socket_path(job->client), &job->events) < 0 ||
-        ring_subscribe(job->events, AGENT_JOBS_CHANNEL, 0) < 0 ||
+        ring_subscribe(job->events, JOBS_CHANNEL, 0) < 0 ||
         ring_registry_count(job->client, "jobs", &job->number) < 0)
         return error_set(error, "cannot start a job: %s", ring_error_text());
     if (job->spec.trace_io && record_tracing(job, error) < 0)

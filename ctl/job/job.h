@@ -33,7 +33,7 @@ struct job_hooks {
     /* The ring's members have changed, or are known for the first time. */
     void (*view)(struct job *job, const struct ring_members *members);
 
-    /* An order for this job, other than "kill", came on AGENT_JOBS_CHANNEL. */
+    /* An order for this job, other than "kill", came on JOBS_CHANNEL. */
     void (*order)(struct job *job, const char *op, json_t *order);
 
     /* Takes the processes' standard output instead of ringctl's own. */

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/jobs.h"
 #include "common/text.h"
 #include "common/utf8.h"
 #include "ctl/ctl.h"
@@ -234,7 +235,7 @@ int record_send_order(struct ring_client *client, const json_t *record, const ch
     json_object_set_new(order, "op", json_string(op));
     char *text = must(json_dumps(order, JSON_COMPACT));
     int result =
-        ring_send(client, RING_ALL, AGENT_JOBS_CHANNEL, text, strlen(text), CTL_REQUEST_TIMEOUT_MS);
+        ring_send(client, RING_ALL, JOBS_CHANNEL, text, strlen(text), CTL_REQUEST_TIMEOUT_MS);
     if (result < 0)
         ctl_fail("cannot reach job %" PRIu64 ": %s", record_number(record), ring_error_text());
     free(text);

@@ -6,16 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/jobs.h"
 #include "common/text.h"
 #include "ctl/ctl.h"
 #include "ctl/job/internal.h"
 #include "ctl/job/pmi_format.h"
 #include "ctl/job/record.h"
-
-enum {
-    STATUS_NOT_FOUND = 127,
-    STATUS_SIGNALLED = 128,
-};
 
 struct job_process *process_find(struct job *job, uint32_t number)
 {
@@ -281,7 +277,7 @@ void process_ended(struct job_process *process, const struct bytes *fields)
     struct error failure;
     if (fields_get(fields, "error") != NULL) {
         error_set(&failure, "%s: %s", process->node->name, fields_get(fields, "error"));
-        if (status == STATUS_NOT_FOUND)
+        if (status == JOBS_STATUS_NOT_FOUND)
             text_append(failure.text, sizeof failure.text, "; install it there, or ship it with %s",
                         world->number > 0 ? "--copy or --copy-file" : "--copy");
         end(process, status, failure.text, together);
@@ -302,7 +298,7 @@ void process_ended(struct job_process *process, const struct bytes *fields)
                                          : " before MPI_Init");
     name_subject(process, &failure);
     if (signal != 0)
-        status = STATUS_SIGNALLED + signal;
+        status = JOBS_STATUS_SIGNALLED + signal;
     else if (deserted && status == 0)
         status = CTL_FAILED;
     end(process, status, status != 0 ? failure.text : NULL, together && (signal != 0 || deserted));

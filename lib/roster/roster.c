@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/jobs.h"
 #include "common/util.h"
 #include "ring/registry.h"
 
@@ -233,7 +234,7 @@ int roster_tell(struct ring_client *client, uint64_t job, const char *news, uint
     json_t *message = json_pack("{sI ss sI so*}", "job", (json_int_t)job, "op", news, "group",
                                 (json_int_t)group, "text", json_string(text));
     char *bytes = json_dumps(message, JSON_COMPACT);
-    int result = bytes ? ring_send(client, RING_ALL, "ringd.tools.jobs", bytes, strlen(bytes),
+    int result = bytes ? ring_send(client, RING_ALL, JOBS_CHANNEL, bytes, strlen(bytes),
                                    RING_REGISTRY_TIMEOUT_MS)
                        : RING_ENOMEM;
     free(bytes);
