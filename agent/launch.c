@@ -49,21 +49,28 @@ static const char *const inherited_variables[] = {
 
 static struct rlimit inherited_file_limit;
 
+/* Add a path to the end of a colon list. An empty item would stand for the current directory. */
+static void append_to_variable(const char *name, const char *path, const char *rest)
+{
+    const char *before = getenv(name);
+    bool is_empty = before == NULL || before[0] == '\0';
+    struct bytes list = { 0 };
+    fields_add(&list, "%s%s%s%s", is_empty ? "" : before, is_empty ? "" : ":", path, rest);
+    setenv(name, list.data, 1);
+    bytes_clear(&list);
+}
+
 /* MPI needs distinct host names for the nodes of one world; see abi/nodename.c. */
 static void name_the_node(const char *directory)
 {
     const char *node = getenv("RING_NODE"), *size = getenv("PMI_SIZE");
-    const char *local_size = getenv("MPI_LOCALNRANKS"), *chosen = getenv("LD_PRELOAD");
+    const char *local_size = getenv("MPI_LOCALNRANKS");
     char host[HOST_NAME_MAX + 1];
     if (node == NULL || size == NULL || local_size == NULL || strcmp(size, local_size) == 0 ||
         gethostname(host, sizeof host) < 0 || strcmp(host, node) == 0 ||
         strpbrk(directory, " :") != NULL)
         return;
-    struct bytes list = { 0 };
-    fields_add(&list, "%s%s%s/abi/libringd-nodename.so", chosen != NULL ? chosen : "",
-               chosen != NULL ? ":" : "", directory);
-    setenv("LD_PRELOAD", list.data, 1);
-    bytes_clear(&list);
+    append_to_variable("LD_PRELOAD", directory, "/abi/libringd-nodename.so");
 }
 
 /* Beside the agent are libraries under the names that distributions give their MPICH. They lead to
@@ -75,12 +82,7 @@ static void use_the_rings_mpich(void)
         return;
     const char *directory = dirname(self);
     name_the_node(directory);
-    const char *chosen = getenv("LD_LIBRARY_PATH");
-    struct bytes path = { 0 };
-    fields_add(&path, "%s%s%s/abi", chosen != NULL ? chosen : "", chosen != NULL ? ":" : "",
-               directory);
-    setenv("LD_LIBRARY_PATH", path.data, 1);
-    bytes_clear(&path);
+    append_to_variable("LD_LIBRARY_PATH", directory, "/abi");
     free(self);
 }
 
@@ -166,11 +168,7 @@ static bool preload_io_tracer(char *text)
         return false;
     }
     /* Last, since a sanitizer's runtime has to be first. */
-    const char *others = getenv("LD_PRELOAD");
-    struct bytes list = { 0 };
-    fields_add(&list, "%s%s%s", others != NULL ? others : "", others != NULL ? ":" : "", path);
-    setenv("LD_PRELOAD", list.data, 1);
-    bytes_clear(&list);
+    append_to_variable("LD_PRELOAD", path, "");
     return true;
 }
 
