@@ -87,6 +87,9 @@ static int place(struct job *job, const struct ring_members *members, size_t ski
     size_t count = fields_number(&program->request, "nprocs");
     if (count < 1 || count > PLACEMENT_PROCESSES_MAX)
         return error_set(error, "maxprocs must be from 1 to %d", PLACEMENT_PROCESSES_MAX);
+    if (skipped + count > PLACEMENT_PROCESSES_MAX)
+        return error_set(error, "its programs' maxprocs add up to more than the limit of %d",
+                         PLACEMENT_PROCESSES_MAX);
     const char *host = info(program, "host"), *hosts = info(program, "hosts");
     if ((host != NULL) + (hosts != NULL) + (program->hostfile.count > 0) > 1)
         return error_set(error, "set only one of the info keys host, hosts and hostfile");

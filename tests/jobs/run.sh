@@ -95,6 +95,11 @@ bad_spawn_leaves_the_job_alive() {
     echo a:0 >hosts
     fails 0 'hosts:1: the count is "0"' on a run -n 1 -- "$guest" parent self 1 hostfile hosts
     fails 0 '1 lives on' on a run -n 2 -- "$guest" parent absent 2 hosts c,d
+    # The second program names no file, so nothing can start even if the sum goes unchecked.
+    lines mcmd=spawn nprocs=40000 execname=true totspawns=2 spawnssofar=1 endcmd \
+        mcmd=spawn nprocs=40000 totspawns=2 spawnssofar=2 endcmd >request
+    fails 0 'add up to more than the limit of 65536' \
+        on a run -n 1 -- sh -c 'cat request >&3; head -n 1 <&3'
 }
 
 names_belong_to_the_ring_until_their_job_ends() {
