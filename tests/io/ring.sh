@@ -11,9 +11,10 @@ netns_enter "$@"
 netns_add a b c
 netns_ringd a
 netns_ctl a wait --members 1 --timeout 60
-for host in b c; do
-    netns_ringd $host --join "$(netns_address a)"
-done
+# One at a time, since the tests count on the ranks being in this order.
+netns_ringd b --join "$(netns_address a)"
+netns_ctl b wait --members 2 --timeout 60
+netns_ringd c --join "$(netns_address a)"
 for host in a b c; do
     netns_ctl $host wait --members 3 --timeout 60
 done
