@@ -21,12 +21,13 @@ struct registry {
     uint64_t since; /* this node's */
     uint64_t revision;
 
-    /* Each is {"value"}, with "rank", "since" and "client" if it is tied. Jansson keeps the order
-     * of insertion, which is the order in which durable entries are crowded out. */
+    /* Each is {"value"}, with "rank", "since" and "client" if it is tied, or perhaps "spared" if
+     * not. Jansson keeps the order of insertion, in which durable entries are crowded out. */
     json_t *entries;
     json_t *counters;
     struct usage tied;
     struct usage durable;
+    size_t spared_count;
 
     bool snapshot_wanted;
     json_t *held;     /* [from, operation] since the view; NULL once synced */
@@ -66,6 +67,11 @@ static bool is_tied(const json_t *entry)
     return json_object_get(entry, "rank") != NULL;
 }
 
+static bool is_spared(const json_t *entry)
+{
+    return json_is_true(json_object_get(entry, "spared"));
+}
+
 static size_t size_of(const char *key, const json_t *entry)
 {
     return strlen(key) + json_string_length(json_object_get(entry, "value"));
@@ -89,6 +95,7 @@ static bool erase(struct registry *registry, const char *key)
         return false;
     usage_of(registry, entry)->count--;
     usage_of(registry, entry)->bytes -= size_of(key, entry);
+    registry->spared_count -= is_spared(entry);
     note_change(registry, key);
     json_object_del(registry->entries, key);
     return true;
@@ -99,6 +106,7 @@ static void insert(struct registry *registry, const char *key, json_t *entry)
     erase(registry, key);
     usage_of(registry, entry)->count++;
     usage_of(registry, entry)->bytes += size_of(key, entry);
+    registry->spared_count += is_spared(entry);
     json_object_set(registry->entries, key, entry);
     note_change(registry, key);
 }
@@ -112,7 +120,7 @@ static void crowd_out(struct registry *registry)
         if (registry->durable.count <= REGISTRY_DURABLE_MAX &&
             registry->durable.bytes <= REGISTRY_DURABLE_BYTES)
             break;
-        if (!is_tied(entry))
+        if (!is_tied(entry) && (!is_spared(entry) || registry->spared_count > REGISTRY_SPARED_MAX))
             erase(registry, key);
     }
 }
@@ -147,6 +155,9 @@ static enum registry_outcome put(struct registry *registry, int32_t from, const 
                  ? json_pack("{sO}", "value", value)
                  : json_pack("{sO si sI sI}", "value", value, "rank", from, "since",
                              (json_int_t)owner->since, "client", number_in(operation, "client")));
+    if (!is_tied(entry) && is_spared(operation) &&
+        size_of(key, entry) <= REGISTRY_SPARED_ENTRY_BYTES)
+        json_object_set_new(entry, "spared", json_true());
     bool fits = !is_tied(entry) || has_room_to_tie(registry, key, entry);
     if (fits) {
         insert(registry, key, entry);

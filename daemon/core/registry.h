@@ -19,6 +19,8 @@ enum {
     REGISTRY_TIED_BYTES = 4 * 1024 * 1024,
     REGISTRY_DURABLE_MAX = 8192,
     REGISTRY_DURABLE_BYTES = 16 * 1024 * 1024,
+    REGISTRY_SPARED_MAX = 4096,         /* of the durable; beyond it the oldest give way too */
+    REGISTRY_SPARED_ENTRY_BYTES = 1024, /* a larger entry is not spared */
     REGISTRY_COUNTERS_MAX = 1024,
 };
 

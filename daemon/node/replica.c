@@ -99,7 +99,7 @@ static void submit(struct node *node, struct local_client *client, json_t *reque
     bool reads = asks_to(request, "get") || asks_to(request, "list");
     json_t *operation = make_operation(reads ? "read" : codec_string(request, "verb"), client->id);
     json_object_set_new(operation, "request", json_integer(client->request_id));
-    static const char *const passed[] = { "key", "value", "durable", "if_absent" };
+    static const char *const passed[] = { "key", "value", "durable", "if_absent", "spared" };
     for (size_t i = 0; i < COUNT_OF(passed) && !reads; i++)
         json_object_set(operation, passed[i], json_object_get(request, passed[i]));
 

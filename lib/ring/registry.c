@@ -60,8 +60,10 @@ int ring_registry_put(struct ring_client *client, const char *key, json_t *value
             ? ring_fail(RING_EINVAL, "the value of \"%.80s\" exceeds the limit of %zu bytes", key,
                         RING_REGISTRY_VALUE_MAX)
             : tell(client, "put", key,
-                   json_pack("{ss sb sb}", "value", text, "durable", flags & RING_REGISTRY_DURABLE,
-                             "if_absent", flags & RING_REGISTRY_IF_ABSENT));
+                   json_pack("{ss sb sb sb}", "value", text, "durable",
+                             flags & RING_REGISTRY_DURABLE, "if_absent",
+                             flags & RING_REGISTRY_IF_ABSENT, "spared",
+                             flags & RING_REGISTRY_SPARED));
     free(text);
     return result;
 }

@@ -29,6 +29,9 @@ enum {
     RING_REGISTRY_DURABLE = 1,
     /* Leave an existing entry alone, and return RING_REGISTRY_TAKEN. */
     RING_REGISTRY_IF_ABSENT = 2,
+    /* For a small durable entry that a running job depends on: others are crowded out instead.
+     * It is ignored beyond the limits in daemon/core/registry.h. */
+    RING_REGISTRY_SPARED = 4,
 };
 
 /* Set a key to any JSON value. Takes the reference to `value`, and treats NULL as RING_ENOMEM, so

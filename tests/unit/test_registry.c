@@ -172,6 +172,39 @@ START_TEST(oldest_durable_entries_make_room_and_tied_ones_are_refused)
 }
 END_TEST
 
+static void put_spared(const char *key, const char *value)
+{
+    json_t *operation = json_pack("{si ss ss ss sb sb}", "version", REGISTRY_VERSION, "op", "put",
+                                  "key", key, "value", value, "durable", true, "spared", true);
+    deliver(0, operation);
+    json_decref(operation);
+}
+
+START_TEST(spared_entries_outlast_newer_ones_within_their_limits)
+{
+    change_view(0x1);
+    settle();
+    char large[REGISTRY_SPARED_ENTRY_BYTES + 1] = "", key[32];
+    memset(large, 'x', REGISTRY_SPARED_ENTRY_BYTES);
+    put_spared("large", large);
+    for (int i = 0; i <= REGISTRY_SPARED_MAX; i++) {
+        snprintf(key, sizeof key, "spared%d", i);
+        put_spared(key, "x");
+    }
+    change_view(0x3);
+    settle();
+    for (int i = 0; i <= REGISTRY_DURABLE_MAX - REGISTRY_SPARED_MAX; i++) {
+        snprintf(key, sizeof key, "newer%d", i);
+        perform(0, 1, "put", key, "x", "durable");
+    }
+    for (int node = 0; node < 2; node++) {
+        ck_assert(!value_at(node, "large") && !value_at(node, "spared0"));
+        ck_assert(value_at(node, "spared1"));
+        ck_assert(!value_at(node, "newer0") && value_at(node, "newer1"));
+    }
+}
+END_TEST
+
 START_TEST(entrant_applies_what_overtook_its_snapshot)
 {
     change_view(0x1);
@@ -244,6 +277,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, first_writer_of_a_name_wins);
     tcase_add_test(cases, tied_entries_go_with_their_client_or_node);
     tcase_add_test(cases, oldest_durable_entries_make_room_and_tied_ones_are_refused);
+    tcase_add_test(cases, spared_entries_outlast_newer_ones_within_their_limits);
     tcase_add_test(cases, entrant_applies_what_overtook_its_snapshot);
     tcase_add_loop_test(cases, copies_agree_however_views_and_snapshots_interleave, 0, 20);
     suite_add_tcase(suite, cases);
