@@ -32,6 +32,7 @@ static const char *const inherited_variables[] = {
     "RING_RANK",
     "RING_SOCKET",
     "MPIR_CVAR_CH4_NETMOD",
+    "UCX_MEM_EVENTS",
     "FI_PROVIDER",
     "FI_TCP_IFACE",
     "FI_TCP_PORT_LOW_RANGE",

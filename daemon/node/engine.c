@@ -181,6 +181,7 @@ static void on_pmi_closed(void *context, int error)
 void engine_choose_network(const struct node *node, struct spawn *spawn)
 {
     spawn_set(spawn, "MPIR_CVAR_CH4_NETMOD=ofi");
+    spawn_set(spawn, "UCX_MEM_EVENTS=no");
     spawn_set(spawn, "FI_PROVIDER=tcp");
     spawn_set(spawn, "FI_TCP_IFACE=%s", node->control.interface);
     if (node->config.mpi_port_low != 0) {
@@ -200,7 +201,6 @@ static void set_environment(const struct node *node, struct spawn *spawn)
     engine_choose_network(node, spawn);
     if (node->engine.proven)
         spawn_set(spawn, ENGINE_PROVEN_VARIABLE "=1");
-    spawn_set(spawn, "UCX_MEM_EVENTS=no");
     spawn_set(spawn, "UCX_HANDLE_ERRORS=none");
     spawn_set(spawn, "UCX_DEBUG_SIGNO=0");
     spawn_set(spawn, "HWLOC_COMPONENTS=no_os,stop");
