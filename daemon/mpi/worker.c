@@ -11,15 +11,15 @@
 
 #include "common/clock.h"
 #include "common/passing.h"
-#include "common/spin.h"
 #include "common/text.h"
 #include "mpi/fabric.h"
 #include "mpi/link.h"
+#include "mpi/spin.h"
 
 enum {
     LINKS_MAX = 10, /* two in use; the rest retired, and catching frames that were on their way */
     RETIRE_BEATS = 2,
-    HANG_UP_BEATS = 15, /* well past the silence for which the supervisor gives a link up */
+    HANG_UP_BEATS = 10, /* well past the silence for which the supervisor gives a link up */
     BURST_FRAMES = 8,   /* in one direction, before the other has its turn */
 };
 

@@ -319,7 +319,7 @@ int config_load(struct config *config, const struct config_flags *flags, struct 
         .listen = ":7470",
         .log_level = "info",
         .encrypt_links = true,
-        .heartbeat_ms = 200,
+        .heartbeat_ms = 250,
         .failure_timeout_ms = 1000,
         .subscriber_timeout_ms = 2000,
         .retain_mib = 64,

@@ -262,7 +262,7 @@ void engine_tick(struct node *node, uint64_t elapsed_ms)
     bool alive = engine->ready && (pulse != engine->pulse || links_making(node));
     engine->pulse = pulse;
     engine->silent_ms = alive ? 0 : engine->silent_ms + elapsed_ms;
-    if (engine->ready && engine->silent_ms >= node->config.failure_timeout_ms) {
+    if (engine->ready && engine->silent_ms >= 2 * node->memory.board->beat_ms) {
         engine_kill(node, "it is stuck");
     } else if (!engine->killed && engine->silent_ms >= START_TIMEOUT_MS) {
         engine->failed_starts++;

@@ -57,7 +57,7 @@ int memory_open(struct node *node, struct error *error)
     pthread_mutex_init(&board->lock, &attributes);
     pthread_mutexattr_destroy(&attributes);
     /* Links are given up after two failure timeouts, so they can beat more slowly. */
-    board->beat_ms = node->config.failure_timeout_ms * 2 / 5;
+    board->beat_ms = node->config.failure_timeout_ms * 3 / 5;
     for (unsigned i = 0; i < STORE_SLOTS_MAX; i++)
         memory->slots[i].bell = -1;
     return 0;

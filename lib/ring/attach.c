@@ -14,7 +14,6 @@
 
 enum {
     ATTACH_TIMEOUT_MS = 10000,
-    SPIN_US = 100,
 };
 
 /* Only the client's own slot is writable, so that its stray pointers harm nobody else. */
@@ -137,9 +136,6 @@ static int await_news(struct ring_client *client, uint32_t news, int timeout_ms,
     struct attachment *attachment = client->attachment;
     uint64_t deadline_ms = clock_deadline_ms(timeout_ms);
     int result = RING_ETIMEOUT;
-    while (result == RING_ETIMEOUT && timeout_ms != 0 &&
-           spin_once(&attachment->spin, clock_now_us()))
-        result = attempt(client, context);
     while (result == RING_ETIMEOUT) {
         /* Ask for the bell, then look again: news that came in between rang none. */
         attachment->sender.slot->wake_client |= news;
@@ -164,11 +160,7 @@ int ring_await(struct ring_client *client, uint32_t news, int timeout_ms,
     int result = attempt(client, context);
     if (result != RING_ETIMEOUT)
         return result;
-    if (timeout_ms != 0)
-        spin_begin(&attachment->spin, clock_now_us());
     result = await_news(client, news, timeout_ms, attempt, context);
-    if (timeout_ms != 0)
-        spin_end(&attachment->spin, clock_now_us(), SPIN_US);
 
     /* There is one bell, and this wait may have taken a ring that the caller's poll loop is owed.
      */

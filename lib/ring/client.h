@@ -5,7 +5,6 @@
 #include <limits.h>
 
 #include "common/passing.h"
-#include "common/spin.h"
 #include "ring/request.h"
 #include "store/reader.h"
 #include "store/sender.h"
@@ -21,7 +20,6 @@ struct attachment {
     int epoll_fd;      /* the bell, and the socket's closing */
     bool polled;       /* the caller has `epoll_fd` too */
     uint32_t expected; /* the news for which calls last timed out */
-    struct spin spin;
     struct sender sender;
 };
 

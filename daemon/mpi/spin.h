@@ -4,8 +4,8 @@
  * not, so a ring with little traffic spends nothing on it. Each turn yields the core, so that
  * spinners who share one do not hold up the very process they wait for. Zeroed, it does not spin.
  */
-#ifndef COMMON_SPIN_H
-#define COMMON_SPIN_H
+#ifndef MPI_SPIN_H
+#define MPI_SPIN_H
 
 #include <sched.h>
 #include <stdbool.h>
