@@ -18,7 +18,7 @@
 
 enum {
     FRAME_MAX = 66 * 1024,
-    QUEUE_FRAMES = 4096,
+    QUEUE_FRAMES = 512,
 };
 
 struct frame {
