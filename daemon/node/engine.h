@@ -16,7 +16,7 @@ struct engine {
     pid_t pid; /* 0 if there is none */
     bool ready;
     bool killed;
-    bool proven; /* this one or an earlier one got ready */
+    bool proven;                     /* this one or an earlier one got ready */
     char service[SERVICE_NAME_SIZE]; /* the name that it publishes */
     char address[ADDRESS_TEXT_SIZE]; /* at which its libfabric listens */
 

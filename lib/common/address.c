@@ -46,9 +46,10 @@ int address_parse(struct address *address, const char *text, bool look_up, struc
     if (result != 0)
         return error_set(error, "cannot find the address of %s: %s", host, gai_strerror(result));
     const struct addrinfo *best = found;
-    while (best && best->ai_family != AF_INET)
-        best = best->ai_next;
-    best = best ? best : found;
+    for (const struct addrinfo *other = found->ai_next; other; other = other->ai_next) {
+        if (best->ai_family != AF_INET && other->ai_family == AF_INET)
+            best = other;
+    }
     *address = (struct address){ 0 };
     memcpy(address, best->ai_addr, best->ai_addrlen);
     freeaddrinfo(found);

@@ -71,7 +71,7 @@ static void change_in_order(struct sim *sim)
 
 static void partition(struct sim *sim)
 {
-    uint8_t sides[SIM_MACHINES_MAX];
+    uint8_t sides[SIM_MACHINES_MAX] = { 0 };
     bool one_way = sim_random(sim, 3) == 0;
     for (unsigned i = 0; i < sim->machine_count; i++)
         sides[i] = (uint8_t)sim_random(sim, 2);
