@@ -16,6 +16,7 @@
 
 enum {
     START_TIMEOUT_MS = 30000,
+    RESTART_TIMEOUT_MS = 5000, /* the ring is waiting; only a second try gets the full time */
     FAILED_STARTS_MAX = 3,
 };
 
@@ -262,9 +263,11 @@ void engine_tick(struct node *node, uint64_t elapsed_ms)
     bool alive = engine->ready && (pulse != engine->pulse || links_making(node));
     engine->pulse = pulse;
     engine->silent_ms = alive ? 0 : engine->silent_ms + elapsed_ms;
+    bool restart = engine->proven && engine->failed_starts == 0;
     if (engine->ready && engine->silent_ms >= 2 * node->memory.board->beat_ms) {
         engine_kill(node, "it is stuck");
-    } else if (!engine->killed && engine->silent_ms >= START_TIMEOUT_MS) {
+    } else if (!engine->killed &&
+               engine->silent_ms >= (restart ? RESTART_TIMEOUT_MS : START_TIMEOUT_MS)) {
         engine->failed_starts++;
         engine_kill(node, "it is stuck in starting");
     }

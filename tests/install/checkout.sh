@@ -31,6 +31,8 @@ in_root "$debian" --user=alice --chdir=/home/alice/ringd <<<'scripts/install /op
 passed "scripts/install"
 in_root "$debian" --user=alice --chdir=/home/alice/ringd <<<'scripts/test'
 passed "scripts/test"
+in_root "$debian" --user=alice --chdir=/home/alice/ringd <<<'sudo scripts/install && id ringd && ringd --version'
+passed "sudo scripts/install"
 
 rm -rf "$debian"/home/alice/{ringd,.cache,.local}
 in_root "$debian" --user=bob --private-network --bind-ro="$root/tests/install:/check" <<'SCRIPT'
