@@ -34,6 +34,34 @@ struct registry {
     json_t *arriving; /* the entries of a snapshot so far */
 };
 
+char *registry_encode(json_t *message, size_t *size)
+{
+    const json_t *value = json_object_get(message, "value");
+    json_t *rest = must(json_copy(message));
+    json_object_del(rest, "value");
+    char *bytes = must(json_dumps(rest, JSON_COMPACT));
+    json_decref(rest);
+    *size = strlen(bytes);
+    if (!json_is_string(value))
+        return bytes;
+    bytes = must(realloc(bytes, *size + 1 + json_string_length(value)));
+    bytes[(*size)++] = '\n';
+    memcpy(bytes + *size, json_string_value(value), json_string_length(value));
+    *size += json_string_length(value);
+    return bytes;
+}
+
+json_t *registry_decode(const char *bytes, size_t size)
+{
+    const char *end = memchr(bytes, '\n', size);
+    size_t line = end ? (size_t)(end - bytes) : size;
+    json_t *message = json_loadb(bytes, line, 0, NULL);
+    /* A value with a zero byte could not be parsed as part of a snapshot. */
+    if (end && !memchr(end, '\0', size - line))
+        json_object_set_new(message, "value", json_stringn(end + 1, size - line - 1));
+    return message;
+}
+
 struct registry *registry_create(const struct registry_hooks *hooks)
 {
     struct registry *registry = must(calloc(1, sizeof *registry));

@@ -40,11 +40,17 @@ enum registry_outcome {
  *   read     nothing: it marks a place in the order */
 struct registry_hooks {
     void *context;
-    void (*broadcast)(void *context, const json_t *message);
+    void (*broadcast)(void *context, json_t *message);
     void (*applied)(void *context, int32_t from, const json_t *operation,
                     enum registry_outcome outcome);
     void (*changed)(void *context, const char *key);
 };
+
+/* A message travels as one line of JSON, with its "value", if that is a string, after the line and
+ * not in it. Every member gets each value, and so has only to copy it, not to parse it.
+ * The first returns new bytes, the second a new object, or NULL for what is no message. */
+char *registry_encode(json_t *message, size_t *size);
+json_t *registry_decode(const char *bytes, size_t size);
 
 struct registry;
 

@@ -27,11 +27,12 @@ static bool asks_to(const json_t *request, const char *verb)
     return strcmp(codec_string(request, "verb"), verb) == 0;
 }
 
-static bool post(struct node *node, const json_t *message)
+static bool post(struct node *node, json_t *message)
 {
-    char *text = must(json_dumps(message, JSON_COMPACT));
-    bool taken = feed_post(node, RING_ALL, CHANNEL, text, strlen(text));
-    free(text);
+    size_t size;
+    char *bytes = registry_encode(message, &size);
+    bool taken = feed_post(node, RING_ALL, CHANNEL, bytes, size);
+    free(bytes);
     return taken;
 }
 
@@ -177,7 +178,7 @@ static void on_changed(void *context, const char *key)
 }
 
 /* If the node takes no messages it is leaving the ring, and the next view brings a new snapshot. */
-static void on_broadcast(void *context, const json_t *message)
+static void on_broadcast(void *context, json_t *message)
 {
     post(context, message);
 }
@@ -217,7 +218,7 @@ void replica_hear(struct node *node, const struct ring_event *event)
     if (event->kind != RING_EVENT_MESSAGE || event->type != 'A' ||
         strcmp(event->channel, CHANNEL) != 0)
         return;
-    json_t *message = json_loadb(event->data, event->size, 0, NULL);
+    json_t *message = registry_decode(event->data, event->size);
     registry_deliver(node->replica.registry, event->from, message);
     json_decref(message);
 }

@@ -1,8 +1,9 @@
-/* Operations and snapshots, one a line, at the eldest member and at an entrant. */
+/* Operations and snapshots, one a line, at the eldest member and at an entrant. The input as a
+ * whole is one more: an operation and its value. */
 #include "core/registry.h"
 #include "fuzz/fuzz.h"
 
-static void on_broadcast(void *context, const json_t *message)
+static void on_broadcast(void *context, json_t *message)
 {
     json_array_append_new(context, json_deep_copy(message));
 }
@@ -42,6 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     json_t *messages = json_array();
     for (struct input input = { data, size }; input.size > 0;)
         json_array_append_new(messages, input_json(input_line(&input)));
+    json_array_append_new(messages, registry_decode((const char *)data, size));
     json_t *snapshot = json_array();
     struct registry_hooks hooks = { snapshot, on_broadcast, on_applied, on_changed };
     struct registry *eldest = registry_create(&hooks);

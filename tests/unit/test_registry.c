@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/util.h"
 #include "core/registry.h"
 #include "ring/registry.h"
 #include "support/suite.h"
@@ -19,7 +20,7 @@ static struct node {
 static json_t *in_flight; /* [from, message] */
 static uint64_t view_number;
 
-static void broadcast(void *context, const json_t *message)
+static void broadcast(void *context, json_t *message)
 {
     json_array_append_new(in_flight, json_pack("[io]", (int)((struct node *)context - nodes),
                                                json_deep_copy(message)));
@@ -84,10 +85,15 @@ static void change_view(unsigned members)
 
 static void deliver(int from, json_t *message)
 {
+    size_t size;
+    char *bytes = registry_encode(message, &size);
+    json_t *received = registry_decode(bytes, size);
     for (int i = 0; i < NODES; i++) {
         if (nodes[i].since != 0)
-            registry_deliver(nodes[i].registry, from, message);
+            registry_deliver(nodes[i].registry, from, received);
     }
+    json_decref(received);
+    free(bytes);
 }
 
 static bool deliver_next(void)
@@ -268,6 +274,29 @@ START_TEST(copies_agree_however_views_and_snapshots_interleave)
 }
 END_TEST
 
+#define BYTES(text) text, sizeof(text) - 1
+
+static const struct {
+    const char *bytes;
+    size_t size;
+    const char *value; /* NULL for none */
+} travelling[] = {
+    { BYTES("{\"op\":\"put\"}"), NULL },
+    { BYTES("{\"op\":\"put\"}\n"), "" },
+    { BYTES("{\"op\":\"put\"}\n{\"a\":\n\"caf\xc3\xa9\"}"), "{\"a\":\n\"caf\xc3\xa9\"}" },
+    { BYTES("{\"op\":\"put\"}\n\"\xff\""), NULL },
+    { BYTES("{\"op\":\"put\"}\n1\0"), NULL },
+};
+
+START_TEST(a_value_travels_as_it_is_unless_a_snapshot_could_not_carry_it)
+{
+    json_t *message = registry_decode(travelling[_i].bytes, travelling[_i].size);
+    ck_assert_pstr_eq(json_string_value(json_object_get(message, "op")), "put");
+    ck_assert_pstr_eq(json_string_value(json_object_get(message, "value")), travelling[_i].value);
+    json_decref(message);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("registry");
@@ -280,6 +309,8 @@ Suite *test_suite(void)
     tcase_add_test(cases, spared_entries_outlast_newer_ones_within_their_limits);
     tcase_add_test(cases, entrant_applies_what_overtook_its_snapshot);
     tcase_add_loop_test(cases, copies_agree_however_views_and_snapshots_interleave, 0, 20);
+    tcase_add_loop_test(cases, a_value_travels_as_it_is_unless_a_snapshot_could_not_carry_it, 0,
+                        COUNT_OF(travelling));
     suite_add_tcase(suite, cases);
     return suite;
 }
