@@ -2,6 +2,7 @@
 iotrace_sources = files(
   'decode.c',
   'exchange.c',
+  'hints.c',
   'opening.c',
   'peers.c',
   'pmpi.c',

@@ -7,40 +7,9 @@
 #include <sys/stat.h>
 
 #include "common/text.h"
-#include "common/utf8.h"
 #include "iomodel/aggregators.h"
 #include "iotrace/pmpi.h"
 #include "iotrace/publish.h"
-
-json_t *opening_asked_hints(MPI_Info info)
-{
-    json_t *hints = json_object();
-    int count = 0;
-    if (info != MPI_INFO_NULL)
-        pmpi.Info_get_nkeys(info, &count);
-    for (int i = 0; i < count; i++) {
-        char key[MPI_MAX_INFO_KEY + 1] = "";
-        char value[MPI_MAX_INFO_VAL + 1] = "";
-        int size = sizeof value;
-        int found = 0;
-        pmpi.Info_get_nthkey(info, i, key);
-        pmpi.Info_get_string(info, key, &size, value, &found);
-        json_t *name = utf8_json_string(key);
-        json_object_set_new(hints, json_string_value(name), utf8_json_string(value));
-        json_decref(name);
-    }
-    return hints;
-}
-
-json_t *opening_hints_in_effect(MPI_File file)
-{
-    MPI_Info info;
-    if (pmpi.File_get_info(file, &info) != MPI_SUCCESS)
-        return NULL;
-    json_t *hints = opening_asked_hints(info);
-    pmpi.Info_free(&info);
-    return hints;
-}
 
 void opening_find_place(struct opening_place *place)
 {

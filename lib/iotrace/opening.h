@@ -6,10 +6,6 @@
 
 #include "iomodel/record.h"
 
-/* New objects of strings: the hints in `info`, and those in effect. NULL if memory runs out. */
-json_t *opening_asked_hints(MPI_Info info);
-json_t *opening_hints_in_effect(MPI_File file);
-
 /* Where one rank runs. */
 struct opening_place {
     char node[256];

@@ -15,8 +15,8 @@
 
 enum {
     /* Between passes over the reports, unless a flush is waiting. Within these bounds, a pause is
-     * a thousand times the work of the pass before it. */
-    PAUSE_MIN_MS = 500,
+     * a thousand times the work of the pass before it. A hundred listed calls take 2 ms or more. */
+    PAUSE_MIN_MS = 2000,
     PAUSE_MAX_MS = 5000,
     FLUSH_MS = 10000,
     CLOSED_TRIES = 10, /* passes that may fail before a closed file's record is dropped */
@@ -47,6 +47,7 @@ static struct {
     uint64_t changes;   /* made so far */
     uint64_t attempted; /* of those, how many a finished pass has seen */
     uint64_t awaited;   /* and how many a flush has asked for */
+    uint64_t flushed;   /* and has waited for, in vain or not */
     bool retry;
 } shared = {
     .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -232,6 +233,21 @@ void publish_untraced(const char *reason)
     announce_and_unlock();
 }
 
+static void ask_for_pass(void)
+{
+    if (shared.awaited == shared.changes)
+        return;
+    shared.awaited = ++shared.changes; /* one more pass, even if the last one failed */
+    pthread_cond_broadcast(&shared.news);
+}
+
+void publish_hurry(void)
+{
+    pthread_mutex_lock(&shared.lock);
+    ask_for_pass();
+    pthread_mutex_unlock(&shared.lock);
+}
+
 /* Also run at exit, for a program that never calls MPI_Finalize. It waits once for any change. */
 __attribute__((destructor)) void publish_flush(void)
 {
@@ -243,9 +259,9 @@ __attribute__((destructor)) void publish_flush(void)
     limit.tv_sec++;
     if (pthread_mutex_timedlock(&shared.lock, &limit) != 0)
         return;
-    if (shared.awaited < shared.changes) {
-        shared.awaited = ++shared.changes; /* one more pass, even if the last one failed */
-        pthread_cond_broadcast(&shared.news);
+    ask_for_pass();
+    if (shared.flushed < shared.awaited) {
+        shared.flushed = shared.awaited;
         uint64_t deadline_ms = clock_deadline_ms(FLUSH_MS);
         while (shared.attempted < shared.awaited && wait_until(deadline_ms))
             continue;

@@ -27,6 +27,9 @@ void publish_close(struct report *report);
 /* Count a file that is not traced. `reason` is one of those that docs/collective-io.md lists. */
 void publish_untraced(const char *reason);
 
+/* Offer every change to the daemon now, so that a flush which follows has less to wait for. */
+void publish_hurry(void);
+
 /* Wait, for a bounded time, until every change has been offered to the daemon. */
 void publish_flush(void);
 

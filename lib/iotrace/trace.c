@@ -9,6 +9,7 @@
 
 #include "iotrace/decode.h"
 #include "iotrace/exchange.h"
+#include "iotrace/hints.h"
 #include "iotrace/opening.h"
 #include "iotrace/peers.h"
 #include "iotrace/pmpi.h"
@@ -29,6 +30,11 @@ struct traced_file {
     bool complete_list; /* whether every aggregator is known */
     struct exchange *exchange;
     struct report *report; /* at rank 0 */
+
+    json_t *hints; /* in effect, as last read */
+    /* The hints last asked for, if they changed nothing: asking again will not either. HDF5 repeats
+     * its hints twice for each call, and reading those in effect costs a tenth of a 1 MiB write. */
+    json_t *idle_hints;
 
     struct io_view *view; /* NULL if it could not be decoded */
     int64_t etype_bytes;
@@ -91,24 +97,32 @@ static void destroy(struct traced_file *file)
     if (file->comm != MPI_COMM_NULL)
         pmpi.Comm_free(&file->comm);
     io_view_release(file->view);
+    json_decref(file->hints);
+    json_decref(file->idle_hints);
     free(file);
 }
 
 /* Read the hints anew, since `when` has just been given `info`. */
 static void read_hints(struct traced_file *file, MPI_Info info, const char *when)
 {
-    json_t *hints = opening_hints_in_effect(file->handle);
+    if (hints_match(info, file->idle_hints))
+        return;
+    json_t *asked = hints_of(info);
+    json_t *hints = hints_in_effect(file->handle);
+    json_decref(file->idle_hints);
+    file->idle_hints = json_equal(hints, file->hints) ? json_incref(asked) : NULL;
+    json_decref(file->hints);
+    file->hints = hints;
+
     int aggregators = file->rules.aggregators;
     file->rules = io_rules_from_hints(io_json_hint, hints);
     file->rules.modelled &= file->complete_list && file->rules.aggregators == aggregators;
     file->rules.aggregators = aggregators;
     if (file->report != NULL) {
-        json_t *asked = opening_asked_hints(info);
         io_record_hints(publish_edit(file->report), hints, asked, when);
         publish_edited(file->report);
-        json_decref(asked);
     }
-    json_decref(hints);
+    json_decref(asked);
 }
 
 /* This rank's state for a file, entered in the table, or NULL if there is no room. */
@@ -171,7 +185,7 @@ void trace_opened(void *handle, trace_handle comm_handle, const char *name, int 
         return;
     }
 
-    json_t *hints = opening_hints_in_effect(handle);
+    json_t *hints = hints_in_effect(handle);
     struct opening_place *places = rank == 0 ? calloc((size_t)ranks, sizeof *places) : NULL;
     struct traced_file *file = create(handle, mode, rank, ranks, hints);
     int ready = file != NULL && (rank > 0 || (places != NULL && publish_is_possible()));
@@ -223,6 +237,8 @@ void trace_view_set(void *handle, int64_t displacement, trace_handle etype, trac
         /* ROMIO may have got any way into the change, and is not safe to ask. */
         io_view_release(file->view);
         file->view = NULL;
+        json_decref(file->idle_hints);
+        file->idle_hints = NULL;
         return;
     }
     if (displacement == MPI_DISPLACEMENT_CURRENT)
@@ -262,6 +278,7 @@ void trace_finalizing(void)
     for (size_t i = 0; i < OPEN_MAX; i++)
         destroy(table.files[i]);
     peers_clear();
+    publish_hurry();
 }
 
 void trace_pointer_moved(void *handle)

@@ -145,6 +145,21 @@ class Tracing(unittest.TestCase):
         self.assertEqual((call["two_phase"], call["domains"], call["bytes"]), (None, [], 600))
         self.assertIn('the driver "TESTFS"', ringctl("io"))
 
+    def test_a_hint_that_changes_after_many_repeats_is_noticed(self) -> None:
+        stripes = [0, 0, 0, 400, 400, 400, 0, 256]
+        play = Play(2)
+        play.open("out")
+        for stripe in stripes:
+            play.all("hint", "striping_unit", stripe)
+            play.cyclic_view(100)
+            play.all("call", "write_all", 0, 300, 1)
+        # With its escapes, this key is longer than any that MPI takes.
+        play.all(*["hint", os.fsdecode(b"\xff" * 100), "x", "set_info"] * 3, "close")
+        file = play.run()["files"][0]
+        boundaries = [call["domains"][1]["assigned_first"] for call in file["calls"]]
+        self.assertEqual(boundaries, [stripe or 300 for stripe in stripes])
+        self.assertEqual([hint["key"] for hint in file["ignored_hints"]], ["\\xff" * 100])
+
     def test_files_beyond_the_limit_are_counted(self) -> None:
         play = Play(1)
         for number in range(66):
