@@ -45,7 +45,7 @@ struct io_record {
     json_t *hints;
     json_t *ignored;
     json_t *calls;
-    size_t listing_bytes;
+    size_t listed_rows;
     json_int_t call_count;
     json_int_t lost_calls;
     struct total totals[IO_OPS][IO_OUTCOMES];
@@ -261,7 +261,8 @@ static void list_call(struct io_record *record, const struct io_call *call, int6
                   two_phase_json(call->outcome), "reason", outcome_names[call->outcome], "bytes",
                   (json_int_t)bytes, "domains", domains_json(record, call), "requests",
                   record->ranks <= IO_RECORD_REQUESTS_MAX ? requests_json(record, call) : NULL);
-    record->listing_bytes += json_dumpb(listed, NULL, 0, JSON_COMPACT);
+    record->listed_rows += json_array_size(json_object_get(listed, "domains")) +
+                           json_array_size(json_object_get(listed, "requests"));
     json_array_append_new(record->calls, listed);
 }
 
@@ -275,7 +276,7 @@ void io_record_call(struct io_record *record, const struct io_call *call)
     record->totals[call->op][call->outcome].bytes += bytes;
     if (io_is_two_phase(call->outcome))
         weigh(record, call, bytes);
-    if (record->call_count <= IO_RECORD_CALLS_MAX && record->listing_bytes < IO_RECORD_LISTING_MAX)
+    if (record->call_count <= IO_RECORD_CALLS_MAX && record->listed_rows < IO_RECORD_ROWS_MAX)
         list_call(record, call, bytes);
 }
 

@@ -9,10 +9,10 @@
 
 enum {
     IO_RECORD_VERSION = 1,
-    IO_RECORD_CALLS_MAX = 100,          /* calls listed one by one; the rest are only summed */
-    IO_RECORD_LISTING_MAX = 256 * 1024, /* bytes of JSON after which no further call is listed */
-    IO_RECORD_REQUESTS_MAX = 1024,      /* ranks up to which a listed call has their requests */
-    IO_RECORD_IGNORED_MAX = 64,         /* ignored hints */
+    IO_RECORD_CALLS_MAX = 100,     /* calls listed one by one; the rest are only summed */
+    IO_RECORD_ROWS_MAX = 2500,     /* domains and requests after which no further call is listed */
+    IO_RECORD_REQUESTS_MAX = 1024, /* ranks up to which a listed call has their requests */
+    IO_RECORD_IGNORED_MAX = 64,    /* ignored hints */
 };
 
 /* Registry keys: IO_KEY_JOB + JOB marks a traced job, and IO_KEY_FILE + "JOB/..." is a record. */
