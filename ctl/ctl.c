@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "common/object.h"
 #include "common/text.h"
 
 enum {
@@ -85,17 +86,6 @@ const struct ring_member *ctl_find_member(const struct ring_members *members, co
     return NULL;
 }
 
-const char *ctl_text(const json_t *object, const char *field)
-{
-    const char *text = json_string_value(json_object_get(object, field));
-    return text ? text : "";
-}
-
-long long ctl_integer(const json_t *object, const char *field)
-{
-    return json_integer_value(json_object_get(object, field));
-}
-
 void ctl_print_json(const json_t *value)
 {
     json_dumpf(value, stdout, JSON_ENCODE_ANY);
@@ -113,14 +103,14 @@ const char *ctl_colour(enum ctl_colour colour)
 
 void ctl_print_health(FILE *out, const json_t *status)
 {
-    const char *state = ctl_text(status, "state");
+    const char *state = text_at(status, "state");
     bool healthy = strcmp(state, "working") == 0;
     enum ctl_colour colour =
         json_is_true(json_object_get(status, "quorate")) ? CTL_YELLOW : CTL_RED;
     fprintf(out, "%s%s%s: %s is %s", ctl_colour(healthy ? CTL_GREEN : colour),
-            healthy ? "healthy" : state, ctl_colour(CTL_PLAIN), ctl_text(status, "name"),
-            ctl_text(status, "detail"));
+            healthy ? "healthy" : state, ctl_colour(CTL_PLAIN), text_at(status, "name"),
+            text_at(status, "detail"));
     if (healthy)
-        fprintf(out, " (view %lld)", ctl_integer(status, "view"));
+        fprintf(out, " (view %lld)", number_at(status, "view"));
     fputc('\n', out);
 }

@@ -54,10 +54,6 @@ json_t *ctl_ask_within(json_t *request, int timeout_ms);
  * after reporting it with the members that there are. */
 const struct ring_member *ctl_find_member(const struct ring_members *members, const char *node);
 
-/* A field of an answer; "" or 0 if it is absent. */
-const char *ctl_text(const json_t *object, const char *field);
-long long ctl_integer(const json_t *object, const char *field);
-
 /* Print a value as one line of JSON. */
 void ctl_print_json(const json_t *value);
 

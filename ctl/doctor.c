@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "common/object.h"
 #include "common/paths.h"
 #include "common/text.h"
 
@@ -48,7 +49,7 @@ static size_t count_level(const json_t *findings, const char *level)
     size_t i;
     const json_t *finding;
     json_array_foreach (findings, i, finding)
-        count += strcmp(ctl_text(finding, "level"), level) == 0;
+        count += strcmp(text_at(finding, "level"), level) == 0;
     return count;
 }
 
@@ -64,13 +65,13 @@ static void print_findings(const json_t *findings)
     size_t i;
     const json_t *finding;
     json_array_foreach (findings, i, finding) {
-        const char *level = ctl_text(finding, "level");
+        const char *level = text_at(finding, "level");
         print_line(strcmp(level, "ok") == 0        ? CTL_GREEN
                    : strcmp(level, "problem") == 0 ? CTL_RED
                                                    : CTL_YELLOW,
-                   level, ctl_text(finding, "text"));
+                   level, text_at(finding, "text"));
         if (json_object_get(finding, "remedy"))
-            print_line(CTL_BOLD, "   fix:", ctl_text(finding, "remedy"));
+            print_line(CTL_BOLD, "   fix:", text_at(finding, "remedy"));
     }
     size_t problems = count_level(findings, "problem");
     size_t warnings = count_level(findings, "warning");

@@ -1,5 +1,6 @@
 /* ringctl evict */
 #include "commands.h"
+#include "common/object.h"
 
 static int run(int argc, char **argv)
 {
@@ -23,8 +24,7 @@ static int run(int argc, char **argv)
     if (json)
         ctl_print_json(evicted);
     else
-        printf("evicted %s (rank %lld)%s\n", ctl_text(evicted, "name"),
-               ctl_integer(evicted, "rank"),
+        printf("evicted %s (rank %lld)%s\n", text_at(evicted, "name"), number_at(evicted, "rank"),
                json_is_true(json_object_get(evicted, "forced")) ? " by force" : "");
     json_decref(evicted);
     return CTL_DONE;

@@ -1,5 +1,6 @@
 /* ringctl invite */
 #include "commands.h"
+#include "common/object.h"
 #include "common/text.h"
 
 static int run(int argc, char **argv)
@@ -9,8 +10,8 @@ static int run(int argc, char **argv)
     if (!invite)
         return CTL_FAILED;
     char command[256] = "";
-    text_append(command, sizeof command, "ringd --join %s --token %s", ctl_text(invite, "address"),
-                ctl_text(invite, "token"));
+    text_append(command, sizeof command, "ringd --join %s --token %s", text_at(invite, "address"),
+                text_at(invite, "token"));
     json_object_set_new(invite, "command", json_string(command));
     if (json)
         ctl_print_json(invite);

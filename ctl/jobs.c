@@ -4,6 +4,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "common/object.h"
 #include "common/text.h"
 #include "common/util.h"
 #include "ctl/commands.h"
@@ -24,7 +25,7 @@ static void print_safe(const char *before, const char *text)
 static time_t time_of(const json_t *record, const char *key)
 {
     struct tm parts = { 0 };
-    return strptime(ctl_text(record, key), "%FT%TZ", &parts) != NULL ? timegm(&parts) : 0;
+    return strptime(text_at(record, key), "%FT%TZ", &parts) != NULL ? timegm(&parts) : 0;
 }
 
 static void print_times(const json_t *record)
@@ -55,18 +56,18 @@ static void print_nodes(const json_t *nodes)
 
 static void print_job(const json_t *record)
 {
-    const char *state = ctl_text(record, "state");
-    const char *reason = ctl_text(record, "reason");
+    const char *state = text_at(record, "state");
+    const char *reason = text_at(record, "reason");
     enum ctl_colour colour = record_is_running(record) ? CTL_GREEN
                              : reason[0] != '\0'       ? CTL_RED
                                                        : CTL_PLAIN;
     printf("%5" PRIu64 "  %s%-7s%s", record_number(record), ctl_colour(colour), state,
            ctl_colour(CTL_PLAIN));
     print_times(record);
-    printf("  %5lld", ctl_integer(record, "processes"));
+    printf("  %5lld", number_at(record, "processes"));
     print_nodes(json_object_get(record, "nodes"));
-    if (ctl_text(record, "name")[0] != '\0')
-        printf(" [%s]", ctl_text(record, "name"));
+    if (text_at(record, "name")[0] != '\0')
+        printf(" [%s]", text_at(record, "name"));
     size_t i;
     const json_t *word;
     json_array_foreach (json_object_get(record, "command"), i, word)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "ctl/commands.h"
 #include "ctl/job/record.h"
 #include "ring/registry.h"
@@ -28,7 +29,7 @@ static int await_end(struct ring_client *client, const json_t *record)
         if (result == RING_ETIMEOUT || clock_left_ms(deadline_ms) == 0)
             return ctl_fail("job %" PRIu64 "'s processes were told to end, but its ringctl on %s "
                             "does not answer; if that is suspended, resume it",
-                            record_number(record), ctl_text(record, "origin"));
+                            record_number(record), text_at(record, "origin"));
         if (result < 0)
             return ctl_fail("%s", ring_error_text());
     }

@@ -1,5 +1,6 @@
 /* ringctl leave */
 #include "commands.h"
+#include "common/object.h"
 
 static int run(int argc, char **argv)
 {
@@ -11,7 +12,7 @@ static int run(int argc, char **argv)
     if (json)
         ctl_print_json(left);
     else
-        printf("%s has left the ring\n", ctl_text(left, "name"));
+        printf("%s has left the ring\n", text_at(left, "name"));
     json_decref(left);
     return CTL_DONE;
 }

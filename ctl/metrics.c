@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "common/object.h"
 #include "common/util.h"
 
 struct metric {
@@ -28,8 +29,8 @@ static void sample_info(json_t *samples, const json_t *status, const char *field
 {
     (void)field;
     add_sample(samples,
-               json_pack("{s:s, s:s, s:s}", "name", ctl_text(status, "name"), "address",
-                         ctl_text(status, "address"), "version", ctl_text(status, "version")),
+               json_pack("{s:s, s:s, s:s}", "name", text_at(status, "name"), "address",
+                         text_at(status, "address"), "version", text_at(status, "version")),
                1);
 }
 
@@ -50,7 +51,7 @@ static void sample_traffic(json_t *samples, const json_t *status, const char *fi
     const char *type;
     json_t *counts;
     json_object_foreach (json_object_get(status, "traffic"), type, counts)
-        add_sample(samples, json_pack("{s:s}", "type", type), ctl_integer(counts, field));
+        add_sample(samples, json_pack("{s:s}", "type", type), number_at(counts, field));
 }
 
 static void sample_links(json_t *samples, const json_t *status, const char *field)
@@ -59,8 +60,8 @@ static void sample_links(json_t *samples, const json_t *status, const char *fiel
     const json_t *link;
     json_array_foreach (json_object_get(status, "links"), i, link)
         add_sample(samples,
-                   json_pack("{s:o}", "peer", json_sprintf("%lld", ctl_integer(link, "peer"))),
-                   ctl_integer(link, field));
+                   json_pack("{s:o}", "peer", json_sprintf("%lld", number_at(link, "peer"))),
+                   number_at(link, field));
 }
 
 /* Only the first needs no daemon. */
@@ -118,7 +119,7 @@ static void print_sample(const char *name, const json_t *sample)
         json_dumpf(value, stdout, JSON_ENCODE_ANY);
         separator = ',';
     }
-    printf("%s %lld\n", separator == ',' ? "}" : "", ctl_integer(sample, "value"));
+    printf("%s %lld\n", separator == ',' ? "}" : "", number_at(sample, "value"));
 }
 
 static void print_families(const json_t *families)
@@ -126,9 +127,9 @@ static void print_families(const json_t *families)
     size_t i;
     const json_t *family;
     json_array_foreach (families, i, family) {
-        const char *name = ctl_text(family, "name");
-        printf("# HELP %s %s\n# TYPE %s %s\n", name, ctl_text(family, "help"), name,
-               ctl_text(family, "type"));
+        const char *name = text_at(family, "name");
+        printf("# HELP %s %s\n# TYPE %s %s\n", name, text_at(family, "help"), name,
+               text_at(family, "type"));
         size_t j;
         const json_t *sample;
         json_array_foreach (json_object_get(family, "samples"), j, sample)

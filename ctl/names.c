@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/object.h"
 #include "common/text.h"
 #include "common/util.h"
 #include "ctl/commands.h"
@@ -19,11 +20,11 @@ static void print_table(const json_t *names)
     size_t i;
     const json_t *entry;
     json_array_foreach (names, i, entry)
-        width = MAX(width, (int)strlen(ctl_text(entry, "node")));
+        width = MAX(width, (int)strlen(text_at(entry, "node")));
     printf("%s  JOB  %-*s  NAME%s\n", ctl_colour(CTL_BOLD), width, "NODE", ctl_colour(CTL_PLAIN));
     json_array_foreach (names, i, entry) {
-        const char *name = ctl_text(entry, "name");
-        printf("%5" PRIu64 "  %-*s  ", record_number(entry), width, ctl_text(entry, "node"));
+        const char *name = text_at(entry, "name");
+        printf("%5" PRIu64 "  %-*s  ", record_number(entry), width, text_at(entry, "node"));
         text_print_safe(stdout, name, strlen(name));
         putchar('\n');
     }

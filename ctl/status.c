@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "common/object.h"
 #include "common/util.h"
 
 enum {
@@ -22,10 +23,10 @@ static void draw_ring(const json_t *status)
     size_t i;
     const json_t *member;
     json_array_foreach (members, i, member) {
-        bool own = ctl_integer(member, "rank") == ctl_integer(status, "rank");
+        bool own = number_at(member, "rank") == number_at(status, "rank");
         char label[96];
         int length = snprintf(label, sizeof label, own ? "> [%lld %s] -" : "> %lld %s -",
-                              ctl_integer(member, "rank"), ctl_text(member, "name"));
+                              number_at(member, "rank"), text_at(member, "name"));
         if (i > 0 && column + length > DRAWING_WIDTH)
             column = printf("\n  | ") - 1;
         column += printf("%s", label);
@@ -42,7 +43,7 @@ static int widest(const json_t *status, const char *field, int width)
         size_t i;
         const json_t *node;
         json_array_foreach (json_object_get(status, lists[list]), i, node)
-            width = MAX(width, (int)strlen(ctl_text(node, field)));
+            width = MAX(width, (int)strlen(text_at(node, field)));
     }
     return width;
 }
@@ -52,7 +53,7 @@ static const json_t *find_by(const json_t *list, const char *field, long long va
     size_t i;
     const json_t *item;
     json_array_foreach (list, i, item) {
-        if (ctl_integer(item, field) == value)
+        if (number_at(item, field) == value)
             return item;
     }
     return NULL;
@@ -60,14 +61,14 @@ static const json_t *find_by(const json_t *list, const char *field, long long va
 
 static void print_role(const json_t *status, const json_t *node)
 {
-    long long rank = ctl_integer(node, "rank");
+    long long rank = number_at(node, "rank");
     const json_t *link = find_by(json_object_get(status, "links"), "peer", rank);
-    bool left = rank == ctl_integer(status, "left");
-    bool right = rank == ctl_integer(status, "right");
-    if (rank == ctl_integer(status, "rank"))
+    bool left = rank == number_at(status, "left");
+    bool right = rank == number_at(status, "right");
+    if (rank == number_at(status, "rank"))
         printf("this node");
     else if (json_object_get(node, "reason"))
-        printf("absent: %s at %s", ctl_text(node, "reason"), ctl_text(node, "last_seen"));
+        printf("absent: %s at %s", text_at(node, "reason"), text_at(node, "last_seen"));
     else if (find_by(json_object_get(status, "waiting_for"), "rank", rank))
         printf("%sawaited%s", ctl_colour(CTL_RED), ctl_colour(CTL_PLAIN));
     else if (link)
@@ -75,7 +76,7 @@ static void print_role(const json_t *status, const json_t *node)
                left && right ? "left and right"
                : left        ? "left"
                              : "right",
-               ctl_integer(link, "opened_in_view"));
+               number_at(link, "opened_in_view"));
     else
         printf("member");
 }
@@ -91,9 +92,9 @@ static void print_nodes(const json_t *status)
     size_t i;
     const json_t *node;
     json_array_foreach (nodes, i, node) {
-        printf("%4lld  %-*s  %-*s  %-7s  ", ctl_integer(node, "rank"), name_width,
-               ctl_text(node, "name"), address_width, ctl_text(node, "address"),
-               ctl_text(node, "version"));
+        printf("%4lld  %-*s  %-*s  %-7s  ", number_at(node, "rank"), name_width,
+               text_at(node, "name"), address_width, text_at(node, "address"),
+               text_at(node, "version"));
         print_role(status, node);
         putchar('\n');
     }
@@ -106,9 +107,8 @@ static void print_traffic(const json_t *status)
     const char *type;
     json_t *counts;
     json_object_foreach (json_object_get(status, "traffic"), type, counts)
-        printf("type %s: %lld sent, %lld delivered (%.1f MiB)\n", type, ctl_integer(counts, "sent"),
-               ctl_integer(counts, "delivered"),
-               (double)ctl_integer(counts, "delivered_bytes") / MIB);
+        printf("type %s: %lld sent, %lld delivered (%.1f MiB)\n", type, number_at(counts, "sent"),
+               number_at(counts, "delivered"), (double)number_at(counts, "delivered_bytes") / MIB);
 }
 
 static int run(int argc, char **argv)
@@ -123,7 +123,7 @@ static int run(int argc, char **argv)
         ctl_print_health(stdout, status);
         if (json_is_true(json_object_get(status, "quorate")))
             draw_ring(status);
-        if (ctl_integer(status, "view") > 0) {
+        if (number_at(status, "view") > 0) {
             print_nodes(status);
             print_traffic(status);
         }

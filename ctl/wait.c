@@ -3,6 +3,7 @@
 
 #include "commands.h"
 #include "common/clock.h"
+#include "common/object.h"
 #include "common/util.h"
 
 enum {
@@ -59,7 +60,7 @@ static int run(int argc, char **argv)
         return ctl_fail("%s", ring_error_text());
     if (result == RING_ETIMEOUT && (status = ctl_ask(json_pack("{s:s}", "op", "status"))))
         ctl_fail("timed out waiting for a ring of %ju: %s is %s", (uintmax_t)count,
-                 ctl_text(status, "name"), ctl_text(status, "detail"));
+                 text_at(status, "name"), text_at(status, "detail"));
     if (json && status)
         ctl_print_json(status);
     json_decref(status);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "common/util.h"
 #include "ctl/ctl.h"
 #include "ctl/job/record.h"
@@ -176,7 +177,7 @@ static void note_admitted(struct elastic *elastic, uint64_t group)
 
 static void take_order(struct job *job, const char *op, json_t *order)
 {
-    uint64_t group = (uint64_t)json_integer_value(json_object_get(order, "group"));
+    uint64_t group = unsigned_at(order, "group");
     if (strcmp(op, ROSTER_NEWS_OPENED) == 0)
         note_opened(job);
     else if (strcmp(op, ROSTER_NEWS_ADMITTED) == 0)

@@ -4,6 +4,7 @@
 
 #include "common/clock.h"
 #include "common/jobs.h"
+#include "common/object.h"
 #include "common/util.h"
 #include "ctl/commands.h"
 #include "ctl/elastic/elastic.h"
@@ -57,12 +58,12 @@ static int read_news(const struct resize *resize, uint64_t group, const struct r
     if (event->kind != RING_EVENT_MESSAGE)
         return UNDECIDED;
     json_t *news = json_loadb(event->data, event->size, 0, NULL);
-    bool ours = (uint64_t)json_integer_value(json_object_get(news, "group")) == group;
+    bool ours = unsigned_at(news, "group") == group;
     int status = UNDECIDED;
-    if (ours && strcmp(ctl_text(news, "op"), ROSTER_NEWS_ADMITTED) == 0)
+    if (ours && strcmp(text_at(news, "op"), ROSTER_NEWS_ADMITTED) == 0)
         status = CTL_DONE;
-    else if (ours && strcmp(ctl_text(news, "op"), ROSTER_NEWS_FAILED) == 0)
-        status = ctl_fail("job %s did not grow: %s", resize->name, ctl_text(news, "text"));
+    else if (ours && strcmp(text_at(news, "op"), ROSTER_NEWS_FAILED) == 0)
+        status = ctl_fail("job %s did not grow: %s", resize->name, text_at(news, "text"));
     json_decref(news);
     return status;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/object.h"
 #include "common/text.h"
 #include "ctl/commands.h"
 #include "ctl/io/io.h"
@@ -24,7 +25,7 @@ static json_t *find_marker(json_t *markers, const char *wanted, uint64_t *job)
     const char *key;
     json_t *marker;
     json_object_foreach (markers, key, marker) {
-        uint64_t its = (uint64_t)json_integer_value(json_object_get(marker, "job"));
+        uint64_t its = unsigned_at(marker, "job");
         const char *name = json_string_value(json_object_get(marker, "name"));
         bool fits = by_number ? its == number
                               : wanted == NULL || (name != NULL && strcmp(name, wanted) == 0);

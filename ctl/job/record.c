@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/jobs.h"
+#include "common/object.h"
 #include "common/text.h"
 #include "common/utf8.h"
 #include "ctl/ctl.h"
@@ -139,12 +140,12 @@ void record_end(struct job *job)
 
 uint64_t record_number(const json_t *record)
 {
-    return (uint64_t)ctl_integer(record, "job");
+    return unsigned_at(record, "job");
 }
 
 bool record_is_running(const json_t *record)
 {
-    return strcmp(ctl_text(record, "state"), "running") == 0;
+    return strcmp(text_at(record, "state"), "running") == 0;
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -168,7 +169,7 @@ static json_t *choose_record(const json_t *entries, uint64_t number)
     json_object_set_new(durable, "state", json_string("lost"));
     json_object_set_new(durable, "reason",
                         json_sprintf("its ringctl on %s vanished, or that node left the ring",
-                                     ctl_text(durable, "origin")));
+                                     text_at(durable, "origin")));
     return durable;
 }
 
@@ -207,7 +208,7 @@ json_t *record_find_running(struct ring_client *client, const char *job)
     size_t i;
     json_array_foreach (list, i, record) {
         if (record_number(record) != number &&
-            (job[0] == '\0' || strcmp(ctl_text(record, "name"), job) != 0))
+            (job[0] == '\0' || strcmp(text_at(record, "name"), job) != 0))
             continue;
         if (!record_is_running(record))
             ended = record;
@@ -220,7 +221,7 @@ json_t *record_find_running(struct ring_client *client, const char *job)
         ctl_fail("jobs %" PRIu64 " and %" PRIu64 " are both called %s; give a number",
                  record_number(running), record_number(rival), job);
     else if (running == NULL && ended != NULL)
-        ctl_fail("job %s has already ended (%s)", job, ctl_text(ended, "state"));
+        ctl_fail("job %s has already ended (%s)", job, text_at(ended, "state"));
     else if (running == NULL)
         ctl_fail("there is no job \"%s\"; see \"ringctl jobs\"", job);
     json_t *found = rival == NULL ? json_incref(running) : NULL;

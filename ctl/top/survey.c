@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "common/util.h"
 #include "ctl/ctl.h"
 #include "ctl/job/record.h"
@@ -24,8 +25,8 @@ static const char *member_name(const json_t *members, int rank)
     size_t i;
     const json_t *member;
     json_array_foreach (members, i, member) {
-        if (ctl_integer(member, "rank") == rank)
-            return ctl_text(member, "name");
+        if (number_at(member, "rank") == rank)
+            return text_at(member, "name");
     }
     return NULL;
 }
@@ -37,7 +38,7 @@ static void take_answer(const struct ring_event *event, const struct question *q
     if (event->kind != RING_EVENT_MESSAGE || event->size > FIGURES_MESSAGE_MAX)
         return;
     json_t *figures = json_loadb(event->data, event->size, 0, NULL);
-    if (ctl_integer(figures, "answer") == question->number) {
+    if (number_at(figures, "answer") == question->number) {
         json_object_set_new(figures, "round_trip_us", json_integer(round_trip_us));
         json_object_set(answers, member_name(members, event->from), figures);
     }
@@ -57,7 +58,7 @@ static void ask_members(struct ring_client *client, const json_t *members, json_
     size_t i;
     const json_t *member;
     json_array_foreach (members, i, member)
-        ring_post(client, (int)ctl_integer(member, "rank"), FIGURES_CHANNEL, text, (size_t)size, 0);
+        ring_post(client, (int)number_at(member, "rank"), FIGURES_CHANNEL, text, (size_t)size, 0);
     const struct ring_event *event;
     while (json_object_size(answers) < json_array_size(members) && clock_left_ms(deadline_ms) > 0 &&
            ring_receive(client, clock_left_ms(deadline_ms), &event) == 0)
@@ -97,9 +98,9 @@ json_t *survey_take(void)
 
 static json_t *rates_between(const json_t *before, const json_t *now)
 {
-    double seconds = (double)(ctl_integer(now, "clock_us") - ctl_integer(before, "clock_us")) / 1e6;
+    double seconds = (double)(number_at(now, "clock_us") - number_at(before, "clock_us")) / 1e6;
     if (!before || !now || seconds <= 0 ||
-        ctl_integer(before, "session") != ctl_integer(now, "session"))
+        number_at(before, "session") != number_at(now, "session"))
         return json_null();
     json_t *rates = json_object();
     const char *type;
@@ -110,7 +111,7 @@ static json_t *rates_between(const json_t *before, const json_t *now)
         const char *name;
         json_t *count;
         json_object_foreach (counters, name, count) {
-            double grown = (double)(json_integer_value(count) - ctl_integer(earlier, name));
+            double grown = (double)(json_integer_value(count) - number_at(earlier, name));
             json_object_set_new(of_type, name, json_real(grown / seconds));
         }
         json_object_set_new(rates, type, of_type);
@@ -136,10 +137,10 @@ static json_t *jobs_on(const json_t *jobs, const json_t *name)
 
 static json_t *describe_member(const json_t *member, const json_t *before, const json_t *now)
 {
-    const char *name = ctl_text(member, "name");
+    const char *name = text_at(member, "name");
     const json_t *old = json_object_get(json_object_get(before, "answers"), name);
     const json_t *figures = json_object_get(json_object_get(now, "answers"), name);
-    return json_pack("{s:I, s:s, s:o, s:O?, s:O?, s:O?, s:o}", "rank", ctl_integer(member, "rank"),
+    return json_pack("{s:I, s:s, s:o, s:O?, s:O?, s:O?, s:o}", "rank", number_at(member, "rank"),
                      "name", name, "per_second", rates_between(old, figures), "round_trip_us",
                      json_object_get(figures, "round_trip_us"), "load",
                      json_object_get(figures, "load"), "cpus", json_object_get(figures, "cpus"),

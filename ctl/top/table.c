@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/object.h"
 #include "common/text.h"
 #include "common/util.h"
 #include "ctl/ctl.h"
@@ -52,15 +53,15 @@ static void print_rates(FILE *out, const json_t *rates)
 
 static void print_member(FILE *out, const json_t *member, int name_width)
 {
-    fprintf(out, "%4lld  %-*s", ctl_integer(member, "rank"), name_width, ctl_text(member, "name"));
+    fprintf(out, "%4lld  %-*s", number_at(member, "rank"), name_width, text_at(member, "name"));
     if (!json_is_integer(json_object_get(member, "round_trip_us"))) {
         fprintf(out, "  %sno answer%s\n", ctl_colour(CTL_RED), ctl_colour(CTL_PLAIN));
         return;
     }
     print_rates(out, json_object_get(member, "per_second"));
     double load = json_number_value(json_object_get(member, "load"));
-    long long cpus = ctl_integer(member, "cpus");
-    fprintf(out, " %7.2f %s%6.2f%s/%-3lld ", (double)ctl_integer(member, "round_trip_us") / 1000,
+    long long cpus = number_at(member, "cpus");
+    fprintf(out, " %7.2f %s%6.2f%s/%-3lld ", (double)number_at(member, "round_trip_us") / 1000,
             ctl_colour(load > (double)cpus ? CTL_YELLOW : CTL_PLAIN), load, ctl_colour(CTL_PLAIN),
             cpus);
     size_t i;
@@ -78,14 +79,14 @@ static void print_nodes(FILE *out, const json_t *report, size_t most)
     size_t i;
     const json_t *node;
     json_array_foreach (nodes, i, node)
-        name_width = MAX(name_width, (int)strlen(ctl_text(node, "name")));
+        name_width = MAX(name_width, (int)strlen(text_at(node, "name")));
     fprintf(out,
             "\n%sRANK  %-*s  A SENT/s  B SENT/s   DELIV/s   BYTES/s  RTT ms   LOAD/CPU JOBS%s\n",
             ctl_colour(CTL_BOLD), name_width, "NAME", ctl_colour(CTL_PLAIN));
     for (i = 0; i < most && (node = json_array_get(nodes, i)); i++) {
         if (json_object_get(node, "reason"))
-            fprintf(out, "%4lld  %-*s  absent: %s at %s\n", ctl_integer(node, "rank"), name_width,
-                    ctl_text(node, "name"), ctl_text(node, "reason"), ctl_text(node, "last_seen"));
+            fprintf(out, "%4lld  %-*s  absent: %s at %s\n", number_at(node, "rank"), name_width,
+                    text_at(node, "name"), text_at(node, "reason"), text_at(node, "last_seen"));
         else
             print_member(out, node, name_width);
     }
@@ -97,8 +98,8 @@ static void print_nodes(FILE *out, const json_t *report, size_t most)
 
 static void print_job(FILE *out, const json_t *job)
 {
-    fprintf(out, "%4lld  %s %5lld ", ctl_integer(job, "job"), ctl_text(job, "started"),
-            ctl_integer(job, "processes"));
+    fprintf(out, "%4lld  %s %5lld ", number_at(job, "job"), text_at(job, "started"),
+            number_at(job, "processes"));
     size_t i;
     const json_t *word;
     json_array_foreach (json_object_get(job, "command"), i, word)
@@ -107,8 +108,8 @@ static void print_job(FILE *out, const json_t *job)
 
 static void print_change(FILE *out, const json_t *change)
 {
-    fprintf(out, "%4lld  %s", ctl_integer(change, "view"), ctl_text(change, "time"));
-    print_safe(out, "  ", ctl_text(change, "reason"));
+    fprintf(out, "%4lld  %s", number_at(change, "view"), text_at(change, "time"));
+    print_safe(out, "  ", text_at(change, "reason"));
 }
 
 /* The last `count` of a list, the latest first. */
@@ -133,7 +134,7 @@ void table_print(FILE *out, const json_t *report, size_t rows)
         FIXED_ROWS + (job_count ? job_count + 2 : 0) + (change_count ? change_count + 2 : 0);
 
     ctl_print_health(out, report);
-    if (ctl_integer(report, "view") > 0)
+    if (number_at(report, "view") > 0)
         print_nodes(out, report, rows > taken ? rows - taken : 1);
     print_latest(out, " JOB  STARTED              PROCS  COMMAND", jobs, job_count, print_job);
     print_latest(out, "VIEW  TIME                  CHANGE", changes, change_count, print_change);

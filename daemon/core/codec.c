@@ -1,6 +1,7 @@
 /* Views and membership messages as JSON. */
 #include "core/codec.h"
 
+#include "common/object.h"
 #include "common/text.h"
 #include "core/alloc.h"
 
@@ -11,18 +12,6 @@ static const char *const type_names[MESSAGE_TYPE_COUNT] = {
     "heartbeat", "probe",   "view",   "join",     "refuse",
     "prepare",   "promise", "accept", "accepted", "reject",
 };
-
-uint64_t codec_number(const json_t *object, const char *field)
-{
-    json_int_t value = json_integer_value(json_object_get(object, field));
-    return value > 0 ? (uint64_t)value : 0;
-}
-
-const char *codec_string(const json_t *object, const char *field)
-{
-    const char *value = json_string_value(json_object_get(object, field));
-    return value ? value : "";
-}
 
 static void put_number(json_t *object, const char *field, uint64_t value)
 {
@@ -55,24 +44,24 @@ static bool copy_printable(char *to, size_t size, const char *from)
 
 static bool to_node(const json_t *json, struct node_record *node)
 {
-    json_int_t rank = json_integer_value(json_object_get(json, "rank"));
+    json_int_t rank = number_at(json, "rank");
     *node = (struct node_record){
-        .id = codec_number(json, "id"),
+        .id = unsigned_at(json, "id"),
         .rank = (int32_t)rank,
-        .incarnation = codec_number(json, "incarnation"),
-        .session = codec_number(json, "session"),
-        .engine = codec_number(json, "engine"),
-        .since = codec_number(json, "since"),
-        .last_seen = (int64_t)codec_number(json, "last_seen"),
+        .incarnation = unsigned_at(json, "incarnation"),
+        .session = unsigned_at(json, "session"),
+        .engine = unsigned_at(json, "engine"),
+        .since = unsigned_at(json, "since"),
+        .last_seen = (int64_t)unsigned_at(json, "last_seen"),
     };
     while (node->standing < STANDING_COUNT &&
-           strcmp(standing_name(node->standing), codec_string(json, "standing")) != 0)
+           strcmp(standing_name(node->standing), text_at(json, "standing")) != 0)
         node->standing++;
     return node->id != 0 && rank >= -1 && rank < INT32_MAX && node->standing < STANDING_COUNT &&
-           text_copy(node->name, sizeof node->name, codec_string(json, "name")) &&
+           text_copy(node->name, sizeof node->name, text_at(json, "name")) &&
            node_name_valid(node->name) &&
-           copy_printable(node->address, sizeof node->address, codec_string(json, "address")) &&
-           copy_printable(node->version, sizeof node->version, codec_string(json, "version"));
+           copy_printable(node->address, sizeof node->address, text_at(json, "address")) &&
+           copy_printable(node->version, sizeof node->version, text_at(json, "version"));
 }
 
 json_t *codec_from_view(const struct view *view)
@@ -109,18 +98,18 @@ struct view *codec_to_view(json_t *json)
     json_t *nodes = json_object_get(json, "nodes");
     json_t *ancestors = json_object_get(json, "ancestors");
     if (json_array_size(nodes) > ROSTER_MAX || json_array_size(ancestors) > ANCESTORS_MAX ||
-        codec_number(json, "next_rank") > INT32_MAX)
+        unsigned_at(json, "next_rank") > INT32_MAX)
         return NULL;
     struct view *view = view_copy(NULL, (unsigned)json_array_size(nodes));
-    view->ring = codec_number(json, "ring");
-    view->number = codec_number(json, "number");
-    view->cut_bytes = codec_number(json, "cut_bytes");
-    view->next_seq = codec_number(json, "next_seq");
-    view->next_rank = (int32_t)codec_number(json, "next_rank");
+    view->ring = unsigned_at(json, "ring");
+    view->number = unsigned_at(json, "number");
+    view->cut_bytes = unsigned_at(json, "cut_bytes");
+    view->next_seq = unsigned_at(json, "next_seq");
+    view->next_rank = (int32_t)unsigned_at(json, "next_rank");
     for (; view->ancestor_count < json_array_size(ancestors); view->ancestor_count++) {
         json_t *ancestor = json_array_get(ancestors, view->ancestor_count);
         view->ancestors[view->ancestor_count] =
-            (struct ancestor){ codec_number(ancestor, "ring"), codec_number(ancestor, "number") };
+            (struct ancestor){ unsigned_at(ancestor, "ring"), unsigned_at(ancestor, "number") };
     }
     bool valid = true;
     for (; valid && view->count < json_array_size(nodes); view->count++)
@@ -147,12 +136,12 @@ static void put_report(json_t *json, const struct report *report)
 static struct report get_report(const json_t *json)
 {
     return (struct report){
-        .live = codec_number(json, "live") != 0,
-        .holding = { codec_number(json, "held_bytes"), codec_number(json, "next_seq") },
-        .wish = (enum wish)codec_number(json, "wish"),
-        .suspects = { codec_number(json, "suspects_left"), codec_number(json, "suspects_right") },
-        .unlinked = codec_number(json, "unlinked"),
-        .troubled_links = codec_number(json, "troubled_links"),
+        .live = unsigned_at(json, "live") != 0,
+        .holding = { unsigned_at(json, "held_bytes"), unsigned_at(json, "next_seq") },
+        .wish = (enum wish)unsigned_at(json, "wish"),
+        .suspects = { unsigned_at(json, "suspects_left"), unsigned_at(json, "suspects_right") },
+        .unlinked = unsigned_at(json, "unlinked"),
+        .troubled_links = unsigned_at(json, "troubled_links"),
     };
 }
 
@@ -196,19 +185,18 @@ static bool view_fits(const struct message *message)
 bool codec_to_message(json_t *json, struct message *message)
 {
     *message = (struct message){
-        .ring = codec_number(json, "ring"),
-        .number = codec_number(json, "number"),
-        .ballot = codec_number(json, "ballot"),
-        .accepted_ballot = codec_number(json, "accepted_ballot"),
+        .ring = unsigned_at(json, "ring"),
+        .number = unsigned_at(json, "number"),
+        .ballot = unsigned_at(json, "ballot"),
+        .accepted_ballot = unsigned_at(json, "accepted_ballot"),
         .report = get_report(json),
-        .refusal = (enum refusal)codec_number(json, "refusal"),
+        .refusal = (enum refusal)unsigned_at(json, "refusal"),
     };
     while (message->type < MESSAGE_TYPE_COUNT &&
-           strcmp(type_names[message->type], codec_string(json, "type")) != 0)
+           strcmp(type_names[message->type], text_at(json, "type")) != 0)
         message->type++;
     if (message->type == MESSAGE_TYPE_COUNT || message->ballot > COUNTER_MAX ||
-        codec_number(json, "refusal") >= REFUSAL_COUNT ||
-        codec_number(json, "wish") >= WISH_COUNT ||
+        unsigned_at(json, "refusal") >= REFUSAL_COUNT || unsigned_at(json, "wish") >= WISH_COUNT ||
         (carries_node(message->type) && !to_node(json_object_get(json, "node"), &message->node)))
         return false;
 

@@ -16,10 +16,4 @@ struct view *codec_to_view(json_t *json);
 /* Returns false unless `json` is a well-formed message. Release message->view afterwards. */
 bool codec_to_message(json_t *json, struct message *message);
 
-/* A field's value if it is a number from 0 to 2^63 - 1, and otherwise 0. */
-uint64_t codec_number(const json_t *object, const char *field);
-
-/* A field's value if it is a string, and otherwise "". */
-const char *codec_string(const json_t *object, const char *field);
-
 #endif

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/object.h"
 #include "core/alloc.h"
 #include "ring/registry.h"
 
@@ -83,11 +84,6 @@ void registry_destroy(struct registry *registry)
     json_decref(registry->held);
     json_decref(registry->arriving);
     free(registry);
-}
-
-static json_int_t number_in(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
 }
 
 static bool is_tied(const json_t *entry)
@@ -182,7 +178,7 @@ static enum registry_outcome put(struct registry *registry, int32_t from, const 
         must(json_is_true(json_object_get(operation, "durable"))
                  ? json_pack("{sO}", "value", value)
                  : json_pack("{sO si sI sI}", "value", value, "rank", from, "since",
-                             (json_int_t)owner->since, "client", number_in(operation, "client")));
+                             (json_int_t)owner->since, "client", number_at(operation, "client")));
     if (!is_tied(entry) && is_spared(operation) &&
         size_of(key, entry) <= REGISTRY_SPARED_ENTRY_BYTES)
         json_object_set_new(entry, "spared", json_true());
@@ -197,7 +193,7 @@ static enum registry_outcome put(struct registry *registry, int32_t from, const 
 
 static enum registry_outcome count(struct registry *registry, const char *key)
 {
-    json_int_t last = number_in(registry->counters, key);
+    json_int_t last = number_at(registry->counters, key);
     if (last == 0 && json_object_size(registry->counters) >= REGISTRY_COUNTERS_MAX)
         return REGISTRY_FULL;
     json_object_set_new(registry->counters, key, json_integer(last + 1));
@@ -210,8 +206,8 @@ static void release(struct registry *registry, int32_t from, json_int_t client)
     json_t *entry;
     void *next;
     json_object_foreach_safe (registry->entries, next, key, entry) {
-        if (is_tied(entry) && number_in(entry, "rank") == from &&
-            number_in(entry, "client") == client)
+        if (is_tied(entry) && number_at(entry, "rank") == from &&
+            number_at(entry, "client") == client)
             erase(registry, key);
     }
 }
@@ -224,7 +220,7 @@ static enum registry_outcome perform(struct registry *registry, int32_t from,
     if (strcmp(op, "read") == 0)
         return REGISTRY_DONE;
     if (strcmp(op, "release") == 0) {
-        release(registry, from, number_in(operation, "client"));
+        release(registry, from, number_at(operation, "client"));
         return REGISTRY_DONE;
     }
     if (!key || strlen(key) > RING_REGISTRY_KEY_MAX)
@@ -303,8 +299,7 @@ static const struct node_record *eldest(const struct view *view)
 
 static void take_snapshot_part(struct registry *registry, int32_t from, const json_t *part)
 {
-    if ((uint64_t)number_in(part, "view") != registry->view->number ||
-        from != eldest(registry->view)->rank)
+    if (unsigned_at(part, "view") != registry->view->number || from != eldest(registry->view)->rank)
         return;
     json_t *counters = json_object_get(part, "counters");
     if (counters)
@@ -319,7 +314,7 @@ static void take_snapshot_part(struct registry *registry, int32_t from, const js
 void registry_deliver(struct registry *registry, int32_t from, json_t *message)
 {
     const char *op = json_string_value(json_object_get(message, "op"));
-    if (!op || number_in(message, "version") != REGISTRY_VERSION)
+    if (!op || number_at(message, "version") != REGISTRY_VERSION)
         return;
     if (strcmp(op, "snapshot") == 0)
         take_snapshot_part(registry, from, message);
@@ -335,8 +330,8 @@ static void drop_orphans(struct registry *registry)
     json_t *entry;
     void *next;
     json_object_foreach_safe (registry->entries, next, key, entry) {
-        const struct node_record *owner = find_member(registry, number_in(entry, "rank"));
-        if (is_tied(entry) && (!owner || owner->since != (uint64_t)number_in(entry, "since")))
+        const struct node_record *owner = find_member(registry, number_at(entry, "rank"));
+        if (is_tied(entry) && (!owner || owner->since != unsigned_at(entry, "since")))
             erase(registry, key);
     }
 }
@@ -372,7 +367,7 @@ uint64_t registry_revision(const struct registry *registry)
 
 uint64_t registry_counter(const struct registry *registry, const char *key)
 {
-    return (uint64_t)number_in(registry->counters, key);
+    return unsigned_at(registry->counters, key);
 }
 
 json_t *registry_get(const struct registry *registry, const char *key)

@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/object.h"
 #include "common/paths.h"
 #include "common/text.h"
-#include "core/codec.h"
 #include "doctor/doctor.h"
 
 /* Returns whether the probe passed, with its line in `words` if it printed one. */
@@ -85,7 +85,7 @@ void doctor_check_host_names(struct doctor *doctor)
     size_t i;
     const json_t *peer;
     json_array_foreach (doctor->peers, i, peer) {
-        if (names_loopback(codec_string(peer, "address"), host) && strcasecmp(host, own) != 0)
+        if (names_loopback(text_at(peer, "address"), host) && strcasecmp(host, own) != 0)
             report_loopback(doctor, LEVEL_PROBLEM, host, "--join would dial this machine");
     }
 }

@@ -5,9 +5,9 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "common/object.h"
 #include "common/text.h"
 #include "core/alloc.h"
-#include "core/codec.h"
 #include "doctor/doctor.h"
 #include "ring/request.h"
 
@@ -22,10 +22,10 @@ static bool load_settings(struct doctor *doctor, json_t *given)
     json_t *value;
     json_object_foreach (given, flag, value) {
         if (strcmp(flag, "config") == 0) {
-            flags->file = codec_string(given, flag);
+            flags->file = text_at(given, flag);
         } else if (flags->count < CONFIG_FLAGS_MAX) {
             flags->given[flags->count].flag = flag;
-            flags->given[flags->count++].value = codec_string(given, flag);
+            flags->given[flags->count++].value = text_at(given, flag);
         }
     }
     struct error error;
@@ -52,9 +52,8 @@ static bool ask_daemon(struct doctor *doctor)
 
     if (result == 0)
         findings_add(doctor->findings, LEVEL_OK, "daemon", "ringd %s runs as node %s, at %s on %s",
-                     codec_string(doctor->status, "version"), codec_string(doctor->status, "name"),
-                     codec_string(doctor->status, "address"),
-                     codec_string(doctor->status, "interface"));
+                     text_at(doctor->status, "version"), text_at(doctor->status, "name"),
+                     text_at(doctor->status, "address"), text_at(doctor->status, "interface"));
     else if (result == RING_ENODAEMON && config_flag(&node->flags, "join"))
         findings_add(doctor->findings, LEVEL_OK, "daemon", "no ringd runs here yet");
     else
@@ -67,18 +66,18 @@ static void check_quorum(struct doctor *doctor)
 {
     const json_t *status = doctor->status;
     const json_t *awaited = json_array_get(json_object_get(status, "waiting_for"), 0);
-    const char *detail = codec_string(status, "detail");
+    const char *detail = text_at(status, "detail");
     bool quorate = json_is_true(json_object_get(status, "quorate"));
     const char *remedy = strstr(detail, ". Start "); /* status_sentence() has its own */
     findings_add(doctor->findings, quorate ? LEVEL_OK : LEVEL_PROBLEM, "quorum", "%s is %.*s",
-                 codec_string(status, "name"),
-                 remedy ? (int)(remedy - detail) : (int)strlen(detail), detail);
+                 text_at(status, "name"), remedy ? (int)(remedy - detail) : (int)strlen(detail),
+                 detail);
     if (awaited)
         findings_advise(
             doctor->findings,
             "start the nodes that it waits for, or mend the network; only for a machine "
             "that is gone for good, run \"ringctl evict %s --force\" on one node",
-            codec_string(awaited, "name"));
+            text_at(awaited, "name"));
     else if (!quorate)
         findings_advise(
             doctor->findings,
@@ -87,11 +86,11 @@ static void check_quorum(struct doctor *doctor)
     size_t i;
     const json_t *absent;
     json_array_foreach (json_object_get(status, "absent"), i, absent) {
-        const char *name = codec_string(absent, "name");
-        if (strcmp(name, codec_string(status, "name")) == 0)
+        const char *name = text_at(absent, "name");
+        if (strcmp(name, text_at(status, "name")) == 0)
             continue;
         findings_add(doctor->findings, LEVEL_WARNING, "absent", "%s is absent: %s at %s", name,
-                     codec_string(absent, "reason"), codec_string(absent, "last_seen"));
+                     text_at(absent, "reason"), text_at(absent, "last_seen"));
         findings_advise(doctor->findings,
                         "run \"ringctl doctor\" there; or forget it with \"ringctl evict %s\"",
                         name);
@@ -158,7 +157,7 @@ static void load_key(struct doctor *doctor)
     struct node *node = &doctor->node;
     char *path = node->config.key_file;
     if (doctor->status && !config_flag(&node->flags, "key-file"))
-        text_copy(path, sizeof node->config.key_file, codec_string(doctor->status, "key_file"));
+        text_copy(path, sizeof node->config.key_file, text_at(doctor->status, "key_file"));
     struct error error;
     if (access(path, R_OK) != 0) {
         bool missing = errno == ENOENT;
@@ -180,12 +179,11 @@ static void adopt_addresses(struct doctor *doctor)
 {
     struct node *node = &doctor->node;
     struct error error;
-    text_copy(node->self.address, sizeof node->self.address,
-              codec_string(doctor->status, "address"));
+    text_copy(node->self.address, sizeof node->self.address, text_at(doctor->status, "address"));
     text_copy(node->control.interface, sizeof node->control.interface,
-              codec_string(doctor->status, "interface"));
+              text_at(doctor->status, "interface"));
     text_copy(doctor->mpi_address, sizeof doctor->mpi_address,
-              codec_string(doctor->status, "mpi_address"));
+              text_at(doctor->status, "mpi_address"));
     address_parse(&node->control.advertised, node->self.address, false, &error);
 }
 
@@ -214,7 +212,7 @@ static void stand_in_for_daemon(struct doctor *doctor)
     struct node *node = &doctor->node;
     struct address peer;
     struct error error;
-    const char *first = codec_string(json_array_get(doctor->peers, 0), "address");
+    const char *first = text_at(json_array_get(doctor->peers, 0), "address");
     bool has_peer = address_parse(&peer, first, true, &error) == 0;
     if (control_open(node, has_peer ? &peer : NULL, &error) != 0) {
         /* Once the port is bound, only the choice of an interface can fail. */

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "common/text.h"
 #include "core/alloc.h"
-#include "core/codec.h"
 #include "doctor/doctor.h"
 
 enum {
@@ -199,9 +199,9 @@ static void on_record(struct channel *channel, const unsigned char *bytes, size_
 {
     struct visit *visit = channel->owner;
     json_t *message = json_loadb((const char *)bytes, size, 0, NULL);
-    if (strcmp(codec_string(message, "type"), "verdict") == 0) {
-        bool failed = codec_string(message, "failure")[0] != '\0';
-        text_copy(visit->their_mpi, sizeof visit->their_mpi, codec_string(message, "mpi"));
+    if (strcmp(text_at(message, "type"), "verdict") == 0) {
+        bool failed = text_at(message, "failure")[0] != '\0';
+        text_copy(visit->their_mpi, sizeof visit->their_mpi, text_at(message, "mpi"));
         if (visit->step == STEP_OUR_CONTROL)
             hear_about_our_control(visit, failed);
         else if (visit->step == STEP_OUR_MPI)
@@ -260,11 +260,11 @@ static void begin(struct visit *visit, struct doctor *doctor, const json_t *peer
     *visit = (struct visit){
         .doctor = doctor,
         .findings = json_array(),
-        .name = codec_string(peer, "name"),
+        .name = text_at(peer, "name"),
         .absent = json_object_get(peer, "reason") != NULL,
     };
     struct error error;
-    if (address_parse(&visit->address, codec_string(peer, "address"), true, &error) != 0) {
+    if (address_parse(&visit->address, text_at(peer, "address"), true, &error) != 0) {
         findings_add_error(visit->findings, LEVEL_PROBLEM, "host_name", error.text,
                            "correct the name, add it to /etc/hosts, or give an address");
         enter(visit, STEP_DONE);

@@ -4,9 +4,9 @@
 #include <netinet/tcp.h>
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "common/text.h"
 #include "core/alloc.h"
-#include "core/codec.h"
 #include "node/node.h"
 
 enum {
@@ -159,15 +159,15 @@ static void read_hello(struct channel *channel)
 static void read_introduction(struct channel *channel, const unsigned char *bytes, size_t size)
 {
     json_t *introduction = json_loadb((const char *)bytes, size, 0, NULL);
-    channel->peer_id = codec_number(introduction, "id");
-    channel->peer_session = codec_number(introduction, "session");
+    channel->peer_id = unsigned_at(introduction, "id");
+    channel->peer_session = unsigned_at(introduction, "session");
     channel->open =
-        channel->peer_id != 0 && text_copy(channel->peer_name, sizeof channel->peer_name,
-                                           codec_string(introduction, "name"));
+        channel->peer_id != 0 &&
+        text_copy(channel->peer_name, sizeof channel->peer_name, text_at(introduction, "name"));
     if (!channel->open)
         fail(channel, FAULT_NOT_RINGD, "its introduction is malformed");
     else if (!channel->dialled)
-        control_serve(channel, codec_string(introduction, "service"));
+        control_serve(channel, text_at(introduction, "service"));
     else if (channel->events->opened)
         channel->events->opened(channel);
     json_decref(introduction);

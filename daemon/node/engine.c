@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "common/passing.h"
 #include "common/text.h"
 #include "core/alloc.h"
-#include "core/codec.h"
 #include "node/node.h"
 #include "node/spawn.h"
 
@@ -27,7 +27,7 @@ void engine_service_name(uint64_t engine_id, char name[SERVICE_NAME_SIZE])
 
 const char *engine_port(const struct node *node)
 {
-    return codec_string(node->engine.pmi.ports, node->engine.service);
+    return text_at(node->engine.pmi.ports, node->engine.service);
 }
 
 void engine_kill(struct node *node, const char *reason)

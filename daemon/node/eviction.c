@@ -2,14 +2,14 @@
 #include "node/eviction.h"
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "common/text.h"
-#include "core/codec.h"
 #include "node/node.h"
 
 static void report(struct node *node, struct local_client *client, json_t *request)
 {
     json_t *answer = json_object_get(request, "answer");
-    if (!view_find(node_view(node), codec_number(request, "target")))
+    if (!view_find(node_view(node), unsigned_at(request, "target")))
         local_reply(client, json_incref(answer));
     else if (!node_quorate(node))
         eviction_request(node, client, request); /* which now forces, or says how to */
@@ -37,7 +37,7 @@ void eviction_request(struct node *node, struct local_client *client, json_t *re
         local_fail(client, "this node is not in a ring yet");
         return;
     }
-    const char *text = codec_string(request, "node");
+    const char *text = text_at(request, "node");
     const struct node_record *target = find_target(view, text);
     bool forced = !node_quorate(node);
     if (!target) {

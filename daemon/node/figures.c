@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "core/alloc.h"
-#include "core/codec.h"
 #include "node/node.h"
 #include "node/status.h"
 #include "ring/figures.h"
@@ -31,7 +31,7 @@ void figures_hear(struct node *node, const struct ring_event *event)
         event->size > FIGURES_MESSAGE_MAX || strcmp(event->channel, FIGURES_CHANNEL) != 0)
         return;
     json_t *question = json_loadb(event->data, event->size, 0, NULL);
-    if (codec_number(question, "ask") != 0)
-        answer(node, event->from, codec_number(question, "ask"));
+    if (unsigned_at(question, "ask") != 0)
+        answer(node, event->from, unsigned_at(question, "ask"));
     json_decref(question);
 }

@@ -2,7 +2,7 @@
 #include "node/invite.h"
 
 #include "common/clock.h"
-#include "core/codec.h"
+#include "common/object.h"
 #include "node/node.h"
 
 enum {
@@ -15,7 +15,7 @@ void invite_request(struct node *node, struct local_client *client, json_t *requ
         local_fail(client, "this node is not in a ring yet; invite from a member");
         return;
     }
-    uint64_t asked_s = codec_number(request, "seconds");
+    uint64_t asked_s = unsigned_at(request, "seconds");
     uint64_t life_s = asked_s > 0 ? MIN(asked_s, (uint64_t)INVITE_LIFE_S) : INVITE_LIFE_S;
     struct invite *invite = &node->invites.list[node->invites.next++ % INVITES_MAX];
     *invite = (struct invite){ .expires_ms = clock_now_ms() + life_s * 1000 };

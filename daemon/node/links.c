@@ -2,8 +2,8 @@
 #include "node/links.h"
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "common/text.h"
-#include "core/codec.h"
 #include "node/node.h"
 
 enum {
@@ -179,8 +179,7 @@ void links_advance(struct node *node)
 void links_hear_knock(struct node *node, uint64_t from, json_t *message)
 {
     struct links *links = &node->links;
-    struct link_name name = { (int32_t)codec_number(message, "rank"),
-                              codec_number(message, "born") };
+    struct link_name name = { (int32_t)unsigned_at(message, "rank"), unsigned_at(message, "born") };
     const struct link_plan *plan = find_plan(links, name);
     if (plan && plan->peer.id == from && links->making &&
         link_name_equal(links->command.link, name))
@@ -197,9 +196,9 @@ void links_hear_enter(struct node *node, uint64_t from, json_t *message)
 {
     struct engine_command *command = &node->links.command;
     const struct link_plan *plan = next_plan(node);
-    const char *port = codec_string(message, "port");
-    const char *keys = codec_string(message, "keys");
-    if (!plan || plan->peer.id != from || plan->name.born != codec_number(message, "born") ||
+    const char *port = text_at(message, "port");
+    const char *keys = text_at(message, "keys");
+    if (!plan || plan->peer.id != from || plan->name.born != unsigned_at(message, "born") ||
         !connects(node, plan) || strlen(port) >= PORT_NAME_SIZE || strpbrk(port, " \n") ||
         strlen(keys) != 2 * sizeof command->keys ||
         sodium_hex2bin((unsigned char *)command->keys, sizeof command->keys, keys, strlen(keys),

@@ -7,11 +7,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/object.h"
 #include "common/passing.h"
 #include "common/paths.h"
 #include "common/text.h"
 #include "core/alloc.h"
-#include "core/codec.h"
 #include "node/file.h"
 #include "node/node.h"
 #include "node/requests.h"
@@ -94,9 +94,9 @@ void local_fail(struct local_client *client, const char *format, ...)
 static void serve(struct local_client *client, const unsigned char *bytes, size_t size)
 {
     json_t *request = json_loadb((const char *)bytes, size, JSON_ALLOW_NUL, NULL);
-    uint64_t version = codec_number(request, "version");
+    uint64_t version = unsigned_at(request, "version");
     forget_deferred(client);
-    client->request_id = (json_int_t)codec_number(request, "id");
+    client->request_id = (json_int_t)unsigned_at(request, "id");
     client->spoken = true;
     client->partial_ms = 0;
     if (version == 0)

@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "common/text.h"
 #include "core/alloc.h"
 #include "core/codec.h"
@@ -43,7 +44,7 @@ static void on_record(struct channel *channel, const unsigned char *bytes, size_
     peer->heard_ms = clock_now_ms();
     json_t *json = json_loadb((const char *)bytes, size, 0, NULL);
     for (size_t i = 0; node->started && i < COUNT_OF(handlers); i++) {
-        if (strcmp(codec_string(json, "type"), handlers[i].type) == 0)
+        if (strcmp(text_at(json, "type"), handlers[i].type) == 0)
             handlers[i].handle(node, peer->id, json);
     }
     struct message message;

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "core/alloc.h"
-#include "core/codec.h"
 #include "node/node.h"
 
 #define CHANNEL "ringd.registry"
@@ -24,7 +24,7 @@ static struct owner_key owner_key(uint64_t client)
 
 static bool asks_to(const json_t *request, const char *verb)
 {
-    return strcmp(codec_string(request, "verb"), verb) == 0;
+    return strcmp(text_at(request, "verb"), verb) == 0;
 }
 
 static bool post(struct node *node, json_t *message)
@@ -58,7 +58,7 @@ static void await_operation(struct node *node, struct local_client *client, json
 
 static void await_change(struct node *node, struct local_client *client, json_t *request)
 {
-    uint64_t deadline_ms = codec_number(request, "deadline_ms");
+    uint64_t deadline_ms = unsigned_at(request, "deadline_ms");
     if (deadline_ms == 0)
         return;
     if (clock_now_ms() >= deadline_ms) {
@@ -85,11 +85,11 @@ static int on_alarm(sd_event_source *source, uint64_t due_us, void *context)
 
 static void begin_wait(struct node *node, struct local_client *client, json_t *request)
 {
-    if (codec_number(request, "revision") != registry_revision(node->replica.registry)) {
+    if (unsigned_at(request, "revision") != registry_revision(node->replica.registry)) {
         local_reply(client, json_pack("{s:b}", "changed", true));
         return;
     }
-    json_int_t timeout_ms = json_integer_value(json_object_get(request, "timeout_ms"));
+    json_int_t timeout_ms = number_at(request, "timeout_ms");
     uint64_t deadline_ms = timeout_ms >= 0 ? clock_deadline_ms((int)MIN(timeout_ms, INT_MAX)) : 0;
     json_object_set_new(request, "deadline_ms", json_integer((json_int_t)deadline_ms));
     local_defer(client, request, await_change);
@@ -98,7 +98,7 @@ static void begin_wait(struct node *node, struct local_client *client, json_t *r
 static void submit(struct node *node, struct local_client *client, json_t *request)
 {
     bool reads = asks_to(request, "get") || asks_to(request, "list");
-    json_t *operation = make_operation(reads ? "read" : codec_string(request, "verb"), client->id);
+    json_t *operation = make_operation(reads ? "read" : text_at(request, "verb"), client->id);
     json_object_set_new(operation, "request", json_integer(client->request_id));
     static const char *const passed[] = { "key", "value", "durable", "if_absent", "spared" };
     for (size_t i = 0; i < COUNT_OF(passed) && !reads; i++)
@@ -128,7 +128,7 @@ void replica_request(struct node *node, struct local_client *client, json_t *req
 static json_t *result_of(const struct registry *registry, const json_t *request,
                          enum registry_outcome outcome)
 {
-    const char *key = codec_string(request, "key");
+    const char *key = text_at(request, "key");
     if (asks_to(request, "get"))
         return json_pack("{s:O*, s:b}", "value", registry_get(registry, key), "absent",
                          !registry_get(registry, key));
@@ -148,13 +148,13 @@ static void on_applied(void *context, int32_t from, const json_t *operation,
     const struct node_record *sender = view_find_rank(node_view(node), from);
     if (!sender || sender->id != node->self.id)
         return;
-    uint64_t id = codec_number(operation, "client");
-    if (strcmp(codec_string(operation, "op"), "release") == 0)
+    uint64_t id = unsigned_at(operation, "client");
+    if (strcmp(text_at(operation, "op"), "release") == 0)
         json_object_del(node->replica.owners, owner_key(id).text);
 
     struct local_client *client = local_find(node, id);
     if (!client || !client->deferred || client->retry != await_operation ||
-        (uint64_t)client->request_id != codec_number(operation, "request"))
+        (uint64_t)client->request_id != unsigned_at(operation, "request"))
         return;
     if (outcome == REGISTRY_FULL)
         local_fail(client, "the ring's registry is full; end some jobs, or unpublish some names");
@@ -171,7 +171,7 @@ static void on_changed(void *context, const char *key)
     TAILQ_FOREACH (client, &node->local.clients, in_node) {
         if (!client->deferred || client->retry != await_change)
             continue;
-        const char *prefix = codec_string(client->deferred, "key");
+        const char *prefix = text_at(client->deferred, "key");
         if (strncmp(key, prefix, strlen(prefix)) == 0)
             local_reply(client, json_pack("{s:b}", "changed", true));
     }

@@ -1,7 +1,7 @@
 /* What a local client can ask for: the table of requests, and those that have no other home. */
 #include "node/requests.h"
 
-#include "core/codec.h"
+#include "common/object.h"
 #include "node/node.h"
 #include "node/status.h"
 #include "ring/protocol.h"
@@ -26,7 +26,7 @@ static void attach(struct node *node, struct local_client *client, json_t *reque
 
 static void subscribe(struct node *node, struct local_client *client, json_t *request)
 {
-    uint32_t interest = (uint32_t)codec_number(request, "interest");
+    uint32_t interest = (uint32_t)unsigned_at(request, "interest");
     if (client->slot < 0 || interest == 0) {
         local_fail(client, "attach first, and name some channels");
         return;
@@ -51,7 +51,7 @@ static void status(struct node *node, struct local_client *client, json_t *reque
 static void wait_for_members(struct node *node, struct local_client *client, json_t *request)
 {
     if (node_phase(node) == PHASE_WORKING && node->membership.formed &&
-        node_view(node)->member_count == codec_number(request, "members"))
+        node_view(node)->member_count == unsigned_at(request, "members"))
         local_reply(client, status_json(node));
     else
         local_defer(client, request, wait_for_members);
@@ -76,7 +76,7 @@ static const struct {
 
 void requests_serve(struct node *node, struct local_client *client, json_t *request)
 {
-    const char *op = codec_string(request, "op");
+    const char *op = text_at(request, "op");
     for (size_t i = 0; i < COUNT_OF(handlers); i++) {
         if (strcmp(op, handlers[i].op) == 0) {
             handlers[i].handle(node, client, request);

@@ -8,6 +8,7 @@
 #include <sodium.h>
 #include <unistd.h>
 
+#include "common/object.h"
 #include "common/text.h"
 #include "core/alloc.h"
 #include "core/codec.h"
@@ -67,13 +68,13 @@ static bool read_view(json_t *state, const char *field, struct view **view)
 
 static bool read_fields(json_t *state, struct identity *identity, struct durable *durable)
 {
-    identity->id = codec_number(state, "id");
-    identity->incarnation = codec_number(state, "incarnation");
+    identity->id = unsigned_at(state, "id");
+    identity->incarnation = unsigned_at(state, "incarnation");
     identity->departed = json_is_true(json_object_get(state, "departed"));
-    durable->promised = codec_number(state, "promised");
-    durable->accepted_ballot = codec_number(state, "accepted_ballot");
+    durable->promised = unsigned_at(state, "promised");
+    durable->accepted_ballot = unsigned_at(state, "accepted_ballot");
     return identity->id != 0 &&
-           text_copy(identity->name, sizeof identity->name, codec_string(state, "name")) &&
+           text_copy(identity->name, sizeof identity->name, text_at(state, "name")) &&
            node_name_valid(identity->name) && read_view(state, "view", &durable->view) &&
            read_view(state, "accepted", &durable->accepted);
 }
@@ -85,7 +86,7 @@ int state_parse(const char *text, size_t size, struct identity *identity, struct
     *durable = (struct durable){ 0 };
     json_t *file = json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL);
     json_t *state = json_object_get(file, "state");
-    uint64_t format = codec_number(file, "format");
+    uint64_t format = unsigned_at(file, "format");
     char expected[CHECKSUM_TEXT_SIZE] = "";
     if (json_is_object(state))
         checksum(state, expected);
@@ -95,7 +96,7 @@ int state_parse(const char *text, size_t size, struct identity *identity, struct
         result =
             error_set(error, "it has format %ju, from a newer ringd than this; install that one",
                       (uintmax_t)format);
-    else if (format == 0 || strcmp(expected, codec_string(file, "checksum")) != 0 ||
+    else if (format == 0 || strcmp(expected, text_at(file, "checksum")) != 0 ||
              !read_fields(state, identity, durable))
         result =
             error_set(error, "it is damaged. To replace this node, run \"ringctl evict\" for it on "

@@ -2,9 +2,9 @@
 #include "node/trial.h"
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "common/text.h"
 #include "core/alloc.h"
-#include "core/codec.h"
 #include "node/node.h"
 
 static struct trial *find(struct node *node, uint64_t peer, bool ours)
@@ -115,19 +115,19 @@ void trial_hear_request(struct node *node, uint64_t from, json_t *message)
     struct trial *trial =
         node->engine.ready && !find(node, from, false) ? begin(node, from, false) : NULL;
     if (trial)
-        probe(trial, codec_string(message, "mpi"));
+        probe(trial, text_at(message, "mpi"));
 }
 
 void trial_hear_verdict(struct node *node, uint64_t from, json_t *message)
 {
     struct trial *trial = find(node, from, true);
-    const char *failure = codec_string(message, "failure");
+    const char *failure = text_at(message, "failure");
     if (!trial || trial->state != TRIAL_ASKED)
         return;
     if (failure[0] != '\0')
         conclude(trial, failure);
     else
-        probe(trial, codec_string(message, "mpi"));
+        probe(trial, text_at(message, "mpi"));
 }
 
 void trial_tick(struct node *node, uint64_t now_ms)

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "core/alloc.h"
-#include "core/codec.h"
 #include "node/node.h"
 #include "node/spawn.h"
 
@@ -226,7 +226,7 @@ static int open_tunnel(struct node *node, int32_t rank, struct error *error)
 void tunnel_request(struct node *node, struct local_client *client, json_t *request)
 {
     struct error error;
-    int fd = open_tunnel(node, (int32_t)codec_number(request, "rank"), &error);
+    int fd = open_tunnel(node, (int32_t)unsigned_at(request, "rank"), &error);
     if (fd < 0) {
         local_fail(client, "%s", error.text);
         return;

@@ -1,4 +1,5 @@
 /* A report as one page that needs no other file and runs no script. */
+#include "common/object.h"
 #include "common/util.h"
 #include "ioreport/picture.h"
 #include "ioreport/report.h"

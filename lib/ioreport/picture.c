@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/object.h"
 #include "common/util.h"
 #include "ioreport/words.h"
 

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "common/object.h"
 #include "iomodel/record.h"
 #include "ioreport/words.h"
 

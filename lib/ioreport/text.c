@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/object.h"
 #include "common/text.h"
 #include "common/util.h"
 #include "ioreport/report.h"

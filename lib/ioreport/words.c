@@ -1,4 +1,4 @@
-/* Reading a report's fields, and the words in which the text and the page both put them. */
+/* The words in which the text and the page both put a report's fields. */
 #include "ioreport/words.h"
 
 #include <limits.h>
@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/object.h"
 #include "common/text.h"
 #include "common/util.h"
 #include "iomodel/record.h"

@@ -1,21 +1,10 @@
-/* Reading a report's fields, and the words in which the text and the page both put them. */
+/* The words in which the text and the page both put a report's fields. */
 #ifndef IOREPORT_WORDS_H
 #define IOREPORT_WORDS_H
 
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
-
-static inline long long number_at(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
-static inline const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text == NULL ? "" : text;
-}
 
 static inline const char *plural(long long count)
 {

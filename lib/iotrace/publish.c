@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "common/text.h"
 #include "common/util.h"
 #include "ring/registry.h"
@@ -227,7 +228,7 @@ void publish_untraced(const char *reason)
     pthread_mutex_lock(&shared.lock);
     if (shared.untraced == NULL)
         shared.untraced = json_object();
-    json_int_t count = json_integer_value(json_object_get(shared.untraced, reason));
+    json_int_t count = number_at(shared.untraced, reason);
     json_object_set_new(shared.untraced, reason, json_integer(count + 1));
     shared.untraced_changed = true;
     announce_and_unlock();

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "ring/client.h"
 #include "ring/protocol.h"
 
@@ -69,7 +70,7 @@ int ring_attach(struct ring_client *client)
     client->attachment = malloc(sizeof *client->attachment);
     if (client->attachment) {
         *client->attachment = (struct attachment){
-            .slot = (unsigned)json_integer_value(json_object_get(reply, "slot")),
+            .slot = (unsigned)number_at(reply, "slot"),
             .doorbell = fds[ATTACH_FD_DOORBELL],
             .bell = fds[ATTACH_FD_BELL],
             .epoll_fd = -1,

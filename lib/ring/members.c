@@ -1,6 +1,7 @@
 /* The ring's members. */
 #include <stdlib.h>
 
+#include "common/object.h"
 #include "ring/client.h"
 
 struct members_block {
@@ -31,7 +32,7 @@ int ring_members_get(struct ring_client *client, int timeout_ms, struct ring_mem
     }
     block->status = status;
     block->members = (struct ring_members){
-        .view = (uint64_t)json_integer_value(json_object_get(status, "view")),
+        .view = unsigned_at(status, "view"),
         .quorate = json_is_true(json_object_get(status, "quorate")),
         .rank = rank_in(status, "rank"),
         .left = rank_in(status, "left"),

@@ -1,6 +1,7 @@
 /* Subscribing and receiving. */
 #include <stdlib.h>
 
+#include "common/object.h"
 #include "ring/client.h"
 
 enum {
@@ -21,7 +22,7 @@ static int prepare_opening_view(struct ring_client *client, const json_t *reply)
         client->opening_ranks[i] = (int)json_integer_value(json_array_get(ranks, i));
     client->event = (struct ring_event){
         .kind = RING_EVENT_VIEW,
-        .view = (uint64_t)json_integer_value(json_object_get(reply, "view")),
+        .view = unsigned_at(reply, "view"),
         .ranks = client->opening_ranks,
         .rank_count = count,
     };
@@ -46,7 +47,7 @@ int ring_subscribe(struct ring_client *client, const char *channel, unsigned fla
     if (result != 0)
         return result;
 
-    uint64_t live_from = (uint64_t)json_integer_value(json_object_get(reply, "live_from"));
+    uint64_t live_from = unsigned_at(reply, "live_from");
     result = reader_open(&client->reader, &client->attachment->store, client->attachment->slot,
                          interest, channel, live_from);
     if (result == 0)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/object.h"
 #include "ring/client.h"
 
 /* Takes the reference to `more`, the request's other members. */
@@ -42,11 +43,6 @@ static int tell(struct ring_client *client, const char *verb, const char *key, j
 static json_t *decode(const json_t *text)
 {
     return json_loadb(json_string_value(text), json_string_length(text), JSON_DECODE_ANY, NULL);
-}
-
-static uint64_t number_in(const json_t *reply, const char *key)
-{
-    return (uint64_t)json_integer_value(json_object_get(reply, key));
 }
 
 int ring_registry_put(struct ring_client *client, const char *key, json_t *value, unsigned flags)
@@ -94,7 +90,7 @@ int ring_registry_list(struct ring_client *client, const char *prefix, json_t **
     json_object_foreach (json_object_get(reply, "entries"), key, text)
         json_object_set_new(*entries, key, decode(text));
     if (revision)
-        *revision = number_in(reply, "revision");
+        *revision = unsigned_at(reply, "revision");
     json_decref(reply);
     return result == 0 && !*entries ? ring_fail(RING_ENOMEM, "out of memory") : result;
 }
@@ -103,7 +99,7 @@ int ring_registry_count(struct ring_client *client, const char *key, uint64_t *n
 {
     json_t *reply;
     int result = ask(client, "count", key, json_object(), RING_REGISTRY_TIMEOUT_MS, &reply);
-    *number = number_in(reply, "number");
+    *number = unsigned_at(reply, "number");
     json_decref(reply);
     return result;
 }

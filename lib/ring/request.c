@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/object.h"
 #include "ring/client.h"
 #include "ring/protocol.h"
 
@@ -94,7 +95,7 @@ static int await_answer(struct ring_client *client, uint64_t deadline_ms, json_t
         client->received = 0;
         if (!*answer)
             return hang_up(client, RING_EPROTOCOL);
-        json_int_t id = json_integer_value(json_object_get(*answer, "id"));
+        json_int_t id = number_at(*answer, "id");
         if (id == client->request_id || id == 0)
             return 0;
         json_decref(*answer);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/object.h"
 #include "common/text.h"
 #include "ring/registry.h"
 #include "ringmpi/fail.h"
@@ -34,7 +35,7 @@ int directory_find(struct ring_client *client, const char *name, uint64_t *job)
     const char *key;
     json_t *record;
     json_object_foreach (records, key, record) {
-        uint64_t number = (uint64_t)json_integer_value(json_object_get(record, "job"));
+        uint64_t number = unsigned_at(record, "job");
         const char *its_name = json_string_value(json_object_get(record, "name"));
         if (strcmp(key, live_key(number).text) == 0 &&
             (number == wanted || (its_name && strcmp(its_name, name) == 0))) {

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/object.h"
 #include "common/text.h"
 #include "iomodel/aggregators.h"
 #include "iomodel/record.h"
@@ -179,11 +180,6 @@ START_TEST(an_enormous_filetype_is_refused)
 }
 END_TEST
 
-static json_int_t field(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
 START_TEST(a_million_calls_fold_into_totals)
 {
     struct io_record *record = io_record_create(&(struct io_opening){
@@ -196,9 +192,10 @@ START_TEST(a_million_calls_fold_into_totals)
         io_record_call(record, &call);
     json_t *file = io_record_json(record);
     ck_assert_uint_eq(json_array_size(json_object_get(file, "calls")), IO_RECORD_CALLS_MAX);
-    ck_assert_int_eq(field(file, "folded_calls"), 1000000 - IO_RECORD_CALLS_MAX);
-    ck_assert_int_eq(field(json_array_get(json_object_get(file, "totals"), 0), "bytes"), 4000000);
-    ck_assert_int_eq(field(json_array_get(json_object_get(file, "aggregators"), 0), "calls"),
+    ck_assert_int_eq(number_at(file, "folded_calls"), 1000000 - IO_RECORD_CALLS_MAX);
+    ck_assert_int_eq(number_at(json_array_get(json_object_get(file, "totals"), 0), "bytes"),
+                     4000000);
+    ck_assert_int_eq(number_at(json_array_get(json_object_get(file, "aggregators"), 0), "calls"),
                      1000000);
     json_decref(file);
     io_record_destroy(record);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/object.h"
 #include "common/text.h"
 #include "common/util.h"
 #include "ioreport/plan.h"
