@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "agent/program.h"
+#include "common/alloc.h"
 #include "common/jobs.h"
 #include "common/paths.h"
 #include "common/text.h"

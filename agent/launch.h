@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <sys/types.h>
 
-#include "agent/bytes.h"
+#include "agent/fields.h"
 #include "common/error.h"
 
 /* A process's descriptors, by the numbers that it sees. */

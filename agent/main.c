@@ -13,6 +13,7 @@
 
 #include "agent/process.h"
 #include "agent/workdir.h"
+#include "common/alloc.h"
 #include "common/clock.h"
 #include "common/jobs.h"
 #include "ring/ring.h"

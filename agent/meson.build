@@ -1,6 +1,6 @@
 # What the agent shares with ringctl.
 agent_link = declare_dependency(
-  link_with: static_library('agent_link', 'bytes.c', 'poller.c', 'program.c', 'wire.c',
+  link_with: static_library('agent_link', 'fields.c', 'poller.c', 'program.c', 'wire.c',
     include_directories: '..', dependencies: common),
   include_directories: '..',
   dependencies: common)

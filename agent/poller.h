@@ -4,8 +4,9 @@
 #define AGENT_POLLER_H
 
 #include <poll.h>
+#include <stdint.h>
 
-#include "agent/bytes.h"
+#include "common/bytes.h"
 
 /* All zeros is an empty poller. */
 struct poller {

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "agent/foreign.h"
+#include "common/alloc.h"
 #include "hosts/hostfile.h"
 
 static const enum agent_frame frame_of_stream[LAUNCH_STREAMS] = {

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "agent/protocol.h"
+#include "common/alloc.h"
 #include "common/util.h"
 
 struct copy {

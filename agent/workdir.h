@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
-#include "agent/bytes.h"
+#include "agent/fields.h"
 #include "common/error.h"
 
 struct copy;

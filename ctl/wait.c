@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "common/bounds.h"
 #include "common/clock.h"
 #include "common/object.h"
 #include "common/util.h"
@@ -10,7 +11,6 @@ enum {
     RETRY_US = 5000,
     LEAST_ANSWER_MS = 200, /* so that a timeout of 0 still asks once */
     DENIALS_MAX = 100,     /* a new socket is its owner's alone until it is given to the group */
-    MEMBERS_MOST = 256,
 };
 
 /* A daemon that is not there yet, or that restarts, is waited for too. */
@@ -45,7 +45,7 @@ static int run(int argc, char **argv)
     bool json = false;
     for (int option; (option = ctl_option(argc, argv, "", options)) != -1;) {
         if (option == 'm')
-            count = ctl_number("--members", optarg, 1, MEMBERS_MOST);
+            count = ctl_number("--members", optarg, 1, MEMBERS_MAX);
         else if (option == 't')
             timeout_ms = ctl_timeout_ms("--timeout", optarg);
         else

@@ -3,7 +3,6 @@ daemon_include = include_directories('.')
 core_sources = files(
   'core/agreement.c',
   'core/codec.c',
-  'core/fifo.c',
   'core/handover.c',
   'core/lane.c',
   'core/ledger.c',

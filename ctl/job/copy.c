@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/program.h"
+#include "common/alloc.h"
 #include "common/util.h"
 
 static int add(struct copy_list *list, const char *path, const char *name, bool is_program,

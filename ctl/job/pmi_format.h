@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "agent/bytes.h"
+#include "agent/fields.h"
 
 enum {
     PMI_NAME_MAX = 256,

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/jobs.h"
 #include "common/object.h"
 #include "common/text.h"

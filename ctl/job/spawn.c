@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/alloc.h"
 #include "common/text.h"
 #include "ctl/ctl.h"
 #include "ctl/job/internal.h"

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/jobs.h"
 #include "common/text.h"
 #include "ctl/ctl.h"

@@ -9,7 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/bytes.h"
+#include "agent/fields.h"
+#include "common/alloc.h"
 #include "common/util.h"
 
 enum {

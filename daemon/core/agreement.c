@@ -4,7 +4,7 @@
  * the member that gives it, so what the promises report cannot change before the value is used. */
 #include "core/agreement.h"
 
-#include "core/alloc.h"
+#include "common/alloc.h"
 #include "core/proposal.h"
 
 void membership_send(struct membership *membership, uint64_t id, const char *address,

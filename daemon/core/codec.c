@@ -1,9 +1,9 @@
 /* Views and membership messages as JSON. */
 #include "core/codec.h"
 
+#include "common/alloc.h"
 #include "common/object.h"
 #include "common/text.h"
-#include "core/alloc.h"
 
 /* Counters that are added to must stay clear of the end of JSON's integers. */
 #define COUNTER_MAX ((uint64_t)1 << 62)

@@ -7,7 +7,7 @@
 #ifndef CORE_LEDGER_H
 #define CORE_LEDGER_H
 
-#include "core/bounds.h"
+#include "common/bounds.h"
 #include "store/store.h"
 
 /* Room that traffic leaves in each log, for the views that the supervisor appends. */

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "common/alloc.h"
 #include "common/object.h"
-#include "core/alloc.h"
 #include "ring/registry.h"
 
 enum {

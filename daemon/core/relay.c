@@ -9,9 +9,9 @@ void relay_init(struct relay *relay, struct books *books, struct lane_cursor *cu
 
 void relay_close(struct relay *relay)
 {
-    fifo_clear(&relay->outgoing[SIDE_LEFT]);
-    fifo_clear(&relay->outgoing[SIDE_RIGHT]);
-    fifo_clear(&relay->arrived);
+    bytes_clear(&relay->outgoing[SIDE_LEFT]);
+    bytes_clear(&relay->outgoing[SIDE_RIGHT]);
+    bytes_clear(&relay->arrived);
 }
 
 static int32_t own_rank(const struct relay *relay)
@@ -20,10 +20,10 @@ static int32_t own_rank(const struct relay *relay)
     return ledger->members[ledger->self].rank;
 }
 
-static void enqueue(struct fifo *queue, const struct entry *entry, const void *body)
+static void enqueue(struct bytes *queue, const struct entry *entry, const void *body)
 {
-    fifo_push(queue, entry, sizeof *entry);
-    fifo_push(queue, body, entry->size);
+    bytes_append(queue, entry, sizeof *entry);
+    bytes_append(queue, body, entry->size);
 }
 
 static void hear_ack(struct relay *relay, unsigned from, struct entry ack)
@@ -74,7 +74,7 @@ static void signal_member(struct relay *relay, unsigned position, enum entry_kin
 }
 
 /* Deliver what is new in an entry. A batch that is sent again may be cut differently. */
-static void deliver_once(struct relay *relay, struct entry entry, const unsigned char *body)
+static void deliver_once(struct relay *relay, struct entry entry, const char *body)
 {
     struct ledger *ledger = relay->books->ledger;
     unsigned from = (unsigned)ledger_position(ledger, entry.origin);
@@ -100,13 +100,13 @@ static bool deliver_arrived(struct relay *relay)
 {
     const struct log *inbox = &relay->books->store.logs[LOG_INBOX];
     bool moved = false;
-    while (fifo_size(&relay->arrived) > 0) {
+    while (relay->arrived.size > 0) {
         struct entry entry;
-        memcpy(&entry, fifo_front(&relay->arrived), sizeof entry);
+        memcpy(&entry, relay->arrived.data, sizeof entry);
         if (ledger_room(relay->books, LOG_INBOX, inbox->marks->visible) < entry_span(&entry))
             break;
-        deliver_once(relay, entry, fifo_front(&relay->arrived) + sizeof entry);
-        fifo_pop(&relay->arrived, entry_span(&entry));
+        deliver_once(relay, entry, relay->arrived.data + sizeof entry);
+        bytes_consume(&relay->arrived, entry_span(&entry));
 
         struct entry ack = entry;
         ack.kind = ENTRY_ACK;
@@ -202,18 +202,18 @@ bool relay_fill(struct relay *relay)
 
 size_t relay_emit(struct relay *relay, enum side side, unsigned char *frame, size_t capacity)
 {
-    struct fifo *queue = &relay->outgoing[side];
+    struct bytes *queue = &relay->outgoing[side];
     size_t size = 0;
-    while (size < fifo_size(queue)) {
+    while (size < queue->size) {
         struct entry entry;
-        memcpy(&entry, fifo_front(queue) + size, sizeof entry);
+        memcpy(&entry, queue->data + size, sizeof entry);
         if (size + entry_span(&entry) > capacity)
             break;
         size += entry_span(&entry);
     }
     if (size > 0) {
-        memcpy(frame, fifo_front(queue), size);
-        fifo_pop(queue, size);
+        memcpy(frame, queue->data, size);
+        bytes_consume(queue, size);
     }
     return size;
 }

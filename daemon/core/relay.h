@@ -7,7 +7,7 @@
 #ifndef CORE_RELAY_H
 #define CORE_RELAY_H
 
-#include "core/fifo.h"
+#include "common/bytes.h"
 #include "core/order.h"
 
 struct relay_tuning {
@@ -28,8 +28,8 @@ struct relay {
     struct lane_cursor *cursors;
     struct relay_tuning tuning;
 
-    struct fifo outgoing[SIDE_COUNT];
-    struct fifo arrived; /* for this node, waiting for room in its inbox */
+    struct bytes outgoing[SIDE_COUNT];
+    struct bytes arrived; /* for this node, waiting for room in its inbox */
     uint64_t in_flight[MEMBERS_MAX];
     uint64_t in_flight_total;
     unsigned next_slot;

@@ -42,7 +42,7 @@ enum absorbed traffic_absorb(struct traffic *traffic, uint64_t view, enum frame_
 
 bool traffic_cramped(const struct traffic *traffic)
 {
-    return traffic->order.cramped || fifo_size(&traffic->relay.arrived) > 0;
+    return traffic->order.cramped || traffic->relay.arrived.size > 0;
 }
 
 bool traffic_drained(const struct traffic *traffic)

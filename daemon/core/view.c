@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "core/alloc.h"
+#include "common/alloc.h"
 
 struct view *view_copy(const struct view *from, unsigned extra)
 {

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "core/bounds.h"
+#include "common/bounds.h"
 
 enum {
     NODE_NAME_SIZE = 64,

@@ -5,9 +5,9 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/object.h"
 #include "common/text.h"
-#include "core/alloc.h"
 #include "doctor/doctor.h"
 #include "ring/request.h"
 

@@ -3,10 +3,10 @@
  * control port and its MPI port, and last it dials the peer's MPI port. */
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/clock.h"
 #include "common/object.h"
 #include "common/text.h"
-#include "core/alloc.h"
 #include "doctor/doctor.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include "core/alloc.h"
+#include "common/alloc.h"
 
 static_assert(sizeof(struct frame) == FRAME_BYTES, "a frame has no padding");
 

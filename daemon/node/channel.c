@@ -3,10 +3,10 @@
 
 #include <netinet/tcp.h>
 
+#include "common/alloc.h"
 #include "common/clock.h"
 #include "common/object.h"
 #include "common/text.h"
-#include "core/alloc.h"
 #include "node/node.h"
 
 enum {
@@ -24,10 +24,10 @@ static void fail(struct channel *channel, enum channel_fault fault, const char *
 static void seal_into_stream(struct channel *channel, const void *bytes, size_t size)
 {
     uint32_t length = (uint32_t)(size + RECORD_SEAL_BYTES);
-    unsigned char *frame = fifo_reserve(&channel->stream.out, sizeof length + length);
+    unsigned char *frame = (unsigned char *)bytes_reserve(&channel->stream.out, sizeof length + length);
     memcpy(frame, &length, sizeof length);
     handshake_seal(&channel->handshake, frame + sizeof length, bytes, size);
-    fifo_commit(&channel->stream.out, sizeof length + length);
+    channel->stream.out.size += sizeof length + length;
 }
 
 void channel_send(struct channel *channel, const void *bytes, size_t size)
@@ -38,8 +38,8 @@ void channel_send(struct channel *channel, const void *bytes, size_t size)
         seal_into_stream(channel, bytes, size);
         stream_flush(&channel->stream);
     } else {
-        fifo_push(&channel->unsent, &(uint32_t){ (uint32_t)size }, sizeof(uint32_t));
-        fifo_push(&channel->unsent, bytes, size);
+        bytes_append(&channel->unsent, &(uint32_t){ (uint32_t)size }, sizeof(uint32_t));
+        bytes_append(&channel->unsent, bytes, size);
     }
 }
 
@@ -53,7 +53,7 @@ void channel_send_json(struct channel *channel, json_t *value)
 
 size_t channel_backlog(const struct channel *channel)
 {
-    return fifo_size(&channel->unsent) + fifo_size(&channel->stream.out);
+    return channel->unsent.size + channel->stream.out.size;
 }
 
 static void introduce(struct channel *channel, const char *service)
@@ -65,13 +65,13 @@ static void introduce(struct channel *channel, const char *service)
 
 static void send_unsent(struct channel *channel)
 {
-    while (fifo_size(&channel->unsent) > 0) {
+    while (channel->unsent.size > 0) {
         uint32_t size;
-        memcpy(&size, fifo_front(&channel->unsent), sizeof size);
-        seal_into_stream(channel, fifo_front(&channel->unsent) + sizeof size, size);
-        fifo_pop(&channel->unsent, sizeof size + size);
+        memcpy(&size, channel->unsent.data, sizeof size);
+        seal_into_stream(channel, channel->unsent.data + sizeof size, size);
+        bytes_consume(&channel->unsent, sizeof size + size);
     }
-    fifo_clear(&channel->unsent);
+    bytes_clear(&channel->unsent);
     stream_flush(&channel->stream);
 }
 
@@ -126,7 +126,7 @@ static void answer_hello(struct channel *channel, const struct hello *peer)
     else if (peer->label != 0)
         verdict = invite_check(node, peer->label, &channel->secret);
     channel->handshake.own.verdict = verdict;
-    fifo_push(&channel->stream.out, &channel->handshake.own, sizeof(struct hello));
+    bytes_append(&channel->stream.out, &channel->handshake.own, sizeof(struct hello));
     take_verdict(channel, verdict, peer);
     if (channel->keyed)
         introduce(channel, NULL);
@@ -135,16 +135,16 @@ static void answer_hello(struct channel *channel, const struct hello *peer)
 
 static void read_hello(struct channel *channel)
 {
-    struct fifo *in = &channel->stream.in;
-    if (!hello_plausible(fifo_front(in), fifo_size(in))) {
+    struct bytes *in = &channel->stream.in;
+    if (!hello_plausible(in->data, in->size)) {
         fail(channel, FAULT_NOT_RINGD, "it does not speak ringd's protocol");
         return;
     }
     struct hello peer;
-    if (fifo_size(in) < sizeof peer)
+    if (in->size < sizeof peer)
         return;
-    memcpy(&peer, fifo_front(in), sizeof peer);
-    fifo_pop(in, sizeof peer);
+    memcpy(&peer, in->data, sizeof peer);
+    bytes_consume(in, sizeof peer);
     if (!channel->dialled) {
         answer_hello(channel, &peer);
         return;
@@ -232,7 +232,7 @@ static void on_closed(void *context, int error)
         channel->events->closed(channel);
     else
         control_turn_away(channel);
-    fifo_clear(&channel->unsent);
+    bytes_clear(&channel->unsent);
     sodium_memzero(channel, sizeof *channel);
     free(channel);
 }

@@ -47,7 +47,7 @@ struct channel {
     uint64_t token_id;
     struct secret secret;
     struct handshake handshake;
-    struct fifo unsent;   /* records given before the keys exist, each after its 32-bit size */
+    struct bytes unsent;  /* records given before the keys exist, each after its 32-bit size */
     uint64_t deadline_ms; /* of the handshake */
 
     /* From the peer's introduction. */

@@ -9,10 +9,10 @@
 #include <syslog.h>
 
 #include "common/address.h"
+#include "common/alloc.h"
 #include "common/paths.h"
 #include "common/text.h"
 #include "common/util.h"
-#include "core/alloc.h"
 #include "core/view.h"
 #include "node/file.h"
 

@@ -6,11 +6,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/clock.h"
 #include "common/object.h"
 #include "common/passing.h"
 #include "common/text.h"
-#include "core/alloc.h"
 #include "node/node.h"
 #include "node/spawn.h"
 
@@ -157,19 +157,19 @@ static int on_report(sd_event_source *source, int fd, uint32_t ready, void *cont
 static void on_pmi_input(void *context)
 {
     struct engine *engine = context;
-    struct fifo *in = &engine->pmi_stream.in;
+    struct bytes *in = &engine->pmi_stream.in;
     char *end;
-    while (fifo_size(in) > 0 && (end = memchr(fifo_front(in), '\n', fifo_size(in)))) {
-        char *line = (char *)fifo_front(in);
+    while (in->size > 0 && (end = memchr(in->data, '\n', in->size))) {
+        char *line = in->data;
         char answer[PMI_LINE_MAX];
         *end = '\0';
-        fifo_pop(in, (size_t)(end - line) + 1);
+        bytes_consume(in, (size_t)(end - line) + 1);
         if (pmi_answer(&engine->pmi, line, answer))
             stream_write(&engine->pmi_stream, answer, strlen(answer));
         else
             stream_end(&engine->pmi_stream, EPROTO); /* it exits at the end of the stream */
     }
-    if (fifo_size(in) > PMI_LINE_MAX)
+    if (in->size > PMI_LINE_MAX)
         stream_end(&engine->pmi_stream, EMSGSIZE);
 }
 

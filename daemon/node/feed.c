@@ -3,8 +3,8 @@
 
 #include <sys/eventfd.h>
 
+#include "common/alloc.h"
 #include "common/text.h"
-#include "core/alloc.h"
 #include "node/node.h"
 
 #define UNPOSTED_MAX (64 * MIB)
@@ -20,20 +20,20 @@ static void post_waiting(struct node *node)
 {
     struct feed *feed = &node->feed;
     if (!node->memory.books.store.header->accepting)
-        fifo_clear(&feed->unposted);
-    if (fifo_size(&feed->unposted) == 0)
+        bytes_clear(&feed->unposted);
+    if (feed->unposted.size == 0)
         return;
     feed->sender.slot->wake_client |= WAKE_ON_OUTCOME;
-    while (fifo_size(&feed->unposted) > 0) {
+    while (feed->unposted.size > 0) {
         struct unposted next;
-        memcpy(&next, fifo_front(&feed->unposted), sizeof next);
-        if (!sender_post(&feed->sender, next.to, next.channel,
-                         fifo_front(&feed->unposted) + sizeof next, next.size))
+        memcpy(&next, feed->unposted.data, sizeof next);
+        if (!sender_post(&feed->sender, next.to, next.channel, feed->unposted.data + sizeof next,
+                         next.size))
             break;
-        fifo_pop(&feed->unposted, sizeof next + next.size);
+        bytes_consume(&feed->unposted, sizeof next + next.size);
     }
-    if (fifo_size(&feed->unposted) == 0)
-        fifo_clear(&feed->unposted);
+    if (feed->unposted.size == 0)
+        bytes_clear(&feed->unposted);
     if (sender_must_ring(&feed->sender))
         eventfd_write(node->memory.doorbell, 1);
 }
@@ -42,12 +42,12 @@ bool feed_post(struct node *node, int to, const char *channel, const void *data,
 {
     struct feed *feed = &node->feed;
     if (!node->memory.books.store.header->accepting || size > RING_MESSAGE_MAX ||
-        fifo_size(&feed->unposted) + size > UNPOSTED_MAX)
+        feed->unposted.size + size > UNPOSTED_MAX)
         return false;
     struct unposted header = { .to = to, .size = size };
     text_copy(header.channel, sizeof header.channel, channel);
-    fifo_push(&feed->unposted, &header, sizeof header);
-    fifo_push(&feed->unposted, data, size);
+    bytes_append(&feed->unposted, &header, sizeof header);
+    bytes_append(&feed->unposted, data, size);
     post_waiting(node);
     return true;
 }
@@ -95,5 +95,5 @@ void feed_close(struct node *node)
     struct feed *feed = &node->feed;
     feed->bell = sd_event_source_disable_unref(feed->bell);
     reader_close(&feed->reader);
-    fifo_clear(&feed->unposted);
+    bytes_clear(&feed->unposted);
 }

@@ -5,7 +5,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "core/fifo.h"
+#include "common/bytes.h"
 #include "store/reader.h"
 #include "store/sender.h"
 
@@ -15,7 +15,7 @@ struct feed {
     unsigned slot;
     struct reader reader;
     struct sender sender;
-    struct fifo unposted; /* messages for which the lane had no room */
+    struct bytes unposted; /* messages for which the lane had no room */
     sd_event_source *bell;
 };
 

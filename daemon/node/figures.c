@@ -3,9 +3,9 @@
 
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/clock.h"
 #include "common/object.h"
-#include "core/alloc.h"
 #include "node/node.h"
 #include "node/status.h"
 #include "ring/figures.h"

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/text.h"
-#include "core/alloc.h"
 
 char *file_read(const char *path, size_t max_bytes, size_t *size, struct stat *status)
 {

@@ -16,7 +16,7 @@ void handshake_begin(struct handshake *handshake, uint64_t label)
     crypto_kx_keypair(handshake->own.public_key, handshake->private_key);
 }
 
-bool hello_plausible(const unsigned char *bytes, size_t size)
+bool hello_plausible(const void *bytes, size_t size)
 {
     return memcmp(bytes, magic, MIN(size, sizeof magic)) == 0;
 }

@@ -52,7 +52,7 @@ struct handshake {
 void handshake_begin(struct handshake *handshake, uint64_t label);
 
 /* Whether these first bytes, however few, could begin a hello. */
-bool hello_plausible(const unsigned char *bytes, size_t size);
+bool hello_plausible(const void *bytes, size_t size);
 
 bool hello_shares_version(const struct hello *hello);
 

@@ -7,11 +7,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/object.h"
 #include "common/passing.h"
 #include "common/paths.h"
 #include "common/text.h"
-#include "core/alloc.h"
 #include "node/file.h"
 #include "node/node.h"
 #include "node/requests.h"
@@ -66,8 +66,8 @@ void local_reply_fds(struct local_client *client, json_t *answer, const int *fds
     uint32_t size = (uint32_t)strlen(text);
     /* Descriptors go with the length, which fits unless the client has left answers unread. */
     if (fd_count == 0)
-        fifo_push(&stream->out, &size, sizeof size);
-    else if (fifo_size(&stream->out) > 0 ||
+        bytes_append(&stream->out, &size, sizeof size);
+    else if (stream->out.size > 0 ||
              passing_send(stream->fd, &size, sizeof size, fds, fd_count) != sizeof size)
         stream_end(stream, ENOBUFS);
     stream_write(stream, text, size);
@@ -116,18 +116,17 @@ static void serve_waiting(void *context)
     struct stream *stream = &client->stream;
     unsigned char *bytes;
     size_t size;
-    while (fifo_size(&stream->out) == 0 &&
-           stream_take_frame(stream, LOCAL_REQUEST_MAX, &bytes, &size))
+    while (stream->out.size == 0 && stream_take_frame(stream, LOCAL_REQUEST_MAX, &bytes, &size))
         serve(client, bytes, size);
-    stream_pause(stream, fifo_size(&stream->out) > 0);
-    if (fifo_size(&stream->in) == 0)
+    stream_pause(stream, stream->out.size > 0);
+    if (stream->in.size == 0)
         return;
 
     size_t unfinished = 0;
     const struct local_client *other;
     TAILQ_FOREACH (other, &client->node->local.clients, in_node)
-        unfinished += fifo_size(&other->stream.in);
-    if (unfinished > UNFINISHED_BYTES_MAX && fifo_size(&stream->in) > SMALL_REQUEST_BYTES)
+        unfinished += other->stream.in.size;
+    if (unfinished > UNFINISHED_BYTES_MAX && stream->in.size > SMALL_REQUEST_BYTES)
         stream_end(stream, ENOBUFS);
 }
 
@@ -262,8 +261,7 @@ void local_tick(struct node *node, uint64_t elapsed_ms)
 {
     struct local_client *client;
     TAILQ_FOREACH (client, &node->local.clients, in_node) {
-        client->partial_ms =
-            fifo_size(&client->stream.in) > 0 ? client->partial_ms + elapsed_ms : 0;
+        client->partial_ms = client->stream.in.size > 0 ? client->partial_ms + elapsed_ms : 0;
         if (client->partial_ms >= PARTIAL_TIMEOUT_MS)
             stream_end(&client->stream, ETIMEDOUT);
         if (client->slot >= 0 && node->memory.books.ledger->clients[client->slot].broken) {

@@ -5,9 +5,9 @@
 #include <stdarg.h>
 #include <systemd/sd-daemon.h>
 
+#include "common/alloc.h"
 #include "common/clock.h"
 #include "common/text.h"
-#include "core/alloc.h"
 #include "core/handover.h"
 #include "node/figures.h"
 #include "node/startup.h"

@@ -3,10 +3,10 @@
 
 #include <netinet/tcp.h>
 
+#include "common/alloc.h"
 #include "common/clock.h"
 #include "common/object.h"
 #include "common/text.h"
-#include "core/alloc.h"
 #include "core/codec.h"
 #include "node/node.h"
 

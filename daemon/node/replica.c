@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/alloc.h"
 #include "common/clock.h"
 #include "common/object.h"
-#include "core/alloc.h"
 #include "node/node.h"
 
 #define CHANNEL "ringd.registry"

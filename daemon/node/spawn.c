@@ -10,9 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/paths.h"
 #include "common/util.h"
-#include "core/alloc.h"
 
 void spawn_set(struct spawn *spawn, const char *format, ...)
 {

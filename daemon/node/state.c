@@ -8,9 +8,9 @@
 #include <sodium.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/object.h"
 #include "common/text.h"
-#include "core/alloc.h"
 #include "core/codec.h"
 #include "node/file.h"
 

@@ -4,8 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/text.h"
-#include "core/alloc.h"
 #include "node/node.h"
 
 enum {

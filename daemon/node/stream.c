@@ -6,25 +6,25 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/util.h"
-#include "core/alloc.h"
 
 #define READ_BYTES (64 * KIB)
 #define IDLE_CAPACITY_MAX (16 * KIB)
 
 static void watch(struct stream *stream)
 {
-    bool writing = fifo_size(&stream->out) > 0 || stream->ending;
+    bool writing = stream->out.size > 0 || stream->ending;
     bool reading = !stream->paused && !stream->ending;
     sd_event_source_set_io_events(stream->source,
                                   (writing ? EPOLLOUT : 0U) | (reading ? EPOLLIN : 0U));
 }
 
 /* Many connections are idle, so an empty buffer does not keep what a burst made it grow to. */
-static void shrink(struct fifo *fifo)
+static void shrink(struct bytes *queue)
 {
-    if (fifo_size(fifo) == 0 && fifo->capacity > IDLE_CAPACITY_MAX)
-        fifo_clear(fifo);
+    if (queue->size == 0 && queue->capacity > IDLE_CAPACITY_MAX)
+        bytes_clear(queue);
 }
 
 void stream_end(struct stream *stream, int error)
@@ -33,7 +33,7 @@ void stream_end(struct stream *stream, int error)
         stream->error = error;
     stream->ending = true;
     if (error != 0) {
-        fifo_clear(&stream->out);
+        bytes_clear(&stream->out);
         shutdown(stream->fd, SHUT_RDWR); /* which makes the socket ready, whatever its state */
     }
     watch(stream);
@@ -42,13 +42,13 @@ void stream_end(struct stream *stream, int error)
 void stream_flush(struct stream *stream)
 {
     if (stream->error != 0)
-        fifo_clear(&stream->out);
-    if (fifo_size(&stream->out) == 0)
+        bytes_clear(&stream->out);
+    if (stream->out.size == 0)
         return;
-    ssize_t sent = send(stream->fd, fifo_front(&stream->out), fifo_size(&stream->out),
-                        MSG_NOSIGNAL | MSG_DONTWAIT);
+    ssize_t sent =
+        send(stream->fd, stream->out.data, stream->out.size, MSG_NOSIGNAL | MSG_DONTWAIT);
     if (sent >= 0)
-        fifo_pop(&stream->out, (size_t)sent);
+        bytes_consume(&stream->out, (size_t)sent);
     else if (errno != EAGAIN)
         stream_end(stream, errno);
     shrink(&stream->out);
@@ -57,7 +57,7 @@ void stream_flush(struct stream *stream)
 
 void stream_write(struct stream *stream, const void *bytes, size_t size)
 {
-    fifo_push(&stream->out, bytes, size);
+    bytes_append(&stream->out, bytes, size);
     stream_flush(stream);
 }
 
@@ -72,12 +72,12 @@ static void read_input(struct stream *stream)
     static unsigned char buffer[READ_BYTES];
     ssize_t count = recv(stream->fd, buffer, sizeof buffer, MSG_DONTWAIT);
     if (count > 0) {
-        fifo_push(&stream->in, buffer, (size_t)count);
+        bytes_append(&stream->in, buffer, (size_t)count);
         stream->events->input(stream->owner);
         shrink(&stream->in);
     } else if (count == 0 || errno != EAGAIN) {
         stream_end(stream, count == 0 ? 0 : errno);
-        fifo_clear(&stream->out);
+        bytes_clear(&stream->out);
     }
 }
 
@@ -93,12 +93,12 @@ static int on_ready(sd_event_source *source, int fd, uint32_t ready, void *conte
         if (broken && !stream->ending)
             return 0;
     }
-    if (fifo_size(&stream->out) > 0 && (broken || (ready & EPOLLOUT))) {
+    if (stream->out.size > 0 && (broken || (ready & EPOLLOUT))) {
         stream_flush(stream);
-        if (fifo_size(&stream->out) == 0 && !stream->ending && stream->events->drained)
+        if (stream->out.size == 0 && !stream->ending && stream->events->drained)
             stream->events->drained(stream->owner);
     }
-    if (stream->ending && fifo_size(&stream->out) == 0) {
+    if (stream->ending && stream->out.size == 0) {
         stream_abandon(stream);
         stream->events->closed(stream->owner, stream->error);
     }
@@ -120,24 +120,24 @@ void stream_abandon(struct stream *stream)
     stream->source = sd_event_source_disable_unref(stream->source);
     close(stream->fd);
     stream->fd = -1;
-    fifo_clear(&stream->in);
-    fifo_clear(&stream->out);
+    bytes_clear(&stream->in);
+    bytes_clear(&stream->out);
 }
 
 bool stream_take_frame(struct stream *stream, size_t max_bytes, unsigned char **bytes, size_t *size)
 {
     uint32_t length;
-    if (stream->ending || fifo_size(&stream->in) < sizeof length)
+    if (stream->ending || stream->in.size < sizeof length)
         return false;
-    memcpy(&length, fifo_front(&stream->in), sizeof length);
+    memcpy(&length, stream->in.data, sizeof length);
     if (length > max_bytes) {
         stream_end(stream, EMSGSIZE);
         return false;
     }
-    if (fifo_size(&stream->in) - sizeof length < length)
+    if (stream->in.size - sizeof length < length)
         return false;
-    *bytes = fifo_front(&stream->in) + sizeof length;
+    *bytes = (unsigned char *)stream->in.data + sizeof length;
     *size = length;
-    fifo_pop(&stream->in, sizeof length + length);
+    bytes_consume(&stream->in, sizeof length + length);
     return true;
 }

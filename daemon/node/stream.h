@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <systemd/sd-event.h>
 
-#include "core/fifo.h"
+#include "common/bytes.h"
 
 /* When several sources are ready, the ring's own traffic goes first, so that a flood elsewhere
  * cannot make a neighbour look silent; and timers come after it, for the same reason. */
@@ -27,8 +27,8 @@ struct stream_events {
 struct stream {
     int fd;
     sd_event_source *source;
-    struct fifo in;
-    struct fifo out;
+    struct bytes in;
+    struct bytes out;
     bool paused;
     bool ending; /* nothing more is read; it closes once `out` is empty */
     int error;

@@ -1,10 +1,10 @@
 /* Whether an MPI link to another node could be made. */
 #include "node/trial.h"
 
+#include "common/alloc.h"
 #include "common/clock.h"
 #include "common/object.h"
 #include "common/text.h"
-#include "core/alloc.h"
 #include "node/node.h"
 
 static struct trial *find(struct node *node, uint64_t peer, bool ours)

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/alloc.h"
 #include "common/clock.h"
 #include "common/object.h"
-#include "core/alloc.h"
 #include "node/node.h"
 #include "node/spawn.h"
 
@@ -93,16 +93,16 @@ static void regulate(struct tunnel *tunnel)
     if (!tunnel->channel || !tunnel->near_open)
         return;
     stream_pause(&tunnel->near, !tunnel->channel->open || channel_backlog(tunnel->channel) > 0);
-    stream_pause(&tunnel->channel->stream, fifo_size(&tunnel->near.out) > 0);
+    stream_pause(&tunnel->channel->stream, tunnel->near.out.size > 0);
 }
 
 static void on_near_input(void *context)
 {
     struct tunnel *tunnel = context;
-    struct fifo *in = &tunnel->near.in;
+    struct bytes *in = &tunnel->near.in;
     if (tunnel->channel && tunnel->channel->open)
-        channel_send(tunnel->channel, fifo_front(in), fifo_size(in));
-    fifo_pop(in, fifo_size(in));
+        channel_send(tunnel->channel, in->data, in->size);
+    bytes_consume(in, in->size);
     regulate(tunnel);
 }
 

@@ -1,5 +1,6 @@
 common_sources = files(
   'address.c',
+  'bytes.c',
   'error.c',
   'passing.c',
   'paths.c',

@@ -1,7 +1,7 @@
 /* One node's store and ledger in miniature. */
 #include "fuzz/books.h"
 
-#include "core/alloc.h"
+#include "common/alloc.h"
 #include "store/reader.h"
 
 static const struct store_geometry geometry = {

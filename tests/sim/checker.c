@@ -1,5 +1,5 @@
 /* The promises, judged only from what clients see and from the views that nodes install. */
-#include "core/alloc.h"
+#include "common/alloc.h"
 #include "sim.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* Simulated clients: they use the same sender and reader as libring. */
-#include "core/alloc.h"
+#include "common/alloc.h"
 #include "sim.h"
 
 static void open_witness(struct books *books, struct witness *witness)

@@ -1,6 +1,6 @@
 /* A simulated engine: runs the real ordering and relaying code over links that keep order, and that
  * lose everything after the first frame they lose. */
-#include "core/alloc.h"
+#include "common/alloc.h"
 #include "sim.h"
 
 enum {

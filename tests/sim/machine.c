@@ -1,5 +1,5 @@
 /* A simulated supervisor: the host of the real membership code, with a disk that outlives it. */
-#include "core/alloc.h"
+#include "common/alloc.h"
 #include "core/handover.h"
 #include "sim.h"
 

@@ -1,6 +1,6 @@
 /* The sizes that the protocol is built for. */
-#ifndef CORE_BOUNDS_H
-#define CORE_BOUNDS_H
+#ifndef COMMON_BOUNDS_H
+#define COMMON_BOUNDS_H
 
 enum {
     MEMBERS_MAX = 256, /* nodes in the ring at one time */
