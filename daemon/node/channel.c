@@ -24,7 +24,8 @@ static void fail(struct channel *channel, enum channel_fault fault, const char *
 static void seal_into_stream(struct channel *channel, const void *bytes, size_t size)
 {
     uint32_t length = (uint32_t)(size + RECORD_SEAL_BYTES);
-    unsigned char *frame = (unsigned char *)bytes_reserve(&channel->stream.out, sizeof length + length);
+    unsigned char *frame =
+        (unsigned char *)bytes_reserve(&channel->stream.out, sizeof length + length);
     memcpy(frame, &length, sizeof length);
     handshake_seal(&channel->handshake, frame + sizeof length, bytes, size);
     channel->stream.out.size += sizeof length + length;

@@ -84,14 +84,17 @@ static json_t *nodes_json(const struct io_opening *opening)
     return nodes;
 }
 
-static json_t *sources_json(enum io_source source)
+static json_t *sources_json(const struct io_record *record)
 {
-    const char *read = source == IO_SOURCE_PLAN ? "computed" : "mpi";
-    const char *aggregators = source == IO_SOURCE_MPI       ? "mpi"
-                              : source == IO_SOURCE_UNKNOWN ? "unknown"
-                                                            : "computed";
+    const char *read = record->source == IO_SOURCE_PLAN ? "computed" : "mpi";
+    const char *aggregators = record->source == IO_SOURCE_MPI       ? "mpi"
+                              : record->source == IO_SOURCE_UNKNOWN ? "unknown"
+                                                                    : "computed";
+    bool modelled = io_record_knows_aggregators(record) &&
+                    io_rules_from_hints(io_json_hint, record->hints).modelled;
+    const char *derived = modelled ? "computed" : "unknown";
     return json_pack("{s:s, s:s, s:s, s:s, s:s}", "hints", read, "aggregators", aggregators,
-                     "requests", read, "two_phase", "computed", "domains", "computed");
+                     "requests", read, "two_phase", derived, "domains", derived);
 }
 
 struct io_record *io_record_create(const struct io_opening *opening)
@@ -111,11 +114,10 @@ struct io_record *io_record_create(const struct io_opening *opening)
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     record->fixed =
-        json_pack("{s:i, s:o, s:I, s:i, s:o, s:I, s:o}", "version", IO_RECORD_VERSION, "path",
+        json_pack("{s:i, s:o, s:I, s:i, s:o, s:I}", "version", IO_RECORD_VERSION, "path",
                   utf8_json_string(opening->path), "opened_us",
                   (json_int_t)now.tv_sec * 1000000 + now.tv_nsec / 1000, "ranks", opening->ranks,
-                  "nodes", nodes_json(opening), "block_bytes", (json_int_t)opening->block_bytes,
-                  "sources", sources_json(opening->source));
+                  "nodes", nodes_json(opening), "block_bytes", (json_int_t)opening->block_bytes);
     record->hints = json_object();
     record->ignored = json_array();
     record->calls = json_array();
@@ -332,11 +334,12 @@ json_t *io_record_json(const struct io_record *record)
 {
     json_t *file = json_copy(record->fixed);
     json_t *changing =
-        json_pack("{s:b, s:o, s:o, s:o, s:I, s:I, s:I, s:o, s:o, s:o}", "closed", record->closed,
-                  "hints", json_copy(record->hints), "ignored_hints", json_copy(record->ignored),
-                  "aggregators", aggregators_json(record), "call_count", record->call_count,
-                  "folded_calls", record->call_count - (json_int_t)json_array_size(record->calls),
-                  "lost_calls", record->lost_calls, "totals", totals_json(record), "balance",
+        json_pack("{s:o, s:b, s:o, s:o, s:o, s:I, s:I, s:I, s:o, s:o, s:o}", "sources",
+                  sources_json(record), "closed", record->closed, "hints", json_copy(record->hints),
+                  "ignored_hints", json_copy(record->ignored), "aggregators",
+                  aggregators_json(record), "call_count", record->call_count, "folded_calls",
+                  record->call_count - (json_int_t)json_array_size(record->calls), "lost_calls",
+                  record->lost_calls, "totals", totals_json(record), "balance",
                   balance_json(&record->balance), "calls", json_copy(record->calls));
     if (json_object_update_new(file, changing) == 0)
         return file;

@@ -80,8 +80,10 @@ json_t *words_about_report(const json_t *report)
                                           "ring, so its earliest files may be missing."));
     if (json_array_size(json_object_get(report, "files")) + json_object_size(untraced) == 0)
         json_array_append_new(
-            sentences, json_string("No file has been opened with MPI-IO. The tracer does not see "
-                                   "plain I/O, or programs that link MPI statically."));
+            sentences,
+            json_string(
+                "No file has been reported. The tracer does not see plain I/O, or programs that "
+                "link MPI statically, and it needs the daemon of each file's rank 0."));
     return sentences;
 }
 
@@ -134,9 +136,12 @@ static void add_sources(json_t *facts, const json_t *file)
     }
     add_fact(facts, "from MPI", "hints, %sand each rank's view, position and size",
              listed ? "aggregators, " : "");
-    add_fact(facts, "computed", "%swhether two-phase I/O ran, and the domains and their bytes",
-             strcmp(aggregators, "computed") == 0 ? "the aggregators that MPI's list cuts off, "
-                                                  : "");
+    bool completed = strcmp(aggregators, "computed") == 0;
+    if (strcmp(text_at(sources, "domains"), "computed") == 0)
+        add_fact(facts, "computed", "%swhether two-phase I/O ran, and the domains and their bytes",
+                 completed ? "the aggregators that MPI's list cuts off, " : "");
+    else if (completed)
+        add_fact(facts, "computed", "the aggregators that MPI's list cuts off");
     if (strcmp(aggregators, "unknown") == 0)
         add_fact(facts, "unknown", "the aggregators that MPI's list cuts off, and so the domains");
 }

@@ -60,10 +60,10 @@ void decode_release(MPI_Datatype type)
 
 static bool read_contents(MPI_Datatype type, struct contents *c)
 {
-    c->ints = calloc((size_t)c->int_count + 1, sizeof *c->ints);
-    c->addresses = calloc((size_t)c->address_count + 1, sizeof *c->addresses);
-    c->larges = calloc((size_t)c->large_count + 1, sizeof *c->larges);
-    c->types = calloc((size_t)c->type_count + 1, sizeof *c->types);
+    c->ints = malloc(((size_t)c->int_count + 1) * sizeof *c->ints);
+    c->addresses = malloc(((size_t)c->address_count + 1) * sizeof *c->addresses);
+    c->larges = malloc(((size_t)c->large_count + 1) * sizeof *c->larges);
+    c->types = malloc(((size_t)c->type_count + 1) * sizeof *c->types);
     if (c->ints != NULL && c->addresses != NULL && c->larges != NULL && c->types != NULL &&
         pmpi.Type_get_contents_c(type, c->int_count, c->address_count, c->large_count,
                                  c->type_count, c->ints, c->addresses, c->larges,

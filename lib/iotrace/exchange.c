@@ -1,6 +1,7 @@
 /* Bringing together the ranks' parts in a file's collective calls. */
 #include "iotrace/exchange.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,7 +14,8 @@ enum {
     BATCH_US = 250000,          /* how long a batch should take to fill */
     BATCH_GROWTH = 16,          /* a batch is at most this fraction of the calls before it */
     QUEUE_MAX = 4 * BATCH_MAX,
-    WORDS = 3, /* of 64 bits, in a header, a request and a load alike */
+    PATIENCE_MS = 2000, /* for the other ranks, in one call */
+    WORDS = 3,          /* of 64 bits, in a header, a request and a load alike */
 };
 
 #define QUEUED_VIEWS_MAX (2 * IO_VIEW_MEMORY_MAX) /* bytes */
@@ -55,6 +57,7 @@ struct exchange {
     enum stage stage;
     MPI_Request pending;
     bool finishing;
+    bool impatient;   /* has waited in vain, and will not wait again */
     int64_t issued;   /* calls made here */
     int64_t recorded; /* calls in the rounds that are over */
     int batch;        /* calls in this round */
@@ -134,15 +137,21 @@ void exchange_destroy(struct exchange *exchange)
     free(exchange);
 }
 
-bool exchange_is_full(const struct exchange *exchange)
+static bool is_full(const struct exchange *exchange)
 {
     return exchange->issued - exchange->recorded >= QUEUE_MAX ||
            exchange->queued_view_bytes > QUEUED_VIEWS_MAX;
 }
 
+/* Counting makes all ranks stop at the same calls, before the queue of any can fill. */
+bool exchange_needs_room(const struct exchange *exchange)
+{
+    return exchange->issued % (QUEUE_MAX / 2) == 0 || is_full(exchange);
+}
+
 void exchange_add(struct exchange *exchange, const struct exchange_part *part)
 {
-    bool full = exchange_is_full(exchange);
+    bool full = is_full(exchange);
     const struct queued *previous = &exchange->queue[exchange->issued % QUEUE_MAX];
     exchange->issued++;
     if (full || exchange->stage == FINISHED)
@@ -278,34 +287,47 @@ static void end_round(struct exchange *exchange)
     exchange->stage = finishing && exchange->recorded == issued ? FINISHED : FILLING;
 }
 
-void exchange_advance(struct exchange *exchange, bool wait)
+/* Go as far as is possible without waiting. Returns whether a round is left under way. */
+static bool step(struct exchange *exchange)
 {
     int result = MPI_SUCCESS;
     while (exchange->stage != FINISHED && result == MPI_SUCCESS) {
         if (exchange->stage == FILLING) {
             if (!exchange->finishing && exchange->issued < exchange->recorded + exchange->batch)
-                return;
+                return false;
             result = start_gathering(exchange);
             continue;
         }
-        int complete = wait;
-        result = wait ? pmpi.Wait(&exchange->pending, MPI_STATUS_IGNORE)
-                      : pmpi.Test(&exchange->pending, &complete, MPI_STATUS_IGNORE);
+        int complete = 0;
+        result = pmpi.Test(&exchange->pending, &complete, MPI_STATUS_IGNORE);
         if (result != MPI_SUCCESS)
             break;
         if (!complete)
-            return;
+            return true;
         if (exchange->stage == GATHERING)
             result = start_summing(exchange);
         else
             end_round(exchange);
     }
     exchange->stage = FINISHED;
+    return false;
 }
 
-bool exchange_finish(struct exchange *exchange, bool wait)
+void exchange_advance(struct exchange *exchange, bool wait)
+{
+    if (!step(exchange) || !wait)
+        return;
+    uint64_t deadline_ms = clock_deadline_ms(PATIENCE_MS);
+    while (!exchange->impatient && step(exchange)) {
+        exchange->impatient = clock_left_ms(deadline_ms) == 0;
+        sched_yield(); /* MPI yields in its own waits, but not in a test */
+    }
+}
+
+bool exchange_finish(struct exchange *exchange)
 {
     exchange->finishing = true;
-    exchange_advance(exchange, wait);
+    if (step(exchange))
+        sched_yield();
     return exchange->stage == FINISHED;
 }

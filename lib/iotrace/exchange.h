@@ -35,14 +35,16 @@ void exchange_start(struct exchange *exchange, MPI_Comm comm, struct report *rep
 /* Queue the next call, holding its view. If there is no room, the call is only counted. */
 void exchange_add(struct exchange *exchange, const struct exchange_part *part);
 
-bool exchange_is_full(const struct exchange *exchange);
+/* Whether to wait now, even in a call that does not synchronise the ranks. */
+bool exchange_needs_room(const struct exchange *exchange);
 
 /* Work through the batches that are complete. With `wait`, which only a collective call may ask
- * for, no round is under way on return. */
+ * for, see their rounds to the end. That takes another rank's help, which may not come, as when its
+ * call has failed: so a wait has a limit, and a rank that reaches it never waits again. */
 void exchange_advance(struct exchange *exchange, bool wait);
 
-/* No more calls will come: advance, and return whether every call of every rank is recorded. */
-bool exchange_finish(struct exchange *exchange, bool wait);
+/* No more calls will come. Repeat this until it is true: every call of every rank is recorded. */
+bool exchange_finish(struct exchange *exchange);
 
 /* Only before exchange_start() or once finished. Accepts NULL. */
 void exchange_destroy(struct exchange *exchange);

@@ -5,6 +5,24 @@
 
 #include "common/utf8.h"
 #include "iotrace/pmpi.h"
+#include "iotrace/trace.h"
+
+enum {
+    COUNTERS = 256,
+};
+
+/* Handles that share a counter are merely read more often. */
+static _Atomic uint64_t edits[COUNTERS];
+
+void hints_edited(unsigned info)
+{
+    edits[info % COUNTERS]++;
+}
+
+static uint64_t edits_of(MPI_Info info)
+{
+    return edits[(unsigned)info % COUNTERS];
+}
 
 static int count_of(MPI_Info info)
 {
@@ -48,9 +66,9 @@ json_t *hints_in_effect(MPI_File file)
     return hints;
 }
 
-bool hints_match(MPI_Info info, json_t *hints)
+static bool holds(MPI_Info info, json_t *hints)
 {
-    if (hints == NULL || (size_t)count_of(info) != json_object_size(hints))
+    if ((size_t)count_of(info) != json_object_size(hints))
         return false;
     const char *key;
     json_t *expected;
@@ -61,5 +79,21 @@ bool hints_match(MPI_Info info, json_t *hints)
             strcmp(value, json_string_value(expected)) != 0)
             return false;
     }
+    return true;
+}
+
+void hints_memo_set(struct hints_memo *memo, MPI_Info info, json_t *hints)
+{
+    json_decref(memo->hints);
+    *memo = (struct hints_memo){ json_incref(hints), info, edits_of(info) };
+}
+
+bool hints_memo_matches(struct hints_memo *memo, MPI_Info info)
+{
+    bool untouched = info == memo->info && edits_of(info) == memo->edits;
+    if (memo->hints == NULL || !(untouched || holds(info, memo->hints)))
+        return false;
+    memo->info = info;
+    memo->edits = edits_of(info);
     return true;
 }

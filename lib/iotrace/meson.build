@@ -2,8 +2,10 @@
 iotrace_sources = files(
   'decode.c',
   'exchange.c',
+  'handlers.c',
   'hints.c',
   'opening.c',
+  'ordered.c',
   'peers.c',
   'pmpi.c',
   'publish.c',

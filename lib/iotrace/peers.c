@@ -72,10 +72,8 @@ void peers_add(const void *comm)
 
 bool peers_are_traced(MPI_Comm comm)
 {
-    /* A program that uses only MPI sessions has no world to compare with. */
-    int has_world = 0;
-    pmpi.Initialized(&has_world);
-    if (!has_world || comm == MPI_COMM_WORLD)
+    /* There is always a world: ROMIO opens no file for a program that has only a session. */
+    if (comm == MPI_COMM_WORLD)
         return true;
 
     MPI_Group members = members_of(comm);

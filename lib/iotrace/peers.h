@@ -12,7 +12,7 @@
 
 bool peers_are_traced(MPI_Comm comm);
 
-/* Release the circles, before MPI_Finalize. */
+/* Release the circles, before MPI ends. */
 void peers_clear(void);
 
 #endif

@@ -20,14 +20,13 @@ enum {
     PAUSE_MIN_MS = 2000,
     PAUSE_MAX_MS = 5000,
     FLUSH_MS = 10000,
-    CLOSED_TRIES = 10, /* passes that may fail before a closed file's record is dropped */
+    PUT_TRIES = 3, /* in one pass, while the daemon is there but cuts the request off */
 };
 
 struct report {
     TAILQ_ENTRY(report) link;
     struct io_record *record;
     unsigned number;
-    unsigned failures;
     bool changed;
     bool closed;
 };
@@ -87,19 +86,30 @@ static bool wait_until(uint64_t deadline_ms)
     return pthread_cond_clockwait(&shared.news, &shared.lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
+static bool store(struct ring_client **client, const char *key, json_t *value)
+{
+    for (int tries = 0; tries < PUT_TRIES; tries++) {
+        int result = *client != NULL ? 0 : ring_connect(socket_path, client);
+        if (result == 0)
+            result = ring_registry_put(*client, key, json_incref(value), RING_REGISTRY_DURABLE);
+        if (result == 0)
+            return true;
+        ring_close(*client);
+        *client = NULL;
+        if (result != RING_ECLOSED && result != RING_EREFUSED && result != RING_EUNKNOWN)
+            break;
+    }
+    return false;
+}
+
 /* Store `value`, whose reference is taken. Called with the lock, which it lets go meanwhile. */
 static bool put(struct ring_client **client, unsigned number, json_t *value)
 {
     char key[RING_REGISTRY_KEY_MAX];
     snprintf(key, sizeof key, IO_KEY_FILE "%s/%s/%d/%u", job, node, (int)shared.owner, number);
     pthread_mutex_unlock(&shared.lock);
-    bool stored = (*client != NULL || ring_connect(socket_path, client) == 0) &&
-                  ring_registry_put(*client, key, json_incref(value), RING_REGISTRY_DURABLE) == 0;
+    bool stored = store(client, key, value);
     json_decref(value);
-    if (!stored) {
-        ring_close(*client);
-        *client = NULL;
-    }
     pthread_mutex_lock(&shared.lock);
     return stored;
 }
@@ -112,8 +122,7 @@ static void publish_changes(struct ring_client **client)
     for (struct report *report = TAILQ_FIRST(&shared.reports); report != NULL; report = next) {
         if (report->changed) {
             report->changed = false;
-            if (!put(client, report->number, io_record_json(report->record)) &&
-                !(report->closed && ++report->failures == CLOSED_TRIES))
+            if (!put(client, report->number, io_record_json(report->record)))
                 report->changed = shared.retry = true;
         }
         next = TAILQ_NEXT(report, link);

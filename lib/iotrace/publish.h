@@ -21,7 +21,7 @@ struct report *publish_open(struct io_record *record);
 struct io_record *publish_edit(struct report *report);
 void publish_edited(struct report *report);
 
-/* Mark the record closed and give it up; it is published once more. Accepts NULL. */
+/* Mark the record closed and give it up; it is kept until the daemon has it. Accepts NULL. */
 void publish_close(struct report *report);
 
 /* Count a file that is not traced. `reason` is one of those that docs/collective-io.md lists. */

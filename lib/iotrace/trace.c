@@ -11,11 +11,12 @@
 #include "iotrace/exchange.h"
 #include "iotrace/hints.h"
 #include "iotrace/opening.h"
+#include "iotrace/ordered.h"
 #include "iotrace/peers.h"
 #include "iotrace/pmpi.h"
 
 enum {
-    OPEN_MAX = 64,     /* files traced at once in a process; each takes a communicator */
+    OPEN_MAX = 64,     /* files traced at once in a process; each takes two communicators */
     REPORTS_MAX = 256, /* files, in all, of which one process is rank 0 */
     RANKS_MAX = 4096,  /* in a file's communicator, for its record to fit the registry */
     UNKNOWN = -1,      /* as a position */
@@ -34,7 +35,7 @@ struct traced_file {
     json_t *hints; /* in effect, as last read */
     /* The hints last asked for, if they changed nothing: asking again will not either. HDF5 repeats
      * its hints twice for each call, and reading those in effect costs a tenth of a 1 MiB write. */
-    json_t *idle_hints;
+    struct hints_memo idle_hints;
 
     struct io_view *view; /* NULL if it could not be decoded */
     int64_t etype_bytes;
@@ -44,6 +45,7 @@ struct traced_file {
     /* MPI will not tell a sequential file's shared pointer. It is the sum of these. */
     bool sequential;
     _Atomic int64_t shared_moves;
+    struct ordered ordered;
 };
 
 static struct {
@@ -94,23 +96,23 @@ static void destroy(struct traced_file *file)
     replace(file, NULL);
     exchange_destroy(file->exchange);
     publish_close(file->report);
+    ordered_stop(&file->ordered);
     if (file->comm != MPI_COMM_NULL)
         pmpi.Comm_free(&file->comm);
     io_view_release(file->view);
     json_decref(file->hints);
-    json_decref(file->idle_hints);
+    hints_memo_set(&file->idle_hints, MPI_INFO_NULL, NULL);
     free(file);
 }
 
 /* Read the hints anew, since `when` has just been given `info`. */
 static void read_hints(struct traced_file *file, MPI_Info info, const char *when)
 {
-    if (hints_match(info, file->idle_hints))
+    if (hints_memo_matches(&file->idle_hints, info))
         return;
     json_t *asked = hints_of(info);
     json_t *hints = hints_in_effect(file->handle);
-    json_decref(file->idle_hints);
-    file->idle_hints = json_equal(hints, file->hints) ? json_incref(asked) : NULL;
+    hints_memo_set(&file->idle_hints, info, json_equal(hints, file->hints) ? asked : NULL);
     json_decref(file->hints);
     file->hints = hints;
 
@@ -132,7 +134,7 @@ static struct traced_file *create(MPI_File handle, int mode, int rank, int ranks
     if (file == NULL)
         return NULL;
     file->handle = handle;
-    file->comm = MPI_COMM_NULL;
+    file->comm = file->ordered.comm = MPI_COMM_NULL;
     file->rank = rank;
     file->rules = io_rules_from_hints(io_json_hint, hints);
     file->view = decode_view(0, MPI_BYTE);
@@ -159,6 +161,7 @@ static void start(struct traced_file *file, MPI_Comm comm, const char *name, jso
     /* Unlike a duplicate, a split runs none of the program's attribute callbacks. */
     pmpi.Comm_split(comm, 0, file->rank, &file->comm);
     pmpi.Comm_set_errhandler(file->comm, MPI_ERRORS_RETURN);
+    ordered_start(&file->ordered, file->comm);
     struct opening_place place;
     opening_find_place(&place);
     pmpi.Gather(&place, sizeof place, MPI_BYTE, places, sizeof place, MPI_BYTE, 0, file->comm);
@@ -237,8 +240,7 @@ void trace_view_set(void *handle, int64_t displacement, trace_handle etype, trac
         /* ROMIO may have got any way into the change, and is not safe to ask. */
         io_view_release(file->view);
         file->view = NULL;
-        json_decref(file->idle_hints);
-        file->idle_hints = NULL;
+        hints_memo_set(&file->idle_hints, MPI_INFO_NULL, NULL);
         return;
     }
     if (displacement == MPI_DISPLACEMENT_CURRENT)
@@ -263,22 +265,41 @@ void trace_closing(void *handle)
     struct traced_file *file = find(handle);
     if (file == NULL)
         return;
-    exchange_finish(file->exchange, true);
+    while (!exchange_finish(file->exchange))
+        continue;
     destroy(file);
 }
 
 /* Ranks hold their open files in different orders, so wait for none of them alone. */
-void trace_finalizing(void)
+static int finish_all(MPI_Comm world, int key, void *value, void *context)
 {
+    (void)world, (void)key, (void)value, (void)context;
     for (bool busy = true; busy;) {
         busy = false;
         for (size_t i = 0; i < OPEN_MAX; i++)
-            busy |= table.files[i] != NULL && !exchange_finish(table.files[i]->exchange, false);
+            busy |= table.files[i] != NULL && !exchange_finish(table.files[i]->exchange);
     }
     for (size_t i = 0; i < OPEN_MAX; i++)
         destroy(table.files[i]);
     peers_clear();
     publish_hurry();
+    return MPI_SUCCESS;
+}
+
+/* Libraries such as HDF5 write and close files inside MPI_Finalize, from the callbacks of
+ * MPI_COMM_SELF's attributes. MPICH runs those of MPI_COMM_WORLD next, and after any session. */
+void trace_finalizing(void)
+{
+    int key;
+    int initialized = 0;
+    int finalized = 0;
+    pmpi.Initialized(&initialized);
+    pmpi.Finalized(&finalized);
+    if (!initialized || finalized)
+        return;
+    pmpi.Comm_create_keyval(MPI_COMM_NULL_COPY_FN, finish_all, &key, NULL);
+    pmpi.Comm_set_attr(MPI_COMM_WORLD, key, NULL);
+    pmpi.Comm_free_keyval(&key);
 }
 
 void trace_pointer_moved(void *handle)
@@ -327,37 +348,25 @@ static int64_t shared_term(const struct traced_file *file)
 
 void trace_call_begin(struct trace_call *call)
 {
-    call->traced = find(call->file);
-    if (call->traced != NULL && call->pointer == TRACE_INDIVIDUAL)
-        call->position = individual_position(call->traced);
-    if (call->traced != NULL && call->pointer == TRACE_SHARED)
-        call->position = shared_term(call->traced);
-}
-
-/* An ordered call starts at the shared pointer, after the data of all lower ranks. Collective. */
-static int64_t ordered_position(struct traced_file *file, int64_t term, int64_t etypes)
-{
-    int64_t pointer = 0;
-    int64_t through = 0;
-    exchange_advance(file->exchange, true);
-    file->shared_moves += etypes;
-    if (pmpi.Allreduce(&term, &pointer, 1, MPI_INT64_T, MPI_SUM, file->comm) != MPI_SUCCESS ||
-        pmpi.Scan(&etypes, &through, 1, MPI_INT64_T, MPI_SUM, file->comm) != MPI_SUCCESS ||
-        !file->rules.modelled)
-        return UNKNOWN;
-    return pointer + through - etypes;
+    struct traced_file *file = call->pointer == TRACE_EXPLICIT ? NULL : find(call->file);
+    if (file != NULL)
+        call->position =
+            call->pointer == TRACE_SHARED ? shared_term(file) : individual_position(file);
 }
 
 void trace_call_end(struct trace_call *call, bool succeeded)
 {
-    struct traced_file *file = call->traced;
+    struct traced_file *file = find(call->file); /* an error handler may have closed it */
     if (file == NULL)
         return;
     int64_t bytes = succeeded ? size_of(call->count, call->type) : 0;
     int64_t etypes = bytes / file->etype_bytes;
     int64_t position = call->position;
-    if (call->pointer == TRACE_SHARED)
-        position = ordered_position(file, position, etypes);
+    if (call->pointer == TRACE_SHARED) {
+        file->shared_moves += etypes;
+        position = ordered_position(&file->ordered, position, etypes, succeeded);
+        position = file->rules.modelled ? position : UNKNOWN;
+    }
     if (call->pointer == TRACE_INDIVIDUAL)
         file->position = succeeded && position != UNKNOWN ? position + etypes : UNKNOWN;
 
@@ -375,8 +384,9 @@ void trace_call_end(struct trace_call *call, bool succeeded)
     }
     exchange_add(file->exchange, &part);
 
-    /* Wait only where ROMIO has just made the ranks wait for one another, or for room. */
-    bool synchronised = succeeded && file->rules.mode[call->op] != IO_DISABLE;
-    exchange_advance(file->exchange,
-                     call->blocking && (synchronised || exchange_is_full(file->exchange)));
+    /* Wait only where ROMIO has just made the ranks wait for one another, or for room. A rank whose
+     * call failed may be the only one to have come out of it. */
+    bool synchronised = file->rules.mode[call->op] != IO_DISABLE;
+    exchange_advance(file->exchange, call->blocking && succeeded &&
+                                         (synchronised || exchange_needs_room(file->exchange)));
 }

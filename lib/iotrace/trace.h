@@ -21,7 +21,8 @@ bool pmpi_is_usable(void);
 void *pmpi_next(const char *name);
 
 /* Each of these follows the real call, except that trace_closing() and trace_finalizing() go first.
- * They are collective where that call is. */
+ * They are collective where that call is. All but trace_opened() may be repeated for one call, as
+ * happens when a second profiler's MPI_File_close calls PMPI_File_close. */
 void trace_opened(void *handle, trace_handle comm_handle, const char *name, int mode,
                   trace_handle info);
 void trace_view_set(void *handle, int64_t displacement, trace_handle etype, trace_handle filetype,
@@ -49,12 +50,14 @@ struct trace_call {
     int64_t position; /* in etypes; given for TRACE_EXPLICIT, and otherwise found out */
     int64_t count;
     trace_handle type;
-    struct traced_file *traced; /* set by trace_call_begin() */
 };
 
 /* Around each collective read and write. A nonblocking call never waits in them. */
 void trace_call_begin(struct trace_call *call);
 void trace_call_end(struct trace_call *call, bool succeeded);
+
+/* An MPI_Info is about to be changed or freed. This may be called whatever the MPI. */
+void hints_edited(unsigned info);
 
 /* Every process of the communicator at `comm`, in both groups if it has two, runs the tracer, and
  * each of them says so. */

@@ -1,7 +1,8 @@
 /* The MPI functions that the tracer stands in for: all that the preloaded library exports. Each one
- * passes its arguments on untouched and returns what MPI returned. */
+ * passes its arguments on, untouched but for error handlers, and returns what MPI returned. */
 #include <stdatomic.h>
 
+#include "iotrace/handlers.h"
 #include "iotrace/publish.h"
 #include "iotrace/trace.h"
 
@@ -9,43 +10,48 @@ enum {
     NO_MPI = 16, /* MPI_ERR_INTERN, for a caller that has no MPI behind the tracer */
 };
 
-/* Set while a wrapper's real call runs, in case that reaches another wrapper: a second profiler's
- * MPI_File_open calls PMPI_File_open. */
-static _Thread_local bool nested;
+/* A second profiler's MPI_File_open calls PMPI_File_open, so one opening can pass two wrappers. */
+static _Thread_local bool opening_noted;
 
-/* Define `name`, to run `before` and `after` around the real call, whose outcome is `ok`. */
-#define WRAP(name, parameters, arguments, declarations, before, after) \
-    __attribute__((visibility("default"))) int name parameters;        \
-    int name parameters                                                \
-    {                                                                  \
-        static void *_Atomic found;                                    \
-        if (found == NULL)                                             \
-            found = pmpi_next(#name);                                  \
-        __typeof__(name) *next = found;                                \
-        if (next == NULL)                                              \
-            return NO_MPI;                                             \
-        if (nested || !pmpi_is_usable())                               \
-            return next arguments;                                     \
-        declarations;                                                  \
-        nested = true;                                                 \
-        before;                                                        \
-        int result = next arguments;                                   \
-        __attribute__((unused)) bool ok = result == 0;                 \
-        after;                                                         \
-        nested = false;                                                \
-        return result;                                                 \
+/* Define `name`, whose `body` can call the real function as `next`. */
+#define INTERPOSE(name, parameters, body)                       \
+    __attribute__((visibility("default"))) int name parameters; \
+    int name parameters                                         \
+    {                                                           \
+        static void *_Atomic found;                             \
+        if (found == NULL)                                      \
+            found = pmpi_next(#name);                           \
+        __typeof__(name) *next = found;                         \
+        if (next == NULL)                                       \
+            return NO_MPI;                                      \
+        body                                                    \
     }
+
+// clang-format off
+/* Run `before` and `after` around the real call, whose outcome is `ok`. */
+#define WRAP(name, parameters, arguments, declarations, before, after) \
+    INTERPOSE(name, parameters,                                        \
+              if (!pmpi_is_usable())                                   \
+                  return next arguments;                               \
+              declarations;                                            \
+              before;                                                  \
+              unsigned handled = handlers_run;                         \
+              int result = next arguments;                             \
+              __attribute__((unused)) bool ok =                        \
+                  result == 0 && handlers_run == handled;              \
+              after;                                                   \
+              return result;)
 
 /* The mpi_f08 module calls the PMPI name of each function that takes no buffer. */
 #define WRAP_BOTH(name, parameters, arguments, before, after) \
     WRAP(name, parameters, arguments, , before, after)        \
     WRAP(P##name, parameters, arguments, , before, after)
 
-// clang-format off
 WRAP_BOTH(MPI_File_open,
           (trace_handle comm, const char *name, int mode, trace_handle info, void **file),
-          (comm, name, mode, info, file), ,
-          if (ok) trace_opened(*file, comm, name, mode, info))
+          (comm, name, mode, info, file), opening_noted = false,
+          if (ok && !opening_noted) trace_opened(*file, comm, name, mode, info);
+          opening_noted = true)
 
 WRAP_BOTH(MPI_File_set_view,
           (void *file, int64_t displacement, trace_handle etype, trace_handle filetype,
@@ -79,6 +85,27 @@ WRAP_BOTH(MPI_Comm_spawn_multiple,
 
 WRAP_BOTH(MPI_Comm_get_parent, (void *parent), (parent), , if (ok) peers_add(parent))
 
+WRAP_BOTH(MPI_File_create_errhandler, (handler_function *handler, void *made), (handler, made),
+          handler = handlers_relay(handler), )
+
+/* What Fortran's MPI_File_create_errhandler calls. */
+WRAP_BOTH(MPIX_File_create_errhandler_x,
+          (handler_function *handler, void *destructor, void *state, void *made),
+          (handler, destructor, state, made), handler = handlers_relay(handler), )
+
+/* These are too frequent, and too early in some programs, to look for MPI first. */
+#define WRAP_EDIT(name, parameters, arguments, note)          \
+    INTERPOSE(name, parameters, note; return next arguments;) \
+    INTERPOSE(P##name, parameters, note; return next arguments;)
+
+WRAP_EDIT(MPI_Info_set, (trace_handle info, const char *key, const char *value), (info, key, value),
+          hints_edited((unsigned)info))
+
+WRAP_EDIT(MPI_Info_delete, (trace_handle info, const char *key), (info, key),
+          hints_edited((unsigned)info))
+
+WRAP_EDIT(MPI_Info_free, (unsigned *info), (info), if (info != NULL) hints_edited(*info))
+
 /* The reads and writes differ in two ways. PLAIN and AT give what comes between the file and the
  * buffer; DONE (a status or a request) and BEGUN give what follows the datatype. */
 #define PLAIN_PARAMETER
@@ -102,8 +129,8 @@ WRAP_BOTH(MPI_Comm_get_parent, (void *parent), (parent), , if (ok) peers_add(par
 #define WRAP_COLLECTIVE(name, count_type, op, pointer, blocking, head, tail)            \
     WRAP_ACCESS(name, count_type, head, tail,                                           \
                 struct trace_call call = ((struct trace_call){                          \
-                    #name, op, pointer, blocking, file, head##_POSITION, count, type,   \
-                    NULL }),                                                            \
+                    #name, op, pointer, blocking, file, head##_POSITION, count, type    \
+                }),                                                                     \
                 trace_call_begin(&call), trace_call_end(&call, ok))
 
 /* Each form exists for writing and reading, and with a large count. */

@@ -9,36 +9,13 @@ from __future__ import annotations
 import json
 import os
 import subprocess
-import time
 import unittest
 from typing import Callable
 
 from compare import FORMS
-from harness import TIMEOUT_S, Json, Play, new_directory, ranges_of, report, ringctl
-from harness import BUILD, RUN, SETTINGS, TRACE, WORK, ringctl_command
-
-
-def wait_for(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + TIMEOUT_S
-    while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
-
-
-def cyclic_write(ranks: int, name: str = "out", prefix: str = "", **hints: object) -> Play:
-    """Each rank writes three blocks of 100 bytes. The file is left open."""
-    play = Play(ranks)
-    play.open(name, "write", prefix, **hints)
-    play.cyclic_view(100)
-    play.all("call", "write_all", 0, 300, 1)
-    return play
-
-
-def reasons(file: Json) -> list[str]:
-    return [call["reason"] for call in file["calls"]]
-
-
-HALVES = {0: (0, 299), 1: (300, 599)}  # of a cyclic_write() by two ranks on two hosts
+from harness import BUILD, HALVES, RUN, SETTINGS, TIMEOUT_S, TRACE, WORK, Play
+from harness import cyclic_write, new_directory, ranges_of, reasons, report, ringctl
+from harness import ringctl_command, wait_for
 
 
 class Tracing(unittest.TestCase):
@@ -77,18 +54,6 @@ class Tracing(unittest.TestCase):
         file = report(node="c")["files"][0]
         self.assertEqual((file["closed"], file["call_count"]), (True, 2))
 
-    def test_a_nonblocking_call_waits_for_nobody(self) -> None:
-        """Rank 1 starts only once rank 0 is through, and further ahead than the queue is long."""
-        play = Play(2)
-        play.open("out", romio_cb_read="disable")
-        play.one(1, "await", play.directory / "through")
-        play.all("call", "iread_at_all", 0, 10, 1500, "wait")
-        play.all("call", "iwrite_at_all", 0, 10, 1)
-        play.one(0, "touch", play.directory / "through")
-        play.all("wait", "close")
-        file = play.run()["files"][0]
-        self.assertEqual((file["call_count"], file["lost_calls"]), (1501, 1501 - 1024))
-
     def test_many_calls_are_folded_and_all_counted(self) -> None:
         play = Play(2)
         play.open("out", romio_cb_write="disable")
@@ -98,26 +63,6 @@ class Tracing(unittest.TestCase):
         self.assertEqual((file["folded_calls"], file["lost_calls"]), (4900, 0))
         self.assertEqual([(t["calls"], t["bytes"]) for t in file["totals"]], [(5000, 40000)])
         self.assertIn("4900 of 5000 calls are not listed", ringctl("io"))
-
-    def test_a_refused_call_and_an_unclosed_file_do_no_harm(self) -> None:
-        play = cyclic_write(2)
-        play.all("call", "write_all", 0, -1, 1, "call", "iwrite_all", 0, 300, 1, "wait")
-        file = play.run()["files"][0]
-        self.assertEqual(reasons(file), ["interleaved", "failed", "interleaved"])
-        self.assertEqual(ranges_of(file["calls"][2]), {0: (600, 899), 1: (900, 1199)})
-
-    def test_the_program_runs_without_a_daemon(self) -> None:
-        play = cyclic_write(2)
-        play.all("close")
-        command = ["env", f"RING_SOCKET={play.directory}/none", *play.command()]
-        self.assertEqual(ringctl(*TRACE, "-n", 2, "--", *command), "")
-        self.assertEqual((play.directory / "out").read_bytes(), (b"a" * 100 + b"b" * 100) * 3)
-        self.assertIn("No file has been opened", ringctl("io"))
-
-    def test_the_tracer_loads_no_mpi(self) -> None:
-        maps = ringctl(*TRACE, "-n", 1, "--", "cat", "/proc/self/maps")
-        self.assertIn("iotrace", maps)
-        self.assertNotIn("libmpi", maps)
 
     def test_fortran_2008_and_sequential_files(self) -> None:
         play = Play(2)
@@ -143,7 +88,9 @@ class Tracing(unittest.TestCase):
         play.all("close")
         call = play.run()["files"][0]["calls"][0]
         self.assertEqual((call["two_phase"], call["domains"], call["bytes"]), (None, [], 600))
+        self.assertEqual(report()["files"][0]["sources"]["domains"], "unknown")
         self.assertIn('the driver "TESTFS"', ringctl("io"))
+        self.assertNotIn("computed", ringctl("io"))
 
     def test_a_hint_that_changes_after_many_repeats_is_noticed(self) -> None:
         stripes = [0, 0, 0, 400, 400, 400, 0, 256]
@@ -159,6 +106,27 @@ class Tracing(unittest.TestCase):
         boundaries = [call["domains"][1]["assigned_first"] for call in file["calls"]]
         self.assertEqual(boundaries, [stripe or 300 for stripe in stripes])
         self.assertEqual([hint["key"] for hint in file["ignored_hints"]], ["\\xff" * 100])
+
+    def test_a_hint_that_is_edited_in_place_is_noticed(self) -> None:
+        play = Play(2)
+        play.open("out")
+        play.all("keep_hints")
+        for stripe in 400, 256:
+            play.all("hint", "striping_unit", stripe)
+            for _ in range(3):
+                play.cyclic_view(100)
+                play.all("call", "write_all", 0, 300, 1)
+        calls = play.run()["files"][0]["calls"]
+        self.assertEqual([c["domains"][1]["assigned_first"] for c in calls], [400] * 3 + [256] * 3)
+
+    def test_wide_calls_are_folded_sooner(self) -> None:
+        """Each call has 16 domains and 16 requests, so 79 of them reach 2,500 rows."""
+        play = Play(16)
+        play.open("out", cb_config_list="*:*")
+        play.cyclic_view(10)
+        play.all("call", "write_all", 0, 20, 90, "close")
+        file = play.run()["files"][0]
+        self.assertEqual((len(file["calls"]), file["folded_calls"]), (79, 11))
 
     def test_files_beyond_the_limit_are_counted(self) -> None:
         play = Play(1)

@@ -10,9 +10,10 @@ import os
 import re
 import subprocess
 import tempfile
+import time
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, Iterable, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
 Json = Any
 Range = tuple[int, int]  # inclusive
@@ -88,6 +89,29 @@ class Play:
     def run(self, *options: object) -> Json:
         ringctl(*TRACE, *(options or ("-n", self.ranks)), "--", *self.command())
         return report()
+
+
+def wait_for(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + TIMEOUT_S
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+
+
+def cyclic_write(ranks: int, name: str = "out", prefix: str = "", **hints: object) -> Play:
+    """Each rank writes three blocks of 100 bytes. The file is left open."""
+    play = Play(ranks)
+    play.open(name, "write", prefix, **hints)
+    play.cyclic_view(100)
+    play.all("call", "write_all", 0, 300, 1)
+    return play
+
+
+def reasons(file: Json) -> list[str]:
+    return [call["reason"] for call in file["calls"]]
+
+
+HALVES = {0: (0, 299), 1: (300, 599)}  # of a cyclic_write() by two ranks on two hosts
 
 
 def constructor(kind: str, *lists: Sequence[int], large: bool = False) -> list[object]:

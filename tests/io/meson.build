@@ -1,10 +1,12 @@
 io_programs = [cluster_programs, agent, iotrace, examples['aggregators'],
   executable('io-queries', 'queries.c', dependencies: ringmpi),
-  executable('io-player', 'player.c', dependencies: [mpi, common])]
+  executable('io-player', 'player/files.c', 'player/main.c', 'player/types.c',
+    dependencies: [mpi, common])]
 
 # extremes.py and libraries.py are run by hand.
 foreach name, arguments : {
   'behaviour': [files('behaviour.py')],
+  'harmless': [files('harmless.py')],
   'strace': [files('compare.py'), '--cases', '20'],
 }
   test('io-' + name, find_program('ring.sh'), args: arguments, depends: io_programs,
