@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Programs that reach MPI-IO through HDF5, PnetCDF and mpi4py, compared with what strace saw.
+"""Programs that reach MPI-IO through HDF5, PnetCDF, mpi4py and Fortran, compared with strace.
 
     micromamba create -p /var/tmp/io -c conda-forge mpich=5.0.2 'hdf5=*=mpi_mpich*' \\
-        'libpnetcdf=*=mpi_mpich*' mpi4py
+        'libpnetcdf=*=mpi_mpich*' mpi4py gfortran
     tests/io/ring.sh tests/io/libraries.py /var/tmp/io
 
 Each program marks its Nth collective call with N, as the player does.
@@ -33,21 +33,22 @@ file.Close()
 """
 
 
-def build(prefix: Path, name: str) -> list[str]:
-    program = new_directory() / name
-    source = Path(__file__).with_name(f"{name}.c")
-    flags = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
-    subprocess.run(["cc", "-o", program, source, *flags, f"-l{name}", "-lmpi"], check=True)
+def build(prefix: Path, compiler: str, source: str, library: str) -> list[str]:
+    program = new_directory() / Path(source).stem
+    flags = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", f"-l{library}"]
+    command = [compiler, "-o", str(program), str(Path(__file__).with_name(source)), *flags, "-lmpi"]
+    subprocess.run(command, check=True)
     return [str(program)]
 
 
-def check(name: str, command: list[str], ops: list[str], size: int) -> None:
+def check(name: str, command: list[str], ops: list[str], size: int, failures: int = 0) -> None:
     directory = new_directory()
     path = str(directory / "out")
     ringctl(*TRACE, "-n", RANKS, "--", *under_strace(directory, [*command, path]))
     (file,) = report()["files"]
     traces = [read_strace(directory, rank) for rank in range(RANKS)]
-    calls = file["calls"]
+    calls = [call for call in file["calls"] if call["reason"] != "failed"]
+    assert len(calls) + failures == file["call_count"], file["calls"]
     expected = [(op, True, size) for op in ops]
     assert [(call["op"], call["two_phase"], call["bytes"]) for call in calls] == expected, calls
     for call in calls:
@@ -60,8 +61,11 @@ def check(name: str, command: list[str], ops: list[str], size: int) -> None:
 def main() -> None:
     prefix = Path(sys.argv[1])
     both = ["write", "read"]
-    check("HDF5", build(prefix, "hdf5"), both * 2, ROWS_BY_COLUMNS * (RANKS - 1))
-    check("PnetCDF", build(prefix, "pnetcdf"), both, ROWS_BY_COLUMNS * RANKS)
+    hdf5 = build(prefix, "cc", "hdf5.c", "hdf5")
+    check("HDF5", hdf5, both * 2, ROWS_BY_COLUMNS * (RANKS - 1))
+    check("PnetCDF", build(prefix, "cc", "pnetcdf.c", "pnetcdf"), both, ROWS_BY_COLUMNS * RANKS)
+    fortran = build(prefix, f"{prefix}/bin/gfortran", "fortran.f90", "mpifort")
+    check("Fortran", fortran, both, ROWS_BY_COLUMNS * RANKS, failures=1)
     check("mpi4py", [f"{prefix}/bin/python", "-c", MPI4PY], both, ROWS_BY_COLUMNS * RANKS)
 
 
