@@ -66,8 +66,10 @@ static void print_job(const json_t *record)
     print_times(record);
     printf("  %5lld", number_at(record, "processes"));
     print_nodes(json_object_get(record, "nodes"));
-    if (text_at(record, "name")[0] != '\0')
-        printf(" [%s]", text_at(record, "name"));
+    if (text_at(record, "name")[0] != '\0') {
+        print_safe(" [", text_at(record, "name"));
+        putchar(']');
+    }
     size_t i;
     const json_t *word;
     json_array_foreach (json_object_get(record, "command"), i, word)

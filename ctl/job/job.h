@@ -106,6 +106,8 @@ struct job_process {
     uint64_t input_taken;
     struct output_source output[2]; /* standard output and error */
     struct bytes pmi;               /* an unfinished request */
+    unsigned values;                /* that it has added to its world's */
+    unsigned barriers;              /* that it waits in */
     struct job_spawn *spawn;        /* a request that waits for hostfiles, or NULL */
 };
 

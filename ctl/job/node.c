@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/alloc.h"
+#include "common/object.h"
 #include "common/util.h"
 #include "ctl/ctl.h"
 #include "ctl/job/internal.h"
@@ -160,11 +161,29 @@ static void take_frame(struct job_node *node, const struct frame *frame)
         take_process_frame(process, frame);
 }
 
+/* Every tunnel breaks when this node drops out, and then the node at the far end is not to blame.
+ */
+static void check_own_node(struct job *job)
+{
+    json_t *status;
+    if (ring_request(job->client, json_pack("{ss}", "op", "status"), CTL_REQUEST_TIMEOUT_MS,
+                     &status) < 0)
+        job_abort(job, CTL_FAILED, "lost the daemon on this node: %s", ring_error_text());
+    else if (!json_is_true(json_object_get(status, "quorate")) ||
+             strcmp(text_at(status, "state"), "leaving") == 0)
+        job_abort(job, CTL_FAILED, "this node, %s, is %s", text_at(status, "name"),
+                  text_at(status, "detail"));
+    json_decref(status);
+}
+
 static void read_tunnel(void *context)
 {
     struct job_node *node = context;
-    if (node->wire.fd >= 0 && !wire_fill(&node->wire))
+    if (node->wire.fd >= 0 && !wire_fill(&node->wire)) {
+        if (node->running > 0 && !node->job->stopping)
+            check_own_node(node->job);
         node_lose(node, "the connection to it broke");
+    }
     for (struct frame frame; wire_next(&node->wire, &frame);)
         take_frame(node, &frame);
 }

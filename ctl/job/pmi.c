@@ -13,6 +13,8 @@
 
 enum {
     REQUEST_BYTES_MAX = 1024 * 1024,
+    VALUES_MAX = 4096,  /* that one process has added to its world's; MPICH adds a few */
+    BARRIERS_MAX = 256, /* that one process waits in, each from a thread of its own */
 };
 
 void pmi_reply(struct job_process *process, const char *format, ...)
@@ -91,9 +93,18 @@ static void serve_universe_size(struct job_process *process, const struct bytes 
 
 static void serve_put(struct job_process *process, const struct bytes *request)
 {
-    json_t *value = json_string_nocheck(word(request, "value"));
-    int result = json_object_set_new_nocheck(process->world->values, word(request, "key"), value);
-    pmi_reply(process, "cmd=put_result rc=%d", result);
+    json_t *values = process->world->values;
+    const char *key = word(request, "key");
+    const char *value = word(request, "value");
+    if (strlen(key) > PMI_KEY_MAX || strlen(value) > PMI_VALUE_MAX) {
+        process_fail(process, CTL_FAILED, "put a PMI key of over %d bytes or a value of over %d",
+                     PMI_KEY_MAX, PMI_VALUE_MAX);
+    } else if (json_object_get(values, key) == NULL && ++process->values > VALUES_MAX) {
+        process_fail(process, CTL_FAILED, "put more than %d PMI values", VALUES_MAX);
+    } else {
+        int result = json_object_set_new_nocheck(values, key, json_string_nocheck(value));
+        pmi_reply(process, "cmd=put_result rc=%d", result);
+    }
 }
 
 static void put_mapping(struct job_world *world, const char *key)
@@ -137,6 +148,11 @@ static void serve_barrier(struct job_process *process, const struct bytes *reque
 {
     struct job_world *world = process->world;
     const char *group = word(request, "group");
+    if (++process->barriers > BARRIERS_MAX) {
+        process_fail(process, CTL_FAILED, "entered more than %d PMI barriers at once",
+                     BARRIERS_MAX);
+        return;
+    }
     struct bytes key = { 0 };
     fields_add(&key, "%u/%s", group[0] == 'N' ? process->node_index : 0, group);
     json_t *waiting = json_object_get(world->barriers, key.data);
@@ -149,9 +165,11 @@ static void serve_barrier(struct job_process *process, const struct bytes *reque
         const char *tag = strchr(group, ':');
         size_t i;
         json_t *rank;
-        json_array_foreach (waiting, i, rank)
-            pmi_reply(&world->processes[json_integer_value(rank)], "cmd=barrier_out tag=%s",
-                      tag != NULL ? tag + 1 : "0");
+        json_array_foreach (waiting, i, rank) {
+            struct job_process *waiter = &world->processes[json_integer_value(rank)];
+            waiter->barriers--;
+            pmi_reply(waiter, "cmd=barrier_out tag=%s", tag != NULL ? tag + 1 : "0");
+        }
         json_object_del(world->barriers, key.data);
     }
     bytes_clear(&key);

@@ -83,9 +83,20 @@ dead_daemon_of_another_node() {
 dead_daemon_of_its_own_node() {
     begin_job b --nodes a,c
     crash b
-    ends_with 1 'ringctl: job'
+    ends_with 1 'lost the daemon on this node'
     on a wait --members 2 --timeout 30
     latest_job_says 'that node left the ring'
+    join b
+}
+
+its_own_node_leaves() {
+    begin_job b --nodes a,c
+    kill -TERM "${netns_pid[b]}"
+    wait "${netns_pid[b]}"
+    ((members--))
+    ends_with 1 'this node'
+    same 0 "$(grep -c 'lost node' log)"
+    on a wait --members 2 --timeout 30
     join b
 }
 
@@ -113,5 +124,5 @@ node_cut_off() {
 
 run_cases ctrl_c kill_from_another_node_beats_an_ignored_signal kill_of_a_flood_that_nobody_reads \
     kill_while_ringctl_is_suspended vanished_ringctl \
-    dead_daemon_of_another_node dead_daemon_of_its_own_node \
+    dead_daemon_of_another_node dead_daemon_of_its_own_node its_own_node_leaves \
     name_outlives_other_nodes_and_a_lost_share_is_reported node_cut_off

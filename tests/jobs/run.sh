@@ -52,6 +52,21 @@ barrier_may_span_some_ranks() {
         { echo cmd=barrier_in group=0,2:9 >&3; head -n 1 <&3; }')"
 }
 
+# ask_pmi FORMAT COUNT: one process makes numbered requests, and prints each reply.
+ask_pmi() {
+    on a run -n 1 -- sh -c 'seq -f "$0" "$1" | while read -r request; do
+        echo "$request" >&3; read -r reply <&3; echo "$reply"; done' "$@"
+}
+
+pmi_has_limits() {
+    same 4096 "$(ask_pmi 'cmd=put key=k%g value=v' 4096 | grep -c rc=0)"
+    fails 1 'put more than 4096 PMI values' ask_pmi 'cmd=put key=k%g value=v' 4097
+    fails 1 'or a value of over 1024' ask_pmi 'cmd=put key=k value=%01025g' 1
+    same 300 "$(ask_pmi 'cmd=barrier_in group=0:%g' 300 | grep -c barrier_out)"
+    fails 1 'more than 256 PMI barriers' \
+        on a run -n 1 -- sh -c 'seq -f "cmd=barrier_in group=0,1:%g" 257 >&3; sleep 600'
+}
+
 written_files_are_kept_and_copies_are_not() {
     netns_run a sh -c 'mkdir -p /tmp/mine/data && cd /tmp/mine && echo in >data/in && echo x >edit'
     netns_run a env -C /tmp/mine ringctl --socket "$netns_work/a/ringd.sock" exec --nodes a,b \
@@ -141,7 +156,7 @@ scatter_without_a_command_reaches_subscribers() {
 
 run_cases arguments_arrive_as_typed processes_get_their_place_and_no_secrets \
     input_waits_for_its_reader_and_lines_stay_whole status_is_the_jobs collectives_run_with_copy \
-    barrier_may_span_some_ranks written_files_are_kept_and_copies_are_not \
+    barrier_may_span_some_ranks pmi_has_limits written_files_are_kept_and_copies_are_not \
     another_mpi_gets_a_warning hostfile_is_obeyed_or_refused \
     spawn_reaches_a_node_that_joined_later bad_spawn_leaves_the_job_alive \
     names_belong_to_the_ring_until_their_job_ends scatter_equals_the_local_result \
