@@ -55,10 +55,10 @@ enum io_outcome io_decide(const struct io_rules *rules, enum io_op op,
         interleaved |=
             rank > 0 && request->start < requests[rank - 1].end && request->start <= request->end;
     }
-    if (!rules->modelled)
-        return IO_NOT_MODELLED;
     if (unknown)
         return IO_NOT_RECORDED;
+    if (!rules->modelled)
+        return IO_NOT_MODELLED;
     if (rules->mode[op] == IO_AUTOMATIC)
         return interleaved ? IO_INTERLEAVED : IO_NOT_INTERLEAVED;
     return rules->mode[op] == IO_ENABLE ? IO_ENABLED : IO_DISABLED;

@@ -333,14 +333,14 @@ static json_t *balance_json(const struct balance *balance)
 json_t *io_record_json(const struct io_record *record)
 {
     json_t *file = json_copy(record->fixed);
-    json_t *changing =
-        json_pack("{s:o, s:b, s:o, s:o, s:o, s:I, s:I, s:I, s:o, s:o, s:o}", "sources",
-                  sources_json(record), "closed", record->closed, "hints", json_copy(record->hints),
-                  "ignored_hints", json_copy(record->ignored), "aggregators",
-                  aggregators_json(record), "call_count", record->call_count, "folded_calls",
-                  record->call_count - (json_int_t)json_array_size(record->calls), "lost_calls",
-                  record->lost_calls, "totals", totals_json(record), "balance",
-                  balance_json(&record->balance), "calls", json_copy(record->calls));
+    json_t *changing = json_pack(
+        "{s:o, s:b, s:o, s:o, s:o, s:I, s:I, s:I, s:o, s:o, s:o}", "sources", sources_json(record),
+        "closed", record->closed, "hints", json_copy(record->hints), "ignored_hints",
+        json_copy(record->ignored), "aggregators", aggregators_json(record), "call_count",
+        record->call_count, "folded_calls",
+        record->call_count - record->lost_calls - (json_int_t)json_array_size(record->calls),
+        "lost_calls", record->lost_calls, "totals", totals_json(record), "balance",
+        balance_json(&record->balance), "calls", json_copy(record->calls));
     if (json_object_update_new(file, changing) == 0)
         return file;
     json_decref(file);

@@ -120,7 +120,7 @@ static void write_calls(FILE *out, const json_t *file)
         fprintf(out, "<details%s><summary>%lld. ", i < CALLS_OPEN ? " open" : "",
                 number_at(call, "number"));
         element(out, "code", text_at(call, "function"));
-        fprintf(out, "%s: ", words_for_bytes(number_at(call, "bytes")).text);
+        fprintf(out, "%s: ", words_for_size(call).text);
         html_text(out, words_for_outcome(call).text);
         fputs("</summary>\n", out);
         picture_write(out, file, nodes, call);

@@ -154,7 +154,7 @@ static void write_call(const struct page *page, const json_t *call)
     int width = MAX(digits(MAX(span.last, number_at(call, "bytes"))), 5);
     fputc('\n', page->out);
     line(page->out, "  call %lld, %s, %s: %s", number_at(call, "number"), text_at(call, "function"),
-         words_for_bytes(number_at(call, "bytes")).text, words_for_outcome(call).text);
+         words_for_size(call).text, words_for_outcome(call).text);
     if (json_array_size(rows) > 0)
         line(page->out, "  %5s  %-*s  %*s  %*s  %*s  %s", "RANK", page->node_columns, "NODE", width,
              "FIRST", width, "LAST", width, "BYTES", ruler(span).text);
@@ -237,7 +237,7 @@ void report_write_text(FILE *out, const json_t *report, bool all)
 /* Calls of which it cannot be said which bytes they touched. */
 static long long count_unsearched(const json_t *file)
 {
-    long long count = number_at(file, "folded_calls");
+    long long count = number_at(file, "folded_calls") + number_at(file, "lost_calls");
     size_t i;
     json_t *call;
     json_array_foreach (json_object_get(file, "calls"), i, call)
@@ -265,7 +265,7 @@ void report_write_offset(FILE *out, const json_t *report, int64_t offset)
     json_array_foreach (json_object_get(report, "files"), i, item) {
         long long count = count_unsearched(item);
         if (count > 0)
-            line(out, "%s: %lld call%s not searched, being folded or not modelled",
+            line(out, "%s: %lld call%s not searched, being folded, lost or not modelled",
                  text_at(item, "path"), count, plural(count));
     }
     write_notes(out, report);

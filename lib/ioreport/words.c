@@ -26,6 +26,16 @@ struct words words_for_bytes(long long bytes)
     return words;
 }
 
+struct words words_for_size(const json_t *call)
+{
+    const char *reason = text_at(call, "reason");
+    bool partial = strcmp(reason, "failed") == 0 || strcmp(reason, "not_recorded") == 0;
+    struct words words = { "" };
+    text_append(words.text, sizeof words.text, "%s%s",
+                words_for_bytes(number_at(call, "bytes")).text, partial ? " known" : "");
+    return words;
+}
+
 struct words words_for_outcome(const json_t *call)
 {
     static const struct {
@@ -177,7 +187,7 @@ json_t *words_about_file(const json_t *file)
     json_array_foreach (json_object_get(file, "totals"), i, total) {
         long long calls = number_at(total, "calls");
         add_fact(facts, text_at(total, "op"), "%lld call%s, %s: %s", calls, plural(calls),
-                 words_for_bytes(number_at(total, "bytes")).text, words_for_outcome(total).text);
+                 words_for_size(total).text, words_for_outcome(total).text);
     }
     if (number_at(file, "call_count") == 0)
         add_fact(facts, "calls", "no collective read or write");

@@ -18,7 +18,8 @@ struct words {
 
 struct words words_for_bytes(long long bytes);
 
-/* Whether two-phase I/O ran, and why, for a call or a total. */
+/* For a call or a total: its bytes; and whether two-phase I/O ran, and why. */
+struct words words_for_size(const json_t *call);
 struct words words_for_outcome(const json_t *call);
 
 /* New arrays of sentences, about a whole report and about one file. Those about a file come in

@@ -14,8 +14,7 @@ enum {
     BATCH_US = 250000,          /* how long a batch should take to fill */
     BATCH_GROWTH = 16,          /* a batch is at most this fraction of the calls before it */
     QUEUE_MAX = 4 * BATCH_MAX,
-    PATIENCE_MS = 2000, /* for the other ranks, in one call */
-    WORDS = 3,          /* of 64 bits, in a header, a request and a load alike */
+    WORDS = 3, /* of 64 bits, in a header, a request and a load alike */
 };
 
 #define QUEUED_VIEWS_MAX (2 * IO_VIEW_MEMORY_MAX) /* bytes */
@@ -313,11 +312,11 @@ static bool step(struct exchange *exchange)
     return false;
 }
 
-void exchange_advance(struct exchange *exchange, bool wait)
+void exchange_advance(struct exchange *exchange, int patience_ms)
 {
-    if (!step(exchange) || !wait)
+    if (!step(exchange) || patience_ms == 0)
         return;
-    uint64_t deadline_ms = clock_deadline_ms(PATIENCE_MS);
+    uint64_t deadline_ms = clock_deadline_ms(patience_ms);
     while (!exchange->impatient && step(exchange)) {
         exchange->impatient = clock_left_ms(deadline_ms) == 0;
         sched_yield(); /* MPI yields in its own waits, but not in a test */

@@ -38,10 +38,10 @@ void exchange_add(struct exchange *exchange, const struct exchange_part *part);
 /* Whether to wait now, even in a call that does not synchronise the ranks. */
 bool exchange_needs_room(const struct exchange *exchange);
 
-/* Work through the batches that are complete. With `wait`, which only a collective call may ask
- * for, see their rounds to the end. That takes another rank's help, which may not come, as when its
- * call has failed: so a wait has a limit, and a rank that reaches it never waits again. */
-void exchange_advance(struct exchange *exchange, bool wait);
+/* Work through the batches that are complete, and wait so long for their rounds to end. That takes
+ * other ranks' help, which may not come, as when a call has failed. A rank that has waited in vain
+ * does not wait here again. */
+void exchange_advance(struct exchange *exchange, int patience_ms);
 
 /* No more calls will come. Repeat this until it is true: every call of every rank is recorded. */
 bool exchange_finish(struct exchange *exchange);

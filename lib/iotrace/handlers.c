@@ -5,10 +5,11 @@
 #include <stdatomic.h>
 
 #include "common/util.h"
+#include "iotrace/trace.h"
 
 #define SLOTS(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
 
-_Thread_local unsigned handlers_run;
+_Thread_local bool call_under_way;
 
 #define DEFINE_RELAY(slot)                                        \
     static handler_function *_Atomic handler_##slot;              \
@@ -18,7 +19,8 @@ _Thread_local unsigned handlers_run;
         va_start(rest, code);                                     \
         void *state = va_arg(rest, void *);                       \
         va_end(rest);                                             \
-        handlers_run++;                                           \
+        call_under_way = false;                                   \
+        trace_call_end(false);                                    \
         handler_##slot(file, code, state);                        \
     }
 SLOTS(DEFINE_RELAY)

@@ -3,16 +3,17 @@
 #ifndef IOTRACE_HANDLERS_H
 #define IOTRACE_HANDLERS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Both the C and the Fortran kind of handler take at most three words. */
 typedef void handler_function(uintptr_t file, uintptr_t code, ...);
 
-/* How often a relayed handler has run in this thread. */
-extern _Thread_local unsigned handlers_run;
+/* Whether this thread is in a call on a file that has not failed yet. Its wrapper sets this. */
+extern _Thread_local bool call_under_way;
 
-/* A function that counts in handlers_run and calls `handler`. Beyond 8 different handlers, or for
- * NULL, it is `handler` itself. */
+/* A function that ends the call under way as failed, and then calls `handler`, which may close the
+ * file or never return. Beyond 8 different handlers, or for NULL, it is `handler` itself. */
 handler_function *handlers_relay(handler_function *handler);
 
 #endif

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "iotrace/decode.h"
 #include "iotrace/exchange.h"
 #include "iotrace/hints.h"
@@ -16,10 +17,12 @@
 #include "iotrace/pmpi.h"
 
 enum {
-    OPEN_MAX = 64,     /* files traced at once in a process; each takes two communicators */
-    REPORTS_MAX = 256, /* files, in all, of which one process is rank 0 */
-    RANKS_MAX = 4096,  /* in a file's communicator, for its record to fit the registry */
-    UNKNOWN = -1,      /* as a position */
+    OPEN_MAX = 64,      /* files traced at once in a process; each takes two communicators */
+    REPORTS_MAX = 256,  /* files, in all, of which one process is rank 0 */
+    RANKS_MAX = 4096,   /* in a file's communicator, for its record to fit the registry */
+    PATIENCE_MS = 2000, /* for the other ranks, in one call */
+    HASTE_MS = 100,     /* the same after a call longer than that, when they may have given up */
+    UNKNOWN = -1,       /* as a position */
 };
 
 /* MPI has the program order the collective calls on one file, so these need no lock. */
@@ -29,6 +32,7 @@ struct traced_file {
     int rank;
     struct io_rules rules;
     bool complete_list; /* whether every aggregator is known */
+    bool has_pointer;   /* the same on every rank: the driver is one that keeps a shared pointer */
     struct exchange *exchange;
     struct report *report; /* at rank 0 */
 
@@ -42,9 +46,6 @@ struct traced_file {
     /* The individual pointer, or UNKNOWN. ROMIO finds it by stepping through every filetype up to
      * there, so asking at each call would make a long run quadratic. */
     _Atomic int64_t position;
-    /* MPI will not tell a sequential file's shared pointer. It is the sum of these. */
-    bool sequential;
-    _Atomic int64_t shared_moves;
     struct ordered ordered;
 };
 
@@ -53,6 +54,10 @@ static struct {
     struct traced_file *files[OPEN_MAX];
     unsigned reports;
 } table = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+/* The collective call that this thread is in, if `file` is set. */
+static _Thread_local struct trace_call current;
+static _Thread_local uint64_t began_ms;
 
 static struct traced_file *find(const void *handle)
 {
@@ -128,7 +133,7 @@ static void read_hints(struct traced_file *file, MPI_Info info, const char *when
 }
 
 /* This rank's state for a file, entered in the table, or NULL if there is no room. */
-static struct traced_file *create(MPI_File handle, int mode, int rank, int ranks, json_t *hints)
+static struct traced_file *create(MPI_File handle, int rank, int ranks, json_t *hints)
 {
     struct traced_file *file = calloc(1, sizeof *file);
     if (file == NULL)
@@ -140,11 +145,6 @@ static struct traced_file *create(MPI_File handle, int mode, int rank, int ranks
     file->view = decode_view(0, MPI_BYTE);
     file->etype_bytes = 1;
     file->position = UNKNOWN;
-    file->sequential = mode & MPI_MODE_SEQUENTIAL;
-    MPI_Offset size = 0;
-    if (rank == 0 && file->sequential && (mode & MPI_MODE_APPEND))
-        pmpi.File_get_size(handle, &size);
-    file->shared_moves = size;
     if (file->rules.aggregators > 0 && file->rules.aggregators <= ranks)
         file->exchange = exchange_create(ranks, file->rules.aggregators);
     if (file->exchange == NULL || !replace(NULL, file) || (rank == 0 && !reserve_report())) {
@@ -155,20 +155,23 @@ static struct traced_file *create(MPI_File handle, int mode, int rank, int ranks
 }
 
 /* Collective. `places`, at rank 0, has room for every rank. */
-static void start(struct traced_file *file, MPI_Comm comm, const char *name, json_t *hints,
-                  struct opening_place *places, int ranks)
+static void start(struct traced_file *file, MPI_Comm comm, const char *name, int mode,
+                  json_t *hints, struct opening_place *places, int ranks)
 {
     /* Unlike a duplicate, a split runs none of the program's attribute callbacks. */
     pmpi.Comm_split(comm, 0, file->rank, &file->comm);
     pmpi.Comm_set_errhandler(file->comm, MPI_ERRORS_RETURN);
-    ordered_start(&file->ordered, file->comm);
+    ordered_start(&file->ordered, file->comm, file->handle, mode);
     struct opening_place place;
     opening_find_place(&place);
     pmpi.Gather(&place, sizeof place, MPI_BYTE, places, sizeof place, MPI_BYTE, 0, file->comm);
+    file->has_pointer = file->rules.modelled;
     file->complete_list = true;
     if (file->rank == 0) {
         struct io_record *record = opening_record(name, hints, places, ranks);
         file->complete_list = record != NULL && io_record_knows_aggregators(record);
+        if (record != NULL)
+            io_record_hints(record, hints, NULL, "open");
         file->report = publish_open(record);
     }
     exchange_start(file->exchange, file->comm, file->report);
@@ -190,12 +193,12 @@ void trace_opened(void *handle, trace_handle comm_handle, const char *name, int 
 
     json_t *hints = hints_in_effect(handle);
     struct opening_place *places = rank == 0 ? calloc((size_t)ranks, sizeof *places) : NULL;
-    struct traced_file *file = create(handle, mode, rank, ranks, hints);
+    struct traced_file *file = create(handle, rank, ranks, hints);
     int ready = file != NULL && (rank > 0 || (places != NULL && publish_is_possible()));
     int all_ready = 0;
     pmpi.Allreduce(&ready, &all_ready, 1, MPI_INT, MPI_MIN, comm);
     if (file != NULL && all_ready) {
-        start(file, comm, name, hints, places, ranks);
+        start(file, comm, name, mode, hints, places, ranks);
         read_hints(file, (MPI_Info)info, "open");
     } else {
         destroy(file);
@@ -248,7 +251,7 @@ void trace_view_set(void *handle, int64_t displacement, trace_handle etype, trac
     else
         set_view(file, displacement, (MPI_Datatype)etype, (MPI_Datatype)filetype);
     file->position = 0;
-    file->shared_moves = 0;
+    ordered_rewound(&file->ordered);
     if ((MPI_Info)info != MPI_INFO_NULL)
         read_hints(file, (MPI_Info)info, "set_view");
 }
@@ -320,12 +323,12 @@ void trace_shared_pointer_moved(void *handle, int64_t count, trace_handle type)
 {
     struct traced_file *file = find(handle);
     if (file != NULL)
-        file->shared_moves += size_of(count, type) / file->etype_bytes;
+        ordered_moved(&file->ordered, size_of(count, type) / file->etype_bytes);
 }
 
 static int64_t individual_position(const struct traced_file *file)
 {
-    if (file->sequential || file->view == NULL)
+    if (file->ordered.sequential || file->view == NULL)
         return UNKNOWN;
     /* A contiguous read stops at the end of the file, but then asking is cheap. */
     MPI_Offset position = file->position;
@@ -334,45 +337,54 @@ static int64_t individual_position(const struct traced_file *file)
     return position;
 }
 
-/* This rank's term in the sum that is the shared pointer. Other drivers may have no such pointer.
- */
-static int64_t shared_term(const struct traced_file *file)
+/* A driver that is not modelled may have no shared pointer, and asking for it would be an error. */
+static bool follows_shared_pointer(const struct traced_file *file, const struct trace_call *call)
 {
-    MPI_Offset position = 0;
-    if (file->sequential)
-        return file->shared_moves;
-    if (file->rank == 0 && file->rules.modelled)
-        pmpi.File_get_position_shared(file->handle, &position);
-    return position;
+    return call->pointer == TRACE_SHARED && file->has_pointer;
 }
 
-void trace_call_begin(struct trace_call *call)
+void trace_call_begin(struct trace_call call)
 {
-    struct traced_file *file = call->pointer == TRACE_EXPLICIT ? NULL : find(call->file);
-    if (file != NULL)
-        call->position =
-            call->pointer == TRACE_SHARED ? shared_term(file) : individual_position(file);
-}
-
-void trace_call_end(struct trace_call *call, bool succeeded)
-{
-    struct traced_file *file = find(call->file); /* an error handler may have closed it */
+    struct traced_file *file = find(call.file);
     if (file == NULL)
         return;
-    int64_t bytes = succeeded ? size_of(call->count, call->type) : 0;
+    if (call.pointer != TRACE_EXPLICIT)
+        call.position = call.pointer == TRACE_INDIVIDUAL ? individual_position(file) : UNKNOWN;
+    if (follows_shared_pointer(file, &call))
+        ordered_begin(&file->ordered);
+    current = call;
+    began_ms = clock_now_ms();
+}
+
+/* Wait only where ROMIO makes the ranks wait for one another, or for room. A rank whose call failed
+ * may be the only one to have come out of it. */
+static int patience_ms(const struct traced_file *file, const struct trace_call *call,
+                       bool succeeded)
+{
+    bool synchronised = file->rules.mode[call->op] != IO_DISABLE;
+    if (!call->blocking || !succeeded || !(synchronised || exchange_needs_room(file->exchange)))
+        return 0;
+    return clock_now_ms() - began_ms < PATIENCE_MS ? PATIENCE_MS : HASTE_MS;
+}
+
+void trace_call_end(bool succeeded)
+{
+    struct trace_call call = current;
+    current.file = NULL;
+    struct traced_file *file = call.file == NULL ? NULL : find(call.file);
+    if (file == NULL)
+        return;
+    int64_t bytes = succeeded ? size_of(call.count, call.type) : 0;
     int64_t etypes = bytes / file->etype_bytes;
-    int64_t position = call->position;
-    if (call->pointer == TRACE_SHARED) {
-        file->shared_moves += etypes;
-        position = ordered_position(&file->ordered, position, etypes, succeeded);
-        position = file->rules.modelled ? position : UNKNOWN;
-    }
-    if (call->pointer == TRACE_INDIVIDUAL)
+    int64_t position = call.position;
+    if (follows_shared_pointer(file, &call))
+        position = ordered_end(&file->ordered, etypes, succeeded);
+    if (call.pointer == TRACE_INDIVIDUAL)
         file->position = succeeded && position != UNKNOWN ? position + etypes : UNKNOWN;
 
     struct exchange_part part = {
-        .function = call->function,
-        .op = call->op,
+        .function = call.function,
+        .op = call.op,
         .rules = file->rules,
         .request = { .bytes = succeeded ? IO_REQUEST_UNKNOWN : IO_REQUEST_FAILED },
         .view = file->view,
@@ -383,10 +395,5 @@ void trace_call_end(struct trace_call *call, bool succeeded)
         part.request = io_view_request(file->view, part.skipped, bytes);
     }
     exchange_add(file->exchange, &part);
-
-    /* Wait only where ROMIO has just made the ranks wait for one another, or for room. A rank whose
-     * call failed may be the only one to have come out of it. */
-    bool synchronised = file->rules.mode[call->op] != IO_DISABLE;
-    exchange_advance(file->exchange, call->blocking && succeeded &&
-                                         (synchronised || exchange_needs_room(file->exchange)));
+    exchange_advance(file->exchange, patience_ms(file, &call, succeeded));
 }

@@ -21,8 +21,7 @@ bool pmpi_is_usable(void);
 void *pmpi_next(const char *name);
 
 /* Each of these follows the real call, except that trace_closing() and trace_finalizing() go first.
- * They are collective where that call is. All but trace_opened() may be repeated for one call, as
- * happens when a second profiler's MPI_File_close calls PMPI_File_close. */
+ * They are collective where that call is. */
 void trace_opened(void *handle, trace_handle comm_handle, const char *name, int mode,
                   trace_handle info);
 void trace_view_set(void *handle, int64_t displacement, trace_handle etype, trace_handle filetype,
@@ -52,11 +51,12 @@ struct trace_call {
     trace_handle type;
 };
 
-/* Around each collective read and write. A nonblocking call never waits in them. */
-void trace_call_begin(struct trace_call *call);
-void trace_call_end(struct trace_call *call, bool succeeded);
+/* Around each collective read and write. A nonblocking call never waits in them. A call ends only
+ * once, so an error handler's relay can end it before the wrapper does. */
+void trace_call_begin(struct trace_call call);
+void trace_call_end(bool succeeded);
 
-/* An MPI_Info is about to be changed or freed. This may be called whatever the MPI. */
+/* An MPI_Info is about to be changed or freed. */
 void hints_edited(unsigned info);
 
 /* Every process of the communicator at `comm`, in both groups if it has two, runs the tracer, and

@@ -10,9 +10,6 @@ enum {
     NO_MPI = 16, /* MPI_ERR_INTERN, for a caller that has no MPI behind the tracer */
 };
 
-/* A second profiler's MPI_File_open calls PMPI_File_open, so one opening can pass two wrappers. */
-static _Thread_local bool opening_noted;
-
 /* Define `name`, whose `body` can call the real function as `next`. */
 #define INTERPOSE(name, parameters, body)                       \
     __attribute__((visibility("default"))) int name parameters; \
@@ -28,83 +25,88 @@ static _Thread_local bool opening_noted;
     }
 
 // clang-format off
-/* Run `before` and `after` around the real call, whose outcome is `ok`. */
-#define WRAP(name, parameters, arguments, declarations, before, after) \
-    INTERPOSE(name, parameters,                                        \
-              if (!pmpi_is_usable())                                   \
-                  return next arguments;                               \
-              declarations;                                            \
-              before;                                                  \
-              unsigned handled = handlers_run;                         \
-              int result = next arguments;                             \
-              __attribute__((unused)) bool ok =                        \
-                  result == 0 && handlers_run == handled;              \
-              after;                                                   \
-              return result;)
+/* The mpi_f08 module and other profilers, such as Darshan, call the PMPI names. So one call can
+ * pass both wrappers. */
+#define INTERPOSE_BOTH(name, parameters, body) \
+    INTERPOSE(name, parameters, body)          \
+    INTERPOSE(P##name, parameters, body)
 
-/* The mpi_f08 module calls the PMPI name of each function that takes no buffer. */
-#define WRAP_BOTH(name, parameters, arguments, before, after) \
-    WRAP(name, parameters, arguments, , before, after)        \
-    WRAP(P##name, parameters, arguments, , before, after)
+/* Run `before` and `after` around the real call, whose outcome is `ok`. They may run twice. */
+#define WRAP(name, parameters, arguments, before, after)           \
+    INTERPOSE_BOTH(name, parameters,                               \
+                   if (!pmpi_is_usable())                          \
+                       return next arguments;                      \
+                   before;                                         \
+                   int result = next arguments;                    \
+                   __attribute__((unused)) bool ok = result == 0;  \
+                   after;                                          \
+                   return result;)
 
-WRAP_BOTH(MPI_File_open,
+/* The same for a call on a file, where they run once. */
+#define WRAP_FILE(name, parameters, arguments, before, after)                       \
+    INTERPOSE_BOTH(name, parameters,                                                \
+                   if (call_under_way || !pmpi_is_usable())                         \
+                       return next arguments;                                       \
+                   before;                                                          \
+                   call_under_way = true;                                           \
+                   int result = next arguments;                                     \
+                   __attribute__((unused)) bool ok = result == 0 && call_under_way; \
+                   call_under_way = false;                                          \
+                   after;                                                           \
+                   return result;)
+
+WRAP_FILE(MPI_File_open,
           (trace_handle comm, const char *name, int mode, trace_handle info, void **file),
-          (comm, name, mode, info, file), opening_noted = false,
-          if (ok && !opening_noted) trace_opened(*file, comm, name, mode, info);
-          opening_noted = true)
+          (comm, name, mode, info, file), ,
+          if (ok) trace_opened(*file, comm, name, mode, info))
 
-WRAP_BOTH(MPI_File_set_view,
+WRAP_FILE(MPI_File_set_view,
           (void *file, int64_t displacement, trace_handle etype, trace_handle filetype,
            const char *representation, trace_handle info),
           (file, displacement, etype, filetype, representation, info), ,
           trace_view_set(file, displacement, etype, filetype, info, ok))
 
-WRAP_BOTH(MPI_File_set_info, (void *file, trace_handle info), (file, info), ,
+WRAP_FILE(MPI_File_set_info, (void *file, trace_handle info), (file, info), ,
           if (ok) trace_info_set(file, info))
 
-WRAP_BOTH(MPI_File_seek, (void *file, int64_t offset, int whence), (file, offset, whence), ,
+WRAP_FILE(MPI_File_seek, (void *file, int64_t offset, int whence), (file, offset, whence), ,
           trace_pointer_moved(file))
 
-WRAP_BOTH(MPI_File_close, (void **file), (file), if (file != NULL) trace_closing(*file), )
+WRAP_FILE(MPI_File_close, (void **file), (file), if (file != NULL) trace_closing(*file), )
 
-WRAP_BOTH(MPI_Finalize, (void), (), trace_finalizing(), publish_flush())
+WRAP(MPI_Finalize, (void), (), trace_finalizing(), publish_flush())
 
-WRAP_BOTH(MPI_Abort, (trace_handle comm, int code), (comm, code), publish_flush(), )
+WRAP(MPI_Abort, (trace_handle comm, int code), (comm, code), publish_flush(), )
 
-WRAP_BOTH(MPI_Comm_spawn,
-          (const char *command, char **argv, int count, trace_handle info, int root,
-           trace_handle comm, void *children, int *codes),
-          (command, argv, count, info, root, comm, children, codes), ,
-          if (ok) peers_add(children))
+WRAP(MPI_Comm_spawn,
+     (const char *command, char **argv, int count, trace_handle info, int root, trace_handle comm,
+      void *children, int *codes),
+     (command, argv, count, info, root, comm, children, codes), ,
+     if (ok) peers_add(children))
 
-WRAP_BOTH(MPI_Comm_spawn_multiple,
-          (int count, char **commands, char ***argvs, const int *counts, const void *infos,
-           int root, trace_handle comm, void *children, int *codes),
-          (count, commands, argvs, counts, infos, root, comm, children, codes), ,
-          if (ok) peers_add(children))
+WRAP(MPI_Comm_spawn_multiple,
+     (int count, char **commands, char ***argvs, const int *counts, const void *infos, int root,
+      trace_handle comm, void *children, int *codes),
+     (count, commands, argvs, counts, infos, root, comm, children, codes), ,
+     if (ok) peers_add(children))
 
-WRAP_BOTH(MPI_Comm_get_parent, (void *parent), (parent), , if (ok) peers_add(parent))
+WRAP(MPI_Comm_get_parent, (void *parent), (parent), , if (ok) peers_add(parent))
 
-WRAP_BOTH(MPI_File_create_errhandler, (handler_function *handler, void *made), (handler, made),
-          handler = handlers_relay(handler), )
+WRAP(MPI_File_create_errhandler, (handler_function *handler, void *made), (handler, made),
+     handler = handlers_relay(handler), )
 
 /* What Fortran's MPI_File_create_errhandler calls. */
-WRAP_BOTH(MPIX_File_create_errhandler_x,
-          (handler_function *handler, void *destructor, void *state, void *made),
-          (handler, destructor, state, made), handler = handlers_relay(handler), )
+WRAP(MPIX_File_create_errhandler_x,
+     (handler_function *handler, void *destructor, void *state, void *made),
+     (handler, destructor, state, made), handler = handlers_relay(handler), )
 
-/* These are too frequent, and too early in some programs, to look for MPI first. */
-#define WRAP_EDIT(name, parameters, arguments, note)          \
-    INTERPOSE(name, parameters, note; return next arguments;) \
-    INTERPOSE(P##name, parameters, note; return next arguments;)
+WRAP(MPI_Info_set, (trace_handle info, const char *key, const char *value), (info, key, value),
+     hints_edited((unsigned)info), )
 
-WRAP_EDIT(MPI_Info_set, (trace_handle info, const char *key, const char *value), (info, key, value),
-          hints_edited((unsigned)info))
+WRAP(MPI_Info_delete, (trace_handle info, const char *key), (info, key),
+     hints_edited((unsigned)info), )
 
-WRAP_EDIT(MPI_Info_delete, (trace_handle info, const char *key), (info, key),
-          hints_edited((unsigned)info))
-
-WRAP_EDIT(MPI_Info_free, (unsigned *info), (info), if (info != NULL) hints_edited(*info))
+WRAP(MPI_Info_free, (unsigned *info), (info), if (info != NULL) hints_edited(*info), )
 
 /* The reads and writes differ in two ways. PLAIN and AT give what comes between the file and the
  * buffer; DONE (a status or a request) and BEGUN give what follows the datatype. */
@@ -119,19 +121,18 @@ WRAP_EDIT(MPI_Info_free, (unsigned *info), (info), if (info != NULL) hints_edite
 #define BEGUN_PARAMETER
 #define BEGUN_ARGUMENT
 
-#define WRAP_ACCESS(name, count_type, head, tail, declarations, before, after)          \
-    WRAP(name,                                                                          \
-         (void *file, head##_PARAMETER void *buffer, count_type count,                  \
-          trace_handle type tail##_PARAMETER),                                          \
-         (file, head##_ARGUMENT buffer, count, type tail##_ARGUMENT),                   \
-         declarations, before, after)
+#define WRAP_ACCESS(name, count_type, head, tail, before, after)                        \
+    WRAP_FILE(name,                                                                     \
+              (void *file, head##_PARAMETER void *buffer, count_type count,             \
+               trace_handle type tail##_PARAMETER),                                     \
+              (file, head##_ARGUMENT buffer, count, type tail##_ARGUMENT), before, after)
 
 #define WRAP_COLLECTIVE(name, count_type, op, pointer, blocking, head, tail)            \
     WRAP_ACCESS(name, count_type, head, tail,                                           \
-                struct trace_call call = ((struct trace_call){                          \
+                trace_call_begin((struct trace_call){                                   \
                     #name, op, pointer, blocking, file, head##_POSITION, count, type    \
                 }),                                                                     \
-                trace_call_begin(&call), trace_call_end(&call, ok))
+                trace_call_end(ok))
 
 /* Each form exists for writing and reading, and with a large count. */
 #define COLLECTIVE(prefix, suffix, ...)                                                 \
@@ -151,10 +152,10 @@ COLLECTIVE(MPI_File_,  _ordered_begin, TRACE_SHARED,     true,  PLAIN, BEGUN)
 
 /* Independent calls matter only because they move a pointer. */
 #define INDEPENDENT(prefix, suffix, after)                                              \
-    WRAP_ACCESS(prefix##write##suffix, int, PLAIN, DONE, , , after)                     \
-    WRAP_ACCESS(prefix##write##suffix##_c, int64_t, PLAIN, DONE, , , after)             \
-    WRAP_ACCESS(prefix##read##suffix, int, PLAIN, DONE, , , after)                      \
-    WRAP_ACCESS(prefix##read##suffix##_c, int64_t, PLAIN, DONE, , , after)
+    WRAP_ACCESS(prefix##write##suffix, int, PLAIN, DONE, , after)                       \
+    WRAP_ACCESS(prefix##write##suffix##_c, int64_t, PLAIN, DONE, , after)               \
+    WRAP_ACCESS(prefix##read##suffix, int, PLAIN, DONE, , after)                        \
+    WRAP_ACCESS(prefix##read##suffix##_c, int64_t, PLAIN, DONE, , after)
 
 INDEPENDENT(MPI_File_,  ,        trace_pointer_moved(file))
 INDEPENDENT(MPI_File_i, ,        trace_pointer_moved(file))

@@ -68,14 +68,43 @@ class Tracing(unittest.TestCase):
         play = Play(2)
         play.all("f08")
         play.open("out", "sequential")
-        play.one(1, "call", "write_shared", 0, 50, 1)
+        play.one(0, "call", "write_shared", 0, 50, 1)
         play.all("barrier", "call", "write_ordered", 0, 100, 1)
         play.all("basic", 4, "basic", 4, "view", -1, "call", "write_ordered", 0, 8, 1, "close")
         calls = play.run()["files"][0]["calls"]
         self.assertEqual(ranges_of(calls[0]), {0: (50, 149), 1: (150, 249)})
         self.assertEqual(ranges_of(calls[1]), {0: (250, 257), 1: (258, 265)})
-        written = b"b" * 50 + b"a" * 100 + b"b" * 100 + b"a" * 8 + b"b" * 8
+        written = b"a" * 50 + b"a" * 100 + b"b" * 100 + b"a" * 8 + b"b" * 8
         self.assertEqual((play.directory / "out").read_bytes(), written)
+
+    def test_a_shared_write_that_races_with_an_ordered_one_is_not_guessed_at(self) -> None:
+        for mode in "write", "sequential":
+            play = Play(2)
+            play.open("out", mode)
+            # Rank 0 has its place once ROMIO's hidden file holds a pointer.
+            play.one(1, "await", play.directory / "go", "call", "write_shared", 0, 50, 1)
+            play.all("call", "write_ordered", 0, 100, 2, "close")
+            command = ringctl_command("a", *TRACE, "-n", 2, "--", *play.command())
+            with subprocess.Popen(command, stdin=subprocess.DEVNULL):
+                try:
+                    wait_for(lambda: any(p.stat().st_size for p in play.directory.glob(".out.*")))
+                finally:
+                    (play.directory / "go").touch()
+            file = report()["files"][0]
+            self.assertEqual(reasons(file), ["not_recorded", "not_interleaved"])
+            self.assertEqual(ranges_of(file["calls"][1]), {0: (250, 349), 1: (350, 449)})
+            self.assertIn("0 bytes known", ringctl("io"))
+
+    def test_a_second_profiler_before_or_after_the_tracer(self) -> None:
+        play = cyclic_write(2)
+        play.all("close")
+        profiler = f"{BUILD}/tests/io/libio-profiler.so"
+        for order in f"{profiler}:$LD_PRELOAD", f"$LD_PRELOAD:{profiler}":
+            script = f'LD_PRELOAD={order} exec "$@"'
+            seen = ringctl(*TRACE, "-n", 2, "--", "sh", "-c", script, "sh", *play.command())
+            self.assertEqual(seen.count("MPI_File_"), 6)
+            (file,) = report()["files"]
+            self.assertEqual([ranges_of(call) for call in file["calls"]], [HALVES])
 
     def test_a_spawned_process_is_traced(self) -> None:
         play = cyclic_write(2, cb_config_list="*:*")
@@ -118,15 +147,6 @@ class Tracing(unittest.TestCase):
                 play.all("call", "write_all", 0, 300, 1)
         calls = play.run()["files"][0]["calls"]
         self.assertEqual([c["domains"][1]["assigned_first"] for c in calls], [400] * 3 + [256] * 3)
-
-    def test_wide_calls_are_folded_sooner(self) -> None:
-        """Each call has 16 domains and 16 requests, so 79 of them reach 2,500 rows."""
-        play = Play(16)
-        play.open("out", cb_config_list="*:*")
-        play.cyclic_view(10)
-        play.all("call", "write_all", 0, 20, 90, "close")
-        file = play.run()["files"][0]
-        self.assertEqual((len(file["calls"]), file["folded_calls"]), (79, 11))
 
     def test_files_beyond_the_limit_are_counted(self) -> None:
         play = Play(1)

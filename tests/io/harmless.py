@@ -101,6 +101,7 @@ class Harmless(unittest.TestCase):
         play.one(0, "touch", play.directory / "through")
         file = play.run()["files"][0]
         self.assertEqual((file["call_count"], file["lost_calls"]), (1500, 1500 - 1024))
+        self.assertEqual(file["folded_calls"], 1024 - 100)
 
     def test_calls_from_a_callback_in_finalize(self) -> None:
         for late_ranks in [0], [1], [0, 1]:
@@ -117,7 +118,14 @@ class Harmless(unittest.TestCase):
         play.all("on_error", "call", "write_all", 0, -1, 1, "close")
         play.open("second")
         play.all("call", "write_all", 0, 10, 1, "close")
-        self.assertEqual([file["call_count"] for file in play.run()["files"]], [1, 1])
+        self.assertEqual([file["call_count"] for file in play.run()["files"]], [2, 1])
+
+    def test_an_error_handler_that_closes_the_file_on_one_rank(self) -> None:
+        play = Play(2)
+        play.open("out")
+        play.one(1, "limit", 50, "on_error")
+        play.all("call", "write_ordered", 0, 100, 1, "close")
+        self.assertEqual(reasons(play.run()["files"][0]), ["failed"])
 
     def test_an_error_handler_that_hides_a_failure(self) -> None:
         play = cyclic_write(2)
@@ -133,7 +141,7 @@ class Harmless(unittest.TestCase):
         play = cyclic_write(1)
         play.all("on_error", "call", "write_all", 0, -1, 1, "abort", 7)
         ringctl(*TRACE, "-n", 1, "--", *play.command(), status=7)
-        self.assertEqual(report()["files"][0]["call_count"], 1)
+        self.assertEqual(reasons(report()["files"][0]), ["not_interleaved", "failed"])
 
     def test_a_daemon_that_hangs_up_is_asked_again(self) -> None:
         play = Play(1)

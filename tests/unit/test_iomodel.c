@@ -202,6 +202,30 @@ START_TEST(a_million_calls_fold_into_totals)
 }
 END_TEST
 
+START_TEST(wide_calls_fold_sooner)
+{
+    enum {
+        RANKS = 1000
+    };
+    static const char *hosts[RANKS];
+    static struct io_request requests[RANKS];
+    for (int rank = 0; rank < RANKS; rank++) {
+        hosts[rank] = "a";
+        requests[rank] = (struct io_request){ rank, rank, 1 };
+    }
+    struct io_record *record = io_record_create(
+        &(struct io_opening){ "f", RANKS, hosts, hosts, 1, (const int[]){ 0 }, IO_SOURCE_MPI, 0 });
+    for (int i = 0; i < 10; i++)
+        io_record_call(record,
+                       &(struct io_call){ "f", IO_READ, IO_DISABLED, requests, NULL, NULL });
+    json_t *file = io_record_json(record);
+    ck_assert_uint_eq(json_array_size(json_object_get(file, "calls")), 3);
+    ck_assert_int_eq(number_at(file, "folded_calls"), 7);
+    json_decref(file);
+    io_record_destroy(record);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("iomodel");
@@ -216,6 +240,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_byte_read_twice_counts_twice);
     tcase_add_test(tests, an_enormous_filetype_is_refused);
     tcase_add_test(tests, a_million_calls_fold_into_totals);
+    tcase_add_test(tests, wide_calls_fold_sooner);
     suite_add_tcase(suite, tests);
     return suite;
 }
