@@ -123,15 +123,16 @@ static void isolate_child(const int *fds)
     setrlimit(RLIMIT_NOFILE, &inherited_file_limit);
 }
 
+/* The environment points into `fields`, which must last until the exec. */
 static void put_variables(const struct bytes *fields)
 {
     for (const char *entry = NULL; (entry = fields_next(fields, "env", entry)) != NULL;)
-        putenv(must(strdup(entry)));
+        putenv((char *)entry);
 }
 
 static void forget_daemons_environment(void)
 {
-    struct bytes kept = { 0 };
+    static struct bytes kept;
     for (size_t i = 0; i < COUNT_OF(inherited_variables); i++) {
         if (getenv(inherited_variables[i]) != NULL)
             fields_add(&kept, "env=%s=%s", inherited_variables[i], getenv(inherited_variables[i]));
@@ -139,7 +140,6 @@ static void forget_daemons_environment(void)
     clearenv();
     setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1);
     put_variables(&kept);
-    bytes_clear(&kept);
 }
 
 static void set_environment(const struct bytes *fields)

@@ -8,9 +8,8 @@ import socket
 import time
 import unittest
 
-from behaviour import cyclic_write
 from harness import BUILD, Play, joined, new_directory, ranges_of, read_strace, report, ringctl
-from harness import TRACE, under_strace
+from harness import TRACE, cyclic_write, under_strace
 
 # So that the daemons still get a turn. Linux may share the processors out by session.
 GIVE_WAY = 'echo 19 >/proc/self/autogroup; exec nice -n 19 "$@"'
