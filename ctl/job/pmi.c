@@ -13,7 +13,7 @@
 
 enum {
     REQUEST_BYTES_MAX = 1024 * 1024,
-    VALUES_MAX = 4096,  /* that one process has added to its world's; MPICH adds a few */
+    VALUES_MAX = 4096,  /* that one process has added; MPICH adds one at each start */
     BARRIERS_MAX = 256, /* that one process waits in, each from a thread of its own */
 };
 

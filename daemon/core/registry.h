@@ -14,6 +14,7 @@
 #include "core/view.h"
 
 enum {
+    /* Operations of another version are dropped, so a new one needs a new PROTOCOL_NEWEST. */
     REGISTRY_VERSION = 1,
     REGISTRY_TIED_MAX = 16384,
     REGISTRY_TIED_BYTES = 4 * 1024 * 1024,
