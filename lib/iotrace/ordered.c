@@ -39,12 +39,18 @@ void ordered_stop(struct ordered *ordered)
 void ordered_rewound(struct ordered *ordered)
 {
     ordered->moves = ordered->recent_moves = 0;
+    ordered->lost = false;
 }
 
 void ordered_moved(struct ordered *ordered, int64_t etypes)
 {
     ordered->moves += etypes;
     ordered->recent_moves += etypes;
+}
+
+void ordered_lost(struct ordered *ordered)
+{
+    ordered->lost = true;
 }
 
 static int64_t read_pointer(const struct ordered *ordered)
@@ -68,7 +74,7 @@ void ordered_begin(struct ordered *ordered)
 static int64_t drift_term(const struct ordered *ordered, int64_t etypes)
 {
     if (ordered->sequential)
-        return ordered->first ? 0 : ordered->recent_moves;
+        return ordered->lost + (ordered->first ? 0 : ordered->recent_moves);
     return (ordered->last ? read_pointer(ordered) : 0) - ordered->terms.pointer - etypes;
 }
 
@@ -77,6 +83,8 @@ int64_t ordered_end(struct ordered *ordered, int64_t etypes, bool succeeded)
     if (ordered->comm == MPI_COMM_NULL)
         return -1;
     ordered->terms.drift = succeeded ? drift_term(ordered, etypes) : 0;
+    if (!succeeded)
+        ordered_lost(ordered);
     ordered->etypes = etypes;
     ordered->moves += etypes;
     ordered->recent_moves = 0;

@@ -24,6 +24,7 @@ struct ordered {
     bool sequential;
     _Atomic int64_t moves;
     _Atomic int64_t recent_moves; /* by independent calls, since the last ordered one */
+    _Atomic bool lost;            /* by a call that failed, before or after it moved the pointer */
 
     MPI_Request pending[2];
     struct ordered_sums terms, sums;
@@ -34,9 +35,10 @@ struct ordered {
 void ordered_start(struct ordered *ordered, MPI_Comm comm, MPI_File file, int mode);
 void ordered_stop(struct ordered *ordered);
 
-/* A new view has put the pointer at 0, or an independent call has moved it on. */
+/* A new view has put the pointer at 0, or an independent call has moved it on, or has failed. */
 void ordered_rewound(struct ordered *ordered);
 void ordered_moved(struct ordered *ordered, int64_t etypes);
+void ordered_lost(struct ordered *ordered);
 
 /* Around an ordered call, of which the second returns this rank's position, or -1. It is
  * collective, but a rank whose call failed waits for nobody: the others may be stuck in theirs. */

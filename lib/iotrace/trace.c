@@ -319,11 +319,15 @@ static int64_t size_of(int64_t count, trace_handle type)
     return count * size;
 }
 
-void trace_shared_pointer_moved(void *handle, int64_t count, trace_handle type)
+void trace_shared_pointer_moved(void *handle, int64_t count, trace_handle type, bool succeeded)
 {
     struct traced_file *file = find(handle);
-    if (file != NULL)
+    if (file == NULL)
+        return;
+    if (succeeded)
         ordered_moved(&file->ordered, size_of(count, type) / file->etype_bytes);
+    else
+        ordered_lost(&file->ordered);
 }
 
 static int64_t individual_position(const struct traced_file *file)

@@ -30,9 +30,9 @@ void trace_info_set(void *handle, trace_handle info);
 void trace_closing(void *handle);
 void trace_finalizing(void);
 
-/* An independent call moved the file's individual pointer, or its shared one. */
+/* An independent call may have moved the file's individual pointer, or its shared one. */
 void trace_pointer_moved(void *handle);
-void trace_shared_pointer_moved(void *handle, int64_t count, trace_handle type);
+void trace_shared_pointer_moved(void *handle, int64_t count, trace_handle type, bool succeeded);
 
 enum trace_pointer {
     TRACE_EXPLICIT,

@@ -159,8 +159,8 @@ COLLECTIVE(MPI_File_,  _ordered_begin, TRACE_SHARED,     true,  PLAIN, BEGUN)
 
 INDEPENDENT(MPI_File_,  ,        trace_pointer_moved(file))
 INDEPENDENT(MPI_File_i, ,        trace_pointer_moved(file))
-INDEPENDENT(MPI_File_,  _shared, if (ok) trace_shared_pointer_moved(file, count, type))
-INDEPENDENT(MPI_File_i, _shared, if (ok) trace_shared_pointer_moved(file, count, type))
+INDEPENDENT(MPI_File_,  _shared, trace_shared_pointer_moved(file, count, type, ok))
+INDEPENDENT(MPI_File_i, _shared, trace_shared_pointer_moved(file, count, type, ok))
 
 /* How libringmpi, which looks this name up, vouches for the members of a comm_all. */
 __attribute__((visibility("default"))) void ringd_iotrace_add_peers(const void *comm);

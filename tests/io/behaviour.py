@@ -77,6 +77,23 @@ class Tracing(unittest.TestCase):
         written = b"a" * 50 + b"a" * 100 + b"b" * 100 + b"a" * 8 + b"b" * 8
         self.assertEqual((play.directory / "out").read_bytes(), written)
 
+    def test_a_failed_write_leaves_a_sequential_pointer_unknown_until_the_next_view(self) -> None:
+        """ROMIO moves the pointer before it writes, but not if it refuses the call."""
+        for function, failing in ("write_shared", 0), ("write_shared", 1), ("write_ordered", 1):
+            with self.subTest(function=function, failing=failing):
+                play = Play(2)
+                play.open("out", "sequential")
+                play.one(failing, "limit", 50, "tolerate")
+                for rank in [0, 1] if function == "write_ordered" else [failing]:
+                    play.one(rank, "call", function, 0, 100, 1)
+                play.all("limit", 1000, "barrier", "call", "write_ordered", 0, 10, 2)
+                play.all("basic", 1, "basic", 1, "view", -1, "call", "write_ordered", 0, 10, 1)
+                file = play.run()["files"][0]
+                self.assertEqual(reasons(file)[-3:], ["not_recorded"] * 2 + ["not_interleaved"])
+                end = (play.directory / "out").stat().st_size
+                last = {0: (end - 20, end - 11), 1: (end - 10, end - 1)}
+                self.assertEqual(ranges_of(file["calls"][-1]), last)
+
     def test_a_shared_write_that_races_with_an_ordered_one_is_not_guessed_at(self) -> None:
         for mode in "write", "sequential":
             play = Play(2)

@@ -93,9 +93,11 @@ static void spawn(void)
 /* Writes beyond so many bytes fail, as on a full disk. */
 static void limit_file_size(void)
 {
-    rlim_t bytes = (rlim_t)number();
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    limit.rlim_cur = (rlim_t)number();
     signal(SIGXFSZ, SIG_IGN);
-    check(setrlimit(RLIMIT_FSIZE, &(struct rlimit){ bytes, bytes }) == 0, "setrlimit");
+    check(setrlimit(RLIMIT_FSIZE, &limit) == 0, "setrlimit");
 }
 
 static void abort_job(void)
