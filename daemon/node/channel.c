@@ -33,7 +33,7 @@ static void seal_into_stream(struct channel *channel, const void *bytes, size_t 
 
 void channel_send(struct channel *channel, const void *bytes, size_t size)
 {
-    if (channel->stream.ending)
+    if (!stream_is_writable(&channel->stream))
         return;
     if (channel->keyed) {
         seal_into_stream(channel, bytes, size);

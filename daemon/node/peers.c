@@ -98,7 +98,7 @@ static struct peer *find(const struct node *node, uint64_t id, const char *addre
     struct peer *dialling = NULL;
     struct peer *peer;
     LIST_FOREACH (peer, &node->peers, in_node) {
-        if (peer->id != id || peer->channel->stream.ending)
+        if (peer->id != id || !stream_is_writable(&peer->channel->stream))
             continue;
         if (peer->channel->open)
             return peer;

@@ -27,15 +27,20 @@ static void shrink(struct bytes *queue)
         bytes_clear(queue);
 }
 
-void stream_end(struct stream *stream, int error)
+/* What has arrived can still be read, and the socket is now ready, whatever its state was. */
+static void break_off(struct stream *stream, int error)
 {
     if (stream->error == 0)
         stream->error = error;
+    bytes_clear(&stream->out);
+    shutdown(stream->fd, SHUT_RDWR);
+}
+
+void stream_end(struct stream *stream, int error)
+{
     stream->ending = true;
-    if (error != 0) {
-        bytes_clear(&stream->out);
-        shutdown(stream->fd, SHUT_RDWR); /* which makes the socket ready, whatever its state */
-    }
+    if (error != 0)
+        break_off(stream, error);
     watch(stream);
 }
 
@@ -50,7 +55,7 @@ void stream_flush(struct stream *stream)
     if (sent >= 0)
         bytes_consume(&stream->out, (size_t)sent);
     else if (errno != EAGAIN)
-        stream_end(stream, errno);
+        break_off(stream, errno);
     shrink(&stream->out);
     watch(stream);
 }
@@ -95,7 +100,7 @@ static int on_ready(sd_event_source *source, int fd, uint32_t ready, void *conte
     }
     if (stream->out.size > 0 && (broken || (ready & EPOLLOUT))) {
         stream_flush(stream);
-        if (stream->out.size == 0 && !stream->ending && stream->events->drained)
+        if (stream->out.size == 0 && stream_is_writable(stream) && stream->events->drained)
             stream->events->drained(stream->owner);
     }
     if (stream->ending && stream->out.size == 0) {

@@ -43,6 +43,12 @@ void stream_open(struct stream *stream, sd_event *loop, int fd, enum priority pr
 /* Close at once, with no `closed`. */
 void stream_abandon(struct stream *stream);
 
+static inline bool stream_is_writable(const struct stream *stream)
+{
+    return !stream->ending && stream->error == 0;
+}
+
+/* If the write fails, the stream closes, but only after giving all the input that had arrived. */
 void stream_write(struct stream *stream, const void *bytes, size_t size);
 
 /* Send what the caller has put in `out`. */

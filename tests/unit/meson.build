@@ -18,6 +18,7 @@ unit_tests = {
   'pmi_format': [ctl_job],
   'registry': [core],
   'state': [scratch],
+  'stream': [node],
   'text': [],
 }
 
