@@ -89,6 +89,16 @@ static void finish(struct node *node, enum phase phase)
     node_exit(node, 0);
 }
 
+/* Those who went just before the last member wait for its word, and have nobody else to ask. */
+static bool owes_farewell(struct node *node, enum phase phase)
+{
+    if (phase == PHASE_SUPERSEDED || node->membership.position < 0 || !peers_have_backlog(node))
+        return false;
+    if (node->departure.step != DEPARTURE_FAREWELL)
+        enter(node, DEPARTURE_FAREWELL, node->config.failure_timeout_ms);
+    return clock_now_ms() < node->departure.deadline_ms;
+}
+
 void departure_advance(struct node *node)
 {
     struct departure *departure = &node->departure;
@@ -106,7 +116,8 @@ void departure_advance(struct node *node)
     bool unanswered =
         departure->step == DEPARTURE_OVERDUE && clock_now_ms() >= departure->deadline_ms;
     if (phase >= PHASE_STOPPED) {
-        finish(node, phase);
+        if (!owes_farewell(node, phase))
+            finish(node, phase);
     } else if (cut_off || unanswered) {
         if (departure->wish == WISH_LEAVE || unanswered)
             log_say(LOG_WARNING, "the ring did not confirm that this node is going");

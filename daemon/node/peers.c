@@ -211,6 +211,14 @@ bool peers_in_touch(const struct node *node, uint64_t id)
     return peer && peer->channel->open;
 }
 
+bool peers_have_backlog(const struct node *node)
+{
+    const struct peer *peer = LIST_FIRST(&node->peers);
+    while (peer && channel_backlog(peer->channel) == 0)
+        peer = LIST_NEXT(peer, in_node);
+    return peer != NULL;
+}
+
 void peers_tick(struct node *node, uint64_t now_ms)
 {
     struct peer *peer;

@@ -85,19 +85,29 @@ START_TEST(the_ring_forms_again_in_any_order)
 }
 END_TEST
 
+/* In the larger ring, the last to go may have no connection yet to those that it lets go. */
+static const struct {
+    unsigned count;
+    const char *members;
+} rings[] = { { 3, ALL }, { 7, ALL " 3=d 4=e 5=f 6=g" } };
+
 START_TEST(all_may_stop_at_once)
 {
+    unsigned count = rings[_i].count;
     cluster_be_patient();
-    cluster_start(3);
-    for (unsigned i = 0; i < 3; i++)
-        kill(cluster_node(i)->pid, SIGTERM);
-    for (unsigned i = 0; i < 3; i++) {
-        ck_assert_int_eq(daemon_end(cluster_node(i), 0), 0);
-        ck_assert(!daemon_said(cluster_node(i), "did not confirm"));
+    cluster_start(count);
+    for (unsigned round = 0; round < 4; round++) {
+        for (unsigned i = 0; i < count; i++)
+            kill(cluster_node(i)->pid, SIGTERM);
+        for (unsigned i = 0; i < count; i++) {
+            ck_assert_int_eq(daemon_end(cluster_node(i), 0), 0);
+            ck_assert(!daemon_said(cluster_node(i), "did not confirm"));
+        }
+        for (unsigned i = 0; i < count; i++)
+            daemon_start(cluster_node(i), NULL, NULL);
+        for (unsigned i = 0; i < count; i++)
+            daemon_await_ring(cluster_node(i), rings[_i].members);
     }
-    for (unsigned i = 0; i < 3; i++)
-        daemon_start(cluster_node(i), NULL, NULL);
-    daemon_await_ring(cluster_node(0), ALL);
 }
 END_TEST
 
@@ -143,7 +153,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_killed_node_returns_with_its_rank_from_any_address);
     tcase_add_test(cases, a_stuck_engine_is_replaced_and_its_node_stays);
     tcase_add_loop_test(cases, the_ring_forms_again_in_any_order, 0, COUNT_OF(outages));
-    tcase_add_test(cases, all_may_stop_at_once);
+    tcase_add_loop_test(cases, all_may_stop_at_once, 0, COUNT_OF(rings));
     tcase_add_test(cases, a_waiting_node_names_the_missing_one_and_the_way_out);
     tcase_add_test(cases, a_join_flag_finds_a_ring_whose_addresses_have_all_changed);
     return suite;
