@@ -443,17 +443,22 @@ void membership_receive(struct membership *membership, uint64_t now_ms, uint64_t
     set_clock(membership, now_ms);
     if (finished(membership))
         return;
+    const struct view *own = membership->durable.view;
+    /* Only members that have saved a view decide the next. */
+    bool outlived = own && membership->position < 0 && message->type == MESSAGE_VIEW &&
+                    message->view->ring == own->ring && message->view->number > own->number;
     hear(membership, from, message);
 
-    const struct view *own = membership->durable.view;
+    own = membership->durable.view;
     if (own && message->ring == own->ring) {
         for (unsigned side = 0; side < SIDE_COUNT; side++) {
             if (membership->watches[side].id == from)
                 membership->watches[side] = (struct watch){ .id = from, .heard_ms = now_ms };
         }
         /* A view is announced before it is saved, so only a later word proves that it is kept. */
-        membership->dismissed = membership->position < 0 && message->type != MESSAGE_VIEW &&
-                                message->number >= own->number && view_position(own, from) >= 0;
+        bool kept = message->type != MESSAGE_VIEW && message->number >= own->number &&
+                    view_position(own, from) >= 0;
+        membership->dismissed = membership->position < 0 && (kept || outlived);
     }
     drive(membership);
 }

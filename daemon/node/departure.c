@@ -89,10 +89,11 @@ static void finish(struct node *node, enum phase phase)
     node_exit(node, 0);
 }
 
-/* Those who went just before the last member wait for its word, and have nobody else to ask. */
+/* Those who went just before this node wait for its word, and may have nobody else to ask. */
 static bool owes_farewell(struct node *node, enum phase phase)
 {
-    if (phase == PHASE_SUPERSEDED || node->membership.position < 0 || !peers_have_backlog(node))
+    if (phase == PHASE_SUPERSEDED || node->departure.step == DEPARTURE_NONE ||
+        !peers_await_view(node))
         return false;
     if (node->departure.step != DEPARTURE_FAREWELL)
         enter(node, DEPARTURE_FAREWELL, node->config.failure_timeout_ms);

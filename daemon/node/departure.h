@@ -13,7 +13,7 @@ enum departure_step {
     DEPARTURE_HELD,
     DEPARTURE_DRAINING, /* and then voting */
     DEPARTURE_OVERDUE,  /* voting, whatever is under way */
-    DEPARTURE_FAREWELL, /* the last member, until its word to the others is sent */
+    DEPARTURE_FAREWELL, /* out, but its word to those that it let go is not yet sent */
 };
 
 struct departure {

@@ -23,6 +23,7 @@ struct peer {
     char address[NODE_ADDRESS_SIZE]; /* that was dialled for `id` */
     void (*visited)(struct node *node, const struct channel *channel);
     uint64_t heard_ms;
+    bool given_view;
     LIST_ENTRY(peer) in_node; /* the newest first */
 };
 
@@ -170,6 +171,8 @@ void peers_send(struct node *node, uint64_t id, const char *address, json_t *mes
     if (!peer && address && node->peer_count < PEERS_MAX &&
         address_parse(&parsed, address, false, &error) == 0)
         peer = dial(node, id, &parsed);
+    if (peer && strcmp(text_at(message, "type"), "view") == 0)
+        peer->given_view = true;
     if (peer && channel_backlog(peer->channel) < BACKLOG_MAX)
         channel_send_json(peer->channel, message);
     else
@@ -211,10 +214,10 @@ bool peers_in_touch(const struct node *node, uint64_t id)
     return peer && peer->channel->open;
 }
 
-bool peers_have_backlog(const struct node *node)
+bool peers_await_view(const struct node *node)
 {
     const struct peer *peer = LIST_FIRST(&node->peers);
-    while (peer && channel_backlog(peer->channel) == 0)
+    while (peer && !(peer->given_view && channel_backlog(peer->channel) > 0))
         peer = LIST_NEXT(peer, in_node);
     return peer != NULL;
 }

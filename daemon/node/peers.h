@@ -23,8 +23,8 @@ const char *peers_name(const struct node *node, uint64_t id);
 /* Whether a connection to that node is open, and so was lately in use. */
 bool peers_in_touch(const struct node *node, uint64_t id);
 
-/* Whether any message has yet to reach its socket, as when its connection is still being made. */
-bool peers_have_backlog(const struct node *node);
+/* Whether a view, or what followed it, is still queued, as when its connection is being made. */
+bool peers_await_view(const struct node *node);
 
 /* Take over an accepted channel. */
 void peers_serve(struct channel *channel);

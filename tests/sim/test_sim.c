@@ -242,6 +242,25 @@ START_TEST(a_leaver_that_alone_knows_its_leaving_stays_until_it_has_told)
 }
 END_TEST
 
+static bool drop_heartbeats_to_m2(unsigned from, unsigned to, const struct message *message)
+{
+    (void)from;
+    return to == 2 && (message->type == MESSAGE_HEARTBEAT || message->type == MESSAGE_PROBE);
+}
+
+START_TEST(a_later_view_proves_to_a_leaver_that_its_own_is_kept)
+{
+    make_ring(3, 3);
+    sim->drops = drop_heartbeats_to_m2;
+    machine_depart(m(2), WISH_STOP);
+    run_ms(100);
+    ck_assert(m(2)->process && view_at(2)->member_count == 2);
+    machine_depart(m(1), WISH_STOP);
+    run_ms(SIM_FAILURE_MS / 2);
+    ck_assert_ptr_null(m(2)->process);
+}
+END_TEST
+
 START_TEST(an_evicted_voter_stays_until_the_decision_is_on_a_members_disk)
 {
     make_ring(2, 2);
@@ -348,6 +367,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, after_all_stop_in_order_they_wait_for_the_last);
     tcase_add_test(cases, the_last_member_cannot_strand_the_absent_by_leaving);
     tcase_add_test(cases, a_leaver_that_alone_knows_its_leaving_stays_until_it_has_told);
+    tcase_add_test(cases, a_later_view_proves_to_a_leaver_that_its_own_is_kept);
     tcase_add_test(cases, an_evicted_voter_stays_until_the_decision_is_on_a_members_disk);
     tcase_add_test(cases, the_ring_finds_an_absent_node_whose_acquaintances_have_all_left);
     tcase_add_test(cases, a_link_that_stays_broken_keeps_one_end_out);
