@@ -110,13 +110,10 @@ static void destroy(struct traced_file *file)
     free(file);
 }
 
-/* Read the hints anew, since `when` has just been given `info`. */
-static void read_hints(struct traced_file *file, MPI_Info info, const char *when)
+/* Take over `hints`, which are in effect now that `when` has been given `info`. */
+static void adopt_hints(struct traced_file *file, json_t *hints, MPI_Info info, const char *when)
 {
-    if (hints_memo_matches(&file->idle_hints, info))
-        return;
     json_t *asked = hints_of(info);
-    json_t *hints = hints_in_effect(file->handle);
     hints_memo_set(&file->idle_hints, info, json_equal(hints, file->hints) ? asked : NULL);
     json_decref(file->hints);
     file->hints = hints;
@@ -130,6 +127,12 @@ static void read_hints(struct traced_file *file, MPI_Info info, const char *when
         publish_edited(file->report);
     }
     json_decref(asked);
+}
+
+static void read_hints(struct traced_file *file, MPI_Info info, const char *when)
+{
+    if (!hints_memo_matches(&file->idle_hints, info))
+        adopt_hints(file, hints_in_effect(file->handle), info, when);
 }
 
 /* This rank's state for a file, entered in the table, or NULL if there is no room. */
@@ -199,7 +202,7 @@ void trace_opened(void *handle, trace_handle comm_handle, const char *name, int 
     pmpi.Allreduce(&ready, &all_ready, 1, MPI_INT, MPI_MIN, comm);
     if (file != NULL && all_ready) {
         start(file, comm, name, mode, hints, places, ranks);
-        read_hints(file, (MPI_Info)info, "open");
+        adopt_hints(file, json_incref(hints), (MPI_Info)info, "open");
     } else {
         destroy(file);
         if (rank == 0)
