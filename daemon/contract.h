@@ -55,6 +55,7 @@ struct board {
     /* Set before the first engine starts. */
     uint64_t beat_ms; /* between heartbeats on links */
 
+    _Atomic uint64_t pass; /* that both ends have while they make a link, or 0: see mpi/gate.h */
     _Atomic bool encrypt;
     _Atomic uint32_t spin_us;
     _Atomic uint64_t commands; /* sent so far, so that a busy engine need not poll the socket */

@@ -72,11 +72,13 @@ doctor = executable('ringd-doctor',
   install: true,
   install_dir: libexecdir)
 
+gate = declare_dependency(sources: 'mpi/gate.c', include_directories: daemon_include)
+
 # scripts/lib/mpich.sh compiles the same files, before there is a build directory.
 probe_sources = files('mpi/fabric.c', 'mpi/probe.c', 'node/pmi.c')
 
 probe = executable('ringd-probe', 'mpi/probe_main.c', probe_sources,
-  dependencies: [core, mpi],
+  dependencies: [core, gate, mpi],
   install: true,
   install_dir: libexecdir,
   install_rpath: mpich_libdir)
@@ -88,7 +90,7 @@ engine = executable('ringd-engine',
   'mpi/seal.c',
   'mpi/worker.c',
   probe_sources,
-  dependencies: [core, crypto, mpi, threads],
+  dependencies: [core, crypto, gate, mpi, threads],
   install: true,
   install_dir: libexecdir,
   install_rpath: mpich_libdir)

@@ -2,7 +2,6 @@
 #include "mpi/fabric.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -10,13 +9,11 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/address.h"
 
 enum {
-    STRANGERS_MAX = 128,
     STATE_ESTABLISHED = 1, /* <linux/tcp.h> has the counters, but does not name the states */
     STATE_LISTEN = 10,
 };
@@ -29,50 +26,6 @@ int shm_open(const char *name, int oflag, mode_t mode)
     (void)oflag;
     (void)mode;
     return memfd_create(name, MFD_CLOEXEC);
-}
-
-/* When a connection ends in the middle of a frame, libfabric fails the receive with the socket's
- * error, and MPICH aborts on any error but ECANCELED, whatever the error handler. So this stands in
- * for libfabric's recv() and gives every ending that name: the frame then arrives cut short, and
- * costs only its link. */
-ssize_t recv(int fd, void *buf, size_t n, int flags)
-{
-    ssize_t count = syscall(SYS_recvfrom, fd, buf, n, flags, NULL, NULL);
-    if (count > 0 || n == 0 || (count < 0 && (errno == EAGAIN || errno == EINTR)))
-        return count;
-    errno = ECANCELED;
-    return -1;
-}
-
-/* Names a socket for good, while its descriptor's number is reused. 0 if there is none. */
-static uint64_t cookie_of(int fd)
-{
-    uint64_t cookie = 0;
-    getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){ sizeof cookie });
-    return cookie;
-}
-
-/* libfabric accepts without limit, so a crowd could use up the descriptors that links and clients
- * need. This too stands in for the C library's call. It hangs up on a connection that libfabric has
- * not answered by the time that so many more have come. MPICH's lock keeps callers apart. */
-int accept(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len)
-{
-    static struct accepted {
-        int fd;
-        uint64_t cookie;
-    } latest[STRANGERS_MAX];
-    static unsigned count;
-    int fresh = accept4(fd, addr, addr_len, 0);
-    if (fresh < 0)
-        return -1;
-    struct accepted *oldest = &latest[count++ % STRANGERS_MAX];
-    struct tcp_info info;
-    if (oldest->cookie != 0 && cookie_of(oldest->fd) == oldest->cookie &&
-        getsockopt(oldest->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof info }) == 0 &&
-        info.tcpi_data_segs_out == 0)
-        shutdown(oldest->fd, SHUT_RDWR);
-    *oldest = (struct accepted){ fresh, cookie_of(fresh) };
-    return fresh;
 }
 
 /* Returns how many calls of `visit` returned true. */

@@ -1,6 +1,5 @@
 /* What the engine does about MPICH and libfabric from outside their interfaces, because those offer
- * no way to sleep, to hang up, to outlive half a frame, or to end without leaving a file.
- * docs/mpich.md has the evidence. */
+ * no way to sleep, to hang up, or to end without leaving a file. docs/mpich.md has the evidence. */
 #ifndef MPI_FABRIC_H
 #define MPI_FABRIC_H
 

@@ -11,12 +11,9 @@
 #include <unistd.h>
 
 #include "mpi/fabric.h"
+#include "mpi/gate.h"
 #include "mpi/probe.h"
 #include "mpi/worker.h"
-
-enum {
-    DESCRIPTORS_MAX = 512, /* bounds what strangers at libfabric's port can make it hold */
-};
 
 static void *map(int fd)
 {
@@ -56,12 +53,13 @@ int main(int argc, char **argv)
 
     /* If the supervisor is gone already, MPI_Init fails for want of its PMI server. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ DESCRIPTORS_MAX, DESCRIPTORS_MAX });
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ GATE_DESCRIPTORS_MAX, GATE_DESCRIPTORS_MAX });
 
     struct error error;
     if (!getenv(ENGINE_PROVEN_VARIABLE) && probe_is_needed() && probe_run(&error) != 0)
         return fail(ENGINE_EXIT_UNFIT, error.text);
 
+    gate_open(&board->pass);
     int level = MPI_THREAD_SINGLE;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
     if (level != MPI_THREAD_MULTIPLE)

@@ -17,6 +17,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "mpi/gate.h"
 #include "node/pmi.h"
 
 #define SERVICE "probe"
@@ -86,6 +87,8 @@ static bool greet(struct end *end, MPI_Comm link)
 
 static bool play(struct end *end, bool accepts)
 {
+    static const _Atomic uint64_t pass = GREETING;
+    gate_open(&pass);
     int level = MPI_THREAD_SINGLE;
     CALL(end, MPI_Init_thread, NULL, NULL, MPI_THREAD_MULTIPLE, &level);
     if (level != MPI_THREAD_MULTIPLE)

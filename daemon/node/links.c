@@ -98,10 +98,18 @@ void links_plan(struct node *node, const struct handover *handover)
     board->links_revision++;
 }
 
+static void end_making(struct node *node)
+{
+    node->links.making = false;
+    node->memory.board->pass = 0;
+    sodium_memzero(node->links.command.keys, sizeof node->links.command.keys);
+}
+
 void links_forget(struct node *node)
 {
     struct links *links = &node->links;
-    links->making = links->plans[SIDE_LEFT].up = links->plans[SIDE_RIGHT].up = false;
+    end_making(node);
+    links->plans[SIDE_LEFT].up = links->plans[SIDE_RIGHT].up = false;
     links->made = 0;
     sodium_memzero(&links->command, sizeof links->command);
 }
@@ -133,7 +141,8 @@ static bool connects(const struct node *node, const struct link_plan *plan)
     return node->membership.self.rank > plan->peer.rank;
 }
 
-static void begin_making(struct node *node, const struct link_plan *plan, const char *port)
+static void begin_making(struct node *node, const struct link_plan *plan, const char *port,
+                         uint64_t pass)
 {
     struct links *links = &node->links;
     text_copy(find_plan(links, plan->name)->port, PORT_NAME_SIZE, port);
@@ -141,6 +150,7 @@ static void begin_making(struct node *node, const struct link_plan *plan, const 
     links->command.link = plan->name;
     links->making = true;
     links->making_ms = links->unwanted_ms = 0;
+    node->memory.board->pass = pass;
     engine_command(node, &links->command);
 }
 
@@ -150,8 +160,9 @@ static void send_enter(struct node *node, const struct link_plan *plan)
     char keys[2 * sizeof command->keys + 1];
     sodium_bin2hex(keys, sizeof keys, (const unsigned char *)command->keys, sizeof command->keys);
     peers_send(node, plan->peer.id, plan->peer.address,
-               json_pack("{s:s, s:I, s:s, s:s}", "type", "enter", "born", plan->name.born, "port",
-                         plan->port, "keys", keys));
+               json_pack("{s:s, s:I, s:s, s:s, s:I}", "type", "enter", "born", plan->name.born,
+                         "port", plan->port, "keys", keys, "pass",
+                         (json_int_t)node->memory.board->pass));
     sodium_memzero(keys, sizeof keys);
 }
 
@@ -170,7 +181,7 @@ void links_advance(struct node *node)
     for (unsigned i = 0; i < REMEMBERED_MAX && !links->making; i++) {
         if (link_name_equal(links->knocks[i], plan->name)) {
             randombytes_buf(links->command.keys, sizeof links->command.keys);
-            begin_making(node, plan, engine_port(node));
+            begin_making(node, plan, engine_port(node), random_id());
             send_enter(node, plan);
         }
     }
@@ -209,7 +220,7 @@ void links_hear_enter(struct node *node, uint64_t from, json_t *message)
     json_object_del(ports, command->service);
     engine_service_name(plan->peer.engine, command->service);
     json_object_set_new(ports, command->service, json_string(port));
-    begin_making(node, plan, port);
+    begin_making(node, plan, port, unsigned_at(message, "pass"));
 }
 
 /* libfabric would reuse its connection to that peer, so only a new engine makes a new link. If that
@@ -239,8 +250,7 @@ void links_report(struct node *node, const struct engine_report *report)
             text_copy(plan->death, sizeof plan->death, report->text);
         return;
     }
-    links->making = false;
-    sodium_memzero(links->command.keys, sizeof links->command.keys);
+    end_making(node);
     if (report->type == REPORT_LINK_FAILED) {
         fail_link(node, plan, report->text);
         return;

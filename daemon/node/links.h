@@ -1,8 +1,8 @@
 /* Having the engine make the MPI links that a view needs, and noticing when one stays broken.
  *
  * MPI_Comm_accept and MPI_Comm_connect spin, so neither end calls until both are ready. The higher
- * rank knocks, on the control channel; the lower answers with its port and fresh keys, and accepts.
- */
+ * rank knocks, on the control channel; the lower answers with its port, fresh keys and a pass,
+ * and accepts. */
 #ifndef NODE_LINKS_H
 #define NODE_LINKS_H
 

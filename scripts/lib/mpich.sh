@@ -11,7 +11,7 @@ probe_mpich() (
     export PKG_CONFIG_PATH=$1
     libdir=$(pkg-config --variable=libdir mpich) || exit
     cc -o "$1/probe" -D_GNU_SOURCE -I"$root/daemon" -I"$root/lib" \
-        "$root"/daemon/{mpi/{probe_main,probe,fabric},node/pmi}.c \
+        "$root"/daemon/{mpi/{probe_main,probe,fabric,gate},node/pmi}.c \
         "$root"/lib/common/{address,error,text}.c -ljansson \
         -I"$(pkg-config --variable=includedir mpich)" -L"$libdir" -Wl,-rpath,"$libdir" -lmpich &&
         "$1/probe" </dev/null

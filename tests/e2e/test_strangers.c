@@ -122,6 +122,28 @@ START_TEST(junk_at_the_mpi_port_changes_nothing)
 }
 END_TEST
 
+/* Without a pass, with the one that stands for none, and with a guess. */
+static const struct {
+    uint64_t pass;
+    size_t size;
+} pretences[] = { { 0, 0 }, { 0, sizeof(uint64_t) }, { 1, sizeof(uint64_t) } };
+
+/* libfabric would take this request, and crash on this frame: a go-ahead that nobody asked for. */
+START_TEST(a_stranger_who_speaks_libfabric_is_not_heard)
+{
+    static const unsigned char request[32] = { [0] = 3, [24] = 1 };
+    static const unsigned char go_ahead[16] = { [0] = 3, [1] = 6, [6] = 16, [8] = 16 };
+    struct daemon *a = start_pair(PATIENT);
+    int fd = test_dial(daemon_text(a, "mpi_address"));
+    send(fd, &pretences[_i].pass, pretences[_i].size, MSG_NOSIGNAL | MSG_MORE);
+    send(fd, request, sizeof request, MSG_NOSIGNAL | MSG_MORE);
+    send(fd, go_ahead, sizeof go_ahead, MSG_NOSIGNAL);
+    AWAIT(was_closed(fd));
+    ck_assert_msg(recv(fd, &(char){ 0 }, 1, 0) <= 0, "libfabric answered");
+    assert_unshaken();
+}
+END_TEST
+
 START_TEST(junk_at_the_socket_changes_nothing)
 {
     static const char request[] = "\x18\0\0\0{\"version\":1,\"op\":\"nix\"}";
@@ -246,6 +268,8 @@ Suite *test_suite(void)
     TCase *cases = cluster_case(suite, "strangers");
     tcase_add_test(cases, junk_at_the_control_port_changes_nothing);
     tcase_add_test(cases, junk_at_the_mpi_port_changes_nothing);
+    tcase_add_loop_test(cases, a_stranger_who_speaks_libfabric_is_not_heard, 0,
+                        COUNT_OF(pretences));
     tcase_add_test(cases, junk_at_the_socket_changes_nothing);
     tcase_add_test(cases, silent_connections_are_bounded_in_number_and_time);
     tcase_add_test(cases, unfinished_requests_and_unread_answers_are_bounded);

@@ -8,6 +8,7 @@ unit_tests = {
   'address': [],
   'codec': [core],
   'config': [scratch],
+  'gate': [gate],
   'handshake': [node],
   'hosts': [hosts],
   'iomodel': [iomodel],
