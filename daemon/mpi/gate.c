@@ -1,5 +1,5 @@
-/* libfabric makes these calls under MPICH's lock, which keeps them apart. On any other socket they
- * change nothing here. */
+/* Every IP connection of this process is taken for one of libfabric's. Its calls on those need no
+ * lock here: with one VCI, MPICH's own keeps them apart. */
 #include "mpi/gate.h"
 
 #include <endian.h>

@@ -130,6 +130,7 @@ static void prepare_child(int pmi_fd)
     setenv("MPIR_CVAR_CH4_NETMOD", "ofi", true);
     setenv("FI_PROVIDER", "tcp", true);
     setenv("FI_TCP_IFACE", "lo", true);
+    setenv("FI_TCP_IO_URING", "0", true);
     /* An engine has these, and they would fail a good MPICH: it has three ends here, and no retry.
      */
     unsetenv("FI_TCP_PORT_LOW_RANGE");

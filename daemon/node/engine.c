@@ -199,6 +199,8 @@ static void set_environment(const struct node *node, struct spawn *spawn)
     spawn_set(spawn, "PMI_SIZE=1");
     spawn_set(spawn, "MPIR_CVAR_CH4_OFI_MAX_EAGAIN_RETRY=64");
     spawn_set(spawn, "FI_TCP_MAX_INJECT=%d", FRAME_BYTES);
+    spawn_set(spawn, "FI_TCP_IO_URING=0");
+    spawn_set(spawn, "MPIR_CVAR_CH4_NUM_VCIS=1");
     engine_choose_network(node, spawn);
     if (node->engine.proven)
         spawn_set(spawn, ENGINE_PROVEN_VARIABLE "=1");

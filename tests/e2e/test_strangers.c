@@ -129,18 +129,32 @@ static const struct {
 } pretences[] = { { 0, 0 }, { 0, sizeof(uint64_t) }, { 1, sizeof(uint64_t) } };
 
 /* libfabric would take this request, and crash on this frame: a go-ahead that nobody asked for. */
-START_TEST(a_stranger_who_speaks_libfabric_is_not_heard)
+static void assert_not_heard(struct daemon *daemon, uint64_t pass, size_t pass_size)
 {
     static const unsigned char request[32] = { [0] = 3, [24] = 1 };
     static const unsigned char go_ahead[16] = { [0] = 3, [1] = 6, [6] = 16, [8] = 16 };
-    struct daemon *a = start_pair(PATIENT);
-    int fd = test_dial(daemon_text(a, "mpi_address"));
-    send(fd, &pretences[_i].pass, pretences[_i].size, MSG_NOSIGNAL | MSG_MORE);
+    int fd = test_dial(daemon_text(daemon, "mpi_address"));
+    send(fd, &pass, pass_size, MSG_NOSIGNAL | MSG_MORE);
     send(fd, request, sizeof request, MSG_NOSIGNAL | MSG_MORE);
     send(fd, go_ahead, sizeof go_ahead, MSG_NOSIGNAL);
     AWAIT(was_closed(fd));
     ck_assert_msg(recv(fd, &(char){ 0 }, 1, 0) <= 0, "libfabric answered");
     assert_unshaken();
+}
+
+START_TEST(a_stranger_who_speaks_libfabric_is_not_heard)
+{
+    assert_not_heard(start_pair(PATIENT), pretences[_i].pass, pretences[_i].size);
+}
+END_TEST
+
+/* With io_uring, libfabric would go round the gate, or fail to start where it lacks that. */
+START_TEST(the_environment_cannot_turn_the_gate_off)
+{
+    setenv("FI_TCP_IO_URING", "1", 1);
+    struct daemon *a = start_pair(PATIENT);
+    unsetenv("FI_TCP_IO_URING");
+    assert_not_heard(a, 0, 0);
 }
 END_TEST
 
@@ -270,6 +284,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, junk_at_the_mpi_port_changes_nothing);
     tcase_add_loop_test(cases, a_stranger_who_speaks_libfabric_is_not_heard, 0,
                         COUNT_OF(pretences));
+    tcase_add_test(cases, the_environment_cannot_turn_the_gate_off);
     tcase_add_test(cases, junk_at_the_socket_changes_nothing);
     tcase_add_test(cases, silent_connections_are_bounded_in_number_and_time);
     tcase_add_test(cases, unfinished_requests_and_unread_answers_are_bounded);
