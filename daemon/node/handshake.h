@@ -13,8 +13,8 @@
 
 /* The protocols of the control channel and of MPI links, which change together. */
 enum {
-    PROTOCOL_OLDEST = 1,
-    PROTOCOL_NEWEST = 1,
+    PROTOCOL_OLDEST = 2,
+    PROTOCOL_NEWEST = 2,
 };
 
 enum hello_verdict {

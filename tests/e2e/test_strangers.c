@@ -95,7 +95,7 @@ static void pour_junk(const char *place, const void *prefix, size_t prefix_size)
 
 START_TEST(junk_at_the_control_port_changes_nothing)
 {
-    static const char hello[] = "ringd\r\n\0\1\0\1\0\0\0\0\0\0\0\0\0\0\0\0";
+    static const char hello[] = "ringd\r\n\0\1\0\377\377\0\0\0\0\0\0\0\0\0\0\0"; /* any version */
     struct daemon *a = start_pair(PATIENT);
     unsigned descriptors = descriptors_of(a->pid);
     long peak_kib = peak_kib_of(a->pid);
