@@ -32,6 +32,7 @@ static const char *const inherited_variables[] = {
     "RING_NODE",
     "RING_RANK",
     "RING_SOCKET",
+    "RING_MPI_ADDRESS",
     "MPIR_CVAR_CH4_NETMOD",
     "UCX_MEM_EVENTS",
     "FI_PROVIDER",
@@ -63,16 +64,23 @@ static void append_to_variable(const char *name, const char *path, const char *r
 }
 
 /* MPI needs distinct host names for the nodes of one world; see abi/nodename.c. */
-static void name_the_node(const char *directory)
+static bool needs_node_name(void)
 {
     const char *node = getenv("RING_NODE"), *size = getenv("PMI_SIZE");
     const char *local_size = getenv("MPI_LOCALNRANKS");
     char host[HOST_NAME_MAX + 1];
-    if (node == NULL || size == NULL || local_size == NULL || strcmp(size, local_size) == 0 ||
-        gethostname(host, sizeof host) < 0 || strcmp(host, node) == 0 ||
-        strpbrk(directory, " :") != NULL)
+    return node != NULL && size != NULL && local_size != NULL && strcmp(size, local_size) != 0 &&
+           gethostname(host, sizeof host) == 0 && strcmp(host, node) != 0;
+}
+
+static void preload_stand_ins(const char *directory)
+{
+    if (strpbrk(directory, " :") != NULL)
         return;
-    append_to_variable("LD_PRELOAD", directory, "/abi/libringd-nodename.so");
+    if (needs_node_name())
+        append_to_variable("LD_PRELOAD", directory, "/abi/libringd-nodename.so");
+    if (getenv("RING_MPI_ADDRESS") != NULL)
+        append_to_variable("LD_PRELOAD", directory, "/abi/libringd-ownaddress.so");
 }
 
 /* Beside the agent are libraries under the names that distributions give their MPICH. They lead to
@@ -83,7 +91,7 @@ static void use_the_rings_mpich(void)
     if (self == NULL)
         return;
     const char *directory = dirname(self);
-    name_the_node(directory);
+    preload_stand_ins(directory);
     append_to_variable("LD_LIBRARY_PATH", directory, "/abi");
     free(self);
 }

@@ -10,5 +10,7 @@ foreach alias, real : { 'mpich': 'mpi', 'mpichfort': 'mpifort', 'mpichcxx': 'mpi
   endif
 endforeach
 
-shared_module('ringd-nodename', 'nodename.c', override_options: 'b_sanitize=none',
-  install: true, install_dir: libexecdir / 'abi')
+foreach name : ['nodename', 'ownaddress']
+  shared_module('ringd-' + name, name + '.c', 'preloaded.c', override_options: 'b_sanitize=none',
+    install: true, install_dir: libexecdir / 'abi')
+endforeach

@@ -4,7 +4,6 @@
  * A process tells its own world's nodes apart by PMI, but those of other worlds by the host names
  * that they read at start. If two nodes have one name, the processes of a merged communicator
  * disagree on who shares a machine, choose different algorithms, and hang in a collective. */
-#include <dlfcn.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -12,19 +11,15 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "caller.h"
+
 /* Whether this address is in an MPI library that has not finished MPI_Init. */
 static bool is_mpi_starting(const void *caller)
 {
-    Dl_info object, owner;
-    void *library =
-        dladdr(caller, &object) ? dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    if (library == NULL)
-        return false;
-    void *symbol = dlsym(library, "PMPI_Initialized");
+    void *symbol = caller_symbol(caller, "PMPI_Initialized");
     int initialized = 1;
-    if (symbol != NULL && dladdr(symbol, &owner) && owner.dli_fbase == object.dli_fbase)
+    if (symbol != NULL)
         ((int (*)(int *))symbol)(&initialized);
-    dlclose(library);
     return !initialized;
 }
 
@@ -39,11 +34,4 @@ int gethostname(char *name, size_t len)
         return 0;
     errno = ENAMETOOLONG;
     return -1;
-}
-
-/* A program built with AddressSanitizer would refuse to run behind a preloaded library. */
-const char *__asan_default_options(void);
-const char *__asan_default_options(void)
-{
-    return "verify_asan_link_order=0";
 }

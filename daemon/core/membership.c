@@ -373,6 +373,10 @@ static void hear_join(struct membership *membership, const struct node_record *n
         refuse(membership, node->id, refusal);
         return;
     }
+    if (node_has_ipv6(node) != node_has_ipv6(&membership->self)) {
+        refuse(membership, node->id, REFUSAL_OTHER_FAMILY);
+        return;
+    }
     unsigned i = 0;
     while (i < membership->joiner_count && membership->joiners[i].node.id != node->id)
         i++;

@@ -111,6 +111,11 @@ const char *standing_name(enum standing standing)
     return names[standing];
 }
 
+bool node_has_ipv6(const struct node_record *node)
+{
+    return node->address[0] == '[';
+}
+
 bool node_name_valid(const char *name)
 {
     static const char allowed[] =

@@ -88,6 +88,8 @@ bool view_succeeds(const struct view *view, const struct view *old);
 
 const char *standing_name(enum standing standing);
 
+bool node_has_ipv6(const struct node_record *node);
+
 /* Letters, digits, '.', '-' and '_'; not a number, "left" or "right", which name nodes already. */
 bool node_name_valid(const char *name);
 

@@ -131,8 +131,8 @@ void control_face(struct node *node, const struct address *peer)
         return;
     log_say(LOG_INFO, "other nodes reach this one at %s, on %s", node->self.address,
             control->interface);
-    engine_kill(node, NULL); /* the next one uses that interface */
-    ;
+    text_copy(node->membership.self.address, NODE_ADDRESS_SIZE, node->self.address);
+    engine_kill(node, NULL); /* the next one uses that address */
 }
 
 int control_open(struct node *node, const struct address *peer, struct error *error)

@@ -185,6 +185,11 @@ void engine_choose_network(const struct node *node, struct spawn *spawn)
     spawn_set(spawn, "UCX_MEM_EVENTS=no");
     spawn_set(spawn, "FI_PROVIDER=tcp");
     spawn_set(spawn, "FI_TCP_IFACE=%s", node->control.interface);
+    if (address_has_rival(&node->control.advertised, node->control.interface)) {
+        char host[ADDRESS_TEXT_SIZE];
+        address_format_host(&node->control.advertised, host, sizeof host);
+        spawn_set(spawn, "RING_MPI_ADDRESS=%s", host);
+    }
     if (node->config.mpi_port_low != 0) {
         spawn_set(spawn, "FI_TCP_PORT_LOW_RANGE=%u", node->config.mpi_port_low);
         spawn_set(spawn, "FI_TCP_PORT_HIGH_RANGE=%u", node->config.mpi_port_high);

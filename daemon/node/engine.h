@@ -48,7 +48,7 @@ void engine_command(struct node *node, const struct engine_command *command);
 /* Tell it a slot's present bell. */
 void engine_send_bell(struct node *node, unsigned slot);
 
-/* Have a helper's MPI, or that of its children, use this node's interface and ports. */
+/* Have a helper's MPI, or that of its children, use this node's address and ports. */
 void engine_choose_network(const struct node *node, struct spawn *spawn);
 
 /* The name that an engine publishes its port under. */

@@ -233,6 +233,12 @@ void join_refused(struct node *node, uint64_t peer, enum refusal refusal)
                   "the name %s is taken in that ring. Choose another with --name; or, if this "
                   "machine replaces the old %s, run \"ringctl evict %s\" on a member first",
                   name, name, name);
+    } else if (refusal == REFUSAL_OTHER_FAMILY) {
+        const char *family = node_has_ipv6(&node->self) ? "IPv4" : "IPv6";
+        node_fail(node,
+                  "that ring uses %s, and MPI cannot link it to this node's address, %s; give "
+                  "--listen an %s address of this machine",
+                  family, node->self.address, family);
     } else if (refusal == REFUSAL_RING_FULL && !node_view(node)) {
         node_fail(node,
                   "the ring is full: it holds %d members, and %d nodes in all; evict one first",

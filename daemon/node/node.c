@@ -7,7 +7,6 @@
 
 #include "common/alloc.h"
 #include "common/clock.h"
-#include "common/text.h"
 #include "core/handover.h"
 #include "node/figures.h"
 #include "node/startup.h"
@@ -46,9 +45,7 @@ void node_engine_ready(struct node *node)
 void node_engine_replaced(struct node *node)
 {
     links_forget(node);
-    struct node_record *self = &node->membership.self;
-    text_copy(self->address, sizeof self->address, node->self.address);
-    self->engine = node->self.engine;
+    node->membership.self.engine = node->self.engine;
     if (node->started)
         membership_engine_replaced(&node->membership, clock_now_ms(), node->self.engine);
 }

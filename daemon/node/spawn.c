@@ -27,7 +27,8 @@ void spawn_set(struct spawn *spawn, const char *format, ...)
 static bool is_inherited(const struct spawn *spawn, const char *variable)
 {
     static const char *const withheld[] = {
-        "RING_TOKEN=", "NOTIFY_SOCKET=", "WATCHDOG_", "LISTEN_", "PMI_", "PMIX_",
+        "RING_TOKEN=", "RING_MPI_ADDRESS=", "NOTIFY_SOCKET=", "WATCHDOG_", "LISTEN_", "PMI_",
+        "PMIX_",
     };
     for (size_t i = 0; i < COUNT_OF(withheld); i++) {
         if (strncmp(variable, withheld[i], strlen(withheld[i])) == 0)

@@ -185,6 +185,23 @@ bool address_interface(const struct address *address, char name[IF_NAMESIZE])
     return found;
 }
 
+bool address_has_rival(const struct address *address, const char *interface)
+{
+    struct ifaddrs *entries;
+    if (address_is_loopback(address))
+        return false;
+    if (!is_v4(address) || getifaddrs(&entries) != 0)
+        return true; /* IPv6 has a link-local one */
+    bool found = false;
+    for (const struct ifaddrs *entry = entries; entry && !found; entry = entry->ifa_next) {
+        struct address other;
+        found = strcmp(entry->ifa_name, interface) == 0 && address_of_entry(&other, entry) &&
+                is_v4(&other) && !address_same_host(&other, address);
+    }
+    freeifaddrs(entries);
+    return found;
+}
+
 int address_dial(const struct address *address, const struct address *source)
 {
     int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

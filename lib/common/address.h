@@ -54,6 +54,10 @@ bool address_of_interface(struct address *address, const char *interface);
 /* The interface that has one of this machine's addresses. */
 bool address_interface(const struct address *address, char name[IF_NAMESIZE]);
 
+/* Whether its interface has another address that could be chosen in its place by one who prefers
+ * IPv4. Loopback addresses are all as good as each other, so they have none. */
+bool address_has_rival(const struct address *address, const char *interface);
+
 /* Start a TCP connection without waiting for it, from `source` if that is not NULL. Returns a
  * non-blocking socket, or -1 with errno set. */
 int address_dial(const struct address *address, const struct address *source);

@@ -4,8 +4,8 @@ job_guests = [
   executable('guest-foreign', 'foreign.c', link_with: not_open_mpi),
 ]
 
-foreach name : ['run', 'endings']
-  test('jobs-' + name, find_program(name + '.sh'), depends: job_guests,
+foreach name : ['run', 'endings', 'addresses']
+  test('jobs-' + name, find_program(name + '.sh'), depends: [job_guests, examples['grow']],
     env: { 'RINGD_BUILD': meson.project_build_root() },
     suite: 'jobs', timeout: 240, is_parallel: false)
 endforeach
