@@ -19,6 +19,7 @@ fuzz_targets = {
   'pmi': [node],
   'reader': [books],
   'registry': [core],
+  'shares': [agent_link, declare_dependency(sources: files('../../ctl/scatter/shares.c'))],
   'state': [node],
 }
 
