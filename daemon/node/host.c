@@ -47,7 +47,7 @@ static void install(void *context, const struct handover *handover)
     memory_unlock(node);
     eventfd_write(node->memory.doorbell, 1);
     if (handover->position >= 0)
-        node->trials.latest_failure.text[0] = '\0';
+        trial_forget(node);
     links_advance(node);
     status_note_view(node, handover);
     feed_drain(node);

@@ -110,6 +110,15 @@ const struct trial *trial_with(struct node *node, const struct node_record *peer
     return trial;
 }
 
+void trial_forget(struct node *node)
+{
+    node->trials.latest_failure.text[0] = '\0';
+    for (unsigned i = 0; i < TRIALS_MAX; i++) {
+        if (node->trials.list[i].ours)
+            enter(&node->trials.list[i], TRIAL_FREE, 0);
+    }
+}
+
 void trial_hear_request(struct node *node, uint64_t from, json_t *message)
 {
     struct trial *trial =

@@ -36,12 +36,15 @@ struct trial {
 
 struct trials {
     struct trial list[TRIALS_MAX];
-    struct error latest_failure; /* of those that keep this node out; emptied when it is back */
+    struct error latest_failure; /* of those that keep this node out */
 };
 
 /* The latest trial with a node, which is begun if there is none; or NULL if too many are going. A
  * result is kept for a short while, and membership is hurried when one passes. */
 const struct trial *trial_with(struct node *node, const struct node_record *peer);
+
+/* This node is back. What its trials showed says nothing of the fault that next puts it out. */
+void trial_forget(struct node *node);
 
 void trial_hear_request(struct node *node, uint64_t from, json_t *message);
 void trial_hear_verdict(struct node *node, uint64_t from, json_t *message);
