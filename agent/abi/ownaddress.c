@@ -4,6 +4,7 @@
  * libfabric can be told an interface but no address, and picks one by an order of its own: perhaps
  * a link-local one, or one that floats between machines. So to libfabric alone, the interface's
  * other addresses appear to be down. */
+#include <execinfo.h>
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <netdb.h>
@@ -12,6 +13,10 @@
 #include <string.h>
 
 #include "caller.h"
+
+enum {
+    CALLERS_MAX = 4,
+};
 
 static bool has_address(const struct ifaddrs *entry, const char *address)
 {
@@ -48,7 +53,12 @@ int getifaddrs(struct ifaddrs **ifap)
     if (next(ifap) != 0)
         return -1;
     const char *address = getenv("RING_MPI_ADDRESS");
-    if (address != NULL && is_libfabric(__builtin_return_address(0)))
+    /* A sanitizer that is linked into the program stands between this function and libfabric. */
+    void *stack[CALLERS_MAX] = { 0 };
+    int depth = address != NULL ? backtrace(stack, CALLERS_MAX) : 0;
+    while (depth > 0 && !is_libfabric(stack[depth - 1]))
+        depth--;
+    if (depth > 0)
         single_out(*ifap, address);
     return 0;
 }

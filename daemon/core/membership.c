@@ -374,7 +374,7 @@ static void hear_join(struct membership *membership, const struct node_record *n
         return;
     }
     if (node_has_ipv6(node) != node_has_ipv6(&membership->self)) {
-        refuse(membership, node->id, REFUSAL_OTHER_FAMILY);
+        refuse(membership, node->id, node_has_ipv6(node) ? REFUSAL_NEEDS_IPV4 : REFUSAL_NEEDS_IPV6);
         return;
     }
     unsigned i = 0;

@@ -23,7 +23,8 @@ enum refusal {
     REFUSAL_NOT_WORKING, /* the member that was asked is not in a working ring; ask again */
     REFUSAL_NAME_TAKEN,
     REFUSAL_RING_FULL,
-    REFUSAL_OTHER_FAMILY, /* MPI cannot link an IPv4 address to an IPv6 one */
+    REFUSAL_NEEDS_IPV4, /* MPI cannot link an IPv4 address to an IPv6 one */
+    REFUSAL_NEEDS_IPV6,
     REFUSAL_COUNT,
 };
 

@@ -66,6 +66,27 @@ static bool blame_interface(struct visit *visit, enum level level)
     return true;
 }
 
+/* Returns whether it reported that the two have IP families that neither would change. */
+static bool blame_family(struct visit *visit, const json_t *verdict)
+{
+    const struct node *node = &visit->doctor->node;
+    struct address theirs, other;
+    struct error error;
+    if (address_parse(&theirs, visit->their_mpi, false, &error) != 0 ||
+        theirs.any.sa_family == node->control.advertised.any.sa_family ||
+        json_is_true(json_object_get(verdict, "any_family")))
+        return false;
+    if (node->control.listener && node->control.family == AF_UNSPEC &&
+        address_of_interface(&other, node->control.interface, theirs.any.sa_family))
+        return false;
+    const char *family = address_family_name(theirs.any.sa_family);
+    findings_add(visit->findings, LEVEL_PROBLEM, "interface",
+                 "%s uses %s, and MPI cannot link it to this node's address, %s", visit->name,
+                 family, node->self.address);
+    findings_advise(visit->findings, "give --listen an %s address of this machine", family);
+    return true;
+}
+
 static void blame_their_control(struct visit *visit, const char *cause, bool refused)
 {
     char address[ADDRESS_TEXT_SIZE];
@@ -202,7 +223,9 @@ static void on_record(struct channel *channel, const unsigned char *bytes, size_
     if (strcmp(text_at(message, "type"), "verdict") == 0) {
         bool failed = text_at(message, "failure")[0] != '\0';
         text_copy(visit->their_mpi, sizeof visit->their_mpi, text_at(message, "mpi"));
-        if (visit->step == STEP_OUR_CONTROL)
+        if (visit->step == STEP_OUR_CONTROL && blame_family(visit, message))
+            conclude(visit);
+        else if (visit->step == STEP_OUR_CONTROL)
             hear_about_our_control(visit, failed);
         else if (visit->step == STEP_OUR_MPI)
             hear_about_our_mpi(visit, failed);

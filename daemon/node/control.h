@@ -8,7 +8,8 @@ struct control {
     struct address bound;      /* may be every address */
     struct address advertised; /* where the other nodes reach this one */
     char interface[IF_NAMESIZE];
-    bool guessed; /* `advertised` is this daemon's guess, not the user's choice */
+    bool guessed;       /* `advertised` is this daemon's guess, not the user's choice */
+    sa_family_t family; /* that it must have; AF_UNSPEC on [::], until a ring has demanded one */
     sd_event_source *listener;
     struct channel_list channels; /* all of them, the oldest first */
 };
@@ -21,6 +22,9 @@ void control_close(struct node *node);
 /* Advertise the address that leads to `peer` from now on, unless the user chose one. For a node
  * that no other has to reach yet. */
 void control_face(struct node *node, const struct address *peer);
+
+/* Advertise an address of this family from now on. Returns false if the node listens at none. */
+bool control_keep_to_family(struct node *node, sa_family_t family);
 
 /* End the handshakes that have taken too long. */
 void control_tick(struct node *node, uint64_t now_ms);

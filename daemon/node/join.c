@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "core/proposal.h"
 #include "node/file.h"
 #include "node/node.h"
 
@@ -225,6 +226,16 @@ void join_tick(struct node *node, uint64_t now_ms)
         continue;
 }
 
+static void take_family(struct node *node, sa_family_t family)
+{
+    const char *name = address_family_name(family);
+    if (!control_keep_to_family(node, family))
+        node_fail(node,
+                  "that ring uses %s, and MPI cannot link it to this node's address, %s; give "
+                  "--listen an %s address of this machine",
+                  name, node->self.address, name);
+}
+
 void join_refused(struct node *node, uint64_t peer, enum refusal refusal)
 {
     const char *name = node->self.name;
@@ -233,12 +244,8 @@ void join_refused(struct node *node, uint64_t peer, enum refusal refusal)
                   "the name %s is taken in that ring. Choose another with --name; or, if this "
                   "machine replaces the old %s, run \"ringctl evict %s\" on a member first",
                   name, name, name);
-    } else if (refusal == REFUSAL_OTHER_FAMILY) {
-        const char *family = node_has_ipv6(&node->self) ? "IPv4" : "IPv6";
-        node_fail(node,
-                  "that ring uses %s, and MPI cannot link it to this node's address, %s; give "
-                  "--listen an %s address of this machine",
-                  family, node->self.address, family);
+    } else if (refusal == REFUSAL_NEEDS_IPV4 || refusal == REFUSAL_NEEDS_IPV6) {
+        take_family(node, refusal == REFUSAL_NEEDS_IPV4 ? AF_INET : AF_INET6);
     } else if (refusal == REFUSAL_RING_FULL && !node_view(node)) {
         node_fail(node,
                   "the ring is full: it holds %d members, and %d nodes in all; evict one first",
@@ -259,13 +266,23 @@ void join_foreign(struct node *node, uint64_t peer)
         log_sparingly(LOG_WARNING, "%s", reason.text);
 }
 
+bool join_would_change_family(const struct node *node)
+{
+    const struct view *view = node_view(node);
+    return view && view->count == 1 && node->control.guessed && node->control.family == AF_UNSPEC;
+}
+
 void join_hear_request(struct node *node, const struct node_record *joiner)
 {
     /* A founder with several interfaces learns from its first newcomer which one the ring is on. */
     const struct view *view = node_view(node);
+    enum refusal refusal;
+    if (!view || view->member_count > 1 || !node->membership.live ||
+        node->membership.joiner_count > 0 || !proposal_admits(view, joiner, &refusal))
+        return;
     struct address address;
     struct error error;
-    if (view && view->member_count == 1 && node->membership.live &&
+    if ((node_has_ipv6(joiner) == node_has_ipv6(&node->self) || join_would_change_family(node)) &&
         address_parse(&address, joiner->address, false, &error) == 0)
         control_face(node, &address);
 }

@@ -43,8 +43,9 @@ static void conclude(struct trial *trial, const char *failure)
     struct node *node = trial->node;
     if (!trial->ours) {
         peers_send(node, trial->peer, NULL,
-                   json_pack("{s:s, s:s, s:s*}", "type", "verdict", "mpi", node->engine.address,
-                             "failure", failure));
+                   json_pack("{s:s, s:s, s:s*, s:b}", "type", "verdict", "mpi",
+                             node->engine.address, "failure", failure, "any_family",
+                             join_would_change_family(node)));
         enter(trial, TRIAL_FREE, 0);
         return;
     }
@@ -62,11 +63,13 @@ static void conclude(struct trial *trial, const char *failure)
 
 static void conclude_probe(struct trial *trial, int error)
 {
+    const struct node_record *self = &trial->node->self;
     struct error failure;
-    error_set(&failure,
-              "%s cannot reach the MPI port of %s at %s (%s); open the MPI ports between them",
-              trial->node->self.name, peers_name(trial->node, trial->peer), trial->target,
-              strerror(error));
+    error_set(&failure, "%s cannot reach the MPI port of %s at %s (%s); %s", self->name,
+              peers_name(trial->node, trial->peer), trial->target, strerror(error),
+              node_has_ipv6(self) == (trial->target[0] == '[')
+                  ? "open the MPI ports between them"
+                  : "give --listen an IPv4 address on both, or an IPv6 one on both");
     conclude(trial, error != 0 ? failure.text : NULL);
 }
 

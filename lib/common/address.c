@@ -62,6 +62,11 @@ static bool is_v4(const struct address *address)
     return address->any.sa_family == AF_INET;
 }
 
+const char *address_family_name(sa_family_t family)
+{
+    return family == AF_INET ? "IPv4" : "IPv6";
+}
+
 socklen_t address_size(const struct address *address)
 {
     return is_v4(address) ? sizeof address->v4 : sizeof address->v6;
@@ -140,13 +145,13 @@ static bool address_of_entry(struct address *address, const struct ifaddrs *entr
     return is_v4(address) || !IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr);
 }
 
-bool address_of_interface(struct address *address, const char *interface)
+bool address_of_interface(struct address *address, const char *interface, sa_family_t family)
 {
     /* An address that is reserved for documentation, and so has no route but the default. */
     const struct address far = {
         .v4 = { .sin_family = AF_INET, .sin_port = htons(9), .sin_addr.s_addr = htonl(0xcb007101) }
     };
-    if (!interface && address_towards(address, &far))
+    if (!interface && family != AF_INET6 && address_towards(address, &far))
         return true;
     struct ifaddrs *entries;
     if (getifaddrs(&entries) != 0)
@@ -155,7 +160,8 @@ bool address_of_interface(struct address *address, const char *interface)
     for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next) {
         struct address candidate;
         if ((interface && strcmp(entry->ifa_name, interface) != 0) ||
-            !address_of_entry(&candidate, entry))
+            !address_of_entry(&candidate, entry) ||
+            (family != AF_UNSPEC && candidate.any.sa_family != family))
             continue;
         int merit = 1 + is_v4(&candidate) + 2 * !address_is_loopback(&candidate);
         if (merit > best) {

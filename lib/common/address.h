@@ -34,6 +34,9 @@ int address_parse(struct address *address, const char *text, bool look_up, struc
 void address_format(const struct address *address, char *text, size_t size);
 void address_format_host(const struct address *address, char *text, size_t size);
 
+/* "IPv4" or "IPv6". */
+const char *address_family_name(sa_family_t family);
+
 socklen_t address_size(const struct address *address);
 unsigned address_port(const struct address *address);
 void address_set_port(struct address *address, unsigned port);
@@ -48,8 +51,8 @@ bool address_of_socket(struct address *address, int fd);
 bool address_towards(struct address *address, const struct address *remote);
 
 /* The address of an interface; or for NULL, that of the default route, or else of any interface
- * that is up, loopback last. */
-bool address_of_interface(struct address *address, const char *interface);
+ * that is up, loopback last. AF_UNSPEC allows either family, and prefers IPv4. */
+bool address_of_interface(struct address *address, const char *interface, sa_family_t family);
 
 /* The interface that has one of this machine's addresses. */
 bool address_interface(const struct address *address, char name[IF_NAMESIZE]);

@@ -1,46 +1,8 @@
 #!/bin/bash
 # Rings whose interfaces have other addresses too, which libfabric would prefer and which lead
 # nowhere. Engines and jobs must keep to the node's own.
-# shellcheck source=tests/jobs/common.sh
-source "$(dirname "$0")/common.sh"
-
-# host NAME ADDRESS...: a host whose eth0 also has these addresses. Nothing that is sent to an IPv6
-# link-local address arrives, as if there were a router on the way.
-host() {
-    netns_add "$1"
-    local address
-    for address in "${@:2}"; do
-        netns_run "$1" ip address add "$address" dev eth0
-    done
-    netns_run "$1" nft -f - <<RULES
-add table ip6 router
-add chain ip6 router in { type filter hook input priority 0; }
-add rule ip6 router in meta l4proto tcp ip6 daddr fe80::/10 drop
-RULES
-}
-
-has_settled() {
-    [[ ! $(netns_run "$1" ip address show tentative) ]]
-}
-
-# start NAME ADDRESS [FLAG...]: its daemon listens there, and so does its engine.
-start() {
-    netns_until 10 has_settled "$1"
-    netns_ringd "$1" --listen "$2" "${@:3}"
-    netns_until 30 engine_is_at "$1" "${expected:-$2}"
-}
-
-engine_is_at() {
-    [[ $(on "$1" status --json 2>/dev/null | jq -r .mpi_address) == "$2":* ]]
-}
-
-# Messages pass between the two, and so does a job's MPI traffic.
-pair_works() {
-    on "$1" wait --members 2 --timeout 30
-    on "$2" send hello
-    same "$(lines "0/2 on $1 with 1: sum 1" "1/2 on $2 with 1: sum 1")" \
-        "$(on "$1" run -n 2 -- "$guest" collectives | sort)"
-}
+# shellcheck source=tests/jobs/multihomed.sh
+source "$(dirname "$0")/multihomed.sh"
 
 a_second_address_is_left_alone() {
     host a 10.0.1.1/32 10.99.1.1/32
@@ -54,6 +16,10 @@ a_second_address_is_left_alone() {
 the_program_still_sees_every_address() {
     contains libringd-ownaddress "$(on a run -n 1 --nodes a -- printenv LD_PRELOAD)"
     same "$(netns_run a hostname -I)" "$(on a run -n 1 --nodes a -- hostname -I)"
+}
+
+a_sanitizer_in_the_program_changes_nothing() {
+    guest=$guest-intercepting pair_works a b
 }
 
 a_ring_on_ipv6_keeps_to_it() {
@@ -72,25 +38,6 @@ a_job_grows_over_ipv6() {
     ends_with 0 "4 processes"
 }
 
-a_newcomer_of_the_other_family_is_refused() {
-    host e fd00::e/64
-    netns_until 10 has_settled e
-    netns_ringd e --join fd00::c
-    netns_until 30 gone "${netns_pid[e]}"
-    contains "that ring uses IPv6" "$(<"$netns_work/e/ringd.log")"
-    netns_run a ip address add fd00::a/64 dev eth0 nodad
-    netns_ringd e --listen '[fd00::e]' --join "$(netns_address a)"
-    netns_until 30 gone "${netns_pid[e]}"
-    contains "that ring uses IPv4" "$(<"$netns_work/e/ringd.log")"
-}
-
-a_founder_on_every_address_follows_its_first_newcomer() {
-    host f fd00::f/64
-    expected=$(netns_address f) start f '[::]'
-    start e '[fd00::e]' --join fd00::f
-    pair_works f e
-}
-
 an_address_on_loopback_serves_if_it_is_routed() {
     host g
     host h
@@ -102,6 +49,5 @@ an_address_on_loopback_serves_if_it_is_routed() {
 }
 
 run_cases a_second_address_is_left_alone the_program_still_sees_every_address \
-    a_ring_on_ipv6_keeps_to_it a_job_grows_over_ipv6 a_newcomer_of_the_other_family_is_refused \
-    a_founder_on_every_address_follows_its_first_newcomer \
+    a_sanitizer_in_the_program_changes_nothing a_ring_on_ipv6_keeps_to_it a_job_grows_over_ipv6 \
     an_address_on_loopback_serves_if_it_is_routed

@@ -68,8 +68,9 @@ START_TEST(any_loopback_address_belongs_to_the_loopback_interface)
     char name[IF_NAMESIZE];
     ck_assert(address_interface(&first, name));
     ck_assert_str_eq(name, "lo");
-    ck_assert(address_of_interface(&second, "lo") && !address_same_host(&first, &second));
-    ck_assert(!address_of_interface(&second, "no-such-one"));
+    ck_assert(address_of_interface(&second, "lo", AF_UNSPEC));
+    ck_assert(second.any.sa_family == AF_INET && !address_same_host(&first, &second));
+    ck_assert(!address_of_interface(&second, "no-such-one", AF_UNSPEC));
 }
 END_TEST
 

@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Test hosts with several addresses each.
+# shellcheck source=tests/jobs/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+# host NAME ADDRESS...: a host whose eth0 also has these addresses. Nothing that is sent to an IPv6
+# link-local address arrives, as if there were a router on the way.
+host() {
+    netns_add "$1"
+    local address
+    for address in "${@:2}"; do
+        netns_run "$1" ip address add "$address" dev eth0
+    done
+    netns_run "$1" nft -f - <<RULES
+add table ip6 router
+add chain ip6 router in { type filter hook input priority 0; }
+add rule ip6 router in meta l4proto tcp ip6 daddr fe80::/10 drop
+RULES
+    netns_until 10 has_settled "$1"
+}
+
+has_settled() {
+    [[ ! $(netns_run "$1" ip address show tentative) ]]
+}
+
+# start NAME ADDRESS [FLAG...]: its daemon listens there, and so does its engine.
+start() {
+    netns_ringd "$1" --listen "$2" "${@:3}"
+    netns_until 30 engine_is_at "$1" "${expected:-$2}"
+}
+
+engine_is_at() {
+    [[ $(on "$1" status --json 2>/dev/null | jq -r .mpi_address) == "$2":* ]]
+}
+
+# Messages pass between the two, and so does a job's MPI traffic.
+pair_works() {
+    on "$1" wait --members 2 --timeout 30
+    on "$2" send hello
+    same "$(lines "0/2 on $1 with 1: sum 1" "1/2 on $2 with 1: sum 1")" \
+        "$(on "$1" run -n 2 -- "$guest" collectives | sort)"
+}
