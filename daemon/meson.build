@@ -22,6 +22,7 @@ core = declare_dependency(
   dependencies: store)
 
 node_sources = files(
+  'node/advertise.c',
   'node/channel.c',
   'node/config.c',
   'node/control.c',

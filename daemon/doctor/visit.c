@@ -30,6 +30,7 @@ struct visit {
     bool absent;
     struct address address;
     char their_mpi[ADDRESS_TEXT_SIZE];
+    bool they_move; /* to another address, once this node asks to join */
 
     enum step step;
     uint64_t deadline_ms;
@@ -67,14 +68,13 @@ static bool blame_interface(struct visit *visit, enum level level)
 }
 
 /* Returns whether it reported that the two have IP families that neither would change. */
-static bool blame_family(struct visit *visit, const json_t *verdict)
+static bool blame_family(struct visit *visit)
 {
     const struct node *node = &visit->doctor->node;
     struct address theirs, other;
     struct error error;
     if (address_parse(&theirs, visit->their_mpi, false, &error) != 0 ||
-        theirs.any.sa_family == node->control.advertised.any.sa_family ||
-        json_is_true(json_object_get(verdict, "any_family")))
+        theirs.any.sa_family == node->control.advertised.any.sa_family || visit->they_move)
         return false;
     if (node->control.listener && node->control.family == AF_UNSPEC &&
         address_of_interface(&other, node->control.interface, theirs.any.sa_family))
@@ -210,10 +210,17 @@ static void hear_about_our_mpi(struct visit *visit, bool failed)
     }
     struct address address;
     struct error error;
-    if (address_parse(&address, visit->their_mpi, false, &error) == 0)
+    if (visit->they_move) {
+        findings_add(visit->findings, LEVEL_SKIPPED, "mpi_port",
+                     "the MPI port of %s was not tried: it is alone, and will move to the network "
+                     "that leads here",
+                     visit->name);
+        conclude(visit);
+    } else if (address_parse(&address, visit->their_mpi, false, &error) == 0) {
         dial(visit, STEP_THEIR_MPI, &address);
-    else
+    } else {
         give_up(visit, "it names no MPI port");
+    }
 }
 
 static void on_record(struct channel *channel, const unsigned char *bytes, size_t size)
@@ -223,7 +230,8 @@ static void on_record(struct channel *channel, const unsigned char *bytes, size_
     if (strcmp(text_at(message, "type"), "verdict") == 0) {
         bool failed = text_at(message, "failure")[0] != '\0';
         text_copy(visit->their_mpi, sizeof visit->their_mpi, text_at(message, "mpi"));
-        if (visit->step == STEP_OUR_CONTROL && blame_family(visit, message))
+        visit->they_move = json_is_true(json_object_get(message, "moves"));
+        if (visit->step == STEP_OUR_CONTROL && blame_family(visit))
             conclude(visit);
         else if (visit->step == STEP_OUR_CONTROL)
             hear_about_our_control(visit, failed);

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "common/text.h"
+#include "node/advertise.h"
 #include "node/node.h"
 
 enum {
@@ -84,92 +84,6 @@ static int on_connection(sd_event_source *source, int listener, uint32_t ready, 
     return 0;
 }
 
-static bool advertise(struct node *node, struct address address)
-{
-    struct control *control = &node->control;
-    if (!address_interface(&address, control->interface))
-        return false;
-    address_set_port(&address, address_port(&control->bound));
-    control->advertised = address;
-    address_format(&address, node->self.address, sizeof node->self.address);
-    return true;
-}
-
-static bool may_have_family_of(const struct control *control, const struct address *peer)
-{
-    return control->family == AF_UNSPEC || control->family == peer->any.sa_family;
-}
-
-/* For a node that listens on every address. `interface` and `peer` may be NULL. */
-static bool find_address(const struct control *control, const char *interface,
-                         const struct address *peer, struct address *address)
-{
-    if (peer && may_have_family_of(control, peer) &&
-        (interface ? address_of_interface(address, interface, peer->any.sa_family)
-                   : address_towards(address, peer)))
-        return true;
-    return address_of_interface(address, interface, control->family);
-}
-
-static int choose_address(struct node *node, const struct address *peer, struct error *error)
-{
-    struct control *control = &node->control;
-    const char *interface = node->config.interface[0] != '\0' ? node->config.interface : NULL;
-    struct address address = control->bound;
-    bool any = address_is_any(&address);
-    control->guessed = any && !interface;
-    control->family = any && address.any.sa_family == AF_INET6 ? AF_UNSPEC : address.any.sa_family;
-    bool found = !any || find_address(control, interface, peer, &address);
-    if (!found && interface && address_of_interface(&address, interface, AF_INET6))
-        return error_set(error, "interface %s has no IPv4 address; for IPv6, give --listen '[::]'",
-                         interface);
-    if (!found && interface)
-        return error_set(
-            error, "interface %s is not up with an address; \"ip address\" lists those that are",
-            interface);
-    if (!found || !advertise(node, address))
-        return error_set(error,
-                         "no network interface is up with the address to listen on; bring one "
-                         "up, or give --listen one of this machine's addresses");
-    if (interface && strcmp(interface, control->interface) != 0)
-        return error_set(
-            error, "the address to listen on belongs to interface %s, not %s; set only one of them",
-            control->interface, interface);
-    return 0;
-}
-
-static bool move(struct node *node, const struct address *address)
-{
-    if (!advertise(node, *address))
-        return false;
-    log_say(LOG_INFO, "other nodes reach this one at %s, on %s", node->self.address,
-            node->control.interface);
-    text_copy(node->membership.self.address, NODE_ADDRESS_SIZE, node->self.address);
-    engine_kill(node, NULL); /* the next one uses that address */
-    return true;
-}
-
-void control_face(struct node *node, const struct address *peer)
-{
-    const struct control *control = &node->control;
-    struct address address;
-    if (control->guessed && may_have_family_of(control, peer) && address_towards(&address, peer) &&
-        !address_is_loopback(&address) && !address_same_host(&address, &control->advertised))
-        move(node, &address);
-}
-
-bool control_keep_to_family(struct node *node, sa_family_t family)
-{
-    struct control *control = &node->control;
-    struct address address;
-    if (control->advertised.any.sa_family != family &&
-        (control->family != AF_UNSPEC ||
-         !address_of_interface(&address, control->interface, family) || !move(node, &address)))
-        return false;
-    control->family = family;
-    return true;
-}
-
 int control_open(struct node *node, const struct address *peer, struct error *error)
 {
     struct control *control = &node->control;
@@ -193,7 +107,7 @@ int control_open(struct node *node, const struct address *peer, struct error *er
                              : "give --listen one of this machine's addresses");
     }
     sd_event_source_set_io_fd_own(control->listener, true);
-    return choose_address(node, peer, error);
+    return advertise_choose(node, peer, error);
 }
 
 void control_close(struct node *node)

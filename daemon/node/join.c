@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 #include "core/proposal.h"
+#include "node/advertise.h"
 #include "node/file.h"
 #include "node/node.h"
 
@@ -178,7 +179,7 @@ static void on_visited(struct node *node, const struct channel *channel)
             clock_now_ms() + CONTACT_TIMEOUTS * node->config.failure_timeout_ms;
         error_set(&join->waiting, "waiting for %s to admit this node", channel->peer_name);
         if (!node_view(node))
-            control_face(node, &channel->remote);
+            advertise_face(node, &channel->remote);
         membership_greet(&node->membership, clock_now_ms(), join->contact);
     }
 }
@@ -229,7 +230,7 @@ void join_tick(struct node *node, uint64_t now_ms)
 static void take_family(struct node *node, sa_family_t family)
 {
     const char *name = address_family_name(family);
-    if (!control_keep_to_family(node, family))
+    if (!advertise_family(node, family))
         node_fail(node,
                   "that ring uses %s, and MPI cannot link it to this node's address, %s; give "
                   "--listen an %s address of this machine",
@@ -266,23 +267,32 @@ void join_foreign(struct node *node, uint64_t peer)
         log_sparingly(LOG_WARNING, "%s", reason.text);
 }
 
-bool join_would_change_family(const struct node *node)
+/* A founder with several interfaces learns from its first newcomer which one the ring is on. The IP
+ * family is another matter once there are nodes that may come back. */
+static bool would_follow(const struct node *node, const char *newcomer, struct address *peer)
 {
     const struct view *view = node_view(node);
-    return view && view->count == 1 && node->control.guessed && node->control.family == AF_UNSPEC;
+    struct address own;
+    struct error error;
+    return view && view->member_count == 1 && node->membership.live &&
+           node->membership.joiner_count == 0 &&
+           address_parse(peer, newcomer, false, &error) == 0 &&
+           advertise_would_face(node, peer, &own) && own.any.sa_family == peer->any.sa_family &&
+           (view->count == 1 || own.any.sa_family == node->control.advertised.any.sa_family);
+}
+
+bool join_would_follow(const struct node *node, const char *newcomer)
+{
+    struct address peer;
+    return would_follow(node, newcomer, &peer);
 }
 
 void join_hear_request(struct node *node, const struct node_record *joiner)
 {
-    /* A founder with several interfaces learns from its first newcomer which one the ring is on. */
-    const struct view *view = node_view(node);
+    advertise_tick(node); /* the request may be the first sign that the network is up */
+    struct address peer;
     enum refusal refusal;
-    if (!view || view->member_count > 1 || !node->membership.live ||
-        node->membership.joiner_count > 0 || !proposal_admits(view, joiner, &refusal))
-        return;
-    struct address address;
-    struct error error;
-    if ((node_has_ipv6(joiner) == node_has_ipv6(&node->self) || join_would_change_family(node)) &&
-        address_parse(&address, joiner->address, false, &error) == 0)
-        control_face(node, &address);
+    if (would_follow(node, joiner->address, &peer) &&
+        proposal_admits(node_view(node), joiner, &refusal))
+        advertise_face(node, &peer);
 }

@@ -46,8 +46,8 @@ void join_tick(struct node *node, uint64_t now_ms);
 void join_refused(struct node *node, uint64_t peer, enum refusal refusal);
 void join_foreign(struct node *node, uint64_t peer);
 
-/* Whether this node is a founder that would take the IP family of its first newcomer. */
-bool join_would_change_family(const struct node *node);
+/* Whether this node is alone, and would change its address for a newcomer at that one. */
+bool join_would_follow(const struct node *node, const char *newcomer);
 
 /* Another node asks this one for admission. */
 void join_hear_request(struct node *node, const struct node_record *joiner);

@@ -8,6 +8,7 @@
 #include "common/alloc.h"
 #include "common/clock.h"
 #include "core/handover.h"
+#include "node/advertise.h"
 #include "node/figures.h"
 #include "node/startup.h"
 #include "node/status.h"
@@ -63,6 +64,7 @@ static void housekeep(struct node *node, uint64_t now_ms)
 {
     uint64_t elapsed_ms = MIN(now_ms - node->ticked_ms, 3 * node->config.heartbeat_ms / 2);
     node->ticked_ms = now_ms;
+    advertise_tick(node);
     control_tick(node, now_ms);
     peers_tick(node, now_ms);
     join_tick(node, now_ms);

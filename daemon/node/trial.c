@@ -44,8 +44,8 @@ static void conclude(struct trial *trial, const char *failure)
     if (!trial->ours) {
         peers_send(node, trial->peer, NULL,
                    json_pack("{s:s, s:s, s:s*, s:b}", "type", "verdict", "mpi",
-                             node->engine.address, "failure", failure, "any_family",
-                             join_would_change_family(node)));
+                             node->engine.address, "failure", failure, "moves",
+                             join_would_follow(node, trial->target)));
         enter(trial, TRIAL_FREE, 0);
         return;
     }

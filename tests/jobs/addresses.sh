@@ -48,6 +48,32 @@ an_address_on_loopback_serves_if_it_is_routed() {
     pair_works g h
 }
 
-run_cases a_second_address_is_left_alone the_program_still_sees_every_address \
-    a_sanitizer_in_the_program_changes_nothing a_ring_on_ipv6_keeps_to_it a_job_grows_over_ipv6 \
-    an_address_on_loopback_serves_if_it_is_routed
+the_doctor_knows_that_a_founder_will_follow() {
+    host i
+    host j
+    decoy i
+    expected=10.1.${netns_number[i]}.1 start i :7470
+    on i wait --members 1 --timeout 30
+    doctor j "$(netns_address i)" >log
+    logged "will move to the network that leads here"
+    expected=$(netns_address j) start j :7470 --join "$(netns_address i)"
+    pair_works i j
+}
+
+a_member_that_starts_before_its_network_moves_to_it() {
+    stop j
+    netns_run j ip -4 address flush dev eth0
+    expected=127.0.0.1 start j :7470
+    netns_run j ip address add "$(netns_address j)/16" dev eth0
+    pair_works i j
+}
+
+run_cases \
+    a_second_address_is_left_alone \
+    the_program_still_sees_every_address \
+    a_sanitizer_in_the_program_changes_nothing \
+    a_ring_on_ipv6_keeps_to_it \
+    a_job_grows_over_ipv6 \
+    an_address_on_loopback_serves_if_it_is_routed \
+    the_doctor_knows_that_a_founder_will_follow \
+    a_member_that_starts_before_its_network_moves_to_it

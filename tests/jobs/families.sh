@@ -12,20 +12,10 @@ refused() {
     contains "$2" "$(<"$netns_work/$1/ringd.log")"
 }
 
-stop() {
-    kill "${netns_pid[$1]}"
-    netns_until 30 gone "${netns_pid[$1]}"
-}
-
 # found NAME: a ring of one that listens on every address, and starts out with IPv4.
 found() {
     expected=$(netns_address "$1") start "$1" '[::]'
     on "$1" wait --members 1 --timeout 30
-}
-
-# doctor NAME ARGUMENT...: of a host without a daemon.
-doctor() {
-    on "$1" doctor --state-dir "$netns_work/$1/state" --key-file "$netns_work/ring.key" "${@:2}"
 }
 
 a_founder_does_not_follow_one_whom_it_refuses() {
@@ -53,6 +43,18 @@ a_member_returns_with_the_family_of_its_ring() {
     pair_works d e
 }
 
+a_member_that_starts_before_its_ipv6_address_moves_to_it() {
+    stop e
+    on d wait --members 1 --timeout 30
+    stop d
+    netns_run d ip address delete fd00::d/64 dev eth0
+    found d
+    netns_run d ip address add fd00::d/64 dev eth0
+    netns_until 30 engine_is_at d '[fd00::d]'
+    start e '[fd00::e]'
+    pair_works d e
+}
+
 a_newcomer_of_the_other_family_is_refused() {
     refused c "that ring uses IPv6" --join fd00::d
     refused c "that ring uses IPv6" --listen :7470 --join fd00::d
@@ -61,6 +63,9 @@ a_newcomer_of_the_other_family_is_refused() {
 the_doctor_foresees_that() {
     fails 1 "fd00::d uses IPv6, and MPI cannot link it" doctor c --listen :7470 fd00::d
     doctor c --listen '[::]' "$(netns_address d)" >log
+    host f
+    found f
+    fails 1 "uses IPv4, and MPI cannot link it" doctor c --listen '[fd00::c]' "$(netns_address f)"
 }
 
 a_member_that_is_absent_holds_the_ring_to_its_family() {
@@ -77,6 +82,14 @@ a_newcomer_on_every_address_takes_the_family_of_the_ring() {
     pair_works a c
 }
 
+an_ipv6_address_to_join_shows_the_interface_for_ipv4() {
+    host g fd00::10/64
+    decoy g
+    expected=$(netns_address g) start g :7470 --join fd00::a
+    on g wait --members 3 --timeout 30
+    on g leave >log
+}
+
 a_member_that_returns_with_the_other_family_is_told() {
     refused b "that ring uses IPv4" --listen '[fd00::b]'
     netns_run a ip address delete fd00::a/64 dev eth0
@@ -91,9 +104,15 @@ an_interface_without_ipv4_needs_the_right_wildcard() {
     refused b "for IPv6, give --listen '[::]'" --listen :7470 --interface eth0
 }
 
-run_cases a_founder_does_not_follow_one_whom_it_refuses a_founder_follows_its_first_newcomer \
-    a_member_returns_with_the_family_of_its_ring a_newcomer_of_the_other_family_is_refused \
-    the_doctor_foresees_that a_member_that_is_absent_holds_the_ring_to_its_family \
+run_cases \
+    a_founder_does_not_follow_one_whom_it_refuses \
+    a_founder_follows_its_first_newcomer \
+    a_member_returns_with_the_family_of_its_ring \
+    a_member_that_starts_before_its_ipv6_address_moves_to_it \
+    a_newcomer_of_the_other_family_is_refused \
+    the_doctor_foresees_that \
+    a_member_that_is_absent_holds_the_ring_to_its_family \
     a_newcomer_on_every_address_takes_the_family_of_the_ring \
+    an_ipv6_address_to_join_shows_the_interface_for_ipv4 \
     a_member_that_returns_with_the_other_family_is_told \
     an_interface_without_ipv4_needs_the_right_wildcard

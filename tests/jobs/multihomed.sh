@@ -19,6 +19,13 @@ RULES
     netns_until 10 has_settled "$1"
 }
 
+# decoy NAME: its default route leads nowhere, through another interface.
+decoy() {
+    netns_run "$1" sh -c "ip link add decoy up type veth peer name decoy-end &&
+        ip link set decoy-end up && ip address add 10.1.${netns_number[$1]}.1/24 dev decoy &&
+        ip route add default dev decoy"
+}
+
 has_settled() {
     [[ ! $(netns_run "$1" ip address show tentative) ]]
 }
@@ -27,6 +34,16 @@ has_settled() {
 start() {
     netns_ringd "$1" --listen "$2" "${@:3}"
     netns_until 30 engine_is_at "$1" "${expected:-$2}"
+}
+
+stop() {
+    kill "${netns_pid[$1]}"
+    netns_until 30 gone "${netns_pid[$1]}"
+}
+
+# doctor NAME ARGUMENT...: of a host without a daemon.
+doctor() {
+    on "$1" doctor --state-dir "$netns_work/$1/state" --key-file "$netns_work/ring.key" "${@:2}"
 }
 
 engine_is_at() {
