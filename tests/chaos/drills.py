@@ -243,8 +243,13 @@ def holdings(host: Host) -> dict[str, int]:
     return found
 
 
-def require_flat(testbed: Testbed, title: str, cycles: int, cycle: Callable[[], None]) -> None:
-    """Compare what each member holds after a warm-up, and after that many more cycles."""
+def require_flat(
+    testbed: Testbed, title: str, cycles: int, cycle: Callable[[], None], renewed: Host | None
+) -> None:
+    """Compare what each member holds after a warm-up, and after that many more cycles.
+
+    The engine of `renewed` is a new process each time, whose size varies by a few huge pages.
+    """
     if cycles == 0:
         return
     slack = {"KiB": 2048, "descriptors": 2, "files": 0}
@@ -259,6 +264,8 @@ def require_flat(testbed: Testbed, title: str, cycles: int, cycle: Callable[[], 
         changes = ", ".join(f"{key} {before[key]} to {after[key]}" for key in before)
         print(f"{cycles} {title}: {host}: {changes}")
         limits = {key: amount + slack[key.split()[-1]] for key, amount in before.items()}
+        if host is renewed:
+            del after["engine KiB"]
         grown += [f"{host}'s {key}" for key in after if after[key] > limits[key]]
     require(not grown, f"{title} made these grow: {', '.join(grown)}")
 
@@ -278,9 +285,9 @@ def soak(testbed: Testbed, joins: int, kills: int) -> None:
     def kill_engine() -> None:
         outage_s(testbed, testbed.members, lambda: victim.signal_engine(signal.SIGKILL))
 
-    require_flat(testbed, "joins and leaves", joins, visit)
+    require_flat(testbed, "joins and leaves", joins, visit, None)
     require(not os.listdir(f"/proc/{visitor.holder}/root/dev/shm"), f"{visitor} left shared memory")
-    require_flat(testbed, "engine kills", kills, kill_engine)
+    require_flat(testbed, "engine kills", kills, kill_engine, victim)
     require(not any(replacements(without(testbed.members, [victim]))), "other engines died")
 
 
