@@ -85,9 +85,12 @@ static void open_file(struct run *run, const char *path, int ranks)
     MPI_Type_free(&one);
     run->displacement = (MPI_Offset)run->rank * block;
 
-    MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
-    MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
-                  MPI_INFO_NULL, &run->file);
+    int mode = MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
+    if (MPI_File_open(MPI_COMM_WORLD, path, mode, MPI_INFO_NULL, &run->file) != MPI_SUCCESS) {
+        fprintf(stderr, "cannot create %s; name a directory that every rank can write\n", path);
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    }
+    MPI_File_set_errhandler(run->file, MPI_ERRORS_ARE_FATAL);
     run->hints = MPI_INFO_NULL;
     if (run->pattern->sets_views)
         MPI_File_get_info(run->file, &run->hints);

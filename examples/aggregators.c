@@ -10,6 +10,21 @@ enum {
     TURNS = 4,
 };
 
+/* MPICH crashes if an open fails under MPI_ERRORS_ARE_FATAL, so that is set afterwards. */
+static MPI_File create(const char *path, MPI_Comm comm)
+{
+    MPI_File file;
+    int result = MPI_File_open(comm, path, MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    if (result != MPI_SUCCESS) {
+        char why[MPI_MAX_ERROR_STRING];
+        MPI_Error_string(result, why, &(int){ 0 });
+        fprintf(stderr, "%s: %s\n", path, why);
+        die("give a file that every rank can write");
+    }
+    MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
+    return file;
+}
+
 static void write_in_turns(MPI_File file, int rank, int size)
 {
     static const char data[TURNS * BLOCK];
@@ -57,9 +72,7 @@ int main(int argc, char **argv)
 
     MPI_Comm all = ringmpi_comm_all(job);
     if (all != MPI_COMM_NULL) {
-        MPI_File file;
-        MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
-        MPI_File_open(all, argv[1], MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+        MPI_File file = create(argv[1], all);
         write_in_turns(file, rank_in(all), size_of(all));
         show_aggregators(file, all);
         MPI_File_close(&file);

@@ -58,11 +58,13 @@ static int take_up_hints(json_t *asked, json_t *hints, struct error *error)
         const struct known_hint *hint = &known_hints[i];
         const char *value = io_json_hint(asked, hint->key);
         uint64_t number;
-        if (value != NULL && hint->values == NULL && !text_to_number(value, 0, INT_MAX, &number))
+        unsigned least = strcmp(hint->key, "cb_buffer_size") == 0; /* ROMIO divides by it */
+        if (value != NULL && hint->values == NULL &&
+            !text_to_number(value, least, INT_MAX, &number))
             return error_set(error,
-                             "ROMIO would misread the hint %s=%s; give a whole number from 0 to "
-                             "%d, with no unit",
-                             hint->key, value, INT_MAX);
+                             "ROMIO cannot use the hint %s=%s; give a whole number from %u to %d, "
+                             "with no unit",
+                             hint->key, value, least, INT_MAX);
         if (value == NULL || !is_allowed(hint, value))
             value = hint->preset;
         if (value != NULL)

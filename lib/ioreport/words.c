@@ -92,8 +92,9 @@ json_t *words_about_report(const json_t *report)
         json_array_append_new(
             sentences,
             json_string(
-                "No file has been reported. The tracer does not see plain I/O, or programs that "
-                "link MPI statically, and it needs the daemon of each file's rank 0."));
+                "No file has been reported. The tracer does not see plain I/O, files that failed "
+                "to open, or programs that link MPI statically, and it needs the daemon of each "
+                "file's rank 0."));
     return sentences;
 }
 

@@ -244,6 +244,11 @@ class Queries(unittest.TestCase):
     def test_edges_and_mistakes(self) -> None:
         ringctl(*RUN, "-n", 2, "--", BUILD / "tests/io/io-queries", new_directory() / "out")
 
+    def test_the_example_explains_a_file_that_it_cannot_open(self) -> None:
+        path = new_directory() / "missing/out"
+        self.assertIn(f"{path}: ", ringctl(*TRACE, "-n", 2, "--", self.example, path, status=1))
+        self.assertIn("failed to open", ringctl("io"))
+
     def run_growing(self, name: str, grow: Callable[[list[object]], object]) -> str:
         """Start two processes on node a, which wait for `grow` to bring one on node b."""
         program: list[object] = [self.example, new_directory() / "out", 3]

@@ -136,6 +136,7 @@ static const struct {
 } refusals[] = {
     { "striping_unit=1M", "with no unit" },
     { "cb_nodes=-1", "whole number" },
+    { "cb_buffer_size=0", "from 1 to" },
     { "cb_config_list=nobody", "MPI_File_open would fail" },
 };
 
