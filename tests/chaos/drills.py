@@ -248,7 +248,7 @@ def require_flat(
 ) -> None:
     """Compare what each member holds after a warm-up, and after that many more cycles.
 
-    The engine of `renewed` is a new process each time, whose size varies by a few huge pages.
+    The engine of `renewed` is a new process each time, so its size says nothing of leaks.
     """
     if cycles == 0:
         return
