@@ -44,9 +44,14 @@ endif
 # Programs that only ringd's own programs start.
 libexecdir = get_option('libexecdir') / 'ringd'
 
+# Every include of the project's own names its file from here.
+root_include = include_directories('.')
+
 subdir('lib')
+subdir('io')
+subdir('jobs')
+subdir('lib/ringmpi')
 subdir('daemon')
-subdir('agent')
 subdir('ctl')
 subdir('conf')
 subdir('man')

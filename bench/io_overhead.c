@@ -14,8 +14,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/util.h"
+#include "lib/base/clock.h"
+#include "lib/base/util.h"
 
 enum {
     BLOCK_MAX = 4096, /* interleaved ranks take turns in blocks of this size */

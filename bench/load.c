@@ -11,10 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/samples.h"
-#include "common/text.h"
-#include "common/util.h"
+#include "lib/base/clock.h"
+#include "lib/base/samples.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "transport.h"
 
 enum {

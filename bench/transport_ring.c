@@ -1,7 +1,7 @@
 /* The load generator's transport over libring: one library call for each message. */
 #include <err.h>
 
-#include "ring/ring.h"
+#include "lib/ring/ring.h"
 #include "transport.h"
 
 enum {

@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "commands.h"
-#include "common/clock.h"
-#include "common/samples.h"
-#include "common/util.h"
+#include "ctl/commands.h"
+#include "lib/base/clock.h"
+#include "lib/base/samples.h"
+#include "lib/base/util.h"
 
 /* A channel of the daemon's, so that subscribers to all channels are spared. */
 #define CHANNEL "ringd.tools.bench"

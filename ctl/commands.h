@@ -2,7 +2,7 @@
 #ifndef CTL_COMMANDS_H
 #define CTL_COMMANDS_H
 
-#include "ctl.h"
+#include "ctl/ctl.h"
 
 extern const struct ctl_command ctl_status;
 extern const struct ctl_command ctl_wait;

@@ -1,5 +1,5 @@
 /* What several of ringctl's commands need: values of options, the daemon, and output. */
-#include "ctl.h"
+#include "ctl/ctl.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -7,8 +7,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "common/object.h"
-#include "common/text.h"
+#include "lib/base/object.h"
+#include "lib/base/text.h"
 
 enum {
     TIMEOUT_MAX_S = 2000000,

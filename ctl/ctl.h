@@ -6,7 +6,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-#include "ring/request.h"
+#include "lib/ring/request.h"
 
 enum {
     CTL_DONE = 0,

@@ -8,10 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "commands.h"
-#include "common/object.h"
-#include "common/paths.h"
-#include "common/text.h"
+#include "ctl/commands.h"
+#include "lib/base/object.h"
+#include "lib/base/paths.h"
+#include "lib/base/text.h"
 
 /* Returns the findings, or NULL after reporting why there are none. */
 static json_t *examine(const json_t *request)

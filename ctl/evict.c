@@ -1,6 +1,6 @@
 /* ringctl evict */
-#include "commands.h"
-#include "common/object.h"
+#include "ctl/commands.h"
+#include "lib/base/object.h"
 
 static int run(int argc, char **argv)
 {

@@ -1,7 +1,7 @@
 /* ringctl invite */
-#include "commands.h"
-#include "common/object.h"
-#include "common/text.h"
+#include "ctl/commands.h"
+#include "lib/base/object.h"
+#include "lib/base/text.h"
 
 static int run(int argc, char **argv)
 {

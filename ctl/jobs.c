@@ -4,11 +4,11 @@
 #include <string.h>
 #include <time.h>
 
-#include "common/object.h"
-#include "common/text.h"
-#include "common/util.h"
 #include "ctl/commands.h"
 #include "ctl/job/record.h"
+#include "lib/base/object.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 
 enum {
     RECENT_JOBS = 20,

@@ -1,11 +1,11 @@
 /* ringctl kill: end a job from any node. */
 #include <inttypes.h>
 
-#include "common/clock.h"
-#include "common/object.h"
 #include "ctl/commands.h"
 #include "ctl/job/record.h"
-#include "ring/registry.h"
+#include "lib/base/clock.h"
+#include "lib/base/object.h"
+#include "lib/ring/registry.h"
 
 enum {
     KILL_TIMEOUT_MS = AGENT_GRACE_MS + 6000,

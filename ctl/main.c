@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "commands.h"
-#include "common/error.h"
-#include "common/text.h"
-#include "common/util.h"
+#include "ctl/commands.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 
 static const struct ctl_command *const commands[] = {
     &ctl_status, &ctl_wait, &ctl_send,    &ctl_recv, &ctl_invite,  &ctl_leave,  &ctl_evict,

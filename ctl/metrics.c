@@ -1,9 +1,9 @@
 /* ringctl metrics: this node's status in Prometheus's text format. */
 #include <string.h>
 
-#include "commands.h"
-#include "common/object.h"
-#include "common/util.h"
+#include "ctl/commands.h"
+#include "lib/base/object.h"
+#include "lib/base/util.h"
 
 struct metric {
     const char *name; /* that of a counter, and no other, ends in _total */

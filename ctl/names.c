@@ -3,12 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/object.h"
-#include "common/text.h"
-#include "common/util.h"
 #include "ctl/commands.h"
 #include "ctl/job/record.h"
-#include "ring/registry.h"
+#include "lib/base/object.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/ring/registry.h"
 
 static void print_table(const json_t *names)
 {

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "commands.h"
-#include "common/clock.h"
-#include "common/text.h"
+#include "ctl/commands.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 static void put_data(json_t *object, const struct ring_event *event)
 {

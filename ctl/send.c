@@ -6,7 +6,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "commands.h"
+#include "ctl/commands.h"
 
 enum {
     PAUSE_MS = 20,

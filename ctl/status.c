@@ -1,9 +1,9 @@
 /* ringctl status */
 #include <string.h>
 
-#include "commands.h"
-#include "common/object.h"
-#include "common/util.h"
+#include "ctl/commands.h"
+#include "lib/base/object.h"
+#include "lib/base/util.h"
 
 enum {
     DRAWING_WIDTH = 76,

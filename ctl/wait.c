@@ -1,11 +1,11 @@
 /* ringctl wait */
 #include <unistd.h>
 
-#include "commands.h"
-#include "common/bounds.h"
-#include "common/clock.h"
-#include "common/object.h"
-#include "common/util.h"
+#include "ctl/commands.h"
+#include "lib/base/bounds.h"
+#include "lib/base/clock.h"
+#include "lib/base/object.h"
+#include "lib/base/util.h"
 
 enum {
     RETRY_US = 5000,

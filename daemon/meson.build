@@ -1,66 +1,61 @@
-daemon_include = include_directories('.')
-
 core_sources = files(
-  'core/agreement.c',
-  'core/codec.c',
-  'core/handover.c',
-  'core/lane.c',
-  'core/ledger.c',
-  'core/membership.c',
-  'core/order.c',
-  'core/proposal.c',
-  'core/registry.c',
-  'core/relay.c',
-  'core/traffic.c',
+  'core/membership/agreement.c',
+  'core/membership/codec.c',
+  'core/membership/membership.c',
+  'core/membership/proposal.c',
+  'core/registry/registry.c',
+  'core/traffic/handover.c',
+  'core/traffic/lane.c',
+  'core/traffic/ledger.c',
+  'core/traffic/order.c',
+  'core/traffic/relay.c',
+  'core/traffic/traffic.c',
   'core/view.c',
 )
 
 core = declare_dependency(
   link_with: static_library('core', core_sources,
-    include_directories: daemon_include, dependencies: store),
-  include_directories: daemon_include,
+    dependencies: store),
   dependencies: store)
 
 node_sources = files(
-  'node/advertise.c',
-  'node/channel.c',
-  'node/config.c',
-  'node/control.c',
-  'node/departure.c',
-  'node/engine.c',
-  'node/eviction.c',
-  'node/feed.c',
-  'node/figures.c',
-  'node/file.c',
-  'node/handshake.c',
-  'node/host.c',
-  'node/invite.c',
-  'node/join.c',
-  'node/key.c',
-  'node/links.c',
-  'node/local.c',
-  'node/log.c',
-  'node/memory.c',
-  'node/node.c',
-  'node/peers.c',
-  'node/pmi.c',
-  'node/replica.c',
-  'node/requests.c',
-  'node/spawn.c',
-  'node/startup.c',
-  'node/state.c',
-  'node/status.c',
-  'node/stream.c',
-  'node/trial.c',
-  'node/tunnel.c',
+  'clients/feed.c',
+  'clients/figures.c',
+  'clients/local.c',
+  'clients/memory.c',
+  'cluster/advertise.c',
+  'cluster/departure.c',
+  'cluster/engine.c',
+  'cluster/eviction.c',
+  'cluster/host.c',
+  'cluster/invite.c',
+  'cluster/join.c',
+  'cluster/links.c',
+  'cluster/peers.c',
+  'cluster/replica.c',
+  'cluster/state.c',
+  'cluster/trial.c',
+  'cluster/tunnel.c',
+  'engine/pmi.c',
+  'log.c',
+  'net/channel.c',
+  'net/control.c',
+  'net/handshake.c',
+  'net/key.c',
+  'helper.c',
+  'supervisor/config.c',
+  'supervisor/node.c',
+  'supervisor/requests.c',
+  'supervisor/startup.c',
+  'supervisor/status.c',
 )
 
-node_dependencies = [core, libconfig, sodium, systemd, threads]
+node_dependencies = [core, event_loop, libconfig, sodium, threads]
 node = declare_dependency(
   link_with: static_library('node', node_sources, dependencies: node_dependencies),
   dependencies: node_dependencies)
 
-ringd = executable('ringd', 'node/enrol.c', 'node/main.c',
+ringd = executable('ringd', 'supervisor/enrol.c', 'supervisor/main.c',
   dependencies: [node, ring_private],
   install: true)
 
@@ -73,24 +68,24 @@ doctor = executable('ringd-doctor',
   install: true,
   install_dir: libexecdir)
 
-gate = declare_dependency(sources: 'mpi/gate.c', include_directories: daemon_include)
+gate = declare_dependency(sources: 'engine/gate.c', include_directories: root_include)
 
 # scripts/lib/mpich.sh compiles the same files, before there is a build directory.
-probe_sources = files('mpi/fabric.c', 'mpi/probe.c', 'node/pmi.c')
+probe_sources = files('engine/fabric.c', 'engine/probe.c', 'engine/pmi.c')
 
-probe = executable('ringd-probe', 'mpi/probe_main.c', probe_sources,
+probe = executable('ringd-probe', 'engine/probe_main.c', probe_sources,
   dependencies: [core, gate, mpi],
   install: true,
   install_dir: libexecdir,
   install_rpath: mpich_libdir)
 
 engine = executable('ringd-engine',
-  'mpi/acceptor.c',
-  'mpi/link.c',
-  'mpi/main.c',
-  'mpi/seal.c',
-  'mpi/worker.c',
-  '../agent/abi/ownaddress.c',
+  'engine/acceptor.c',
+  'engine/link.c',
+  'engine/main.c',
+  'engine/seal.c',
+  'engine/worker.c',
+  '../jobs/preload/ownaddress.c',
   probe_sources,
   dependencies: [core, crypto, gate, mpi, threads],
   install: true,

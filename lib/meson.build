@@ -1,11 +1,3 @@
-lib_include = include_directories('.')
-
-subdir('common')
+subdir('base')
 subdir('store')
 subdir('ring')
-subdir('hosts')
-subdir('iomodel')
-subdir('ioreport')
-subdir('iotrace')
-subdir('roster')
-subdir('ringmpi')

@@ -5,7 +5,7 @@ test_main = declare_dependency(
   link_with: static_library('test_main', 'support/main.c',
     include_directories: tests_include, dependencies: check),
   include_directories: tests_include,
-  dependencies: [check, common])
+  dependencies: [check, base])
 
 subdir('unit')
 subdir('sim')

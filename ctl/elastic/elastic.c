@@ -6,14 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
-#include "common/clock.h"
-#include "common/object.h"
-#include "common/util.h"
 #include "ctl/ctl.h"
 #include "ctl/job/record.h"
-#include "ring/registry.h"
-#include "roster/roster.h"
+#include "jobs/protocol/roster.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/object.h"
+#include "lib/base/util.h"
+#include "lib/ring/registry.h"
 
 enum {
     LOOK_INTERVAL_MS = 100,

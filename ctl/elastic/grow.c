@@ -2,15 +2,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
-#include "common/clock.h"
-#include "common/jobs.h"
-#include "common/object.h"
-#include "common/util.h"
 #include "ctl/commands.h"
 #include "ctl/elastic/elastic.h"
 #include "ctl/elastic/resize.h"
 #include "ctl/job/record.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/jobs.h"
+#include "lib/base/object.h"
+#include "lib/base/util.h"
 
 enum {
     OPTION_HOSTFILE = RESIZE_OPTION_END,

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "common/clock.h"
 #include "ctl/job/record.h"
-#include "ring/registry.h"
+#include "lib/base/clock.h"
+#include "lib/ring/registry.h"
 
 enum {
     OPEN_TIMEOUT_MS = 10000, /* for a job that has only just started to call ringmpi_open() */

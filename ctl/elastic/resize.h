@@ -3,7 +3,7 @@
 #define CTL_ELASTIC_RESIZE_H
 
 #include "ctl/ctl.h"
-#include "roster/roster.h"
+#include "jobs/protocol/roster.h"
 
 enum {
     RESIZE_CHECK_MS = 500, /* how often a command that waits makes sure that the job still runs */

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
-#include "common/clock.h"
-#include "common/util.h"
 #include "ctl/commands.h"
 #include "ctl/elastic/resize.h"
 #include "ctl/job/job.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/util.h"
 
 enum {
     OPTION_ID = RESIZE_OPTION_END,

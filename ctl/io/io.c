@@ -3,13 +3,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/object.h"
-#include "common/text.h"
 #include "ctl/commands.h"
 #include "ctl/io/io.h"
-#include "iomodel/record.h"
-#include "ioreport/report.h"
-#include "ring/registry.h"
+#include "io/model/record.h"
+#include "io/report/report.h"
+#include "lib/base/object.h"
+#include "lib/base/text.h"
+#include "lib/ring/registry.h"
 
 enum {
     KEY_SIZE = 64,

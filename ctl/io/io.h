@@ -2,8 +2,8 @@
 #ifndef CTL_IO_IO_H
 #define CTL_IO_IO_H
 
-#include "common/error.h"
 #include "ctl/ctl.h"
+#include "lib/base/error.h"
 
 /* How a report is to be shown. */
 struct io_output {

@@ -6,8 +6,8 @@
 #include <strings.h>
 
 #include "ctl/io/io.h"
-#include "iomodel/domains.h"
-#include "ioreport/report.h"
+#include "io/model/domains.h"
+#include "io/report/report.h"
 
 int64_t io_bytes(const char *option, const char *text, int64_t min)
 {

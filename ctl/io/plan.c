@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "ctl/io/io.h"
-#include "hosts/placement.h"
-#include "ioreport/plan.h"
+#include "io/report/plan.h"
+#include "jobs/core/placement.h"
 
 enum {
     HINT_KEY_MAX = 255, /* MPI's own limits */

@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agent/program.h"
-#include "common/alloc.h"
-#include "common/util.h"
+#include "jobs/protocol/program.h"
+#include "lib/base/alloc.h"
+#include "lib/base/util.h"
 
 static int add(struct copy_list *list, const char *path, const char *name, bool is_program,
                struct error *error)

@@ -5,8 +5,8 @@
 
 #include <sys/stat.h>
 
-#include "agent/wire.h"
-#include "common/error.h"
+#include "jobs/protocol/wire.h"
+#include "lib/base/error.h"
 
 struct copy_file {
     char *name; /* on the nodes, relative to the job's directory */

@@ -8,15 +8,15 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/clock.h"
-#include "common/jobs.h"
-#include "common/text.h"
-#include "common/util.h"
 #include "ctl/ctl.h"
 #include "ctl/job/internal.h"
 #include "ctl/job/record.h"
-#include "ring/registry.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/jobs.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/ring/registry.h"
 
 enum {
     PATIENCE_MS = 1000,                 /* with a slow reader of a killed job's output */

@@ -8,11 +8,11 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
-#include "agent/poller.h"
-#include "agent/wire.h"
 #include "ctl/job/copy.h"
 #include "ctl/job/output.h"
-#include "hosts/placement.h"
+#include "jobs/core/placement.h"
+#include "jobs/protocol/poller.h"
+#include "jobs/protocol/wire.h"
 
 enum job_kind {
     JOB_RUN,     /* MPI processes, which fail together */

@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/object.h"
-#include "common/util.h"
 #include "ctl/ctl.h"
 #include "ctl/job/internal.h"
+#include "lib/base/alloc.h"
+#include "lib/base/object.h"
+#include "lib/base/util.h"
 
 struct job_node *node_get(struct job *job, const struct ring_member *member, struct error *error)
 {

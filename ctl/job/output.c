@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/util.h"
+#include "lib/base/util.h"
 
 enum {
     QUEUE_BYTES = 1024 * 1024,

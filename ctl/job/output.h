@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#include "agent/poller.h"
+#include "jobs/protocol/poller.h"
 
 enum {
     OUTPUT_LINE_MAX = 1024 * 1024, /* a longer line is passed on in pieces */

@@ -3,13 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
-#include "common/util.h"
 #include "ctl/ctl.h"
 #include "ctl/job/internal.h"
 #include "ctl/job/pmi_format.h"
 #include "ctl/job/record.h"
-#include "ring/registry.h"
+#include "lib/base/alloc.h"
+#include "lib/base/util.h"
+#include "lib/ring/registry.h"
 
 enum {
     REQUEST_BYTES_MAX = 1024 * 1024,

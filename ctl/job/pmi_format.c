@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 static bool starts_with(const char *text, size_t size, const char *prefix)
 {

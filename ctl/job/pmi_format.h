@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "agent/fields.h"
+#include "jobs/protocol/fields.h"
 
 enum {
     PMI_NAME_MAX = 256,

@@ -8,14 +8,14 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/jobs.h"
-#include "common/object.h"
-#include "common/text.h"
-#include "common/utf8.h"
 #include "ctl/ctl.h"
-#include "iomodel/record.h"
-#include "ring/registry.h"
+#include "io/model/record.h"
+#include "lib/base/alloc.h"
+#include "lib/base/jobs.h"
+#include "lib/base/object.h"
+#include "lib/base/text.h"
+#include "lib/base/utf8.h"
+#include "lib/ring/registry.h"
 
 enum {
     COMMAND_BYTES_MAX = 2048, /* of a command line, in a record */

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/alloc.h"
-#include "common/text.h"
 #include "ctl/ctl.h"
 #include "ctl/job/internal.h"
 #include "ctl/job/pmi_format.h"
+#include "lib/base/alloc.h"
+#include "lib/base/text.h"
 
 struct spawn_program {
     struct bytes request;

@@ -6,13 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/jobs.h"
-#include "common/text.h"
 #include "ctl/ctl.h"
 #include "ctl/job/internal.h"
 #include "ctl/job/pmi_format.h"
 #include "ctl/job/record.h"
+#include "lib/base/alloc.h"
+#include "lib/base/jobs.h"
+#include "lib/base/text.h"
 
 struct job_process *process_find(struct job *job, uint32_t number)
 {

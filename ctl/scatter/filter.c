@@ -6,11 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/util.h"
 #include "ctl/ctl.h"
 #include "ctl/scatter/progress.h"
 #include "ctl/scatter/scatter.h"
+#include "lib/base/alloc.h"
+#include "lib/base/util.h"
 
 enum {
     MESSAGE_BYTES = 256 * 1024,

@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "common/util.h"
 #include "ctl/ctl.h"
 #include "ctl/scatter/progress.h"
 #include "ctl/scatter/scatter.h"
+#include "lib/base/util.h"
 
 struct dealer {
     struct ring_client *client;

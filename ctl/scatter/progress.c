@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "common/clock.h"
+#include "lib/base/clock.h"
 
 enum {
     PERIOD_MS = 200,

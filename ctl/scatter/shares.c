@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/fields.h"
-#include "common/alloc.h"
-#include "common/util.h"
+#include "jobs/protocol/fields.h"
+#include "lib/base/alloc.h"
+#include "lib/base/util.h"
 
 enum {
     BLOCK_BYTES = 64 * 1024,

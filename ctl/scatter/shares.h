@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 struct share {
     uint64_t first_line; /* from 1 */

@@ -4,12 +4,12 @@
 #include <sodium.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/object.h"
-#include "common/util.h"
 #include "ctl/ctl.h"
 #include "ctl/job/record.h"
-#include "ring/figures.h"
+#include "lib/base/clock.h"
+#include "lib/base/object.h"
+#include "lib/base/util.h"
+#include "lib/ring/figures.h"
 
 enum {
     PATIENCE_MS = 1000, /* for the members' answers */

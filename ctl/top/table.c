@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-#include "common/object.h"
-#include "common/text.h"
-#include "common/util.h"
 #include "ctl/ctl.h"
+#include "lib/base/object.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 
 enum {
     CHANGES_SHOWN = 5,

@@ -8,12 +8,12 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/text.h"
-#include "common/util.h"
 #include "ctl/commands.h"
 #include "ctl/top/survey.h"
 #include "ctl/top/table.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 
 #define CURSOR_HOME "\033[H"
 #define ERASE_LINE "\033[2K"

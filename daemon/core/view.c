@@ -1,10 +1,10 @@
 /* A view: who is in the ring, and every node that may come back. */
-#include "core/view.h"
+#include "daemon/core/view.h"
 
 #include <string.h>
 #include <strings.h>
 
-#include "common/alloc.h"
+#include "lib/base/alloc.h"
 
 struct view *view_copy(const struct view *from, unsigned extra)
 {

@@ -1,12 +1,12 @@
 /* A view: who is in the ring, and every node that may come back. It is the whole of what members
  * agree on, so a node that is any number of views behind catches up with one message. */
-#ifndef CORE_VIEW_H
-#define CORE_VIEW_H
+#ifndef DAEMON_CORE_VIEW_H
+#define DAEMON_CORE_VIEW_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "common/bounds.h"
+#include "lib/base/bounds.h"
 
 enum {
     NODE_NAME_SIZE = 64,

@@ -1,9 +1,9 @@
 /* The state that the doctor's checks share. */
-#ifndef DOCTOR_DOCTOR_H
-#define DOCTOR_DOCTOR_H
+#ifndef DAEMON_DOCTOR_DOCTOR_H
+#define DAEMON_DOCTOR_DOCTOR_H
 
-#include "doctor/findings.h"
-#include "node/node.h"
+#include "daemon/doctor/findings.h"
+#include "daemon/supervisor/node.h"
 
 struct doctor {
     json_t *findings;

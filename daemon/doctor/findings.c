@@ -1,11 +1,11 @@
 /* What the doctor has found. */
-#include "doctor/findings.h"
+#include "daemon/doctor/findings.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 static void set_text(json_t *findings, const char *field, const char *format, va_list arguments)
     __attribute__((format(printf, 3, 0)));

@@ -1,6 +1,6 @@
 /* What the doctor has found, as a JSON array in the form that ringctl(1) gives. */
-#ifndef DOCTOR_FINDINGS_H
-#define DOCTOR_FINDINGS_H
+#ifndef DAEMON_DOCTOR_FINDINGS_H
+#define DAEMON_DOCTOR_FINDINGS_H
 
 #include <jansson.h>
 

@@ -5,10 +5,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/object.h"
-#include "common/paths.h"
-#include "common/text.h"
-#include "doctor/doctor.h"
+#include "daemon/doctor/doctor.h"
+#include "lib/base/object.h"
+#include "lib/base/paths.h"
+#include "lib/base/text.h"
 
 /* Returns whether the probe passed, with its line in `words` if it printed one. */
 static bool run_probe(char *path, struct error *words)

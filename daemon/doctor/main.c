@@ -5,11 +5,11 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/object.h"
-#include "common/text.h"
-#include "doctor/doctor.h"
-#include "ring/request.h"
+#include "daemon/doctor/doctor.h"
+#include "lib/base/alloc.h"
+#include "lib/base/object.h"
+#include "lib/base/text.h"
+#include "lib/ring/request.h"
 
 enum {
     ANSWER_MS = 5000,

@@ -3,11 +3,11 @@
  * control port and its MPI port, and last it dials the peer's MPI port. */
 #include <unistd.h>
 
-#include "common/alloc.h"
-#include "common/clock.h"
-#include "common/object.h"
-#include "common/text.h"
-#include "doctor/doctor.h"
+#include "daemon/doctor/doctor.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/object.h"
+#include "lib/base/text.h"
 
 enum {
     VISITS_AT_ONCE = 64,

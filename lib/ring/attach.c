@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/object.h"
-#include "ring/client.h"
-#include "ring/protocol.h"
+#include "lib/base/clock.h"
+#include "lib/base/object.h"
+#include "lib/ring/client.h"
+#include "lib/ring/protocol.h"
 
 enum {
     ATTACH_TIMEOUT_MS = 10000,

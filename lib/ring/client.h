@@ -4,10 +4,10 @@
 
 #include <limits.h>
 
-#include "common/passing.h"
-#include "ring/request.h"
-#include "store/reader.h"
-#include "store/sender.h"
+#include "lib/base/passing.h"
+#include "lib/ring/request.h"
+#include "lib/store/reader.h"
+#include "lib/store/sender.h"
 
 /* The daemon's shared memory, mapped when a client first sends or subscribes. */
 struct attachment {

@@ -8,9 +8,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "common/paths.h"
-#include "common/text.h"
-#include "ring/client.h"
+#include "lib/base/paths.h"
+#include "lib/base/text.h"
+#include "lib/ring/client.h"
 
 static int explain_denial(const char *path)
 {

@@ -2,7 +2,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "ring/client.h"
+#include "lib/ring/client.h"
 
 static _Thread_local char latest[1024];
 

@@ -1,8 +1,8 @@
 /* The ring's members. */
 #include <stdlib.h>
 
-#include "common/object.h"
-#include "ring/client.h"
+#include "lib/base/object.h"
+#include "lib/ring/client.h"
 
 struct members_block {
     struct ring_members members;

@@ -3,7 +3,7 @@
 #ifndef RING_PROTOCOL_H
 #define RING_PROTOCOL_H
 
-#include "common/util.h"
+#include "lib/base/util.h"
 
 enum {
     LOCAL_VERSION = 1,

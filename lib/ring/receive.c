@@ -1,8 +1,8 @@
 /* Subscribing and receiving. */
 #include <stdlib.h>
 
-#include "common/object.h"
-#include "ring/client.h"
+#include "lib/base/object.h"
+#include "lib/ring/client.h"
 
 enum {
     SUBSCRIBE_TIMEOUT_MS = 10000,

@@ -1,12 +1,12 @@
 /* The registry's client. Values travel as JSON text, which the daemon never has to parse. */
-#include "ring/registry.h"
+#include "lib/ring/registry.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/object.h"
-#include "ring/client.h"
+#include "lib/base/object.h"
+#include "lib/ring/client.h"
 
 /* Takes the reference to `more`, the request's other members. */
 static int ask(struct ring_client *client, const char *verb, const char *key, json_t *more,

@@ -11,7 +11,7 @@
 
 #include <jansson.h>
 
-#include "ring/ring.h"
+#include "lib/ring/ring.h"
 
 #define RING_REGISTRY_TIMEOUT_MS 10000
 #define RING_REGISTRY_KEY_MAX 1024                    /* bytes in a key */

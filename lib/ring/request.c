@@ -5,10 +5,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/object.h"
-#include "ring/client.h"
-#include "ring/protocol.h"
+#include "lib/base/clock.h"
+#include "lib/base/object.h"
+#include "lib/ring/client.h"
+#include "lib/ring/protocol.h"
 
 static int hang_up(struct ring_client *client, int code)
 {

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "ring/ring.h"
+#include "lib/ring/ring.h"
 
 /* Send {"op": NAME, ...} and wait for the answer. Takes the reference to `request`, and treats
  * NULL as RING_ENOMEM, so json_pack() can stand in the call. On success *reply, unless `reply` is

@@ -1,8 +1,8 @@
 /* Sending: one message at a time, or pipelined. */
 #include <sys/eventfd.h>
 
-#include "common/clock.h"
-#include "ring/client.h"
+#include "lib/base/clock.h"
+#include "lib/ring/client.h"
 
 struct posting {
     int to;

@@ -11,17 +11,17 @@
  *
  * The merge cannot time out, and accept may succeed where connect did not; hence the last two
  * messages. They go by the roster because MPICH cannot safely send to a process that has died. */
-#include "ringmpi/admission.h"
+#include "lib/ringmpi/admission.h"
 
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/error.h"
-#include "common/text.h"
-#include "common/util.h"
-#include "ringmpi/directory.h"
-#include "ringmpi/fail.h"
-#include "ringmpi/port.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/ringmpi/directory.h"
+#include "lib/ringmpi/fail.h"
+#include "lib/ringmpi/port.h"
 
 enum {
     ATTEMPTS_MAX = 3,

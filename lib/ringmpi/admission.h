@@ -2,7 +2,7 @@
 #ifndef RINGMPI_ADMISSION_H
 #define RINGMPI_ADMISSION_H
 
-#include "ringmpi/job.h"
+#include "lib/ringmpi/job.h"
 
 /* Collective over *everyone, which has the leader at JOB_LEADER: admit each group that waits, and
  * replace *everyone by the larger communicator. A group that fails to connect is passed over. In

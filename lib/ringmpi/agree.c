@@ -4,7 +4,7 @@
  * two rounds for everyone to hear everyone. With a deadline the whole is done twice. The first
  * pass finds out whether all have come; the second spreads the word of any who gave up on the
  * first, or a member that came at the last moment would go on without them. */
-#include "ringmpi/agree.h"
+#include "lib/ringmpi/agree.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -12,11 +12,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/clock.h"
-#include "common/error.h"
-#include "common/text.h"
-#include "common/util.h"
-#include "ringmpi/fail.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/ringmpi/fail.h"
 
 enum {
     ROUNDS_MAX = 4,

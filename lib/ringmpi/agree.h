@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "ringmpi/ringmpi.h"
+#include "lib/ringmpi/ringmpi.h"
 
 enum {
     AGREE_FACTS_MAX = 6,

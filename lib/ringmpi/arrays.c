@@ -1,5 +1,5 @@
 /* Scatter and gather of arrays, and of the columns of a matrix. */
-#include "ringmpi/transfer.h"
+#include "lib/ringmpi/transfer.h"
 
 /* Describe what this caller sends: all the items of a scatter, or its own for a gather. */
 static void offer(struct transfer *transfer, const void *data, size_t count, const size_t *counts)

@@ -1,13 +1,13 @@
 /* ringmpi_sync(): find out with one reduction whether anything is pending, and if so rebuild the
  * job's communicators and links. */
-#include "ringmpi/change.h"
+#include "lib/ringmpi/change.h"
 
 #include <stdlib.h>
 
-#include "ringmpi/admission.h"
-#include "ringmpi/agree.h"
-#include "ringmpi/fail.h"
-#include "ringmpi/tracer.h"
+#include "lib/ringmpi/admission.h"
+#include "lib/ringmpi/agree.h"
+#include "lib/ringmpi/fail.h"
+#include "lib/ringmpi/tracer.h"
 
 enum {
     PENDING_CHANGE = 1,

@@ -2,7 +2,7 @@
 #ifndef RINGMPI_CHANGE_H
 #define RINGMPI_CHANGE_H
 
-#include "ringmpi/job.h"
+#include "lib/ringmpi/job.h"
 
 /* Collective over the job's processes and the newcomers that it has merged with so far; takes
  * `everyone`, which holds them. Admits the rest, lets leavers go, and sets job->change. */

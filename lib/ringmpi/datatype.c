@@ -1,11 +1,11 @@
 /* The derived datatypes for structs and columns. Both are resized, since MPI finds item i at i
  * times the type's extent, and left alone that is the span of its data, not the array's stride. */
-#include "ringmpi/datatype.h"
+#include "lib/ringmpi/datatype.h"
 
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "ringmpi/fail.h"
+#include "lib/ringmpi/fail.h"
 
 int datatype_measure(MPI_Datatype type, struct datatype_shape *shape)
 {

@@ -2,7 +2,7 @@
 #ifndef RINGMPI_DATATYPE_H
 #define RINGMPI_DATATYPE_H
 
-#include "ringmpi/ringmpi.h"
+#include "lib/ringmpi/ringmpi.h"
 
 struct datatype_shape {
     size_t size;   /* bytes of data in one item */

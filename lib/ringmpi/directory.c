@@ -1,15 +1,15 @@
 /* Finding a running job: one whose coordinator keeps a record of it under "job/NUMBER/live". */
-#include "ringmpi/directory.h"
+#include "lib/ringmpi/directory.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "common/object.h"
-#include "common/text.h"
-#include "ring/registry.h"
-#include "ringmpi/fail.h"
-#include "ringmpi/presence.h"
+#include "lib/base/object.h"
+#include "lib/base/text.h"
+#include "lib/ring/registry.h"
+#include "lib/ringmpi/fail.h"
+#include "lib/ringmpi/presence.h"
 
 struct live_key {
     char text[32];

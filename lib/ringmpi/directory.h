@@ -2,7 +2,7 @@
 #ifndef RINGMPI_DIRECTORY_H
 #define RINGMPI_DIRECTORY_H
 
-#include "ring/ring.h"
+#include "lib/ring/ring.h"
 
 /* The number of the one running job that has this name or number. */
 int directory_find(struct ring_client *client, const char *name, uint64_t *job);

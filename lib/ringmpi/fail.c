@@ -1,10 +1,10 @@
 /* Error codes in words, and each thread's latest failure. */
-#include "ringmpi/fail.h"
+#include "lib/ringmpi/fail.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "common/error.h"
+#include "lib/base/error.h"
 
 static _Thread_local struct error latest;
 

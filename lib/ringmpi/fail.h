@@ -2,7 +2,7 @@
 #ifndef RINGMPI_FAIL_H
 #define RINGMPI_FAIL_H
 
-#include "ringmpi/ringmpi.h"
+#include "lib/ringmpi/ringmpi.h"
 
 /* Record the words and return `code`, for `return fail(...)`. */
 int fail(int code, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -1,11 +1,11 @@
 /* Which ranks aggregate an open file's collective I/O, and for which bytes. */
 #include <stdlib.h>
 
-#include "common/util.h"
-#include "iomodel/aggregators.h"
-#include "iomodel/domains.h"
-#include "ringmpi/agree.h"
-#include "ringmpi/fail.h"
+#include "io/model/aggregators.h"
+#include "io/model/domains.h"
+#include "lib/base/util.h"
+#include "lib/ringmpi/agree.h"
+#include "lib/ringmpi/fail.h"
 
 struct ringmpi_io {
     MPI_File file;

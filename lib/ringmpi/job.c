@@ -1,14 +1,14 @@
 /* Opening a job, as one of its first processes or as a newcomer, and closing it. */
-#include "ringmpi/job.h"
+#include "lib/ringmpi/job.h"
 
 #include <stdlib.h>
 
-#include "common/text.h"
-#include "ringmpi/admission.h"
-#include "ringmpi/agree.h"
-#include "ringmpi/change.h"
-#include "ringmpi/directory.h"
-#include "ringmpi/fail.h"
+#include "lib/base/text.h"
+#include "lib/ringmpi/admission.h"
+#include "lib/ringmpi/agree.h"
+#include "lib/ringmpi/change.h"
+#include "lib/ringmpi/directory.h"
+#include "lib/ringmpi/fail.h"
 
 static uint64_t number_in_environment(const char *name)
 {

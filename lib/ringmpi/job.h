@@ -2,8 +2,8 @@
 #ifndef RINGMPI_JOB_H
 #define RINGMPI_JOB_H
 
-#include "ringmpi/links.h"
-#include "ringmpi/presence.h"
+#include "lib/ringmpi/links.h"
+#include "lib/ringmpi/presence.h"
 
 /* Rank 0 of comm_all is the leader: it reads the roster and opens ports for newcomers. */
 enum {

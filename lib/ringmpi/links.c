@@ -4,9 +4,9 @@
  * A replaced link is drained by an end mark from each end, which MPI delivers after everything
  * that end sent before. The marks are sent only when both ends have said, on another
  * communicator, that no receive is posted that could swallow them. */
-#include "ringmpi/links.h"
+#include "lib/ringmpi/links.h"
 
-#include "ringmpi/fail.h"
+#include "lib/ringmpi/fail.h"
 
 enum {
     TAG_CREATE = 1,

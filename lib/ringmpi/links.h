@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "ringmpi/ringmpi.h"
+#include "lib/ringmpi/ringmpi.h"
 
 enum {
     LINKS_SIDES = 2,

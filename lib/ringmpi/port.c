@@ -1,6 +1,6 @@
 /* Deadlines for accept and connect. The "timeout" key covers their waits, but not a send to a
  * process that has died, which MPICH retries for ever unless a control variable limits it. */
-#include "ringmpi/port.h"
+#include "lib/ringmpi/port.h"
 
 #include <stdio.h>
 

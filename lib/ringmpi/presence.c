@@ -1,15 +1,15 @@
 /* The connections and threads through which a process hears from the ring. */
-#include "ringmpi/presence.h"
+#include "lib/ringmpi/presence.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "ring/registry.h"
-#include "ring/request.h"
-#include "ringmpi/fail.h"
+#include "lib/base/clock.h"
+#include "lib/ring/registry.h"
+#include "lib/ring/request.h"
+#include "lib/ringmpi/fail.h"
 
 enum {
     RETRY_MS = 100,

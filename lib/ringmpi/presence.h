@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "roster/roster.h"
+#include "jobs/protocol/roster.h"
 
 struct listener {
     struct ring_client *client; /* the thread's alone; NULL until it is started */

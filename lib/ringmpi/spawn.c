@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "hosts/placement.h"
-#include "ring/registry.h"
-#include "ringmpi/agree.h"
-#include "ringmpi/fail.h"
-#include "ringmpi/presence.h"
+#include "jobs/core/placement.h"
+#include "lib/ring/registry.h"
+#include "lib/ringmpi/agree.h"
+#include "lib/ringmpi/fail.h"
+#include "lib/ringmpi/presence.h"
 
 /* Place the processes as `ringctl run` would, to learn their number or what is wrong. */
 static int count_processes(const char *hostfile, int *count)

@@ -1,6 +1,6 @@
 /* MPI_Comm_split that is entered only once every member has come with a valid colour. */
-#include "ringmpi/agree.h"
-#include "ringmpi/fail.h"
+#include "lib/ringmpi/agree.h"
+#include "lib/ringmpi/fail.h"
 
 /* Give the callers that MPI_Comm_split left without a partner a communicator for each colour.
  * Such a colour exists on one side only, so splitting both sides as one never mixes them. */

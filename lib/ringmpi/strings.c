@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ringmpi/transfer.h"
+#include "lib/ringmpi/transfer.h"
 
 static MPI_Count packed_size(const char *const *strings, MPI_Count count)
 {

@@ -1,9 +1,9 @@
 /* Letting the I/O tracer of "ringctl run --trace-io" follow a job as it grows. */
-#include "ringmpi/tracer.h"
+#include "lib/ringmpi/tracer.h"
 
 #include <dlfcn.h>
 
-#include "ringmpi/fail.h"
+#include "lib/ringmpi/fail.h"
 
 int tracer_introduce(MPI_Comm comm)
 {

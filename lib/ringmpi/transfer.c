@@ -1,14 +1,14 @@
 /* The collective steps of a scatter or gather, on MPI's large-count calls. */
-#include "ringmpi/transfer.h"
+#include "lib/ringmpi/transfer.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "common/error.h"
-#include "common/util.h"
-#include "ringmpi/agree.h"
-#include "ringmpi/fail.h"
+#include "lib/base/error.h"
+#include "lib/base/util.h"
+#include "lib/ringmpi/agree.h"
+#include "lib/ringmpi/fail.h"
 
 /* No share may be larger, so that sums over any number of peers cannot overflow unnoticed. */
 #define BYTES_MAX ((size_t)PTRDIFF_MAX / 2)

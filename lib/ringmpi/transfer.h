@@ -8,7 +8,7 @@
 
 #include <stdbool.h>
 
-#include "ringmpi/datatype.h"
+#include "lib/ringmpi/datatype.h"
 
 enum transfer_kind {
     TRANSFER_SCATTER_ITEMS,

@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "ring/ring.h"
+#include "lib/ring/ring.h"
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "ringd needs a little-endian machine");
 

@@ -1,7 +1,7 @@
 /* A circular log of entries. */
-#include "store/log.h"
+#include "lib/store/log.h"
 
-#include "common/util.h"
+#include "lib/base/util.h"
 
 void log_read(const struct log *log, uint64_t offset, void *to, size_t size)
 {

@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-#include "store/format.h"
+#include "lib/store/format.h"
 
 struct log_marks {
     alignas(64) _Atomic uint64_t tail; /* the oldest entry that is still whole */

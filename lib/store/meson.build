@@ -1,4 +1,4 @@
 store = declare_dependency(
   link_with: static_library('store', 'log.c', 'reader.c', 'sender.c', 'store.c',
-    dependencies: common, pic: true, gnu_symbol_visibility: 'hidden'),
-  dependencies: common)
+    dependencies: base, pic: true, gnu_symbol_visibility: 'hidden'),
+  dependencies: base)

@@ -1,9 +1,9 @@
 /* A subscriber's end of the logs. */
-#include "store/reader.h"
+#include "lib/store/reader.h"
 
 #include <stdlib.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 
 /* A step's result when it has no event to report. */
 enum {

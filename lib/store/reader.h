@@ -3,7 +3,7 @@
 #ifndef STORE_READER_H
 #define STORE_READER_H
 
-#include "store/store.h"
+#include "lib/store/store.h"
 
 struct assembly;
 

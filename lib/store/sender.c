@@ -1,5 +1,5 @@
 /* A client's end of its lane. */
-#include "store/sender.h"
+#include "lib/store/sender.h"
 
 void sender_init(struct sender *sender, const struct store *store, unsigned slot)
 {

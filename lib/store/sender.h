@@ -2,7 +2,7 @@
 #ifndef STORE_SENDER_H
 #define STORE_SENDER_H
 
-#include "store/store.h"
+#include "lib/store/store.h"
 
 struct sender {
     const struct store *store;

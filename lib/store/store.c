@@ -1,5 +1,5 @@
 /* The layout of the memory that a node shares with its clients. */
-#include "store/store.h"
+#include "lib/store/store.h"
 
 static uint64_t aligned(const struct store_geometry *geometry, uint64_t size)
 {

@@ -5,8 +5,8 @@
 #ifndef STORE_STORE_H
 #define STORE_STORE_H
 
-#include "common/util.h"
-#include "store/log.h"
+#include "lib/base/util.h"
+#include "lib/store/log.h"
 
 enum {
     STORE_VERSION = 1,

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "common/address.h"
-#include "common/text.h"
-#include "node/handshake.h"
-#include "ring/request.h"
+#include "daemon/net/handshake.h"
+#include "lib/base/address.h"
+#include "lib/base/text.h"
+#include "lib/ring/request.h"
 #include "support/cluster.h"
 
 #define SOME_KEY "some other sixteen bytes"

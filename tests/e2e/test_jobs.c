@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ring/registry.h"
+#include "lib/ring/registry.h"
 #include "support/cluster.h"
 
 static const char guest[] = BUILD_DIR "/tests/jobs/guest";

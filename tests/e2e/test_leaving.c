@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "common/util.h"
+#include "lib/base/util.h"
 #include "support/cluster.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/util.h"
+#include "lib/base/util.h"
 #include "support/cluster.h"
 
 static struct ring_client *subscriber(unsigned node, const char *channel, unsigned flags)

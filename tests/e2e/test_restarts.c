@@ -1,8 +1,8 @@
 /* Nodes that stop or die, one or all, come back with their ranks and as one ring. */
 #include <stdio.h>
 
-#include "common/text.h"
-#include "common/util.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "support/cluster.h"
 
 #define ALL "0=a 1=b 2=c"

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 #include "support/cluster.h"
 
 /* Start a daemon as systemd would. Returns the socket that it notifies. */

@@ -2,7 +2,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 #include "support/cluster.h"
 
 static void copy_state(const struct daemon *from, const struct daemon *to)

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "common/util.h"
-#include "ring/client.h"
-#include "ring/protocol.h"
+#include "lib/base/util.h"
+#include "lib/ring/client.h"
+#include "lib/ring/protocol.h"
 #include "support/cluster.h"
 
 enum {

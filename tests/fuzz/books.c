@@ -1,8 +1,8 @@
 /* One node's store and ledger in miniature. */
 #include "fuzz/books.h"
 
-#include "common/alloc.h"
-#include "store/reader.h"
+#include "lib/base/alloc.h"
+#include "lib/store/reader.h"
 
 static const struct store_geometry geometry = {
     .log_bytes = 2048,

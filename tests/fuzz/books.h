@@ -2,7 +2,7 @@
 #ifndef FUZZ_BOOKS_H
 #define FUZZ_BOOKS_H
 
-#include "core/traffic.h"
+#include "daemon/core/traffic/traffic.h"
 
 enum {
     BOOKS_MEMBERS = 3, /* with ranks from 0 */

@@ -1,6 +1,6 @@
 /* Addresses, with no look-up of names. One that parses must parse again from its printed form. */
-#include "common/address.h"
 #include "fuzz/fuzz.h"
+#include "lib/base/address.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

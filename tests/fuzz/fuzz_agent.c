@@ -2,8 +2,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "agent/wire.h"
 #include "fuzz/fuzz.h"
+#include "jobs/protocol/wire.h"
 
 static void read_fields(const struct bytes *fields)
 {

@@ -1,5 +1,5 @@
 /* A membership message. One that decodes must survive encoding, and then stay the same. */
-#include "core/codec.h"
+#include "daemon/core/membership/codec.h"
 #include "fuzz/fuzz.h"
 
 static json_t *recode(json_t *json)

@@ -1,6 +1,6 @@
 /* The config file. */
+#include "daemon/supervisor/config.h"
 #include "fuzz/fuzz.h"
-#include "node/config.h"
 
 /* libconfig loses the string at which it finds a syntax error. */
 const char *__lsan_default_suppressions(void);

@@ -2,8 +2,8 @@
  * any records, one a line. The node has not started, so it dials nobody. */
 #include <unistd.h>
 
+#include "daemon/supervisor/node.h"
 #include "fuzz/fuzz.h"
-#include "node/node.h"
 
 static struct node node;
 

@@ -1,6 +1,6 @@
 /* A program's file, in which the agent looks for another MPI's libraries. */
-#include "agent/foreign.h"
 #include "fuzz/fuzz.h"
+#include "jobs/agent/foreign.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,7 +1,7 @@
 /* Frames of the type FRAME_TYPE from a neighbour, at a node that is itself sending. */
 #include "fuzz/books.h"
 #include "fuzz/fuzz.h"
-#include "store/sender.h"
+#include "lib/store/sender.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,6 +1,6 @@
 /* Hostfiles, host lists and sets of nodes. */
 #include "fuzz/fuzz.h"
-#include "hosts/placement.h"
+#include "jobs/core/placement.h"
 
 static void check(int result, struct hostfile *file)
 {

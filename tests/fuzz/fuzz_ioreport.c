@@ -1,6 +1,6 @@
 /* A traced file's record, as it comes from the registry, through every form of report. */
 #include "fuzz/fuzz.h"
-#include "ioreport/report.h"
+#include "io/report/report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

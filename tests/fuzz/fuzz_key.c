@@ -1,6 +1,6 @@
 /* Tokens and key files. */
+#include "daemon/net/key.h"
 #include "fuzz/fuzz.h"
-#include "node/key.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,6 +1,6 @@
 /* What an engine says to the supervisor's PMI server. Each answer is exactly one line. */
+#include "daemon/engine/pmi.h"
 #include "fuzz/fuzz.h"
-#include "node/pmi.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,6 +1,6 @@
 /* Operations and snapshots, one a line, at the eldest member and at an entrant. The input as a
  * whole is one more: an operation and its value. */
-#include "core/registry.h"
+#include "daemon/core/registry/registry.h"
 #include "fuzz/fuzz.h"
 
 static void on_broadcast(void *context, json_t *message)

@@ -1,8 +1,8 @@
 /* The state file: as it is, and with a checksum that fits, to reach the fields behind it. */
 #include <sodium.h>
 
+#include "daemon/cluster/state.h"
 #include "fuzz/fuzz.h"
-#include "node/state.h"
 
 static void parse(const char *text, size_t size)
 {

@@ -5,12 +5,12 @@ books = declare_dependency(dependencies: core,
 
 # Each NAME is built from fuzz_NAME.c, with these dependencies, and starts from seeds/NAME.*.
 fuzz_targets = {
-  'address': [common],
+  'address': [base],
   'agent': [agent_link],
   'codec': [core],
   'config': [node],
   'control': [node],
-  'elf': [agent_link, declare_dependency(sources: files('../../agent/foreign.c'))],
+  'elf': [agent_link, declare_dependency(sources: files('../../jobs/agent/foreign.c'))],
   'hostfile': [hosts],
   'ioreport': [ioreport],
   'key': [node],

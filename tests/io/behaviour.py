@@ -297,7 +297,7 @@ class WhenANodeLeaves(unittest.TestCase):
         """The process is not one of a job, since those end with their node's daemon."""
         play = cyclic_write(1)
         play.all("await", play.directory / "go", "call", "write_all", 0, 300, 1, "close")
-        settings = [*SETTINGS, f"LD_PRELOAD={BUILD}/agent/libringd-iotrace.so", "RING_JOB=1000"]
+        settings = [*SETTINGS, f"LD_PRELOAD={BUILD}/io/libringd-iotrace.so", "RING_JOB=1000"]
         settings += [f"RING_SOCKET={WORK}/b/ringd.sock", "MPIR_CVAR_CH4_NETMOD=ofi"]
         settings += ["FI_PROVIDER=tcp", "FI_TCP_IFACE=lo"]
         ask = ringctl_command("a", "io", 1000)

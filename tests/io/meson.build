@@ -2,7 +2,7 @@ io_programs = [cluster_programs, agent, iotrace, examples['aggregators'],
   shared_module('io-profiler', 'profiler.c', dependencies: mpi),
   executable('io-queries', 'queries.c', dependencies: ringmpi),
   executable('io-player', 'player/files.c', 'player/main.c', 'player/types.c',
-    dependencies: [mpi, common])]
+    dependencies: [mpi, base])]
 
 # extremes.py and libraries.py are run by hand.
 foreach name, arguments : {

@@ -15,7 +15,7 @@ processes_get_their_place_and_no_secrets() {
     same "c: c 2 $netns_work/c/ringd.sock $PWD x=y kept unset" "$(KEEP=kept on a exec --nodes 2 \
         --env SET=x=y --env KEEP -- \
         sh -c 'echo $RING_NODE $RING_RANK $RING_SOCKET $(pwd) $SET $KEEP ${SECRET-unset}')"
-    same "$(realpath "$netns_build")/agent/abi" \
+    same "$(realpath "$netns_build")/jobs/preload" \
         "$(on a run -n 1 --env LD_LIBRARY_PATH= -- printenv LD_LIBRARY_PATH)"
     same "$(lines 'b: '{0,1,2})" "$(on a exec --nodes b -- sh -c 'ls /proc/$$/fd; true')"
 }

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/text.h"
-#include "common/util.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "support/cluster.h"
 
 /* Before each script. `offer WORD...` prints what completes the last word. */

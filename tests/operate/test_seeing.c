@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util.h"
-#include "ring/figures.h"
+#include "lib/base/util.h"
+#include "lib/ring/figures.h"
 #include "support/cluster.h"
 
 static json_t *top(unsigned node)

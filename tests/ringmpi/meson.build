@@ -8,7 +8,7 @@ on_loopback = {
 mpi_harness = declare_dependency(
   link_with: static_library('mpi_harness', 'harness.c', dependencies: ringmpi),
   sources: mpi_leaks,
-  dependencies: [ringmpi, common])
+  dependencies: [ringmpi, base])
 
 foreach name : ['scatter', 'shrink', 'split']
   test('ringmpi-' + name, mpiexec,

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util.h"
 #include "harness.h"
+#include "lib/base/util.h"
 
 #define LARGE (((size_t)1 << 31) + 4099)
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util.h"
 #include "harness.h"
+#include "lib/base/util.h"
 
 /* One choice of communicator and root, as this process sees it. */
 struct cast {

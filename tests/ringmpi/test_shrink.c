@@ -2,8 +2,8 @@
  * with 4 processes. */
 #include <stdlib.h>
 
-#include "common/util.h"
 #include "harness.h"
+#include "lib/base/util.h"
 
 static struct ringmpi *open_job(void)
 {

@@ -2,9 +2,9 @@
  * to half of that each. */
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "common/util.h"
 #include "harness.h"
+#include "lib/base/clock.h"
+#include "lib/base/util.h"
 
 enum {
     PROCESSES_MAX = 6,

@@ -1,5 +1,5 @@
 /* The promises, judged only from what clients see and from the views that nodes install. */
-#include "common/alloc.h"
+#include "lib/base/alloc.h"
 #include "sim.h"
 
 enum {

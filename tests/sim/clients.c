@@ -1,5 +1,5 @@
 /* Simulated clients: they use the same sender and reader as libring. */
-#include "common/alloc.h"
+#include "lib/base/alloc.h"
 #include "sim.h"
 
 static void open_witness(struct books *books, struct witness *witness)

@@ -1,6 +1,6 @@
 /* A simulated engine: runs the real ordering and relaying code over links that keep order, and that
  * lose everything after the first frame they lose. */
-#include "common/alloc.h"
+#include "lib/base/alloc.h"
 #include "sim.h"
 
 enum {

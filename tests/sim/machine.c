@@ -1,6 +1,6 @@
 /* A simulated supervisor: the host of the real membership code, with a disk that outlives it. */
-#include "common/alloc.h"
-#include "core/handover.h"
+#include "daemon/core/traffic/handover.h"
+#include "lib/base/alloc.h"
 #include "sim.h"
 
 enum {

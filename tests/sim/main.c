@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "common/text.h"
+#include "lib/base/text.h"
 #include "sim.h"
 
 static const char usage[] = "Usage: ringsim [--first SEED] [--count N] [--machines N] [--trace]\n"

@@ -7,10 +7,10 @@
 
 #include <stdio.h>
 
-#include "core/membership.h"
-#include "core/traffic.h"
-#include "store/reader.h"
-#include "store/sender.h"
+#include "daemon/core/membership/membership.h"
+#include "daemon/core/traffic/traffic.h"
+#include "lib/store/reader.h"
+#include "lib/store/sender.h"
 
 enum {
     SIM_MACHINES_MAX = MEMBERS_MAX,

@@ -1,7 +1,7 @@
 /* Time, chance and the networks. */
 #include <stdarg.h>
 
-#include "common/alloc.h"
+#include "lib/base/alloc.h"
 #include "sim.h"
 
 struct sim *sim_create(uint64_t seed, unsigned machine_count, FILE *trace)

@@ -11,10 +11,10 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
-#include "common/address.h"
-#include "common/text.h"
-#include "common/util.h"
-#include "ring/request.h"
+#include "lib/base/address.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "lib/ring/request.h"
 
 enum {
     ARGUMENTS_MAX = 64,

@@ -10,8 +10,8 @@
 #include <stdbool.h>
 #include <unistd.h>
 
-#include "common/clock.h"
-#include "ring/ring.h"
+#include "lib/base/clock.h"
+#include "lib/ring/ring.h"
 #include "support/suite.h"
 
 #define RINGD BUILD_DIR "/daemon/ringd"

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "node/file.h"
+#include "lib/base/file.h"
 
 static char directory[] = "/tmp/ringd-test-XXXXXX";
 

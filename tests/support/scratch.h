@@ -2,7 +2,7 @@
 #ifndef SUPPORT_SCRATCH_H
 #define SUPPORT_SCRATCH_H
 
-#include "common/util.h"
+#include "lib/base/util.h"
 #include "support/suite.h"
 
 TCase *scratch_case(Suite *suite, const char *name);

@@ -1,6 +1,6 @@
 /* Addresses as people write them. No test here looks up a name. */
-#include "common/address.h"
-#include "common/util.h"
+#include "lib/base/address.h"
+#include "lib/base/util.h"
 #include "support/suite.h"
 
 static struct error error;

@@ -1,8 +1,8 @@
 /* Membership messages as JSON. In the texts here, ' stands for ". */
 #include <stdio.h>
 
-#include "common/util.h"
-#include "core/codec.h"
+#include "daemon/core/membership/codec.h"
+#include "lib/base/util.h"
 #include "support/suite.h"
 
 #define NODE(id, rank, name)                       \

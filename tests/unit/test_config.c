@@ -1,7 +1,7 @@
 /* The config file and the flags over it. */
 #include <stdio.h>
 
-#include "node/config.h"
+#include "daemon/supervisor/config.h"
 #include "support/scratch.h"
 
 static struct config config;

@@ -4,9 +4,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/address.h"
-#include "common/util.h"
-#include "mpi/gate.h"
+#include "daemon/engine/gate.h"
+#include "lib/base/address.h"
+#include "lib/base/util.h"
 #include "support/suite.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* The control channel's cryptography. */
-#include "node/handshake.h"
+#include "daemon/net/handshake.h"
 #include "support/suite.h"
 
 static const struct secret key = { { 1 } };

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util.h"
-#include "hosts/placement.h"
+#include "jobs/core/placement.h"
+#include "lib/base/util.h"
 #include "support/suite.h"
 
 static const struct ring_member nodes[] = {

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/object.h"
-#include "common/text.h"
-#include "iomodel/aggregators.h"
-#include "iomodel/record.h"
-#include "iomodel/view.h"
+#include "io/model/aggregators.h"
+#include "io/model/record.h"
+#include "io/model/view.h"
+#include "lib/base/object.h"
+#include "lib/base/text.h"
 #include "support/suite.h"
 
 static const char *const six_hosts[] = { "a", "b", "a", "b", "a", "ab" };

@@ -2,12 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/object.h"
-#include "common/text.h"
-#include "common/util.h"
-#include "ioreport/plan.h"
-#include "ioreport/report.h"
-#include "ioreport/words.h"
+#include "io/report/plan.h"
+#include "io/report/report.h"
+#include "io/report/words.h"
+#include "lib/base/object.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "support/suite.h"
 
 struct setting {

@@ -1,8 +1,8 @@
 /* The PMI-1 server that the supervisor runs for its engine. */
 #include <stdio.h>
 
-#include "common/util.h"
-#include "node/pmi.h"
+#include "daemon/engine/pmi.h"
+#include "lib/base/util.h"
 #include "support/suite.h"
 
 static struct pmi pmi;

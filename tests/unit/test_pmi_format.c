@@ -1,8 +1,8 @@
 /* PMI's requests as MPICH writes them, and the process mapping as it reads it. */
 #include <string.h>
 
-#include "common/util.h"
 #include "ctl/job/pmi_format.h"
+#include "lib/base/util.h"
 #include "support/suite.h"
 
 START_TEST(spawn_request_ends_with_its_last_program)

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/util.h"
-#include "core/registry.h"
-#include "ring/registry.h"
+#include "daemon/core/registry/registry.h"
+#include "lib/base/util.h"
+#include "lib/ring/registry.h"
 #include "support/suite.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* Percentiles of measurements. */
-#include "common/samples.h"
-#include "common/util.h"
+#include "lib/base/samples.h"
+#include "lib/base/util.h"
 #include "support/suite.h"
 
 /* The samples are 1 to `count`, added in falling order. */

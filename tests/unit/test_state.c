@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "node/file.h"
-#include "node/state.h"
+#include "daemon/cluster/state.h"
+#include "lib/base/file.h"
 #include "support/scratch.h"
 
 static char *text;

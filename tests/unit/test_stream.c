@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "node/stream.h"
+#include "lib/base/stream.h"
 #include "support/suite.h"
 
 enum {

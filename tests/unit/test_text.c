@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/text.h"
-#include "common/utf8.h"
-#include "common/util.h"
+#include "lib/base/text.h"
+#include "lib/base/utf8.h"
+#include "lib/base/util.h"
 #include "support/suite.h"
 
 static const char *const not_numbers[] = {

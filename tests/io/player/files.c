@@ -1,7 +1,7 @@
 /* The player's calls to MPI-IO. */
 #include <stdio.h>
 
-#include "common/util.h"
+#include "lib/base/util.h"
 #include "player.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "common/util.h"
+#include "lib/base/util.h"
 #include "player.h"
 
 MPI_Comm comm = MPI_COMM_WORLD;

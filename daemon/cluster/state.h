@@ -1,0 +1,34 @@
+/* The state file: who this node is, and what it has promised the ring. */
+#ifndef DAEMON_CLUSTER_STATE_H
+#define DAEMON_CLUSTER_STATE_H
+
+#include "daemon/core/membership/membership.h"
+#include "lib/base/error.h"
+
+enum {
+    STATE_FORMAT = 1,
+};
+
+struct identity {
+    uint64_t id; /* 0 if nothing is saved */
+    uint64_t incarnation;
+    char name[NODE_NAME_SIZE];
+    bool departed; /* it left or was evicted, and waits to be joined again */
+};
+
+/* Make the directory if need be, and lock it against other daemons until this process ends. */
+int state_lock(const char *directory, struct error *error);
+
+/* Zeroes both if there is no file. A file that cannot be trusted is an error, never a fresh start.
+ */
+int state_load(const char *directory, struct identity *identity, struct durable *durable,
+               struct error *error);
+
+/* The same, from the file's text. */
+int state_parse(const char *text, size_t size, struct identity *identity, struct durable *durable,
+                struct error *error);
+
+int state_save(const char *directory, const struct identity *identity,
+               const struct durable *durable, struct error *error);
+
+#endif

@@ -1,0 +1,189 @@
+/* Who is in the ring: joining, noticing failures, and agreeing on each view.
+ *
+ * Each call applies one event at time `now_ms`, and acts through the host's callbacks; the code has
+ * no clock, socket or file of its own. Callbacks finish their work before they return, and never
+ * call back in. docs/protocol.md gives the rules and why they suffice. */
+#ifndef DAEMON_CORE_MEMBERSHIP_MEMBERSHIP_H
+#define DAEMON_CORE_MEMBERSHIP_MEMBERSHIP_H
+
+#include "daemon/core/membership/message.h"
+
+/* What must be on disk before any message that depends on it is sent. */
+struct durable {
+    struct view *view; /* NULL until the node is admitted */
+    uint64_t promised; /* ballots are for the view after `view`; 0 is none */
+    uint64_t accepted_ballot;
+    struct view *accepted;
+};
+
+/* What a new view means for this node's traffic. */
+struct handover {
+    const struct view *previous; /* or NULL */
+    const struct view *view;
+    bool was_live; /* it has traffic of an earlier view to close */
+    bool follows;  /* that view is the one which `view->cut_bytes` refers to */
+    int position;  /* where it carries traffic in the new view, or -1 */
+};
+
+enum notice {
+    NOTICE_STALLED, /* no quorum: settle every send, and refuse new ones until the next view */
+    NOTICE_REFUSED, /* a join; the detail is the enum refusal */
+    NOTICE_FOREIGN, /* that peer belongs to another ring */
+};
+
+struct membership_host {
+    void *context;
+    /* Best effort: a message may be lost, but not overtaken. `address` is NULL in replies. */
+    void (*send)(void *context, uint64_t id, const char *address, const struct message *message);
+    /* Returns only if the state is safe on disk. */
+    void (*save)(void *context, const struct durable *durable);
+    struct holding (*freeze)(void *context);
+    void (*install)(void *context, const struct handover *handover);
+    /* Whether links to a member are known to work. Asked again each beat until they are. */
+    bool (*reaches)(void *context, const struct node_record *member);
+    void (*notice)(void *context, enum notice notice, uint64_t peer, int detail);
+};
+
+struct membership_timing {
+    uint64_t heartbeat_ms;
+    uint64_t failure_ms; /* of silence, after which a neighbour is suspected */
+};
+
+enum phase {
+    PHASE_JOINING,   /* never admitted */
+    PHASE_WORKING,   /* in a view */
+    PHASE_CHANGING,  /* between views */
+    PHASE_STALLED,   /* a member, but without a quorum */
+    PHASE_RETURNING, /* absent, and asking to come back */
+    /* The rest are final. */
+    PHASE_STOPPED,
+    PHASE_LEFT,
+    PHASE_EVICTED,
+    PHASE_SUPERSEDED, /* the ring knows a later start of this node: its state is a copy */
+};
+
+enum {
+    PENDING_MAX = 16, /* joins, and evictions, that wait at one member */
+};
+
+struct answer {
+    bool promised;
+    bool accepted;
+    bool given_up;
+    struct node_record node;
+    struct report report;
+};
+
+/* This node's attempt to have the next view decided. */
+struct round {
+    struct answer *answers; /* by position; NULL while there is no round */
+    uint64_t ballot;
+    uint64_t began_ms; /* of the present step */
+    bool accepting;
+    uint64_t value_ballot;
+    struct view *value;
+};
+
+struct watch {
+    uint64_t id; /* of the neighbour; 0 if there is none */
+    uint64_t heard_ms;
+    bool suspected;
+};
+
+struct joiner {
+    struct node_record node;
+    uint64_t expires_ms;
+};
+
+struct membership {
+    struct membership_host host;
+    struct membership_timing timing;
+    struct node_record self; /* as it is now, which the view may not know yet */
+    struct durable durable;
+    int64_t wall_clock; /* the host keeps it current; it only labels absent nodes */
+    uint64_t random;
+    uint64_t now_ms;
+    uint64_t next_beat_ms;
+
+    int position;   /* among the members, or -1 */
+    bool live;      /* this process carries the view's traffic */
+    bool formed;    /* all of the view's links work */
+    bool changing;  /* the view's traffic is over here, and a new view must follow */
+    bool stalled;   /* for too long */
+    bool dismissed; /* a member of a view without this node is known to have it */
+    bool superseded;
+    uint64_t changing_since_ms;
+    struct missing missing;
+
+    struct watch watches[SIDE_COUNT];
+    struct report needs; /* its wish; and its link trouble, which the host fills in */
+    uint64_t drained;
+    struct joiner joiners[PENDING_MAX];
+    unsigned joiner_count;
+    uint64_t evictions[PENDING_MAX];
+    unsigned eviction_count;
+
+    struct round round;
+    uint64_t highest_ballot;
+    uint64_t proposer; /* the node whose round this one waits for, until `yield_until_ms` */
+    uint64_t yield_until_ms;
+
+    bool ready; /* its engine is, so that admitting it would not keep the ring waiting */
+    unsigned next_probe;
+    uint64_t return_after_ms;
+    uint64_t return_delay_ms;
+};
+
+/* Takes over `durable`'s references. */
+void membership_init(struct membership *membership, const struct membership_host *host,
+                     struct membership_timing timing, const struct node_record *self,
+                     struct durable durable, uint64_t now_ms);
+void membership_close(struct membership *membership);
+
+/* Start a ring of one. */
+void membership_found(struct membership *membership, uint64_t now_ms, uint64_t ring);
+
+/* Time has passed. Call it by membership_deadline_ms(), which any call may bring forward. */
+void membership_tick(struct membership *membership, uint64_t now_ms);
+uint64_t membership_deadline_ms(const struct membership *membership);
+
+/* Beat now: something that the node was waiting for, such as `reaches`, has come true. */
+void membership_hurry(struct membership *membership, uint64_t now_ms);
+
+void membership_receive(struct membership *membership, uint64_t now_ms, uint64_t from,
+                        const struct message *message);
+
+/* A connection to a node has closed; or, if `certain`, nothing listens at its address. */
+void membership_disconnected(struct membership *membership, uint64_t now_ms, uint64_t id,
+                             bool certain);
+
+/* Ask a node that the user named to admit this one, or to say which view it has. */
+void membership_greet(struct membership *membership, uint64_t now_ms, uint64_t id);
+
+/* The engine has been replaced, has finished starting, or has seen all links of a view work. */
+void membership_engine_replaced(struct membership *membership, uint64_t now_ms, uint64_t engine);
+void membership_engine_ready(struct membership *membership, uint64_t now_ms);
+void membership_formed(struct membership *membership, uint64_t now_ms, uint64_t number);
+
+/* Step out, now that nothing is under way in view `drained`. If another view comes first, this must
+ * be called again for that one; UINT64_MAX stands for all. The phase becomes STOPPED or LEFT once
+ * the ring can do without this node. */
+void membership_depart(struct membership *membership, uint64_t now_ms, enum wish wish,
+                       uint64_t drained);
+
+/* What this node asks of the next view. */
+static inline enum wish membership_wish(const struct membership *membership)
+{
+    bool ready = !membership->live || membership->drained >= membership->durable.view->number;
+    return ready ? membership->needs.wish : WISH_STAY;
+}
+
+/* Have another node forgotten. Returns false if too many evictions wait already. */
+bool membership_evict(struct membership *membership, uint64_t now_ms, uint64_t id);
+
+/* Forget another node with nobody's agreement, by making a new ring of the rest. */
+void membership_force(struct membership *membership, uint64_t now_ms, uint64_t id, uint64_t ring);
+
+enum phase membership_phase(const struct membership *membership);
+
+#endif

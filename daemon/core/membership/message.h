@@ -1,0 +1,71 @@
+/* What the membership protocol says on the control channel. */
+#ifndef DAEMON_CORE_MEMBERSHIP_MESSAGE_H
+#define DAEMON_CORE_MEMBERSHIP_MESSAGE_H
+
+#include "daemon/core/traffic/ledger.h"
+#include "daemon/core/view.h"
+
+enum message_type {
+    MESSAGE_HEARTBEAT,
+    MESSAGE_PROBE, /* a heartbeat that asks for an answer */
+    MESSAGE_VIEW,  /* a decided view */
+    MESSAGE_JOIN,
+    MESSAGE_REFUSE, /* a join */
+    MESSAGE_PREPARE,
+    MESSAGE_PROMISE,
+    MESSAGE_ACCEPT,
+    MESSAGE_ACCEPTED,
+    MESSAGE_REJECT, /* a ballot; `ballot` is the higher one that the sender has promised */
+    MESSAGE_TYPE_COUNT,
+};
+
+enum refusal {
+    REFUSAL_NOT_WORKING, /* the member that was asked is not in a working ring; ask again */
+    REFUSAL_NAME_TAKEN,
+    REFUSAL_RING_FULL,
+    REFUSAL_NEEDS_IPV4, /* MPI cannot link an IPv4 address to an IPv6 one */
+    REFUSAL_NEEDS_IPV6,
+    REFUSAL_COUNT,
+};
+
+enum wish {
+    WISH_STAY,
+    WISH_STOP,  /* become absent, keeping the rank */
+    WISH_LEAVE, /* be forgotten */
+    WISH_COUNT,
+};
+
+/* What a member tells the proposer. Whoever wins the ballot can then serve everyone's needs. */
+struct report {
+    bool live; /* it holds the traffic of the view that is ending */
+    struct holding holding;
+    enum wish wish;
+    uint64_t suspects[SIDE_COUNT]; /* neighbours that have gone silent, or 0 */
+    uint64_t unlinked;             /* a neighbour to which its MPI link stays broken, or 0 */
+    uint64_t troubled_links;       /* how many of its links have failed lately */
+};
+
+enum {
+    MISSING_MAX = 8,
+};
+
+/* The first few members that did not answer a round which found no quorum. */
+struct missing {
+    unsigned count;
+    int32_t ranks[MISSING_MAX];
+};
+
+struct message {
+    enum message_type type;
+    uint64_t ring; /* the sender's, and its view's number; both 0 before it is admitted */
+    uint64_t number;
+    uint64_t ballot;
+    uint64_t accepted_ballot; /* PROMISE: of `view` */
+    struct view *view;        /* VIEW, ACCEPT; PROMISE, if a value was accepted */
+    struct node_record node;  /* JOIN, PROMISE: the sender */
+    struct report report;     /* PROMISE */
+    struct missing missing;   /* PREPARE */
+    enum refusal refusal;
+};
+
+#endif

@@ -1,0 +1,249 @@
+/* The daemon's end of a client's lane. */
+#include "daemon/core/traffic/lane.h"
+
+/* A private copy of a record's header, checked against the lane's bounds. */
+struct found {
+    struct record header;
+    struct record *shared;
+    uint64_t span;
+};
+
+/* Look at the record at `offset`, if one ends by `limit`. */
+static bool find(struct books *books, unsigned slot, uint64_t offset, uint64_t limit,
+                 struct found *found)
+{
+    struct ledger_client *client = &books->ledger->clients[slot];
+    if (offset >= limit || !client->attached || client->broken)
+        return false;
+    uint64_t lane_bytes = books->store.geometry.lane_bytes;
+    uint64_t start = offset % lane_bytes;
+    client->broken = start % sizeof(struct record) != 0 || limit - offset > lane_bytes;
+    if (client->broken)
+        return false;
+
+    found->shared = (struct record *)(void *)(store_slot(&books->store, slot)->lane + start);
+    memcpy(&found->header, found->shared, sizeof found->header);
+    const struct record *header = &found->header;
+    found->span = record_span(header);
+    bool valid = found->span <= MIN(limit - offset, lane_bytes - start);
+    if (valid && header->to != RECORD_FILLER) {
+        const char *channel = (const char *)(found->shared + 1);
+        valid = header->to >= RING_RIGHT && header->size <= RING_MESSAGE_MAX &&
+                header->channel_size >= 1 && header->channel_size <= RING_CHANNEL_MAX + 1 &&
+                channel[header->channel_size - 1] == '\0';
+    }
+    if (!valid)
+        client->broken = true;
+    return valid;
+}
+
+static bool is_open(const struct record *record)
+{
+    return record->to != RECORD_FILLER && record->outcome == OUTCOME_OPEN;
+}
+
+static void note_taken(struct books *books, unsigned slot, uint64_t end)
+{
+    struct ledger_client *client = &books->ledger->clients[slot];
+    if (end > client->taken)
+        atomic_store_explicit(&client->taken, end, memory_order_release);
+}
+
+/* Hand back to the client the records from `offset` on that need nothing more. */
+static void settle_from(struct books *books, unsigned slot, uint64_t offset)
+{
+    struct slot *shared = store_slot(&books->store, slot);
+    struct ledger_client *client = &books->ledger->clients[slot];
+    struct found found;
+    while (find(books, slot, offset, client->taken, &found) && !is_open(&found.header))
+        offset += found.span;
+    atomic_store_explicit(&client->settled, offset, memory_order_release);
+    if (offset != shared->settled) {
+        shared->settled = offset;
+        books->fresh_outcomes[slot] = true;
+    }
+}
+
+static void settle(struct books *books, unsigned slot)
+{
+    settle_from(books, slot, books->ledger->clients[slot].settled);
+}
+
+static int32_t resolve(const struct ledger *ledger, int32_t to)
+{
+    if (to != RING_LEFT && to != RING_RIGHT)
+        return to;
+    enum side side = to == RING_LEFT ? SIDE_LEFT : SIDE_RIGHT;
+    return ledger->members[ring_neighbour(ledger->count, ledger->self, side)].rank;
+}
+
+int32_t lane_peek(struct books *books, unsigned slot, struct lane_cursor *cursor)
+{
+    if (!books->ledger->clients[slot].attached)
+        return LANE_EMPTY;
+    struct slot *shared = store_slot(&books->store, slot);
+    uint64_t settled = books->ledger->clients[slot].settled;
+    if (cursor->offset < settled)
+        *cursor = (struct lane_cursor){ .offset = settled };
+    struct found found;
+    while (find(books, slot, cursor->offset, shared->posted, &found)) {
+        if (is_open(&found.header))
+            return resolve(books->ledger, found.header.to);
+        cursor->offset += found.span;
+        note_taken(books, slot, cursor->offset);
+        settle(books, slot);
+    }
+    return LANE_EMPTY;
+}
+
+bool lane_resending(const struct books *books, unsigned slot, const struct lane_cursor *cursor)
+{
+    return cursor->offset < books->ledger->clients[slot].taken;
+}
+
+/* Whether a record belongs in an entry for `target`. "Left" and "right" are fixed to a rank when
+ * first sent, since a message that is sent again must go to the same node. */
+static bool claim(const struct ledger *ledger, struct found *found, int32_t target)
+{
+    if (!is_open(&found->header) || resolve(ledger, found->header.to) != target)
+        return false;
+    if (found->header.to != target)
+        found->shared->to = target;
+    return true;
+}
+
+const void *lane_take(struct books *books, unsigned slot, struct lane_cursor *cursor,
+                      int32_t target, uint32_t max_bytes, struct entry *entry)
+{
+    const struct ledger *ledger = books->ledger;
+    uint64_t posted = store_slot(&books->store, slot)->posted;
+    struct found found;
+    if (!find(books, slot, cursor->offset, posted, &found) || !claim(ledger, &found, target) ||
+        cursor->part_offset >= found.span) {
+        books->ledger->clients[slot].broken = true;
+        return NULL;
+    }
+    const unsigned char *body = (const unsigned char *)found.shared + cursor->part_offset;
+    *entry = (struct entry){
+        .kind = found.span > max_bytes ? ENTRY_PART : ENTRY_BATCH,
+        .slot = (uint16_t)slot,
+        .origin = ledger->members[ledger->self].rank,
+        .target = target,
+        .channel_mask = found.header.channel_mask,
+        .part_offset = cursor->part_offset,
+        .lane_offset = cursor->offset,
+    };
+
+    if (entry->kind == ENTRY_PART) {
+        entry->size = (uint32_t)MIN(max_bytes, found.span - cursor->part_offset);
+        note_taken(books, slot, cursor->offset + found.span);
+        cursor->part_offset += entry->size;
+        if (cursor->part_offset == found.span) {
+            entry->count = 1;
+            entry->user_count = record_is_users(&found.header);
+            *cursor = (struct lane_cursor){ .offset = lane_end(entry) };
+        }
+        return body;
+    }
+
+    /* A body is contiguous, so a batch ends where the lane wraps. */
+    uint64_t lane_bytes = books->store.geometry.lane_bytes;
+    uint64_t limit = MIN(posted, cursor->offset - cursor->offset % lane_bytes + lane_bytes);
+    do {
+        entry->size += (uint32_t)found.span;
+        entry->count++;
+        entry->user_count += record_is_users(&found.header);
+        entry->channel_mask |= found.header.channel_mask;
+        cursor->offset += found.span;
+    } while (find(books, slot, cursor->offset, limit, &found) &&
+             entry->size + found.span <= max_bytes && claim(ledger, &found, target));
+    note_taken(books, slot, cursor->offset);
+    return body;
+}
+
+void lane_refuse(struct books *books, unsigned slot, struct lane_cursor *cursor)
+{
+    struct found found;
+    if (find(books, slot, cursor->offset, store_slot(&books->store, slot)->posted, &found))
+        found.shared->outcome = OUTCOME_REFUSED;
+}
+
+void lane_confirm(struct books *books, const struct entry *entry)
+{
+    unsigned slot = entry->slot;
+    if (entry->count == 0 || !books->ledger->clients[slot].attached)
+        return;
+    uint64_t settled = books->ledger->clients[slot].settled;
+    if (entry->lane_offset < settled || lane_end(entry) > books->ledger->clients[slot].taken)
+        return; /* swept meanwhile; the room may hold other records by now */
+
+    enum log_id id = entry->target == RING_ALL ? LOG_BROADCAST : LOG_INBOX;
+    if (entry->channel_mask != CHANNEL_MASK_DAEMON)
+        books->ledger->counters.sent[id] += entry->count;
+    if (entry->lane_offset == settled) {
+        settle_from(books, slot, lane_end(entry));
+        return;
+    }
+    struct found found;
+    for (uint64_t offset = entry->lane_offset; find(books, slot, offset, lane_end(entry), &found);
+         offset += found.span)
+        found.shared->outcome = OUTCOME_CONFIRMED;
+    settle(books, slot);
+}
+
+bool lane_awaits(struct books *books, unsigned slot, int32_t rank)
+{
+    const struct ledger_client *client = &books->ledger->clients[slot];
+    if (!client->attached)
+        return false;
+    struct found found;
+    for (uint64_t offset = books->ledger->clients[slot].settled;
+         find(books, slot, offset, client->taken, &found); offset += found.span) {
+        if (is_open(&found.header) && found.header.to == rank)
+            return true;
+    }
+    return false;
+}
+
+void lane_review(struct books *books, unsigned slot)
+{
+    const struct ledger *ledger = books->ledger;
+    if (!ledger->clients[slot].attached)
+        return;
+    struct found found;
+    for (uint64_t offset = books->ledger->clients[slot].settled;
+         find(books, slot, offset, ledger->clients[slot].taken, &found); offset += found.span) {
+        if (!is_open(&found.header) || found.header.to == RING_ALL)
+            continue;
+        /* A target that has entered anew has forgotten what it delivered. */
+        int position = ledger_position(ledger, found.header.to);
+        if (position < 0 || ledger->members[position].since == ledger->view)
+            found.shared->outcome = OUTCOME_UNKNOWN;
+    }
+    settle(books, slot);
+}
+
+void lane_sweep(struct books *books, unsigned slot)
+{
+    const struct ledger_client *client = &books->ledger->clients[slot];
+    if (!client->attached)
+        return;
+    struct slot *shared = store_slot(&books->store, slot);
+    uint64_t posted = shared->posted;
+    uint64_t offset = client->settled;
+    struct found found;
+    for (; find(books, slot, offset, posted, &found); offset += found.span) {
+        if (is_open(&found.header))
+            found.shared->outcome = offset < client->taken ? OUTCOME_UNKNOWN : OUTCOME_REFUSED;
+    }
+    note_taken(books, slot, offset);
+    settle(books, slot);
+}
+
+bool lane_settled(const struct books *books, unsigned slot)
+{
+    const struct ledger_client *client = &books->ledger->clients[slot];
+    if (!client->attached || client->broken)
+        return true;
+    return client->settled >= store_slot(&books->store, slot)->posted;
+}

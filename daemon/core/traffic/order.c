@@ -1,0 +1,192 @@
+/* Type A: one order for all, by a token that goes round the ring. */
+#include "daemon/core/traffic/order.h"
+
+static struct log *broadcast_log(struct order *order)
+{
+    return &order->books->store.logs[LOG_BROADCAST];
+}
+
+static uint16_t one_less(uint16_t hops)
+{
+    return hops > 0 ? hops - 1 : 0;
+}
+
+void order_init(struct order *order, struct books *books, struct lane_cursor *cursors,
+                struct order_tuning tuning)
+{
+    const struct ledger *ledger = books->ledger;
+    bool first = ledger->self == 0;
+    *order = (struct order){
+        .books = books,
+        .cursors = cursors,
+        .tuning = tuning,
+        .filled = ledger->base,
+        .sent = ledger->base,
+        .stable = ledger->base,
+        .next_seq = ledger->next_seq,
+        .holder = first,
+        .greeting_hops = (uint16_t)(first ? 2 * ledger->count - 1 : 0),
+        .formed = ledger->count == 1,
+    };
+}
+
+static void stabilise(struct order *order, uint64_t stable, uint16_t hops)
+{
+    if (stable <= order->stable)
+        return;
+    order->stable = stable;
+    order->stable_hops = hops;
+    ledger_deliver(order->books, stable);
+}
+
+static bool may_append(struct order *order)
+{
+    if (!order->holder || order->filled - order->stable >= order->tuning.window_bytes ||
+        (order->want_hops > 0 && order->turn_bytes >= order->tuning.quantum_bytes))
+        return false;
+    uint64_t largest = sizeof(struct entry) + order->books->store.geometry.entry_bytes;
+    order->cramped = ledger_room(order->books, LOG_BROADCAST, order->filled) < largest;
+    return !order->cramped;
+}
+
+static void append(struct order *order, unsigned slot)
+{
+    struct books *books = order->books;
+    struct entry entry;
+    const void *body = lane_take(books, slot, &order->cursors[slot], RING_ALL,
+                                 (uint32_t)books->store.geometry.entry_bytes, &entry);
+    if (!body)
+        return;
+    entry.seq = order->next_seq;
+    order->next_seq += entry.user_count;
+    order->turn_bytes += entry_span(&entry);
+    order->filled = log_write_entry(broadcast_log(order), order->filled, &entry, body);
+    books->ledger->head = order->filled;
+}
+
+bool order_fill(struct order *order)
+{
+    const struct ledger *ledger = order->books->ledger;
+    uint64_t before = order->filled;
+    order->backlogged = false;
+
+    /* Clients take turns by the entry, so a small message passes a large one. The call ends after
+     * a quantum, so that sending overlaps appending. */
+    for (unsigned idle = 0; idle < ledger->client_limit;) {
+        unsigned slot = order->next_slot % ledger->client_limit;
+        if (lane_peek(order->books, slot, &order->cursors[slot]) != RING_ALL) {
+            idle++;
+        } else if (order->filled - before < order->tuning.quantum_bytes && may_append(order)) {
+            append(order, slot);
+            idle = 0;
+        } else {
+            order->backlogged = true;
+            break;
+        }
+        order->next_slot = slot + 1;
+    }
+    if (ledger->count == 1)
+        stabilise(order, order->filled, 0);
+    return order->filled != before;
+}
+
+size_t order_emit(struct order *order, unsigned char *frame, size_t capacity)
+{
+    const struct ledger *ledger = order->books->ledger;
+    struct order_frame header = {
+        .offset = order->sent - ledger->base,
+        .stable = order->stable - ledger->base,
+        .stable_hops = order->stable_hops,
+        .greeting_hops = order->greeting_hops,
+    };
+    uint64_t unsent = ledger->head - order->sent;
+    size_t size = MIN(unsent, capacity - sizeof header);
+
+    bool turn_over = !order->backlogged || order->turn_bytes >= order->tuning.quantum_bytes;
+    if (order->holder && order->want_hops > 0 && turn_over && size == unsent) {
+        header.token = 1;
+        order->holder = false;
+    }
+    /* A request follows the token round the ring, and cannot overtake it. */
+    if (!order->holder) {
+        bool ask = order->backlogged && !order->asked;
+        header.want_hops = ask ? (uint16_t)ledger->count : order->want_hops;
+        order->asked |= ask;
+        order->want_hops = 0;
+    }
+    if (size == 0 && header.stable_hops == 0 && header.want_hops == 0 && header.greeting_hops == 0)
+        return 0;
+
+    memcpy(frame, &header, sizeof header);
+    log_read(broadcast_log(order), order->sent, frame + sizeof header, size);
+    order->sent += size;
+    order->stable_hops = order->greeting_hops = 0;
+    return sizeof header + size;
+}
+
+static bool entry_valid(const struct order *order, const struct entry *entry)
+{
+    return (entry->kind == ENTRY_BATCH || entry->kind == ENTRY_PART) &&
+           entry->size <= order->books->store.geometry.entry_bytes && entry->target == RING_ALL &&
+           entry->slot < STORE_SLOTS_MAX && entry->seq == order->next_seq;
+}
+
+/* Move the head over the entries that have become whole. */
+static bool admit_entries(struct order *order)
+{
+    struct ledger *ledger = order->books->ledger;
+    int32_t right = ledger->members[ring_neighbour(ledger->count, ledger->self, SIDE_RIGHT)].rank;
+    uint64_t head = ledger->head;
+    uint64_t stable = order->stable;
+    while (order->filled - head >= sizeof(struct entry)) {
+        struct entry entry = log_entry(broadcast_log(order), head);
+        if (!entry_valid(order, &entry))
+            return false;
+        if (order->filled - head < entry_span(&entry))
+            break;
+        head += entry_span(&entry);
+        order->next_seq += entry.user_count;
+        /* This entry has been all round; so has everything that its origin held before it. */
+        if (entry.origin == right)
+            order->sent = stable = head;
+    }
+    ledger->head = head;
+    stabilise(order, stable, (uint16_t)(ledger->count - 1));
+    return true;
+}
+
+enum absorbed order_absorb(struct order *order, const unsigned char *frame, size_t size)
+{
+    const struct ledger *ledger = order->books->ledger;
+    struct order_frame header;
+    if (size < sizeof header)
+        return ABSORB_INVALID;
+    memcpy(&header, frame, sizeof header);
+    size -= sizeof header;
+    /* A frame of mere news may have been overtaken by this node's own appends. */
+    bool continues_log = size > 0 || header.token;
+    if (header.stable > ledger->head - ledger->base ||
+        (continues_log && (order->holder || header.offset != order->filled - ledger->base)))
+        return ABSORB_INVALID;
+
+    stabilise(order, ledger->base + header.stable, one_less(header.stable_hops));
+    order->cramped = ledger_room(order->books, LOG_BROADCAST, order->filled) < size;
+    if (order->cramped)
+        return ABSORB_LATER;
+    log_write(broadcast_log(order), order->filled, frame + sizeof header, size);
+    order->filled += size;
+    if (!admit_entries(order) || (header.token && order->filled != ledger->head))
+        return ABSORB_INVALID;
+
+    order->want_hops = MAX(order->want_hops, one_less(header.want_hops));
+    if (header.greeting_hops > 0) {
+        order->greeting_hops = one_less(header.greeting_hops);
+        order->formed = order->greeting_hops < ledger->count;
+    }
+    if (header.token) {
+        order->holder = true;
+        order->asked = false;
+        order->turn_bytes = 0;
+    }
+    return ABSORBED;
+}

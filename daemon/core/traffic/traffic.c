@@ -1,0 +1,63 @@
+/* Both message types together. */
+#include "daemon/core/traffic/traffic.h"
+
+bool traffic_resume(struct traffic *traffic)
+{
+    const struct ledger *ledger = traffic->books->ledger;
+    if (ledger->running && traffic->view != ledger->view) {
+        traffic->view = ledger->view;
+        memset(traffic->cursors, 0, sizeof traffic->cursors);
+        order_init(&traffic->order, traffic->books, traffic->cursors, traffic->tuning.order);
+        relay_close(&traffic->relay);
+        relay_init(&traffic->relay, traffic->books, traffic->cursors, traffic->tuning.relay);
+    }
+    return ledger->running;
+}
+
+bool traffic_fill(struct traffic *traffic)
+{
+    bool relayed = relay_fill(&traffic->relay);
+    return order_fill(&traffic->order) || relayed;
+}
+
+size_t traffic_emit(struct traffic *traffic, enum side side, enum frame_type type,
+                    unsigned char *frame, size_t capacity)
+{
+    if (type == FRAME_B)
+        return relay_emit(&traffic->relay, side, frame, capacity);
+    return side == SIDE_RIGHT ? order_emit(&traffic->order, frame, capacity) : 0;
+}
+
+enum absorbed traffic_absorb(struct traffic *traffic, uint64_t view, enum frame_type type,
+                             const unsigned char *frame, size_t size)
+{
+    const struct ledger *ledger = traffic->books->ledger;
+    if (view > ledger->view)
+        return ABSORB_LATER;
+    if (view < ledger->view || !ledger->running)
+        return ABSORBED;
+    return type == FRAME_A ? order_absorb(&traffic->order, frame, size)
+                           : relay_absorb(&traffic->relay, frame, size);
+}
+
+bool traffic_cramped(const struct traffic *traffic)
+{
+    return traffic->order.cramped || traffic->relay.arrived.size > 0;
+}
+
+bool traffic_drained(const struct traffic *traffic)
+{
+    const struct ledger *ledger = traffic->books->ledger;
+    if (!ledger->leaving || !relay_farewell_done(&traffic->relay))
+        return false;
+    for (unsigned i = 0; i < ledger->client_limit; i++) {
+        if (!lane_settled(traffic->books, i))
+            return false;
+    }
+    return true;
+}
+
+void traffic_close(struct traffic *traffic)
+{
+    relay_close(&traffic->relay);
+}

@@ -1,0 +1,122 @@
+/* Every IP connection of this process is taken for one of libfabric's. Its calls on those need no
+ * lock here: with one VCI, MPICH's own keeps them apart. */
+#include "daemon/engine/gate.h"
+
+#include <endian.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const _Atomic uint64_t *current_pass;
+
+/* By descriptor, the cookies of the sockets whose pass is still to be sent, or to be read. */
+static uint64_t dialled[GATE_DESCRIPTORS_MAX];
+static uint64_t accepted[GATE_DESCRIPTORS_MAX];
+
+void gate_open(const _Atomic uint64_t *pass)
+{
+    current_pass = pass;
+}
+
+/* Names a socket for good, while its descriptor's number is reused. 0 if there is none. */
+static uint64_t cookie_of(int fd)
+{
+    uint64_t cookie = 0;
+    getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){ sizeof cookie });
+    return cookie;
+}
+
+static bool note(uint64_t *cookies, int fd)
+{
+    if ((unsigned)fd >= GATE_DESCRIPTORS_MAX) {
+        errno = EMFILE;
+        return false;
+    }
+    dialled[fd] = accepted[fd] = 0;
+    cookies[fd] = cookie_of(fd);
+    return cookies[fd] != 0;
+}
+
+static bool is_noted(const uint64_t *cookies, int fd)
+{
+    return (unsigned)fd < GATE_DESCRIPTORS_MAX && cookies[fd] != 0 && cookies[fd] == cookie_of(fd);
+}
+
+int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
+{
+    sa_family_t family = addr.__sockaddr__->sa_family;
+    if ((family == AF_INET || family == AF_INET6) && !note(dialled, fd))
+        return -1;
+    return (int)syscall(SYS_connect, fd, addr.__sockaddr__, len);
+}
+
+/* The pass fits in a segment, and in the empty buffer of a new socket, so it is never cut. */
+ssize_t send(int fd, const void *buf, size_t n, int flags)
+{
+    if (is_noted(dialled, fd)) {
+        uint64_t pass = htole64(*current_pass);
+        if (sendto(fd, &pass, sizeof pass, flags | MSG_MORE, NULL, 0) < 0)
+            return -1;
+        dialled[fd] = 0;
+    }
+    return syscall(SYS_sendto, fd, buf, n, flags, NULL, 0);
+}
+
+/* libfabric accepts without limit, so a crowd could use up the descriptors that links and clients
+ * need. This hangs up on a connection that has shown no pass by the time that so many more have
+ * come. */
+int accept(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len)
+{
+    static struct arrival {
+        int fd;
+        uint64_t cookie;
+    } latest[GATE_STRANGERS_MAX];
+    static unsigned count;
+    int fresh = accept4(fd, addr, addr_len, 0);
+    if (fresh < 0)
+        return -1;
+    if (!note(accepted, fresh)) {
+        close(fresh);
+        return -1;
+    }
+    struct arrival *oldest = &latest[count++ % GATE_STRANGERS_MAX];
+    if (accepted[oldest->fd] == oldest->cookie && is_noted(accepted, oldest->fd))
+        shutdown(oldest->fd, SHUT_RDWR);
+    *oldest = (struct arrival){ fresh, accepted[fresh] };
+    return fresh;
+}
+
+/* When a connection ends in the middle of a frame, libfabric fails the receive with the socket's
+ * error, and MPICH aborts on any error but ECANCELED, whatever the error handler. So this gives
+ * every ending that name: the frame then arrives cut short, and costs only its link. */
+static ssize_t receive(int fd, void *buffer, size_t size, int flags)
+{
+    ssize_t count = syscall(SYS_recvfrom, fd, buffer, size, flags, NULL, NULL);
+    if (count > 0 || size == 0 || (count < 0 && (errno == EAGAIN || errno == EINTR)))
+        return count;
+    errno = ECANCELED;
+    return -1;
+}
+
+/* A connection has one try: at ECANCELED, libfabric closes it. */
+static bool shows_pass(int fd, int flags)
+{
+    uint64_t shown = 0;
+    ssize_t count = receive(fd, &shown, sizeof shown, flags & MSG_DONTWAIT);
+    if (count == sizeof shown && shown != 0 && le64toh(shown) == *current_pass) {
+        accepted[fd] = 0;
+        return true;
+    }
+    if (count > 0)
+        errno = ECANCELED;
+    return false;
+}
+
+ssize_t recv(int fd, void *buf, size_t n, int flags)
+{
+    if (is_noted(accepted, fd) && !shows_pass(fd, flags))
+        return -1;
+    return receive(fd, buf, n, flags);
+}

@@ -1,0 +1,79 @@
+/* ringd-engine: the only process of the daemon that calls MPI. The supervisor starts it with the
+ * descriptors in contract.h and the name to publish, and ends it with SIGKILL. */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/engine/fabric.h"
+#include "daemon/engine/gate.h"
+#include "daemon/engine/probe.h"
+#include "daemon/engine/worker.h"
+
+static void *map(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return NULL;
+    void *memory = mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+static int fail(int status, const char *reason)
+{
+    fprintf(stderr, "ringd-engine: %s\n", reason);
+    return status;
+}
+
+/* Returns an epoll descriptor that wakes for the doorbell and for libfabric, or -1. */
+static int make_alarm(void)
+{
+    int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    struct epoll_event event = { .events = EPOLLIN | EPOLLET, .data.fd = ENGINE_FD_DOORBELL };
+    bool made = epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ENGINE_FD_DOORBELL, &event) == 0 &&
+                fabric_watch(epoll_fd);
+    return made ? epoll_fd : -1;
+}
+
+int main(int argc, char **argv)
+{
+    struct board *board = argc == 2 ? map(ENGINE_FD_BOARD) : NULL;
+    void *store = board ? map(ENGINE_FD_STORE) : NULL;
+    if (!store)
+        return fail(2, "only ringd starts this program");
+    static struct books books;
+    books.ledger = (struct ledger *)(void *)board->ledger;
+    store_attach(&books.store, store);
+
+    /* If the supervisor is gone already, MPI_Init fails for want of its PMI server. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ GATE_DESCRIPTORS_MAX, GATE_DESCRIPTORS_MAX });
+
+    struct error error;
+    if (!getenv(ENGINE_PROVEN_VARIABLE) && probe_is_needed() && probe_run(&error) != 0)
+        return fail(ENGINE_EXIT_UNFIT, error.text);
+
+    gate_open(&board->pass);
+    int level = MPI_THREAD_SINGLE;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+    if (level != MPI_THREAD_MULTIPLE)
+        return fail(ENGINE_EXIT_UNFIT, "this MPICH lacks MPI_THREAD_MULTIPLE");
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+
+    static struct acceptor acceptor;
+    if (!acceptor_start(&acceptor, argv[1]))
+        return fail(ENGINE_EXIT_UNFIT, acceptor.job.failure);
+    struct engine_report ready = { .type = REPORT_READY };
+    int epoll_fd = make_alarm();
+    if (epoll_fd < 0 || !fabric_address(ready.text, sizeof ready.text))
+        return fail(ENGINE_EXIT_UNFIT, "this MPICH does not use libfabric's tcp provider");
+    worker_report(ready);
+    worker_run(board, &books, &acceptor, epoll_fd);
+}

@@ -1,0 +1,16 @@
+/* The worker thread: keeps receives posted on both links, and carries every message. */
+#ifndef DAEMON_ENGINE_WORKER_H
+#define DAEMON_ENGINE_WORKER_H
+
+#include <stdnoreturn.h>
+
+#include "daemon/engine/acceptor.h"
+
+/* Tell the supervisor. */
+void worker_report(struct engine_report report);
+
+/* Serve until the process is killed. `epoll_fd` wakes for the doorbell and for libfabric. */
+noreturn void worker_run(struct board *board, struct books *books, struct acceptor *acceptor,
+                         int epoll_fd);
+
+#endif

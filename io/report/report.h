@@ -1,0 +1,28 @@
+/* Reports on collective I/O, as "ringctl io" shows them. A report is the JSON object that
+ * docs/collective-io.md describes; whatever is missing from one reads as empty or zero. */
+#ifndef IO_REPORT_REPORT_H
+#define IO_REPORT_REPORT_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* Assemble a job's report from the values of `records`, with advice for each file. `marker` is what
+ * "ringctl run" stored when it started the job, or NULL. Returns NULL if memory runs out. */
+json_t *report_assemble(json_int_t job, json_t *marker, json_t *records);
+
+/* A new array of what the numbers in one file's record suggest. */
+json_t *report_advise(const json_t *file);
+
+/* A new array of who handled a byte, in each listed call. */
+json_t *report_find_offset(const json_t *report, int64_t offset);
+
+/* Tables and maps for a terminal. Unless `all` is set, long lists are cut short. */
+void report_write_text(FILE *out, const json_t *report, bool all);
+void report_write_offset(FILE *out, const json_t *report, int64_t offset);
+
+/* One page that needs no other file and runs no script. */
+void report_write_html(FILE *out, const json_t *report);
+
+#endif

@@ -1,0 +1,19 @@
+/* Noticing that a call has failed although MPI says otherwise: once a program's own error handler
+ * for files has run, MPICH returns MPI_SUCCESS. */
+#ifndef IO_TRACE_HANDLERS_H
+#define IO_TRACE_HANDLERS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Both the C and the Fortran kind of handler take at most three words. */
+typedef void handler_function(uintptr_t file, uintptr_t code, ...);
+
+/* Whether this thread is in a call on a file that has not failed yet. Its wrapper sets this. */
+extern _Thread_local bool call_under_way;
+
+/* A function that ends the call under way as failed, and then calls `handler`, which may close the
+ * file or never return. Beyond 8 different handlers, or for NULL, it is `handler` itself. */
+handler_function *handlers_relay(handler_function *handler);
+
+#endif

@@ -1,0 +1,38 @@
+/* Starting one of a job's processes, and ending all that descend from the agent. */
+#ifndef JOBS_AGENT_LAUNCH_H
+#define JOBS_AGENT_LAUNCH_H
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "jobs/protocol/fields.h"
+#include "lib/base/error.h"
+
+/* A process's descriptors, by the numbers that it sees. */
+enum {
+    LAUNCH_STDIN,
+    LAUNCH_STDOUT,
+    LAUNCH_STDERR,
+    LAUNCH_PMI,
+    LAUNCH_STREAMS,
+};
+
+struct launched {
+    pid_t pid;               /* also of its session and process group */
+    int fds[LAUNCH_STREAMS]; /* the agent's ends, non-blocking; -1 for those it was not given */
+    char path[PATH_MAX];     /* of its program */
+};
+
+/* Prepare the agent to own a job: leave the daemon's session, and adopt orphans. */
+void launch_prepare(void);
+
+/* Start what the fields of an AGENT_START frame describe; `copied` is the copied program or NULL.
+ * Returns 0, or with an error the status that a shell would give: 127 if the program is missing,
+ * and otherwise 126. */
+int launch_process(const struct bytes *fields, const char *copied, struct launched *out,
+                   struct error *error);
+
+/* Kill and collect every descendant, whatever session it has moved to. */
+void launch_kill_descendants(void);
+
+#endif

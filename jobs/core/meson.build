@@ -1,0 +1,4 @@
+hosts = declare_dependency(
+  link_with: static_library('hosts', 'hostfile.c', 'placement.c',
+    dependencies: base, pic: true, gnu_symbol_visibility: 'hidden'),
+  dependencies: base)

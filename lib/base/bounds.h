@@ -1,0 +1,22 @@
+/* The sizes that the protocol is built for. */
+#ifndef BASE_BOUNDS_H
+#define BASE_BOUNDS_H
+
+enum {
+    MEMBERS_MAX = 256, /* nodes in the ring at one time */
+    ROSTER_MAX = 512,  /* members and absent nodes together */
+};
+
+enum side {
+    SIDE_LEFT,
+    SIDE_RIGHT,
+    SIDE_COUNT,
+};
+
+/* The position next to `position` in a ring of `count`. */
+static inline unsigned ring_neighbour(unsigned count, unsigned position, enum side side)
+{
+    return (position + (side == SIDE_RIGHT ? 1 : count - 1)) % count;
+}
+
+#endif

@@ -1,0 +1,87 @@
+/* Small files, read whole and replaced atomically. */
+#include "lib/base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/text.h"
+
+char *file_read(const char *path, size_t max_bytes, size_t *size, struct stat *status)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return NULL;
+    char *bytes = must(malloc(max_bytes + 2));
+    *size = fread(bytes, 1, max_bytes + 1, file);
+    bytes[*size] = '\0';
+    int failure = *size > max_bytes ? EFBIG : 0;
+    if (ferror(file) || (status && fstat(fileno(file), status) != 0))
+        failure = errno;
+    fclose(file);
+    if (failure == 0)
+        return bytes;
+    free(bytes);
+    errno = failure;
+    return NULL;
+}
+
+/* Closes `fd`, which may be -1 from a failed open(). */
+static int write_and_sync(int fd, const char *bytes, size_t size)
+{
+    if (fd < 0)
+        return -1;
+    ssize_t written = 0;
+    for (; size > 0 && (written = write(fd, bytes, size)) > 0; size -= (size_t)written)
+        bytes += written;
+    int result = written < 0 ? -1 : fsync(fd);
+    int failure = errno;
+    close(fd);
+    errno = failure;
+    return result;
+}
+
+int file_replace(const char *path, const void *bytes, size_t size)
+{
+    char draft[PATH_MAX] = "";
+    text_append(draft, sizeof draft, "%s.new", path);
+    unlink(draft);
+    if (write_and_sync(open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), bytes, size) !=
+            0 ||
+        rename(draft, path) != 0) {
+        int failure = errno;
+        unlink(draft);
+        errno = failure;
+        return -1;
+    }
+    return write_and_sync(open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC), NULL, 0);
+}
+
+int file_make_directory(const char *path, mode_t mode)
+{
+    char partial[PATH_MAX];
+    text_copy(partial, sizeof partial, path);
+    for (char *slash = strchr(partial, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (slash[1] != '\0')
+            mkdir(partial, 0755); /* a failure that matters shows in the last step */
+        *slash = '/';
+    }
+    return mkdir(path, mode) == 0 || errno == EEXIST ? 0 : -1;
+}
+
+int file_make_parent(const char *path, mode_t mode)
+{
+    char copy[PATH_MAX];
+    text_copy(copy, sizeof copy, path);
+    return file_make_directory(dirname(copy), mode);
+}
+
+char *file_skip_bom(char *text)
+{
+    return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+}

@@ -1,0 +1,25 @@
+/* Small files, read whole and replaced atomically. */
+#ifndef BASE_FILE_H
+#define BASE_FILE_H
+
+#include <stddef.h>
+#include <sys/stat.h>
+
+/* Read a file of at most `max_bytes`, and add a NUL. Returns memory to free(), or NULL with errno
+ * set: EFBIG if the file is longer. `status` may be NULL. */
+char *file_read(const char *path, size_t max_bytes, size_t *size, struct stat *status);
+
+/* Replace a file with one that only its owner can read, so that a crash leaves either the old or
+ * the new. Returns 0 once it is on disk, or -1 with errno set. */
+int file_replace(const char *path, const void *bytes, size_t size);
+
+/* Make a directory and its parents, as far as they are missing. Returns 0, or -1 with errno set. */
+int file_make_directory(const char *path, mode_t mode);
+
+/* The same, for the directory that is to hold a file. */
+int file_make_parent(const char *path, mode_t mode);
+
+/* Text after its UTF-8 byte-order mark, if it has one. */
+char *file_skip_bom(char *text);
+
+#endif

@@ -1,0 +1,26 @@
+/* The fields of a JSON object. One that is absent, or of another type, reads as "" or 0. */
+#ifndef BASE_OBJECT_H
+#define BASE_OBJECT_H
+
+#include <jansson.h>
+#include <stdint.h>
+
+static inline const char *text_at(const json_t *object, const char *field)
+{
+    const char *text = json_string_value(json_object_get(object, field));
+    return text != NULL ? text : "";
+}
+
+static inline long long number_at(const json_t *object, const char *field)
+{
+    return json_integer_value(json_object_get(object, field));
+}
+
+/* A negative number reads as 0 too. */
+static inline uint64_t unsigned_at(const json_t *object, const char *field)
+{
+    long long number = number_at(object, field);
+    return number > 0 ? (uint64_t)number : 0;
+}
+
+#endif

@@ -1,0 +1,45 @@
+/* Putting any bytes into JSON. */
+#include "lib/base/utf8.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The length of the UTF-8 character at `bytes`, or 0. Jansson is the judge of what is valid. */
+static size_t character_length(const char *bytes)
+{
+    size_t most = strnlen(bytes, 4);
+    for (size_t length = 1; length <= most; length++) {
+        json_t *character = json_stringn(bytes, length);
+        bool valid = character != NULL;
+        json_decref(character);
+        if (valid)
+            return length;
+    }
+    return 0;
+}
+
+json_t *utf8_json_string(const char *bytes)
+{
+    json_t *text = json_string(bytes);
+    if (text != NULL)
+        return text;
+    char *escaped = malloc(4 * strlen(bytes) + 1);
+    if (escaped == NULL)
+        return NULL;
+    size_t used = 0;
+    while (*bytes != '\0') {
+        size_t length = character_length(bytes);
+        if (length == 0) {
+            used += (size_t)snprintf(escaped + used, 5, "\\x%02x", (unsigned char)*bytes++);
+        } else {
+            memcpy(escaped + used, bytes, length);
+            used += length;
+            bytes += length;
+        }
+    }
+    text = json_stringn(escaped, used);
+    free(escaped);
+    return text;
+}

@@ -1,4 +1,0 @@
-hosts = declare_dependency(
-  link_with: static_library('hosts', 'hostfile.c', 'placement.c',
-    dependencies: common, pic: true, gnu_symbol_visibility: 'hidden'),
-  dependencies: common)
