@@ -52,19 +52,17 @@ struct ring_client *ctl_connect(void)
     return client;
 }
 
-json_t *ctl_ask_within(json_t *request, int timeout_ms)
+json_t *ctl_ask_within(const struct request *request, int timeout_ms)
 {
     struct ring_client *client = ctl_connect();
     json_t *answer = NULL;
-    if (!client)
-        json_decref(request);
-    else if (ring_request(client, request, timeout_ms, &answer) != 0)
+    if (client && ring_request(client, request, timeout_ms, &answer) != 0)
         ctl_fail("%s", ring_error_text());
     ring_close(client);
     return answer;
 }
 
-json_t *ctl_ask(json_t *request)
+json_t *ctl_ask(const struct request *request)
 {
     return ctl_ask_within(request, CTL_REQUEST_TIMEOUT_MS);
 }

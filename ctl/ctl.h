@@ -45,10 +45,10 @@ bool ctl_only_json_option(int argc, char **argv);
 /* Connect to the daemon. Returns NULL after reporting why not. */
 struct ring_client *ctl_connect(void);
 
-/* Connect, make one request (whose reference is taken) and disconnect. Returns the answer, or
+/* Connect, make one request and disconnect. Returns the answer, or
  * NULL after reporting why there is none. */
-json_t *ctl_ask(json_t *request);
-json_t *ctl_ask_within(json_t *request, int timeout_ms);
+json_t *ctl_ask(const struct request *request);
+json_t *ctl_ask_within(const struct request *request, int timeout_ms);
 
 /* The member that a NODE argument, a rank or a name in any letter case, stands for. Returns NULL
  * after reporting it with the members that there are. */

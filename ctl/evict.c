@@ -1,6 +1,7 @@
 /* ringctl evict */
 #include "ctl/commands.h"
 #include "lib/base/object.h"
+#include "lib/base/utf8.h"
 
 static int run(int argc, char **argv)
 {
@@ -13,12 +14,10 @@ static int run(int argc, char **argv)
     bool json = false;
     for (int option; (option = ctl_option(argc, argv, "", options)) != -1;)
         *(option == 'f' ? &force : &json) = true;
-    json_t *node = optind == argc - 1 ? json_string(argv[optind]) : NULL;
-    if (!node)
+    if (optind != argc - 1 || !utf8_valid(argv[optind]))
         return ctl_usage("name one node");
 
-    json_t *evicted =
-        ctl_ask(json_pack("{s:s, s:o, s:b}", "op", "evict", "node", node, "force", force));
+    json_t *evicted = ctl_ask(REQUEST(REQUEST_EVICT, .node = argv[optind], .force = force));
     if (!evicted)
         return CTL_FAILED;
     if (json)

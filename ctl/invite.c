@@ -6,7 +6,7 @@
 static int run(int argc, char **argv)
 {
     bool json = ctl_only_json_option(argc, argv);
-    json_t *invite = ctl_ask(json_pack("{s:s}", "op", "invite"));
+    json_t *invite = ctl_ask(REQUEST(REQUEST_INVITE));
     if (!invite)
         return CTL_FAILED;
     char command[256] = "";

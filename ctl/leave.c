@@ -6,7 +6,7 @@ static int run(int argc, char **argv)
 {
     bool json = ctl_only_json_option(argc, argv);
     /* The daemon bounds each step of leaving. */
-    json_t *left = ctl_ask_within(json_pack("{s:s}", "op", "leave"), RING_FOREVER);
+    json_t *left = ctl_ask_within(REQUEST(REQUEST_LEAVE), RING_FOREVER);
     if (!left)
         return CTL_FAILED;
     if (json)

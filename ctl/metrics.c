@@ -140,7 +140,7 @@ static void print_families(const json_t *families)
 static int run(int argc, char **argv)
 {
     bool json = ctl_only_json_option(argc, argv);
-    json_t *status = ctl_ask(json_pack("{s:s}", "op", "status"));
+    json_t *status = ctl_ask(REQUEST(REQUEST_STATUS));
     int result = status ? CTL_DONE : CTL_FAILED;
     json_t *report = json_pack("{s:o}", "metrics", collect(status));
     if (json)

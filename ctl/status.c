@@ -114,7 +114,7 @@ static void print_traffic(const json_t *status)
 static int run(int argc, char **argv)
 {
     bool json = ctl_only_json_option(argc, argv);
-    json_t *status = ctl_ask(json_pack("{s:s}", "op", "status"));
+    json_t *status = ctl_ask(REQUEST(REQUEST_STATUS));
     if (!status)
         return CTL_FAILED;
     if (json) {

@@ -21,7 +21,7 @@ static int await_members(uint64_t count, uint64_t deadline_ms, json_t **status)
         int left_ms = clock_left_ms(deadline_ms);
         int result = ring_connect(ctl_socket(), &client);
         if (result == 0)
-            result = ring_request(client, json_pack("{s:s, s:I}", "op", "wait", "members", count),
+            result = ring_request(client, REQUEST(REQUEST_WAIT, .members = (int64_t)count),
                                   left_ms < 0 ? left_ms : MAX(left_ms, LEAST_ANSWER_MS), status);
         ring_close(client);
         bool starting = result == RING_ENODAEMON || result == RING_ECLOSED ||
@@ -58,7 +58,7 @@ static int run(int argc, char **argv)
     int result = await_members(count, clock_deadline_ms(timeout_ms), &status);
     if (result != 0 && result != RING_ETIMEOUT)
         return ctl_fail("%s", ring_error_text());
-    if (result == RING_ETIMEOUT && (status = ctl_ask(json_pack("{s:s}", "op", "status"))))
+    if (result == RING_ETIMEOUT && (status = ctl_ask(REQUEST(REQUEST_STATUS))))
         ctl_fail("timed out waiting for a ring of %ju: %s is %s", (uintmax_t)count,
                  text_at(status, "name"), text_at(status, "detail"));
     if (json && status)

@@ -127,7 +127,7 @@ struct job_node {
 struct job {
     struct job_spec spec;
     uint64_t number;
-    struct ring_client *client; /* for requests; the job's tied registry entries hang on it */
+    struct ring_client *client; /* for requests; the job's owned registry entries hang on it */
     struct ring_client *events;
     int signals;
     struct poller poller;

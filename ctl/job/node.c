@@ -19,7 +19,7 @@ struct job_node *node_get(struct job *job, const struct ring_member *member, str
             return node;
     }
     int fd;
-    json_t *request = json_pack("{ss si}", "op", "tunnel", "rank", member->rank);
+    const struct request *request = REQUEST(REQUEST_TUNNEL, .rank = member->rank);
     if (ring_request_fds(job->client, request, CTL_REQUEST_TIMEOUT_MS, NULL, &fd, 1) < 0) {
         error_set(error, "cannot reach node %s: %s", member->name, ring_error_text());
         return NULL;
@@ -166,8 +166,7 @@ static void take_frame(struct job_node *node, const struct frame *frame)
 static void check_own_node(struct job *job)
 {
     json_t *status;
-    if (ring_request(job->client, json_pack("{ss}", "op", "status"), CTL_REQUEST_TIMEOUT_MS,
-                     &status) < 0)
+    if (ring_request(job->client, REQUEST(REQUEST_STATUS), CTL_REQUEST_TIMEOUT_MS, &status) < 0)
         job_abort(job, CTL_FAILED, "lost the daemon on this node: %s", ring_error_text());
     else if (!json_is_true(json_object_get(status, "quorate")) ||
              strcmp(text_at(status, "state"), "leaving") == 0)

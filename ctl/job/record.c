@@ -93,7 +93,7 @@ static int put(struct job *job, bool live)
     char key[RECORD_KEY_SIZE];
     record_key(job->number, live, key);
     return ring_registry_put(job->client, key, json_incref(job->record),
-                             live ? 0 : RING_REGISTRY_DURABLE);
+                             live ? 0 : RING_REGISTRY_HISTORY);
 }
 
 int record_launch(struct job *job, const struct job_world *world, struct error *error)
@@ -115,7 +115,7 @@ int record_tracing(struct job *job, struct error *error)
     json_t *marker =
         json_pack("{si sI ss? so}", "version", IO_RECORD_VERSION, "job", (json_int_t)job->number,
                   "name", job->spec.name, "program", utf8_json_string(job->spec.argv[0]));
-    if (ring_registry_put(job->client, key, marker, RING_REGISTRY_DURABLE) != 0)
+    if (ring_registry_put(job->client, key, marker, RING_REGISTRY_HISTORY) != 0)
         return error_set(error, "cannot begin the I/O report: %s", ring_error_text());
     return 0;
 }
@@ -160,18 +160,18 @@ static json_t *choose_record(const json_t *entries, uint64_t number)
 {
     char key[RECORD_KEY_SIZE];
     record_key(number, false, key);
-    json_t *durable = json_object_get(entries, key);
+    json_t *history = json_object_get(entries, key);
     record_key(number, true, key);
     json_t *live = json_object_get(entries, key);
-    if (durable != NULL && !record_is_running(durable))
-        return durable;
+    if (history != NULL && !record_is_running(history))
+        return history;
     if (live != NULL)
         return live;
-    json_object_set_new(durable, "state", json_string("lost"));
-    json_object_set_new(durable, "reason",
+    json_object_set_new(history, "state", json_string("lost"));
+    json_object_set_new(history, "reason",
                         json_sprintf("its ringctl on %s vanished, or that node left the ring",
-                                     text_at(durable, "origin")));
-    return durable;
+                                     text_at(history, "origin")));
+    return history;
 }
 
 json_t *record_list(struct ring_client *client, uint64_t *revision)

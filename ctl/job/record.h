@@ -1,4 +1,4 @@
-/* Jobs in the registry. "job/N" is a durable record, and "job/N/live" a copy that is tied to the
+/* Jobs in the registry. "job/N" is a history record, and "job/N/live" a copy that is owned by the
  * coordinator; so a record that says "running" and has no such copy has lost its coordinator. */
 #ifndef CTL_JOB_RECORD_H
 #define CTL_JOB_RECORD_H

@@ -85,8 +85,7 @@ json_t *survey_take(void)
     if (ring_connect(ctl_socket(), &client) != 0)
         return NULL;
     json_t *survey = NULL;
-    if (ring_request(client, json_pack("{s:s}", "op", "status"), CTL_REQUEST_TIMEOUT_MS, &status) ==
-        0)
+    if (ring_request(client, REQUEST(REQUEST_STATUS), CTL_REQUEST_TIMEOUT_MS, &status) == 0)
         survey = json_pack("{s:o, s:{}, s:[]}", "status", status, "answers", "jobs");
     if (survey && json_is_true(json_object_get(status, "quorate"))) {
         list_running_jobs(client, json_object_get(survey, "jobs"));

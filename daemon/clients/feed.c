@@ -61,7 +61,7 @@ void feed_drain(struct node *node)
     while ((result = reader_next(&feed->reader, &event)) == 0)
         node_hear(node, &event);
     if (result != RING_ETIMEOUT)
-        node_fail(node, "cannot read this node's own log of messages (code %d)", result);
+        node_fail(node, "cannot read this node's own spool of messages (code %d)", result);
     post_waiting(node);
 }
 
@@ -79,7 +79,7 @@ void feed_open(struct node *node)
 {
     struct feed *feed = &node->feed;
     feed->slot = (unsigned)memory_attach(node);
-    struct books *books = memory_lock(node);
+    struct memory *books = memory_lock(node);
     ledger_subscribe(books, feed->slot, CHANNEL_MASK_DAEMON, false);
     memory_unlock(node);
     sender_init(&feed->sender, &books->store, feed->slot);

@@ -26,10 +26,10 @@ static void *make_shared(const char *name, size_t size, int *fd)
 
 int memory_open(struct node *node, struct error *error)
 {
-    struct memory *memory = &node->memory;
+    struct slots *memory = &node->memory;
     struct store_geometry geometry = {
-        /* Beyond what is retained, a log holds what is still on its way round. */
-        .log_bytes = node->config.retain_mib * MIB + 2 * ORDER_WINDOW_BYTES,
+        /* Beyond what is retained, a spool holds what is still on its way round. */
+        .spool_bytes = node->config.retain_mib * MIB + 2 * ORDER_WINDOW_BYTES,
         .lane_bytes = roundup(RECORD_SPAN_MAX, 4 * KIB),
         .lane_hot_bytes = 2 * ORDER_WINDOW_BYTES,
         .entry_bytes = 128 * KIB,
@@ -38,7 +38,7 @@ int memory_open(struct node *node, struct error *error)
     };
     void *store = make_shared("ringd-store", store_slot_offset(&geometry, geometry.slot_count),
                               &memory->store_fd);
-    struct board *board =
+    struct engine_shared *board =
         make_shared("ringd-board", sizeof *board + ledger_size(MEMBERS_MAX), &memory->board_fd);
     memory->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (!store || !board || memory->doorbell < 0)
@@ -63,7 +63,7 @@ int memory_open(struct node *node, struct error *error)
     return 0;
 }
 
-struct books *memory_lock(struct node *node)
+struct memory *memory_lock(struct node *node)
 {
     pthread_mutex_t *lock = &node->memory.board->lock;
     struct timespec deadline;
@@ -86,14 +86,14 @@ struct books *memory_lock(struct node *node)
 
 static void ring_bell(void *context, unsigned slot)
 {
-    const struct memory *memory = context;
+    const struct slots *memory = context;
     if (memory->slots[slot].bell >= 0)
         eventfd_write(memory->slots[slot].bell, 1);
 }
 
 void memory_unlock(struct node *node)
 {
-    struct memory *memory = &node->memory;
+    struct slots *memory = &node->memory;
     ledger_wake_clients(&memory->books, ring_bell, memory);
     pthread_mutex_unlock(&memory->board->lock);
 }
@@ -101,8 +101,8 @@ void memory_unlock(struct node *node)
 /* The lock is held. */
 static void free_orphans(struct node *node)
 {
-    struct memory *memory = &node->memory;
-    struct books *books = &memory->books;
+    struct slots *memory = &node->memory;
+    struct memory *books = &memory->books;
     if (!books->store.header->accepting)
         handover_sweep(books);
     for (unsigned i = 0; i < books->ledger->client_limit; i++) {
@@ -119,7 +119,7 @@ int memory_attach(struct node *node)
     int bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (bell < 0)
         return -1;
-    struct books *books = memory_lock(node);
+    struct memory *books = memory_lock(node);
     free_orphans(node);
     int slot = ledger_attach(books);
     memory_unlock(node);
@@ -137,7 +137,7 @@ void memory_detach(struct node *node, unsigned slot)
     close(node->memory.slots[slot].bell);
     node->memory.slots[slot] = (struct slot_use){ .bell = -1, .orphaned = true };
     engine_send_bell(node, slot);
-    struct books *books = memory_lock(node);
+    struct memory *books = memory_lock(node);
     books->ledger->clients[slot].awaited = false;
     books->ledger->clients[slot].interest = 0;
     free_orphans(node);
@@ -149,18 +149,18 @@ void memory_detach(struct node *node, unsigned slot)
  * its place is overwritten it has lost nothing, and otherwise its next read is an overrun. */
 static void judge_subscriber(struct node *node, unsigned slot, uint64_t elapsed_ms)
 {
-    struct books *books = &node->memory.books;
+    struct memory *books = &node->memory.books;
     struct slot_use *use = &node->memory.slots[slot];
     struct ledger_client *client = &books->ledger->clients[slot];
     const struct slot *shared = store_slot(&books->store, slot);
     uint64_t read_sum =
-        shared->read[LOG_BROADCAST] + shared->read[LOG_INBOX] + shared->messages_read;
+        shared->read[SPOOL_BROADCAST] + shared->read[SPOOL_INBOX] + shared->messages_read;
     uint64_t backlog = ledger_backlog(books, slot);
-    uint64_t log_bytes = books->store.geometry.log_bytes;
+    uint64_t spool_bytes = books->store.geometry.spool_bytes;
     if (read_sum != use->read_sum || backlog == 0) {
         use->read_sum = read_sum;
         use->stuck_ms = 0;
-        client->awaited |= backlog < log_bytes / 2;
+        client->awaited |= backlog < spool_bytes / 2;
     } else if (backlog > ledger_lazy_bytes(books)) {
         use->stuck_ms += elapsed_ms;
     }
@@ -173,7 +173,7 @@ static void judge_subscriber(struct node *node, unsigned slot, uint64_t elapsed_
 
 void memory_tick(struct node *node, uint64_t elapsed_ms)
 {
-    struct books *books = memory_lock(node);
+    struct memory *books = memory_lock(node);
     free_orphans(node);
     for (unsigned i = 0; i < books->ledger->client_limit; i++) {
         if (books->ledger->clients[i].interest != 0 && i != node->feed.slot)

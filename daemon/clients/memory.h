@@ -14,12 +14,12 @@ struct slot_use {
     uint64_t stuck_ms;
 };
 
-struct memory {
+struct slots {
     int store_fd;
     int board_fd;
     int doorbell;
-    struct board *board;
-    struct books books;
+    struct engine_shared *board;
+    struct memory books;
     struct slot_use slots[STORE_SLOTS_MAX];
 };
 
@@ -27,7 +27,7 @@ int memory_open(struct node *node, struct error *error);
 
 /* Take the board's lock. An engine that will not give it up is killed, so this always succeeds.
  * Unlocking wakes the clients that have had news meanwhile. */
-struct books *memory_lock(struct node *node);
+struct memory *memory_lock(struct node *node);
 void memory_unlock(struct node *node);
 
 /* Give out a slot with a new bell. Returns it, or -1 if there is none. */

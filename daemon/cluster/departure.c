@@ -43,7 +43,7 @@ static bool is_held(const struct node *node)
 
 static void begin_draining(struct node *node)
 {
-    struct books *books = memory_lock(node);
+    struct memory *books = memory_lock(node);
     books->ledger->leaving = true;
     books->store.header->accepting = 0;
     memory_unlock(node);
@@ -64,7 +64,8 @@ static void forget_ring(struct node *node)
     struct error error;
     node->identity.id = random_id();
     node->identity.departed = true;
-    if (state_save(node->config.state_dir, &node->identity, &(struct durable){ 0 }, &error) != 0)
+    if (state_save(node->config.state_dir, &node->identity, &(struct saved_state){ 0 }, &error) !=
+        0)
         node_fail(node, "%s", error.text);
 }
 

@@ -219,7 +219,7 @@ int engine_start(struct node *node, struct error *error)
 {
     static const struct stream_events pmi_events = { on_pmi_input, NULL, on_pmi_closed };
     struct engine *engine = &node->engine;
-    struct memory *memory = &node->memory;
+    struct slots *memory = &node->memory;
     int commands[2];
     int pmi[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, commands) != 0 ||

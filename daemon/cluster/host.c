@@ -17,12 +17,12 @@ static void send_message(void *context, uint64_t id, const char *address,
 
 /* A promise that is not on disk must not be given, so the daemon ends here and now. To the ring
  * that is a crash, which it survives. */
-static void save(void *context, const struct durable *durable)
+static void save(void *context, const struct saved_state *saved)
 {
     struct node *node = context;
     struct error error;
     node->identity.departed = false; /* only a node that has been admitted has anything to save */
-    if (state_save(node->config.state_dir, &node->identity, durable, &error) != 0) {
+    if (state_save(node->config.state_dir, &node->identity, saved, &error) != 0) {
         log_say(LOG_ERR, "%s", error.text);
         _exit(1);
     }
@@ -38,7 +38,7 @@ static struct holding freeze(void *context)
 static void install(void *context, const struct handover *handover)
 {
     struct node *node = context;
-    struct books *books = memory_lock(node);
+    struct memory *books = memory_lock(node);
     handover_apply(books, handover);
     bool continues = handover->position >= 0 && handover->follows;
     if (!continues && node->departure.step == DEPARTURE_NONE)
@@ -73,10 +73,10 @@ static void notice(void *context, enum notice notice, uint64_t peer, int detail)
     }
 }
 
-void host_init(struct node *node, struct durable durable)
+void host_init(struct node *node, struct saved_state saved)
 {
     struct membership_host host = { node, send_message, save, freeze, install, reaches, notice };
     struct membership_timing timing = { node->config.heartbeat_ms,
                                         node->config.failure_timeout_ms };
-    membership_init(&node->membership, &host, timing, &node->self, durable, clock_now_ms());
+    membership_init(&node->membership, &host, timing, &node->self, saved, clock_now_ms());
 }

@@ -5,6 +5,6 @@
 #include "daemon/supervisor/node.h"
 
 /* Set up node->membership with the saved state, whose references it takes. */
-void host_init(struct node *node, struct durable durable);
+void host_init(struct node *node, struct saved_state saved);
 
 #endif

@@ -250,7 +250,7 @@ void join_refused(struct node *node, uint64_t peer, enum refusal refusal)
     } else if (refusal == REFUSAL_RING_FULL && !node_view(node)) {
         node_fail(node,
                   "the ring is full: it holds %d members, and %d nodes in all; evict one first",
-                  MEMBERS_MAX, ROSTER_MAX);
+                  MEMBERS_MAX, NODES_MAX);
     } else if (node->join.count > 0 && peer == node->join.contact) {
         move_on(node, "it is not in a working ring", false);
     }

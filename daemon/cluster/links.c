@@ -92,7 +92,7 @@ void links_plan(struct node *node, const struct handover *handover)
     links->own_engine = count > 0 ? view->nodes[position].engine : 0;
     count_troubles(node);
 
-    struct board *board = node->memory.board;
+    struct engine_shared *board = node->memory.board;
     board->links[SIDE_RIGHT] = links->plans[SIDE_RIGHT].name;
     board->links[SIDE_LEFT] = links->plans[count == 2 ? SIDE_RIGHT : SIDE_LEFT].name;
     board->links_revision++;

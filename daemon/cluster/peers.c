@@ -11,7 +11,7 @@
 #include "lib/base/text.h"
 
 enum {
-    PEERS_MAX = 2 * ROSTER_MAX,
+    PEERS_MAX = 2 * NODES_MAX,
     IDLE_TIMEOUTS = 3, /* failure timeouts of silence after which a connection is closed */
 };
 

@@ -9,7 +9,7 @@
 
 struct replica {
     struct registry *registry;
-    json_t *owners;         /* the ids of clients that have tied entries: whether each has gone */
+    json_t *owners;         /* the ids of clients that have owned entries: whether each has gone */
     sd_event_source *alarm; /* for the earliest deadline of a wait */
 };
 

@@ -66,24 +66,24 @@ static bool read_view(json_t *state, const char *field, struct view **view)
     return *view || !json;
 }
 
-static bool read_fields(json_t *state, struct identity *identity, struct durable *durable)
+static bool read_fields(json_t *state, struct identity *identity, struct saved_state *saved)
 {
     identity->id = unsigned_at(state, "id");
     identity->incarnation = unsigned_at(state, "incarnation");
     identity->departed = json_is_true(json_object_get(state, "departed"));
-    durable->promised = unsigned_at(state, "promised");
-    durable->accepted_ballot = unsigned_at(state, "accepted_ballot");
+    saved->promised = unsigned_at(state, "promised");
+    saved->accepted_ballot = unsigned_at(state, "accepted_ballot");
     return identity->id != 0 &&
            text_copy(identity->name, sizeof identity->name, text_at(state, "name")) &&
-           node_name_valid(identity->name) && read_view(state, "view", &durable->view) &&
-           read_view(state, "accepted", &durable->accepted);
+           node_name_valid(identity->name) && read_view(state, "view", &saved->view) &&
+           read_view(state, "accepted", &saved->accepted);
 }
 
-int state_parse(const char *text, size_t size, struct identity *identity, struct durable *durable,
+int state_parse(const char *text, size_t size, struct identity *identity, struct saved_state *saved,
                 struct error *error)
 {
     *identity = (struct identity){ 0 };
-    *durable = (struct durable){ 0 };
+    *saved = (struct saved_state){ 0 };
     json_t *file = json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL);
     json_t *state = json_object_get(file, "state");
     uint64_t format = unsigned_at(file, "format");
@@ -97,43 +97,43 @@ int state_parse(const char *text, size_t size, struct identity *identity, struct
             error_set(error, "it has format %ju, from a newer ringd than this; install that one",
                       (uintmax_t)format);
     else if (format == 0 || strcmp(expected, text_at(file, "checksum")) != 0 ||
-             !read_fields(state, identity, durable))
+             !read_fields(state, identity, saved))
         result =
             error_set(error, "it is damaged. To replace this node, run \"ringctl evict\" for it on "
                              "a member, delete the file, and start with --join");
     json_decref(file);
     if (result != 0) {
-        view_assign(&durable->view, NULL);
-        view_assign(&durable->accepted, NULL);
+        view_assign(&saved->view, NULL);
+        view_assign(&saved->accepted, NULL);
     }
     return result;
 }
 
-int state_load(const char *directory, struct identity *identity, struct durable *durable,
+int state_load(const char *directory, struct identity *identity, struct saved_state *saved,
                struct error *error)
 {
     *identity = (struct identity){ 0 };
-    *durable = (struct durable){ 0 };
+    *saved = (struct saved_state){ 0 };
     char path[PATH_MAX];
     size_t size;
     char *text = file_read(path_in(path, directory, "state.json"), STATE_FILE_MAX, &size, NULL);
     if (!text && errno == ENOENT)
         return 0;
-    int result = text ? state_parse(text, size, identity, durable, error)
+    int result = text ? state_parse(text, size, identity, saved, error)
                       : error_set(error, "%s", strerror(errno));
     free(text);
     return result == 0 ? 0 : error_wrap(error, "cannot use the state file %s", path);
 }
 
 int state_save(const char *directory, const struct identity *identity,
-               const struct durable *durable, struct error *error)
+               const struct saved_state *saved, struct error *error)
 {
-    json_t *state = must(json_pack(
-        "{s:I, s:s, s:I, s:b, s:I, s:I, s:o*, s:o*}", "id", identity->id, "name", identity->name,
-        "incarnation", identity->incarnation, "departed", identity->departed, "promised",
-        durable->promised, "accepted_ballot", durable->accepted_ballot, "view",
-        durable->view ? codec_from_view(durable->view) : NULL, "accepted",
-        durable->accepted ? codec_from_view(durable->accepted) : NULL));
+    json_t *state = must(json_pack("{s:I, s:s, s:I, s:b, s:I, s:I, s:o*, s:o*}", "id", identity->id,
+                                   "name", identity->name, "incarnation", identity->incarnation,
+                                   "departed", identity->departed, "promised", saved->promised,
+                                   "accepted_ballot", saved->accepted_ballot, "view",
+                                   saved->view ? codec_from_view(saved->view) : NULL, "accepted",
+                                   saved->accepted ? codec_from_view(saved->accepted) : NULL));
     char sum[CHECKSUM_TEXT_SIZE];
     checksum(state, sum);
     json_t *file =

@@ -21,14 +21,14 @@ int state_lock(const char *directory, struct error *error);
 
 /* Zeroes both if there is no file. A file that cannot be trusted is an error, never a fresh start.
  */
-int state_load(const char *directory, struct identity *identity, struct durable *durable,
+int state_load(const char *directory, struct identity *identity, struct saved_state *saved,
                struct error *error);
 
 /* The same, from the file's text. */
-int state_parse(const char *text, size_t size, struct identity *identity, struct durable *durable,
+int state_parse(const char *text, size_t size, struct identity *identity, struct saved_state *saved,
                 struct error *error);
 
 int state_save(const char *directory, const struct identity *identity,
-               const struct durable *durable, struct error *error);
+               const struct saved_state *saved, struct error *error);
 
 #endif

@@ -46,8 +46,7 @@ static bool ask_daemon(struct doctor *doctor)
     if (result == RING_ENODAEMON && ring_connect(node->config.socket, &client) == 0)
         result = 0;
     if (result == 0)
-        result =
-            ring_request(client, json_pack("{s:s}", "op", "status"), ANSWER_MS, &doctor->status);
+        result = ring_request(client, REQUEST(REQUEST_STATUS), ANSWER_MS, &doctor->status);
     ring_close(client);
 
     if (result == 0)
@@ -120,7 +119,7 @@ static void list_live_peers(struct doctor *doctor)
 static void list_saved_peers(struct doctor *doctor)
 {
     struct identity identity;
-    struct durable saved = { 0 };
+    struct saved_state saved = { 0 };
     struct error error;
     if (state_load(doctor->node.config.state_dir, &identity, &saved, &error) != 0) {
         findings_add_error(doctor->findings, LEVEL_PROBLEM, "state", error.text,

@@ -13,7 +13,7 @@ enum {
     ENGINE_FD_COMMANDS = 3, /* SOCK_SEQPACKET: engine_command one way, engine_report the other */
     ENGINE_FD_PMI,
     ENGINE_FD_STORE,
-    ENGINE_FD_BOARD,
+    ENGINE_FD_SHARED,
     ENGINE_FD_DOORBELL, /* an eventfd, rung by the supervisor and by clients */
     ENGINE_FD_END,
 };
@@ -46,7 +46,7 @@ static inline bool link_name_equal(struct link_name a, struct link_name b)
 }
 
 /* The start of the memory that holds the ledger. */
-struct board {
+struct engine_shared {
     pthread_mutex_t
         lock; /* robust. Guards `links`, the ledger and the daemon's writes to the store */
     struct link_name links[SIDE_COUNT]; /* the same on both sides in a ring of two */

@@ -43,13 +43,13 @@ static int make_alarm(void)
 
 int main(int argc, char **argv)
 {
-    struct board *board = argc == 2 ? map(ENGINE_FD_BOARD) : NULL;
-    void *store = board ? map(ENGINE_FD_STORE) : NULL;
+    struct engine_shared *shared = argc == 2 ? map(ENGINE_FD_SHARED) : NULL;
+    void *store = shared ? map(ENGINE_FD_STORE) : NULL;
     if (!store)
         return fail(2, "only ringd starts this program");
-    static struct books books;
-    books.ledger = (struct ledger *)(void *)board->ledger;
-    store_attach(&books.store, store);
+    static struct memory memory;
+    memory.ledger = (struct ledger *)(void *)shared->ledger;
+    store_attach(&memory.store, store);
 
     /* If the supervisor is gone already, MPI_Init fails for want of its PMI server. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -59,7 +59,7 @@ int main(int argc, char **argv)
     if (!getenv(ENGINE_PROVEN_VARIABLE) && probe_is_needed() && probe_run(&error) != 0)
         return fail(ENGINE_EXIT_UNFIT, error.text);
 
-    gate_open(&board->pass);
+    gate_open(&shared->pass);
     int level = MPI_THREAD_SINGLE;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
     if (level != MPI_THREAD_MULTIPLE)
@@ -75,5 +75,5 @@ int main(int argc, char **argv)
     if (epoll_fd < 0 || !fabric_address(ready.text, sizeof ready.text))
         return fail(ENGINE_EXIT_UNFIT, "this MPICH does not use libfabric's tcp provider");
     worker_report(ready);
-    worker_run(board, &books, &acceptor, epoll_fd);
+    worker_run(shared, &memory, &acceptor, epoll_fd);
 }

@@ -1,6 +1,6 @@
 /* The worker thread.
  *
- * It holds the board's lock only around steps of the core, never across a call into MPI, so the
+ * It holds the ledger's lock only around steps of the core, never across a call into MPI, so the
  * supervisor can always take the ledger from an engine that is stuck there. */
 #include "daemon/engine/worker.h"
 
@@ -31,7 +31,7 @@ static const struct traffic_tuning tuning = {
 };
 
 struct worker {
-    struct board *board;
+    struct engine_shared *shared;
     struct acceptor *acceptor;
     int epoll_fd;
     struct traffic traffic;
@@ -80,19 +80,19 @@ static void assign_sides(struct worker *worker)
 /* Take the lock, and catch up with any view that the supervisor has begun meanwhile. */
 static void enter(struct worker *worker)
 {
-    if (pthread_mutex_lock(&worker->board->lock) != 0)
+    if (pthread_mutex_lock(&worker->shared->lock) != 0)
         _exit(1); /* the supervisor died holding it */
     worker->running = traffic_resume(&worker->traffic);
-    if (worker->links_revision != worker->board->links_revision) {
-        worker->links_revision = worker->board->links_revision;
-        memcpy(worker->wanted, worker->board->links, sizeof worker->wanted);
+    if (worker->links_revision != worker->shared->links_revision) {
+        worker->links_revision = worker->shared->links_revision;
+        memcpy(worker->wanted, worker->shared->links, sizeof worker->wanted);
         assign_sides(worker);
     }
 }
 
 static void leave(struct worker *worker)
 {
-    pthread_mutex_unlock(&worker->board->lock);
+    pthread_mutex_unlock(&worker->shared->lock);
 }
 
 /* Close the oldest retired link, if it retired before `before_ms`. */
@@ -133,7 +133,7 @@ static bool collect_link(struct worker *worker)
 
 static void take_commands(struct worker *worker)
 {
-    for (; worker->commands < worker->board->commands; worker->commands++) {
+    for (; worker->commands < worker->shared->commands; worker->commands++) {
         struct engine_command command;
         int fd = -1;
         size_t fd_count = 0;
@@ -219,8 +219,8 @@ static bool receive(struct worker *worker)
     if (result != MPI_SUCCESS) {
         link->dead = "a receive failed";
     } else if (link_arrive(link, type, &status)) {
-        count_traffic(worker, link, worker->board->frames_received, 1);
-        count_traffic(worker, link, worker->board->bytes_received,
+        count_traffic(worker, link, worker->shared->frames_received, 1);
+        count_traffic(worker, link, worker->shared->bytes_received,
                       link->inflows[type].payload_size);
         absorb(worker, link, type);
     }
@@ -230,9 +230,9 @@ static bool receive(struct worker *worker)
 static void send_frame(struct worker *worker, struct link *link, enum frame_type type, size_t size)
 {
     worker->frame.header.view = worker->traffic.view;
-    worker->frame.header.encrypted = worker->board->encrypt;
+    worker->frame.header.encrypted = worker->shared->encrypt;
     link_send(link, type, &worker->frame, size);
-    count_traffic(worker, link, worker->board->bytes_sent, size);
+    count_traffic(worker, link, worker->shared->bytes_sent, size);
 }
 
 static bool transmit(struct worker *worker, enum side side, enum frame_type type)
@@ -291,7 +291,7 @@ static bool step(struct worker *worker)
     busy |= worker->running && traffic_fill(traffic);
     bool formed = worker->running && traffic->order.formed;
     bool drained = worker->running && traffic_drained(traffic);
-    ledger_wake_clients(traffic->books, note_bell, worker);
+    ledger_wake_clients(traffic->memory, note_bell, worker);
     leave(worker);
 
     busy |= transmit(worker, SIDE_RIGHT, FRAME_A);
@@ -310,9 +310,9 @@ static bool step(struct worker *worker)
 
 static void beat(struct worker *worker, uint64_t now_ms)
 {
-    uint64_t beat_ms = worker->board->beat_ms;
+    uint64_t beat_ms = worker->shared->beat_ms;
     worker->next_beat_ms = now_ms + beat_ms;
-    worker->board->pulse++;
+    worker->shared->pulse++;
     send_heartbeats(worker, true);
     for (unsigned i = 0; i < worker->link_count; i++) {
         struct link *link = worker->links[i];
@@ -343,9 +343,9 @@ static void ask_for_doorbell(struct worker *worker)
 {
     enter(worker);
     struct traffic *traffic = &worker->traffic;
-    for (unsigned i = 0; worker->running && i < traffic->books->ledger->client_limit; i++) {
-        if (lane_peek(traffic->books, i, &traffic->cursors[i]) == LANE_EMPTY)
-            store_slot(&traffic->books->store, i)->wake_engine = 1;
+    for (unsigned i = 0; worker->running && i < traffic->memory->ledger->client_limit; i++) {
+        if (lane_peek(traffic->memory, i, &traffic->cursors[i]) == LANE_EMPTY)
+            store_slot(&traffic->memory->store, i)->wake_engine = 1;
     }
     leave(worker);
 }
@@ -364,14 +364,14 @@ static bool sleep_until_needed(struct worker *worker, uint64_t now_ms)
     return true;
 }
 
-noreturn void worker_run(struct board *board, struct books *books, struct acceptor *acceptor,
-                         int epoll_fd)
+noreturn void worker_run(struct engine_shared *shared, struct memory *memory,
+                         struct acceptor *acceptor, int epoll_fd)
 {
     static struct worker worker;
-    worker.board = board;
+    worker.shared = shared;
     worker.acceptor = acceptor;
     worker.epoll_fd = epoll_fd;
-    worker.traffic.books = books;
+    worker.traffic.memory = memory;
     worker.traffic.tuning = tuning;
     for (unsigned i = 0; i < STORE_SLOTS_MAX; i++)
         worker.bells[i] = -1;
@@ -385,6 +385,6 @@ noreturn void worker_run(struct board *board, struct books *books, struct accept
             busy = (!spin_once(&spin, now_us) && !sleep_until_needed(&worker, now_us / 1000)) ||
                    step(&worker);
         }
-        spin_end(&spin, clock_now_us(), board->spin_us);
+        spin_end(&spin, clock_now_us(), shared->spin_us);
     }
 }

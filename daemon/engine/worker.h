@@ -10,7 +10,7 @@
 void worker_report(struct engine_report report);
 
 /* Serve until the process is killed. `epoll_fd` wakes for the doorbell and for libfabric. */
-noreturn void worker_run(struct board *board, struct books *books, struct acceptor *acceptor,
-                         int epoll_fd);
+noreturn void worker_run(struct engine_shared *shared, struct memory *memory,
+                         struct acceptor *acceptor, int epoll_fd);
 
 #endif

@@ -149,7 +149,7 @@ static bool is_in_ring(const char *socket, struct error *detail)
     int quorate = 0;
     const char *words = NULL;
     if (ring_connect(socket, &client) == 0 &&
-        ring_request(client, json_pack("{s:s}", "op", "status"), ANSWER_MS, &status) == 0 &&
+        ring_request(client, REQUEST(REQUEST_STATUS), ANSWER_MS, &status) == 0 &&
         json_unpack(status, "{s:b, s:s}", "quorate", &quorate, "detail", &words) == 0)
         error_set(detail, "%s", words);
     json_decref(status);
@@ -215,7 +215,7 @@ static int join_as_service(struct node *node, struct error *detail, struct error
 
 static int enrol(struct node *node, struct error *error)
 {
-    struct durable saved;
+    struct saved_state saved;
     if (state_load(node->config.state_dir, &node->identity, &saved, error) != 0)
         return -1;
     bool member = startup_has_had_company(&saved);

@@ -187,7 +187,7 @@ static void close_parts(struct node *node)
     /* Clients can still read their outcomes, and what was delivered, after the socket has closed.
      */
     if (node->memory.board) {
-        struct books *books = memory_lock(node);
+        struct memory *books = memory_lock(node);
         ledger_freeze(books);
         handover_sweep(books);
         memory_unlock(node);

@@ -40,7 +40,7 @@ struct node {
     json_t *changes;        /* the latest views, for people */
 
     struct membership membership;
-    struct memory memory;
+    struct slots memory;
     struct engine engine;
     struct links links;
     struct trials trials;
@@ -72,7 +72,7 @@ void node_fail(struct node *node, const char *format, ...) __attribute__((format
 /* The latest view that the node knows, or NULL if it was never admitted. */
 static inline const struct view *node_view(const struct node *node)
 {
-    return node->membership.durable.view;
+    return node->membership.saved.view;
 }
 
 static inline enum phase node_phase(const struct node *node)

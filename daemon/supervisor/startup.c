@@ -8,12 +8,12 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
-bool startup_has_had_company(const struct durable *durable)
+bool startup_has_had_company(const struct saved_state *saved)
 {
-    return durable->view && (durable->view->next_rank > 1 || durable->accepted);
+    return saved->view && (saved->view->next_rank > 1 || saved->accepted);
 }
 
-static int choose_name(struct node *node, const struct durable *saved, struct error *error)
+static int choose_name(struct node *node, const struct saved_state *saved, struct error *error)
 {
     struct identity *identity = &node->identity;
     const char *given = node->config.name;
@@ -32,7 +32,7 @@ static int choose_name(struct node *node, const struct durable *saved, struct er
     return 0;
 }
 
-static int choose_identity(struct node *node, const struct durable *saved, struct error *error)
+static int choose_identity(struct node *node, const struct saved_state *saved, struct error *error)
 {
     struct identity *identity = &node->identity;
     /* A `join` left in the config file would undo an eviction at the next boot. */
@@ -96,7 +96,7 @@ void startup_retract(struct node *node)
     struct identity before = node->identity;
     before.incarnation--;
     struct error error;
-    if (state_save(node->config.state_dir, &before, &node->membership.durable, &error) != 0)
+    if (state_save(node->config.state_dir, &before, &node->membership.saved, &error) != 0)
         log_say(LOG_ERR, "%s", error.text);
 }
 
@@ -142,15 +142,15 @@ static bool find_a_peer(struct node *node, struct address *peer)
 }
 
 /* Takes over `saved`, unless the node is giving up that ring for another. */
-static int open_parts(struct node *node, struct durable *saved, struct error *error)
+static int open_parts(struct node *node, struct saved_state *saved, struct error *error)
 {
     bool joining = node->config.join[0] != '\0' && !startup_has_had_company(saved);
     node->founding = !saved->view && !joining;
     if (choose_identity(node, saved, error) != 0)
         return -1;
     if (!joining) {
-        node->membership.durable = *saved;
-        *saved = (struct durable){ 0 };
+        node->membership.saved = *saved;
+        *saved = (struct saved_state){ 0 };
     }
     struct address peer;
     if (startup_find_key(node, joining, error) != 0)
@@ -160,14 +160,14 @@ static int open_parts(struct node *node, struct durable *saved, struct error *er
         local_open(node, error) != 0 || memory_open(node, error) != 0 ||
         engine_start(node, error) != 0)
         return -1;
-    host_init(node, node->membership.durable);
+    host_init(node, node->membership.saved);
     feed_open(node);
-    return state_save(node->config.state_dir, &node->identity, &node->membership.durable, error);
+    return state_save(node->config.state_dir, &node->identity, &node->membership.saved, error);
 }
 
 int startup_open(struct node *node, struct error *error)
 {
-    struct durable saved;
+    struct saved_state saved;
     if (state_lock(node->config.state_dir, error) != 0 ||
         state_load(node->config.state_dir, &node->identity, &saved, error) != 0)
         return -1;

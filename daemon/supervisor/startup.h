@@ -8,7 +8,7 @@
 int startup_open(struct node *node, struct error *error);
 
 /* A ring that never had a second node is not worth keeping against the user's wish. */
-bool startup_has_had_company(const struct durable *durable);
+bool startup_has_had_company(const struct saved_state *saved);
 
 /* Load the key, or make it for a founder. A joining node also looks for a token, and asks for one
  * if it has neither. */

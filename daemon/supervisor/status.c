@@ -133,7 +133,7 @@ static void add_nodes(const struct node *node, json_t *status)
 
 static json_t *links_json(const struct node *node)
 {
-    const struct board *board = node->memory.board;
+    const struct engine_shared *board = node->memory.board;
     json_t *links = json_array();
     for (unsigned side = 0; side < SIDE_COUNT; side++) {
         const struct link_plan *plan = &node->links.plans[side];
@@ -152,8 +152,8 @@ json_t *status_traffic_json(struct node *node)
     struct ledger_counters counters = memory_lock(node)->ledger->counters;
     memory_unlock(node);
     json_t *traffic = json_object();
-    for (unsigned id = 0; id < LOG_COUNT; id++)
-        json_object_set_new(traffic, id == LOG_BROADCAST ? "A" : "B",
+    for (unsigned id = 0; id < SPOOL_COUNT; id++)
+        json_object_set_new(traffic, id == SPOOL_BROADCAST ? "A" : "B",
                             json_pack("{s:I, s:I, s:I}", "sent", counters.sent[id], "delivered",
                                       counters.delivered[id], "delivered_bytes",
                                       counters.delivered_bytes[id]));

@@ -91,7 +91,7 @@ static bool store(struct ring_client **client, const char *key, json_t *value)
     for (int tries = 0; tries < PUT_TRIES; tries++) {
         int result = *client != NULL ? 0 : ring_connect(socket_path, client);
         if (result == 0)
-            result = ring_registry_put(*client, key, json_incref(value), RING_REGISTRY_DURABLE);
+            result = ring_registry_put(*client, key, json_incref(value), RING_REGISTRY_HISTORY);
         if (result == 0)
             return true;
         ring_close(*client);

@@ -195,13 +195,13 @@ int roster_present(struct ring_client *client, uint64_t job, const struct roster
 int roster_admit(struct ring_client *client, uint64_t job, const struct roster_process *process)
 {
     return ring_registry_put(client, process_key(job, "admitted", process).text,
-                             process_pack(process), RING_REGISTRY_DURABLE | RING_REGISTRY_SPARED);
+                             process_pack(process), RING_REGISTRY_HISTORY | RING_REGISTRY_PINNED);
 }
 
 int roster_dismiss(struct ring_client *client, uint64_t job, const struct roster_process *process)
 {
     return ring_registry_put(client, process_key(job, "dismissed", process).text, json_true(),
-                             RING_REGISTRY_DURABLE | RING_REGISTRY_SPARED);
+                             RING_REGISTRY_HISTORY | RING_REGISTRY_PINNED);
 }
 
 int roster_invite(struct ring_client *client, uint64_t job, uint64_t group,

@@ -4,9 +4,9 @@
  * Processes that were started together are a group, with a number that is unique in the ring. All
  * keys start with "roster/JOB/":
  *
- *     present/GROUP.RANK    tied to the process, so it vanishes if that dies
- *     admitted/GROUP.RANK   durable; the process removes it when it goes in good order
- *     dismissed/GROUP.RANK  durable; asks the process to leave
+ *     present/GROUP.RANK    owned by the process, so it vanishes if that dies
+ *     admitted/GROUP.RANK   history; the process removes it when it goes in good order
+ *     dismissed/GROUP.RANK  history; asks the process to leave
  *     invitation/GROUP      the job's answer to a group that waits
  *
  * So a process that is admitted but not present has been lost. Functions return 0 or a negative

@@ -4,7 +4,7 @@
 
 enum {
     MEMBERS_MAX = 256, /* nodes in the ring at one time */
-    ROSTER_MAX = 512,  /* members and absent nodes together */
+    NODES_MAX = 512,   /* members and absent nodes together */
 };
 
 enum side {

@@ -1,20 +1,30 @@
 /* Putting any bytes into JSON. */
 #include "lib/base/utf8.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The length of the UTF-8 character at `bytes`, or 0. Jansson is the judge of what is valid. */
+/* Jansson is the judge of what is valid. */
+static bool is_text(const char *bytes, size_t size)
+{
+    json_t *text = json_stringn(bytes, size);
+    bool valid = text != NULL;
+    json_decref(text);
+    return valid;
+}
+
+bool utf8_valid(const char *bytes)
+{
+    return is_text(bytes, strlen(bytes));
+}
+
+/* The length of the UTF-8 character at `bytes`, or 0. */
 static size_t character_length(const char *bytes)
 {
     size_t most = strnlen(bytes, 4);
     for (size_t length = 1; length <= most; length++) {
-        json_t *character = json_stringn(bytes, length);
-        bool valid = character != NULL;
-        json_decref(character);
-        if (valid)
+        if (is_text(bytes, length))
             return length;
     }
     return 0;

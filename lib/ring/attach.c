@@ -63,8 +63,8 @@ int ring_attach(struct ring_client *client)
         return 0;
     json_t *reply;
     int fds[ATTACH_FD_COUNT];
-    int result = ring_request_fds(client, json_pack("{s:s}", "op", "attach"), ATTACH_TIMEOUT_MS,
-                                  &reply, fds, ATTACH_FD_COUNT);
+    int result = ring_request_fds(client, REQUEST(REQUEST_ATTACH), ATTACH_TIMEOUT_MS, &reply, fds,
+                                  ATTACH_FD_COUNT);
     if (result != 0)
         return result;
     client->attachment = malloc(sizeof *client->attachment);

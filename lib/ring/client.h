@@ -4,6 +4,7 @@
 
 #include <limits.h>
 
+#include "lib/base/frame.h"
 #include "lib/base/passing.h"
 #include "lib/ring/request.h"
 #include "lib/store/reader.h"
@@ -30,9 +31,9 @@ struct ring_client {
 
     /* The answer being read. It may be to a request that timed out, and is then dropped. */
     json_int_t request_id;
-    uint32_t answer_size;
+    char answer_header[FRAME_HEADER_BYTES];
     char *answer;
-    size_t received; /* counting the length before it */
+    size_t received; /* counting the header */
     int fds[PASSING_FDS_MAX];
     size_t fd_count;
 

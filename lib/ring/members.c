@@ -20,7 +20,7 @@ int ring_members_get(struct ring_client *client, int timeout_ms, struct ring_mem
 {
     *out = NULL;
     json_t *status;
-    int result = ring_request(client, json_pack("{s:s}", "op", "status"), timeout_ms, &status);
+    int result = ring_request(client, REQUEST(REQUEST_STATUS), timeout_ms, &status);
     if (result != 0)
         return result;
     json_t *list = json_object_get(status, "members");

@@ -3,6 +3,7 @@ ring_sources = files(
   'connect.c',
   'failure.c',
   'members.c',
+  'protocol.c',
   'receive.c',
   'registry.c',
   'request.c',

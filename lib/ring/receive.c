@@ -40,10 +40,9 @@ int ring_subscribe(struct ring_client *client, const char *channel, unsigned fla
     uint32_t interest = channel ? channel_mask(channel) : CHANNEL_MASK_USERS;
     json_t *reply = NULL;
     if (result == 0)
-        result = ring_request(client,
-                              json_pack("{s:s, s:I, s:b}", "op", "subscribe", "interest",
-                                        (json_int_t)interest, "replay", flags & RING_REPLAY),
-                              SUBSCRIBE_TIMEOUT_MS, &reply);
+        result = ring_request(
+            client, REQUEST(REQUEST_SUBSCRIBE, .interest = interest, .replay = flags & RING_REPLAY),
+            SUBSCRIBE_TIMEOUT_MS, &reply);
     if (result != 0)
         return result;
 

@@ -6,24 +6,16 @@
 #include <string.h>
 
 #include "lib/base/object.h"
+#include "lib/base/utf8.h"
 #include "lib/ring/client.h"
 
-/* Takes the reference to `more`, the request's other members. */
-static int ask(struct ring_client *client, const char *verb, const char *key, json_t *more,
-               int timeout_ms, json_t **reply)
+static int ask(struct ring_client *client, const struct request *request, int timeout_ms,
+               json_t **reply)
 {
     *reply = NULL;
-    json_t *text = strlen(key) <= RING_REGISTRY_KEY_MAX ? json_string(key) : NULL;
-    if (!text) {
-        json_decref(more);
-        return ring_fail(RING_EINVAL, "\"%.80s\" is not UTF-8 of at most %d bytes", key,
+    if (strlen(request->key) > RING_REGISTRY_KEY_MAX || !utf8_valid(request->key))
+        return ring_fail(RING_EINVAL, "\"%.80s\" is not UTF-8 of at most %d bytes", request->key,
                          RING_REGISTRY_KEY_MAX);
-    }
-    json_t *request = json_pack("{ss ss so}", "op", "registry", "verb", verb, "key", text);
-    if (json_object_update_new(request, more) < 0) {
-        json_decref(request);
-        request = NULL;
-    }
     int result = ring_request(client, request, timeout_ms, reply);
     if (result < 0)
         return result;
@@ -32,10 +24,10 @@ static int ask(struct ring_client *client, const char *verb, const char *key, js
     return json_is_true(json_object_get(*reply, "taken")) ? RING_REGISTRY_TAKEN : 0;
 }
 
-static int tell(struct ring_client *client, const char *verb, const char *key, json_t *more)
+static int tell(struct ring_client *client, const struct request *request)
 {
     json_t *reply;
-    int result = ask(client, verb, key, more, RING_REGISTRY_TIMEOUT_MS, &reply);
+    int result = ask(client, request, RING_REGISTRY_TIMEOUT_MS, &reply);
     json_decref(reply);
     return result;
 }
@@ -55,24 +47,24 @@ int ring_registry_put(struct ring_client *client, const char *key, json_t *value
         strlen(text) > RING_REGISTRY_VALUE_MAX
             ? ring_fail(RING_EINVAL, "the value of \"%.80s\" exceeds the limit of %zu bytes", key,
                         RING_REGISTRY_VALUE_MAX)
-            : tell(client, "put", key,
-                   json_pack("{ss sb sb sb}", "value", text, "durable",
-                             flags & RING_REGISTRY_DURABLE, "if_absent",
-                             flags & RING_REGISTRY_IF_ABSENT, "spared",
-                             flags & RING_REGISTRY_SPARED));
+            : tell(client, REQUEST(REQUEST_REGISTRY_PUT, .key = key, .value = text,
+                                   .history = flags & RING_REGISTRY_HISTORY,
+                                   .if_absent = flags & RING_REGISTRY_IF_ABSENT,
+                                   .pinned = flags & RING_REGISTRY_PINNED));
     free(text);
     return result;
 }
 
 int ring_registry_delete(struct ring_client *client, const char *key)
 {
-    return tell(client, "delete", key, json_object());
+    return tell(client, REQUEST(REQUEST_REGISTRY_DELETE, .key = key));
 }
 
 int ring_registry_get(struct ring_client *client, const char *key, json_t **value)
 {
     json_t *reply;
-    int result = ask(client, "get", key, json_object(), RING_REGISTRY_TIMEOUT_MS, &reply);
+    int result =
+        ask(client, REQUEST(REQUEST_REGISTRY_GET, .key = key), RING_REGISTRY_TIMEOUT_MS, &reply);
     *value = result == 0 ? decode(json_object_get(reply, "value")) : NULL;
     json_decref(reply);
     if (result == 0 && !*value)
@@ -84,7 +76,8 @@ int ring_registry_list(struct ring_client *client, const char *prefix, json_t **
                        uint64_t *revision)
 {
     json_t *reply, *text;
-    int result = ask(client, "list", prefix, json_object(), RING_REGISTRY_TIMEOUT_MS, &reply);
+    int result = ask(client, REQUEST(REQUEST_REGISTRY_LIST, .key = prefix),
+                     RING_REGISTRY_TIMEOUT_MS, &reply);
     *entries = result == 0 ? json_object() : NULL;
     const char *key;
     json_object_foreach (json_object_get(reply, "entries"), key, text)
@@ -98,7 +91,8 @@ int ring_registry_list(struct ring_client *client, const char *prefix, json_t **
 int ring_registry_count(struct ring_client *client, const char *key, uint64_t *number)
 {
     json_t *reply;
-    int result = ask(client, "count", key, json_object(), RING_REGISTRY_TIMEOUT_MS, &reply);
+    int result =
+        ask(client, REQUEST(REQUEST_REGISTRY_COUNT, .key = key), RING_REGISTRY_TIMEOUT_MS, &reply);
     *number = unsigned_at(reply, "number");
     json_decref(reply);
     return result;
@@ -108,10 +102,12 @@ int ring_registry_wait(struct ring_client *client, const char *prefix, uint64_t 
                        int timeout_ms)
 {
     /* The daemon keeps the time, so that every request has its answer. */
-    json_t *more = json_pack("{sI si}", "revision", (json_int_t)revision, "timeout_ms", timeout_ms);
+    const struct request *request =
+        REQUEST(REQUEST_REGISTRY_WAIT, .key = prefix, .revision = (int64_t)revision,
+                .timeout_ms = timeout_ms);
     json_t *reply;
     bool bounded = timeout_ms >= 0 && timeout_ms < INT32_MAX - RING_REGISTRY_TIMEOUT_MS;
-    int result = ask(client, "wait", prefix, more,
+    int result = ask(client, request,
                      bounded ? timeout_ms + RING_REGISTRY_TIMEOUT_MS : RING_FOREVER, &reply);
     bool changed = json_is_true(json_object_get(reply, "changed"));
     json_decref(reply);

@@ -24,14 +24,14 @@ enum {
 };
 
 enum {
-    /* The entry outlives its writer, until newer durable entries crowd it out. Without this flag
-     * it is tied: it goes when the client disconnects or its node leaves the view. */
-    RING_REGISTRY_DURABLE = 1,
+    /* History: the entry outlives its writer, until newer history entries crowd it out. Without
+     * this flag it is owned: it goes when the client disconnects or its node leaves the view. */
+    RING_REGISTRY_HISTORY = 1,
     /* Leave an existing entry alone, and return RING_REGISTRY_TAKEN. */
     RING_REGISTRY_IF_ABSENT = 2,
-    /* For a small durable entry that a running job depends on: others are crowded out instead.
-     * It is ignored beyond the limits in daemon/core/registry.h. */
-    RING_REGISTRY_SPARED = 4,
+    /* For a small history entry that a running job depends on: others are crowded out instead.
+     * It is ignored beyond the limits in daemon/core/registry/registry.h. */
+    RING_REGISTRY_PINNED = 4,
 };
 
 /* Set a key to any JSON value. Takes the reference to `value`, and treats NULL as RING_ENOMEM, so

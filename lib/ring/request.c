@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/frame.h"
 #include "lib/base/object.h"
 #include "lib/ring/client.h"
-#include "lib/ring/protocol.h"
 
 static int hang_up(struct ring_client *client, int code)
 {
@@ -33,16 +33,16 @@ static int send_request(struct ring_client *client, const json_t *request, uint6
     if (size > LOCAL_REQUEST_MAX)
         return ring_fail(RING_EINVAL, "the request has %u bytes; the most is %zu", size,
                          LOCAL_REQUEST_MAX);
-    char *frame = malloc(sizeof size + size);
+    char *frame = malloc(FRAME_HEADER_BYTES + size);
     if (!frame)
         return ring_fail(RING_ENOMEM, NULL);
-    memcpy(frame, &size, sizeof size);
-    json_dumpb(request, frame + sizeof size, size, JSON_COMPACT);
+    frame_write_header(frame, size);
+    json_dumpb(request, frame + FRAME_HEADER_BYTES, size, JSON_COMPACT);
 
     int result = 0;
-    for (size_t sent = 0; result == 0 && sent < sizeof size + size;) {
-        ssize_t count =
-            passing_send(client->socket_fd, frame + sent, sizeof size + size - sent, NULL, 0);
+    for (size_t sent = 0; result == 0 && sent < FRAME_HEADER_BYTES + size;) {
+        ssize_t count = passing_send(client->socket_fd, frame + sent,
+                                     FRAME_HEADER_BYTES + size - sent, NULL, 0);
         if (count >= 0)
             sent += (size_t)count;
         else if (errno != EAGAIN)
@@ -57,26 +57,27 @@ static int send_request(struct ring_client *client, const json_t *request, uint6
 /* Read on until client->answer is whole. */
 static int read_answer(struct ring_client *client, uint64_t deadline_ms)
 {
-    const size_t prefix = sizeof client->answer_size;
-    while (client->received < prefix || client->received < prefix + client->answer_size) {
-        bool in_prefix = client->received < prefix;
-        if (!in_prefix && client->answer_size > LOCAL_ANSWER_MAX)
+    for (;;) {
+        bool in_header = client->received < FRAME_HEADER_BYTES;
+        size_t size = in_header ? 0 : frame_read_header(client->answer_header);
+        if (client->received == FRAME_HEADER_BYTES + size)
+            return 0;
+        if (size > LOCAL_ANSWER_MAX)
             return hang_up(client, RING_EPROTOCOL);
-        if (!in_prefix && !client->answer && !(client->answer = malloc(client->answer_size)))
+        if (size > 0 && !client->answer && !(client->answer = malloc(size)))
             return hang_up(client, RING_ENOMEM);
         int result = wait_for(client, POLLIN, deadline_ms);
         if (result != 0)
             return result;
-        char *to = in_prefix ? (char *)&client->answer_size + client->received
-                             : client->answer + (client->received - prefix);
-        size_t wanted = prefix + (in_prefix ? 0 : client->answer_size) - client->received;
+        char *to = in_header ? client->answer_header + client->received
+                             : client->answer + (client->received - FRAME_HEADER_BYTES);
+        size_t wanted = FRAME_HEADER_BYTES + size - client->received;
         ssize_t count = passing_receive(client->socket_fd, to, wanted, client->fds, PASSING_FDS_MAX,
                                         &client->fd_count);
         if (count <= 0)
             return hang_up(client, RING_ECLOSED);
         client->received += (size_t)count;
     }
-    return 0;
 }
 
 /* Find the answer to the latest request. One without an id is the daemon turning this client away.
@@ -89,7 +90,8 @@ static int await_answer(struct ring_client *client, uint64_t deadline_ms, json_t
         int result = read_answer(client, deadline_ms);
         if (result != 0)
             return result;
-        *answer = json_loadb(client->answer, client->answer_size, JSON_ALLOW_NUL, NULL);
+        *answer =
+            json_loadb(client->answer, client->received - FRAME_HEADER_BYTES, JSON_ALLOW_NUL, NULL);
         free(client->answer);
         client->answer = NULL;
         client->received = 0;
@@ -103,21 +105,17 @@ static int await_answer(struct ring_client *client, uint64_t deadline_ms, json_t
     }
 }
 
-int ring_request_fds(struct ring_client *client, json_t *request, int timeout_ms, json_t **reply,
-                     int *fds, size_t fd_count)
+int ring_request_fds(struct ring_client *client, const struct request *request, int timeout_ms,
+                     json_t **reply, int *fds, size_t fd_count)
 {
     if (reply)
         *reply = NULL;
     uint64_t deadline_ms = clock_deadline_ms(timeout_ms);
-    int result;
     if (client->closed)
-        result = ring_fail(RING_ECLOSED, NULL);
-    else if (json_object_set_new(request, "version", json_integer(LOCAL_VERSION)) != 0 ||
-             json_object_set_new(request, "id", json_integer(++client->request_id)) != 0)
-        result = ring_fail(RING_ENOMEM, NULL);
-    else
-        result = send_request(client, request, deadline_ms);
-    json_decref(request);
+        return ring_fail(RING_ECLOSED, NULL);
+    json_t *json = request_encode(request, ++client->request_id);
+    int result = json ? send_request(client, json, deadline_ms) : ring_fail(RING_ENOMEM, NULL);
+    json_decref(json);
 
     json_t *answer = NULL;
     if (result == 0)
@@ -142,7 +140,8 @@ int ring_request_fds(struct ring_client *client, json_t *request, int timeout_ms
     return result;
 }
 
-int ring_request(struct ring_client *client, json_t *request, int timeout_ms, json_t **reply)
+int ring_request(struct ring_client *client, const struct request *request, int timeout_ms,
+                 json_t **reply)
 {
     return ring_request_fds(client, request, timeout_ms, reply, NULL, 0);
 }

@@ -2,19 +2,18 @@
 #ifndef RING_REQUEST_H
 #define RING_REQUEST_H
 
-#include <jansson.h>
-
+#include "lib/ring/protocol.h"
 #include "lib/ring/ring.h"
 
-/* Send {"op": NAME, ...} and wait for the answer. Takes the reference to `request`, and treats
- * NULL as RING_ENOMEM, so json_pack() can stand in the call. On success *reply, unless `reply` is
+/* Send a request and wait for the answer. On success *reply, unless `reply` is
  * NULL, is a new reference. An answer {"error": TEXT} is RING_EFAILED, with TEXT in
  * ring_error_text(). */
-int ring_request(struct ring_client *client, json_t *request, int timeout_ms, json_t **reply);
+int ring_request(struct ring_client *client, const struct request *request, int timeout_ms,
+                 json_t **reply);
 
 /* The same, for an answer that comes with exactly `fd_count` descriptors, which the caller owns. */
-int ring_request_fds(struct ring_client *client, json_t *request, int timeout_ms, json_t **reply,
-                     int *fds, size_t fd_count);
+int ring_request_fds(struct ring_client *client, const struct request *request, int timeout_ms,
+                     json_t **reply, int *fds, size_t fd_count);
 
 /* From any thread: make the client's present and later requests return RING_ECLOSED. */
 void ring_interrupt(struct ring_client *client);

@@ -31,8 +31,7 @@ int presence_check(int ring_result)
 static void *await_leave(void *argument)
 {
     struct presence *presence = argument;
-    json_t *request = json_pack("{ss}", "op", "await_leave");
-    if (ring_request(presence->node.client, request, RING_FOREVER, NULL) == 0)
+    if (ring_request(presence->node.client, REQUEST(REQUEST_AWAIT_LEAVE), RING_FOREVER, NULL) == 0)
         presence->node_is_leaving = true;
     return NULL;
 }
@@ -152,8 +151,8 @@ int presence_enter(struct presence *presence, uint64_t job, uint64_t group, int 
     };
     int result = learn_node_name(presence);
     if (!result)
-        result = presence_check(ring_request(presence->client, json_pack("{ss}", "op", "hold"),
-                                             RING_REGISTRY_TIMEOUT_MS, NULL));
+        result = presence_check(
+            ring_request(presence->client, REQUEST(REQUEST_HOLD), RING_REGISTRY_TIMEOUT_MS, NULL));
     struct ring_client *client;
     if (!result)
         result = connect_again(presence, &client);

@@ -42,7 +42,7 @@ enum entry_kind {
     ENTRY_CLOSED,    /* type B only: the origin will send the leaver nothing more */
 };
 
-/* The unit of logs and links: a copy of consecutive bytes of one client's lane. */
+/* The unit of spools and links: a copy of consecutive bytes of one client's lane. */
 struct entry {
     uint32_t size; /* of the body that follows */
     uint16_t kind;
@@ -55,8 +55,8 @@ struct entry {
     uint32_t part_offset;  /* where a part begins in its record */
     uint32_t acked_size;   /* ENTRY_ACK: the size of the entry that it answers */
     uint64_t lane_offset;  /* where its first record begins */
-    uint64_t seq; /* type A: its first message's number. Type B: the broadcast log's visible end
-                   * when it arrived, by which readers merge the two logs. */
+    uint64_t seq; /* type A: its first message's number. Type B: the broadcast spool's visible end
+                   * when it arrived, by which readers merge the two spools. */
 };
 
 /* Each channel sets one bit of a mask, so that a subscriber is neither woken for most entries of

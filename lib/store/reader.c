@@ -1,4 +1,4 @@
-/* A subscriber's end of the logs. */
+/* A subscriber's end of the spools. */
 #include "lib/store/reader.h"
 
 #include <stdlib.h>
@@ -25,12 +25,12 @@ int reader_open(struct reader *reader, const struct store *store, unsigned slot,
         .store = store,
         .slot = store_slot(store, slot),
         .live_from = live_from,
-        .live_inbox = store->logs[LOG_INBOX].marks->visible,
+        .live_inbox = store->spools[SPOOL_INBOX].marks->visible,
         .interest = interest,
         .body = malloc(store->geometry.entry_bytes),
     };
     text_copy(reader->channel, sizeof reader->channel, channel ? channel : "");
-    for (unsigned i = 0; i < LOG_COUNT; i++)
+    for (unsigned i = 0; i < SPOOL_COUNT; i++)
         reader->cursor[i] = reader->slot->read[i];
     return reader->body ? 0 : RING_ENOMEM;
 }
@@ -68,14 +68,14 @@ static struct assembly **find_assembly(struct reader *reader, const struct entry
 }
 
 /* Copy a part into its message. One whose beginning is missing is ignored. */
-static int add_part(struct reader *reader, const struct log *log, uint64_t offset,
+static int add_part(struct reader *reader, const struct spool *spool, uint64_t offset,
                     const struct entry *part)
 {
     struct assembly **link = find_assembly(reader, part);
     if (part->part_offset == 0) {
         struct record record;
-        log_read(log, offset + sizeof *part, &record, sizeof record);
-        if (!log_holds(log, offset))
+        spool_read(spool, offset + sizeof *part, &record, sizeof record);
+        if (!spool_holds(spool, offset))
             return RING_EOVERRUN;
         uint64_t span = record_span(&record);
         if (span > format_pad(RECORD_SPAN_MAX))
@@ -92,38 +92,39 @@ static int add_part(struct reader *reader, const struct log *log, uint64_t offse
         return 0;
     if (part->size > assembly->span - assembly->filled)
         return RING_EPROTOCOL;
-    log_read(log, offset + sizeof *part, assembly->bytes + assembly->filled, part->size);
+    spool_read(spool, offset + sizeof *part, assembly->bytes + assembly->filled, part->size);
     assembly->filled += part->size;
-    return log_holds(log, offset) ? 0 : RING_EOVERRUN;
+    return spool_holds(spool, offset) ? 0 : RING_EOVERRUN;
 }
 
-/* The reader began in the middle of a message: gather the earlier parts that the log still has. */
-static int look_back(struct reader *reader, const struct log *log, uint64_t end,
+/* The reader began in the middle of a message: gather the earlier parts that the spool still has.
+ */
+static int look_back(struct reader *reader, const struct spool *spool, uint64_t end,
                      const struct entry *part)
 {
-    uint64_t offset = log->marks->tail;
+    uint64_t offset = spool->marks->tail;
     while (offset < end) {
-        struct entry entry = log_entry(log, offset);
-        int result = log_holds(log, offset) ? 0 : RING_EOVERRUN;
+        struct entry entry = spool_entry(spool, offset);
+        int result = spool_holds(spool, offset) ? 0 : RING_EOVERRUN;
         if (result == 0 && entry.kind == ENTRY_PART && same_message(&entry, part))
-            result = add_part(reader, log, offset, &entry);
+            result = add_part(reader, spool, offset, &entry);
         if (result != 0 && result != RING_EOVERRUN)
             return result;
-        offset = result == 0 ? offset + entry_span(&entry) : log->marks->tail;
+        offset = result == 0 ? offset + entry_span(&entry) : spool->marks->tail;
     }
     return 0;
 }
 
-static int read_part(struct reader *reader, const struct log *log, uint64_t offset,
+static int read_part(struct reader *reader, const struct spool *spool, uint64_t offset,
                      struct ring_event *event)
 {
     const struct entry *part = &reader->entry;
     bool last = part->count == 1;
     int result = 0;
     if (last && !*find_assembly(reader, part))
-        result = look_back(reader, log, offset, part);
+        result = look_back(reader, spool, offset, part);
     if (result == 0)
-        result = add_part(reader, log, offset, part);
+        result = add_part(reader, spool, offset, part);
     if (result != 0)
         return result;
     if (!last)
@@ -148,7 +149,7 @@ static int read_part(struct reader *reader, const struct log *log, uint64_t offs
     return 0;
 }
 
-static int read_entry(struct reader *reader, const struct log *log, uint64_t offset,
+static int read_entry(struct reader *reader, const struct spool *spool, uint64_t offset,
                       struct ring_event *event)
 {
     const struct entry *entry = &reader->entry;
@@ -157,10 +158,10 @@ static int read_entry(struct reader *reader, const struct log *log, uint64_t off
     if (entry->size > reader->store->geometry.entry_bytes)
         return RING_EPROTOCOL;
     if (entry->kind == ENTRY_PART)
-        return read_part(reader, log, offset, event);
+        return read_part(reader, spool, offset, event);
 
-    log_read(log, offset + sizeof *entry, reader->body, entry->size);
-    if (!log_holds(log, offset))
+    spool_read(spool, offset + sizeof *entry, reader->body, entry->size);
+    if (!spool_holds(spool, offset))
         return RING_EOVERRUN;
     if (entry->kind == ENTRY_BATCH) {
         reader->next = reader->body;
@@ -183,28 +184,28 @@ static int read_entry(struct reader *reader, const struct log *log, uint64_t off
     return 0;
 }
 
-/* Take the next entry of either log. */
+/* Take the next entry of either spool. */
 static int advance(struct reader *reader, struct ring_event *event)
 {
-    const struct log *logs = reader->store->logs;
+    const struct spool *spools = reader->store->spools;
     /* In this order, so that an inbox entry older than a visible broadcast is seen too. */
-    bool broadcast_ready = reader->cursor[LOG_BROADCAST] < logs[LOG_BROADCAST].marks->visible;
-    bool inbox_ready = reader->cursor[LOG_INBOX] < logs[LOG_INBOX].marks->visible;
+    bool broadcast_ready = reader->cursor[SPOOL_BROADCAST] < spools[SPOOL_BROADCAST].marks->visible;
+    bool inbox_ready = reader->cursor[SPOOL_INBOX] < spools[SPOOL_INBOX].marks->visible;
     if (!broadcast_ready && !inbox_ready)
         return RING_ETIMEOUT;
 
-    enum log_id id = LOG_BROADCAST;
-    if (inbox_ready &&
-        log_entry(&logs[LOG_INBOX], reader->cursor[LOG_INBOX]).seq <= reader->cursor[LOG_BROADCAST])
-        id = LOG_INBOX;
-    if (inbox_ready && !log_holds(&logs[LOG_INBOX], reader->cursor[LOG_INBOX]))
+    enum spool_id id = SPOOL_BROADCAST;
+    if (inbox_ready && spool_entry(&spools[SPOOL_INBOX], reader->cursor[SPOOL_INBOX]).seq <=
+                           reader->cursor[SPOOL_BROADCAST])
+        id = SPOOL_INBOX;
+    if (inbox_ready && !spool_holds(&spools[SPOOL_INBOX], reader->cursor[SPOOL_INBOX]))
         return RING_EOVERRUN;
 
     uint64_t offset = reader->cursor[id];
-    reader->entry = log_entry(&logs[id], offset);
-    if (!log_holds(&logs[id], offset))
+    reader->entry = spool_entry(&spools[id], offset);
+    if (!spool_holds(&spools[id], offset))
         return RING_EOVERRUN;
-    int result = read_entry(reader, &logs[id], offset, event);
+    int result = read_entry(reader, &spools[id], offset, event);
     if (result >= 0) {
         reader->cursor[id] = offset + entry_span(&reader->entry);
         atomic_store_explicit(&reader->slot->read[id], reader->cursor[id], memory_order_release);

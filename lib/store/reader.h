@@ -1,4 +1,4 @@
-/* A subscriber's end of the logs: merges the two, joins parts into messages and filters by
+/* A subscriber's end of the spools: merges the two, joins parts into messages and filters by
  * channel. It never blocks. */
 #ifndef STORE_READER_H
 #define STORE_READER_H
@@ -10,7 +10,7 @@ struct assembly;
 struct reader {
     const struct store *store;
     struct slot *slot;
-    uint64_t cursor[LOG_COUNT];
+    uint64_t cursor[SPOOL_COUNT];
     uint64_t live_from;  /* views before this offset are history, and are not reported */
     uint64_t live_inbox; /* where the inbox ended when reading began */
     uint64_t messages;

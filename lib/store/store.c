@@ -6,15 +6,15 @@ static uint64_t aligned(const struct store_geometry *geometry, uint64_t size)
     return roundup(size, (uint64_t)geometry->alignment);
 }
 
-static uint64_t log_offset(const struct store_geometry *geometry, unsigned log)
+static uint64_t spool_offset(const struct store_geometry *geometry, unsigned spool)
 {
     return aligned(geometry, sizeof(struct store_header)) +
-           log * aligned(geometry, geometry->log_bytes);
+           spool * aligned(geometry, geometry->spool_bytes);
 }
 
 uint64_t store_slot_offset(const struct store_geometry *geometry, unsigned slot)
 {
-    return log_offset(geometry, LOG_COUNT) +
+    return spool_offset(geometry, SPOOL_COUNT) +
            slot * aligned(geometry, sizeof(struct slot) + geometry->lane_bytes);
 }
 
@@ -30,11 +30,11 @@ void store_attach(struct store *store, void *memory)
     store->header = memory;
     store->geometry = store->header->geometry;
     const struct store_geometry *geometry = &store->geometry;
-    for (unsigned i = 0; i < LOG_COUNT; i++) {
-        store->logs[i] = (struct log){
+    for (unsigned i = 0; i < SPOOL_COUNT; i++) {
+        store->spools[i] = (struct spool){
             .marks = &store->header->marks[i],
-            .bytes = (unsigned char *)memory + log_offset(geometry, i),
-            .capacity = geometry->log_bytes,
+            .bytes = (unsigned char *)memory + spool_offset(geometry, i),
+            .capacity = geometry->spool_bytes,
         };
     }
     store->slots = (unsigned char *)memory + store_slot_offset(geometry, 0);

@@ -65,10 +65,9 @@ START_TEST(used_unknown_and_expired_tokens_are_refused_at_both_ends)
     struct daemon *a = cluster_node(0), *b = cluster_node(1);
     cluster_start(1);
     json_t *brief = NULL;
-    ck_assert_int_eq(ring_request(daemon_connect(a),
-                                  json_pack("{s:s, s:i}", "op", "invite", "seconds", 1),
-                                  DEADLINE_MS, &brief),
-                     0);
+    ck_assert_int_eq(
+        ring_request(daemon_connect(a), REQUEST(REQUEST_INVITE, .seconds = 1), DEADLINE_MS, &brief),
+        0);
     uint64_t expiry_ms = clock_deadline_ms(1001);
     const char *token = daemon_invite(a);
     daemon_separate_key(b);

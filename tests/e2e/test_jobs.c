@@ -35,16 +35,16 @@ START_TEST(registry_is_the_same_on_every_node)
     char *quotes = memset(malloc(length + 1), '"', length + 1);
     ck_assert_int_eq(ring_registry_put(b, "big", json_stringn(quotes, length + 1), 0), RING_EINVAL);
     ck_assert_int_eq(
-        ring_registry_put(b, "big", json_stringn(quotes, length), RING_REGISTRY_DURABLE), 0);
+        ring_registry_put(b, "big", json_stringn(quotes, length), RING_REGISTRY_HISTORY), 0);
     free(quotes);
-    ck_assert_int_eq(ring_registry_put(b, "tied", json_true(), 0), 0);
+    ck_assert_int_eq(ring_registry_put(b, "owned", json_true(), 0), 0);
     daemon_start(cluster_node(2), cluster_node(0), NULL);
     daemon_await_members(cluster_node(2), 3);
     struct ring_client *c = daemon_connect(cluster_node(2));
-    ck_assert(holds(c, "tied"));
+    ck_assert(holds(c, "owned"));
     daemon_end(cluster_node(1), SIGKILL);
     daemon_await_members(cluster_node(2), 2);
-    ck_assert(holds(c, "big") && !holds(c, "tied"));
+    ck_assert(holds(c, "big") && !holds(c, "owned"));
 }
 END_TEST
 

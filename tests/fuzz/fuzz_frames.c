@@ -1,31 +1,31 @@
 /* Frames of the type FRAME_TYPE from a neighbour, at a node that is itself sending. */
-#include "fuzz/books.h"
 #include "fuzz/fuzz.h"
+#include "fuzz/memory.h"
 #include "lib/store/sender.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const int targets[] = { [FRAME_A] = RING_ALL, [FRAME_B] = RING_RIGHT };
     struct input input = { data, size };
-    struct traffic *traffic = books_open(BOOKS_MEMBERS, input_byte(&input) % BOOKS_MEMBERS);
-    const struct ledger *ledger = traffic->books->ledger;
+    struct traffic *traffic = memory_open(MEMORY_MEMBERS, input_byte(&input) % MEMORY_MEMBERS);
+    const struct ledger *ledger = traffic->memory->ledger;
     struct sender sender;
-    sender_init(&sender, &traffic->books->store, 0);
+    sender_init(&sender, &traffic->memory->store, 0);
 
     enum absorbed absorbed = ABSORBED;
     while (input.size > 0 && absorbed != ABSORB_INVALID) {
         sender_post(&sender, targets[FRAME_TYPE], "c", "hello", 5);
-        books_work(traffic);
+        memory_work(traffic);
         struct input frame = input_piece(&input);
         if (frame.size == 0)
-            books_change_view(traffic);
+            memory_change_view(traffic);
         else
             absorbed = traffic_absorb(traffic, ledger->view, FRAME_TYPE, frame.data, frame.size);
-        assert(traffic->books->store.logs[LOG_BROADCAST].marks->visible <= ledger->head);
+        assert(traffic->memory->store.spools[SPOOL_BROADCAST].marks->visible <= ledger->head);
     }
-    books_change_view(traffic);
-    int result = books_read(traffic);
+    memory_change_view(traffic);
+    int result = memory_read(traffic);
     assert(result == RING_ETIMEOUT || result == RING_EPROTOCOL);
-    books_close(traffic);
+    memory_close(traffic);
     return 0;
 }

@@ -1,6 +1,6 @@
 /* A client that posts messages, and also overwrites any part of its slot. */
-#include "fuzz/books.h"
 #include "fuzz/fuzz.h"
+#include "fuzz/memory.h"
 
 enum action {
     ACTION_POST,
@@ -35,24 +35,24 @@ static void scribble(struct store *store, struct input *input)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct input input = { data, size };
-    struct traffic *traffic = books_open(1 + input_byte(&input) % BOOKS_MEMBERS, 0);
-    struct books *books = traffic->books;
+    struct traffic *traffic = memory_open(1 + input_byte(&input) % MEMORY_MEMBERS, 0);
+    struct memory *memory = traffic->memory;
     while (input.size > 0) {
         enum action action = input_byte(&input) % ACTION_COUNT;
         if (action == ACTION_POST)
-            post(&books->store, &input);
+            post(&memory->store, &input);
         else if (action == ACTION_SCRIBBLE)
-            scribble(&books->store, &input);
+            scribble(&memory->store, &input);
         else if (action == ACTION_WORK)
-            books_work(traffic);
+            memory_work(traffic);
         else
-            books_change_view(traffic);
+            memory_change_view(traffic);
     }
 
     /* Whatever it wrote, its slot can be had back. */
-    ledger_freeze(books);
-    lane_sweep(books, 0);
-    assert(lane_settled(books, 0));
-    books_close(traffic);
+    ledger_freeze(memory);
+    lane_sweep(memory, 0);
+    assert(lane_settled(memory, 0));
+    memory_close(traffic);
     return 0;
 }

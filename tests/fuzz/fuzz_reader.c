@@ -1,24 +1,24 @@
-/* Entries of any content in the two logs, as a subscriber reads them. */
-#include "fuzz/books.h"
+/* Entries of any content in the two spools, as a subscriber reads them. */
 #include "fuzz/fuzz.h"
+#include "fuzz/memory.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct input input = { data, size };
-    struct traffic *traffic = books_open(1, 0);
-    struct log *logs = traffic->books->store.logs;
+    struct traffic *traffic = memory_open(1, 0);
+    struct spool *spools = traffic->memory->store.spools;
     while (input.size > sizeof(struct entry)) {
-        struct log *log = &logs[input_byte(&input) % LOG_COUNT];
+        struct spool *spool = &spools[input_byte(&input) % SPOOL_COUNT];
         struct entry entry;
         memcpy(&entry, input_take(&input, sizeof entry).data, sizeof entry);
         struct input body = input_take(&input, entry.size % 256);
         /* The daemon itself writes these two. */
         entry.size = (uint32_t)body.size;
-        entry.seq %= logs[LOG_BROADCAST].marks->visible + 1;
-        log->marks->visible = log_write_entry(log, log->marks->visible, &entry, body.data);
+        entry.seq %= spools[SPOOL_BROADCAST].marks->visible + 1;
+        spool->marks->visible = spool_write_entry(spool, spool->marks->visible, &entry, body.data);
     }
-    int result = books_read(traffic);
+    int result = memory_read(traffic);
     assert(result == RING_ETIMEOUT || result == RING_EPROTOCOL);
-    books_close(traffic);
+    memory_close(traffic);
     return 0;
 }

@@ -7,14 +7,14 @@
 static void parse(const char *text, size_t size)
 {
     struct identity identity;
-    struct durable durable;
+    struct saved_state saved;
     struct error error;
-    if (state_parse(text, size, &identity, &durable, &error) == 0)
+    if (state_parse(text, size, &identity, &saved, &error) == 0)
         assert(identity.id != 0 && node_name_valid(identity.name));
     else
-        assert(!durable.view && !durable.accepted && error.text[0] != '\0');
-    view_release(durable.view);
-    view_release(durable.accepted);
+        assert(!saved.view && !saved.accepted && error.text[0] != '\0');
+    view_release(saved.view);
+    view_release(saved.accepted);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,6 @@
 # libFuzzer targets. They link only with Clang, so only scripts/fuzz builds them.
-books = declare_dependency(dependencies: core,
-  link_with: static_library('books', 'books.c', include_directories: tests_include,
+memory = declare_dependency(dependencies: core,
+  link_with: static_library('memory', 'memory.c', include_directories: tests_include,
     dependencies: core, build_by_default: false))
 
 # Each NAME is built from fuzz_NAME.c, with these dependencies, and starts from seeds/NAME.*.
@@ -14,10 +14,10 @@ fuzz_targets = {
   'hostfile': [hosts],
   'ioreport': [ioreport],
   'key': [node],
-  'lane': [books],
+  'lane': [memory],
   'launcher': [ctl_job],
   'pmi': [node],
-  'reader': [books],
+  'reader': [memory],
   'registry': [core],
   'shares': [agent_link, declare_dependency(sources: files('../../ctl/scatter/shares.c'))],
   'state': [node],
@@ -35,6 +35,6 @@ foreach name, dependencies : fuzz_targets
 endforeach
 foreach name, type : {'order': 'FRAME_A', 'relay': 'FRAME_B'}
   fuzzers += executable('fuzz_' + name, 'fuzz_frames.c', c_args: '-DFRAME_TYPE=' + type,
-    dependencies: books, kwargs: fuzz_options)
+    dependencies: memory, kwargs: fuzz_options)
 endforeach
 alias_target('fuzzers', fuzzers)

@@ -2,11 +2,11 @@
 #include "lib/base/alloc.h"
 #include "sim.h"
 
-static void open_witness(struct books *books, struct witness *witness)
+static void open_witness(struct memory *memory, struct witness *witness)
 {
-    unsigned slot = (unsigned)ledger_attach(books);
-    ledger_subscribe(books, slot, CHANNEL_MASK_USERS, false);
-    if (reader_open(&witness->reader, &books->store, slot, CHANNEL_MASK_USERS, NULL, 0) != 0)
+    unsigned slot = (unsigned)ledger_attach(memory);
+    ledger_subscribe(memory, slot, CHANNEL_MASK_USERS, false);
+    if (reader_open(&witness->reader, &memory->store, slot, CHANNEL_MASK_USERS, NULL, 0) != 0)
         abort();
 }
 
@@ -14,10 +14,10 @@ void clients_open(struct machine *machine)
 {
     struct process *process = machine->process;
     for (unsigned i = 0; i < SIM_SENDERS; i++)
-        sender_init(&process->senders[i].sender, &process->books.store,
-                    (unsigned)ledger_attach(&process->books));
-    open_witness(&process->books, &process->prompt);
-    open_witness(&process->books, &process->slow);
+        sender_init(&process->senders[i].sender, &process->memory.store,
+                    (unsigned)ledger_attach(&process->memory));
+    open_witness(&process->memory, &process->prompt);
+    open_witness(&process->memory, &process->slow);
 }
 
 void clients_close(struct machine *machine)
@@ -30,7 +30,7 @@ uint32_t clients_post(struct machine *machine, unsigned sender, int to, uint32_t
 {
     struct sim *sim = machine->sim;
     struct process *process = machine->process;
-    if (!process || !process->books.store.header->accepting)
+    if (!process || !process->memory.store.header->accepting)
         return 0;
     struct sim_sender *client = &process->senders[sender];
     uint32_t id = sim->message_count + 1;
@@ -76,7 +76,7 @@ void clients_observe(struct machine *machine)
         process->prompt.messages += event.kind == RING_EVENT_MESSAGE;
     }
     if (result != RING_ETIMEOUT)
-        sim_fail(machine->sim, "m%u cannot read its log: %d", machine->index, result);
+        sim_fail(machine->sim, "m%u cannot read its spool: %d", machine->index, result);
     for (unsigned i = 0; i < SIM_SENDERS; i++)
         take_outcomes(machine, &process->senders[i]);
 }
@@ -86,7 +86,7 @@ void clients_catch_up(struct machine *machine, unsigned most_events)
 {
     struct process *process = machine->process;
     struct witness *slow = &process->slow;
-    uint64_t before = slow->reader.cursor[LOG_BROADCAST] + slow->reader.cursor[LOG_INBOX];
+    uint64_t before = slow->reader.cursor[SPOOL_BROADCAST] + slow->reader.cursor[SPOOL_INBOX];
     struct ring_event event;
     int result = RING_ETIMEOUT;
     for (; most_events > 0 && (result = reader_next(&slow->reader, &event)) == 0; most_events--)
@@ -94,6 +94,6 @@ void clients_catch_up(struct machine *machine, unsigned most_events)
     if (result != 0 && result != RING_ETIMEOUT)
         sim_fail(machine->sim, "m%u overran a subscriber: %d", machine->index, result);
     if (result == 0 ||
-        slow->reader.cursor[LOG_BROADCAST] + slow->reader.cursor[LOG_INBOX] != before)
+        slow->reader.cursor[SPOOL_BROADCAST] + slow->reader.cursor[SPOOL_INBOX] != before)
         engine_wake(machine); /* a real one polls while it is short of room */
 }

@@ -35,7 +35,7 @@ void engine_discard(struct process *process)
         process->arrived = next;
     }
     traffic_close(&process->traffic);
-    process->traffic = (struct traffic){ .books = &process->books, .tuning = tuning };
+    process->traffic = (struct traffic){ .memory = &process->memory, .tuning = tuning };
     process->engine = 0;
 }
 
@@ -102,7 +102,7 @@ static bool transmit(struct machine *machine, enum side side, enum frame_type ty
     if (size == 0)
         return false;
     sim->frames++;
-    const struct view *view = process->membership.durable.view;
+    const struct view *view = process->membership.saved.view;
     const struct node_record *peer = view_neighbour(view, machine->rank, side);
     unsigned to = sim_machine_of(sim, peer->id)->index;
     if (process->link_lost_in[side] == view->number)
@@ -139,8 +139,8 @@ static void step(struct machine *machine)
     bool busy = absorb_some(machine, 1 + (unsigned)sim_random(sim, 4));
     if (running) {
         busy |= traffic_fill(traffic);
-        for (uint64_t turns = 1 + sim_random(sim, 3); turns > 0 && process->books.ledger->count > 1;
-             turns--) {
+        for (uint64_t turns = 1 + sim_random(sim, 3);
+             turns > 0 && process->memory.ledger->count > 1; turns--) {
             busy |= transmit(machine, SIDE_RIGHT, FRAME_A);
             busy |= transmit(machine, SIDE_RIGHT, FRAME_B);
             busy |= transmit(machine, SIDE_LEFT, FRAME_B);
@@ -175,7 +175,7 @@ static void receive(struct machine *machine, const struct sim_frame *frame)
 static void give_up_link(struct machine *machine, const struct sim_event *event)
 {
     struct process *process = machine->process;
-    if (!process->books.ledger->running || process->books.ledger->view != event->number)
+    if (!process->memory.ledger->running || process->memory.ledger->view != event->number)
         return;
     if (process->failed_peer == event->peer)
         process->membership.needs.unlinked = event->peer;
@@ -193,7 +193,7 @@ void engine_handle(struct machine *machine, const struct sim_event *event)
     } else if (event->kind == EVENT_LINK_SILENT) {
         give_up_link(machine, event);
     } else if (event->kind == EVENT_ENGINE_DIED) {
-        ledger_freeze(&process->books);
+        ledger_freeze(&process->memory);
         engine_boot(machine);
     } else if (event->number == process->membership.self.engine) {
         process->engine = event->number;

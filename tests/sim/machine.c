@@ -7,12 +7,12 @@ enum {
     DEPARTURE_US = 5 * SIM_FAILURE_MS * 1000,
 };
 
-/* Small enough that logs and lanes wrap, and messages split, many times in a short run. */
+/* Small enough that spools and lanes wrap, and messages split, many times in a short run. */
 static struct store_geometry geometry_for(const struct sim *sim)
 {
     uint64_t view_bytes = format_pad(2 * sim->machine_count * sizeof(int32_t));
     return (struct store_geometry){
-        .log_bytes = 6144 + 4 * view_bytes,
+        .spool_bytes = 6144 + 4 * view_bytes,
         .lane_bytes = 2048,
         .lane_hot_bytes = 1536,
         .entry_bytes = MAX(view_bytes, 256U),
@@ -56,7 +56,7 @@ static void send(void *context, uint64_t id, const char *address, const struct m
                                      .message = copy });
 }
 
-static void copy_durable(struct durable *to, const struct durable *from)
+static void copy_durable(struct saved_state *to, const struct saved_state *from)
 {
     to->promised = from->promised;
     to->accepted_ballot = from->accepted_ballot;
@@ -64,17 +64,17 @@ static void copy_durable(struct durable *to, const struct durable *from)
     view_assign(&to->accepted, from->accepted);
 }
 
-static void save(void *context, const struct durable *durable)
+static void save(void *context, const struct saved_state *saved)
 {
     struct machine *machine = context;
     if (survives(machine->process))
-        copy_durable(&machine->disk, durable);
+        copy_durable(&machine->disk, saved);
 }
 
 static struct holding freeze(void *context)
 {
     const struct machine *machine = context;
-    return ledger_freeze(&machine->process->books);
+    return ledger_freeze(&machine->process->memory);
 }
 
 static void install(void *context, const struct handover *handover)
@@ -86,12 +86,12 @@ static void install(void *context, const struct handover *handover)
             (uintmax_t)handover->view->number, handover->view->member_count,
             (uintmax_t)handover->view->cut_bytes, handover->position);
     check_view(machine, handover->view);
-    /* Views do not wait for subscribers, and a run can have more of them than the log holds. */
-    clients_catch_up(machine, ledger_backlog(&machine->process->books, SIM_SENDERS + 1) >
-                                      machine->process->books.store.geometry.log_bytes / 2
+    /* Views do not wait for subscribers, and a run can have more of them than the spool holds. */
+    clients_catch_up(machine, ledger_backlog(&machine->process->memory, SIM_SENDERS + 1) >
+                                      machine->process->memory.store.geometry.spool_bytes / 2
                                   ? UINT32_MAX
                                   : 0);
-    handover_apply(&machine->process->books, handover);
+    handover_apply(&machine->process->memory, handover);
     clients_observe(machine);
     engine_wake(machine);
 }
@@ -111,7 +111,7 @@ static void notice(void *context, enum notice notice, uint64_t peer, int detail)
     struct machine *machine = context;
     if (notice == NOTICE_STALLED && !machine->process->dead) {
         sim_say(machine, "has no quorum");
-        handover_sweep(&machine->process->books);
+        handover_sweep(&machine->process->memory);
     }
 }
 
@@ -131,7 +131,7 @@ void machine_start(struct machine *machine, unsigned contact)
     bool founds = sim->view_count == 0;
     if (machine->id == 0 || machine->departed) {
         machine->id = (1 + sim_random(sim, UINT32_MAX)) * SIM_MACHINES_MAX + machine->index;
-        copy_durable(&machine->disk, &(struct durable){ 0 });
+        copy_durable(&machine->disk, &(struct saved_state){ 0 });
     }
     if (!machine->disk.view)
         machine->rank = -1;
@@ -147,8 +147,8 @@ void machine_start(struct machine *machine, unsigned contact)
     process->store_memory =
         memset(must(aligned_alloc(geometry.alignment, store_size)), 0, store_size);
     store_format(process->store_memory, &geometry);
-    store_attach(&process->books.store, process->store_memory);
-    process->books.ledger =
+    store_attach(&process->memory.store, process->store_memory);
+    process->memory.ledger =
         must(calloc(1, ledger_size(MIN(2 * sim->machine_count, (unsigned)MEMBERS_MAX))));
     clients_open(machine);
 
@@ -156,12 +156,12 @@ void machine_start(struct machine *machine, unsigned contact)
                                 .incarnation = machine->incarnation,
                                 .session = 1 + sim_random(sim, UINT32_MAX) };
     snprintf(self.name, sizeof self.name, "n%ju", (uintmax_t)self.id);
-    struct durable durable = { 0 };
-    copy_durable(&durable, &machine->disk);
+    struct saved_state saved = { 0 };
+    copy_durable(&saved, &machine->disk);
     membership_init(
         &process->membership,
         &(struct membership_host){ machine, send, save, freeze, install, reaches, notice },
-        (struct membership_timing){ SIM_HEARTBEAT_MS, SIM_FAILURE_MS }, &self, durable,
+        (struct membership_timing){ SIM_HEARTBEAT_MS, SIM_FAILURE_MS }, &self, saved,
         now_ms(machine));
     engine_boot(machine);
     if (founds)
@@ -197,7 +197,7 @@ void machine_kill(struct machine *machine, bool power_stays_on)
     clients_close(machine);
     engine_discard(process);
     membership_close(&process->membership);
-    free(process->books.ledger);
+    free(process->memory.ledger);
     free(process->store_memory);
     free(process);
     machine->process = NULL;
@@ -211,8 +211,8 @@ void machine_depart(struct machine *machine, enum wish wish)
     sim_say(machine, wish == WISH_LEAVE ? "is to leave" : "is to stop");
     process->wish = wish;
     process->depart_by_us = machine->sim->now_us + DEPARTURE_US;
-    process->books.ledger->leaving = true;
-    process->books.store.header->accepting = 0;
+    process->memory.ledger->leaving = true;
+    process->memory.store.header->accepting = 0;
     engine_wake(machine);
 }
 
@@ -232,8 +232,8 @@ void machine_after_event(struct machine *machine)
         sim_fail(sim, "m%u takes itself for a clone", machine->index);
     if (!process->dead && (phase >= PHASE_STOPPED || gives_up)) {
         machine->departed = phase == PHASE_LEFT || phase == PHASE_EVICTED;
-        ledger_freeze(&process->books);
-        handover_sweep(&process->books);
+        ledger_freeze(&process->memory);
+        handover_sweep(&process->memory);
     }
     if (!process->dead)
         clients_observe(machine);

@@ -51,7 +51,7 @@ struct sim_sender {
 struct process {
     struct membership membership;
     void *store_memory;
-    struct books books;
+    struct memory memory;
     struct traffic traffic;
     uint64_t engine; /* 0 while it has none that works */
     struct sim_frame *arrived;
@@ -77,7 +77,7 @@ struct machine {
     uint64_t id; /* 0 until it first starts */
     int32_t rank;
     uint64_t incarnation;
-    struct durable disk;
+    struct saved_state disk;
     unsigned contact;
     bool departed;
     bool powered; /* if not, nobody is told that its daemon is gone */

@@ -18,7 +18,7 @@ static struct machine *m(unsigned index)
 
 static const struct view *view_at(unsigned index)
 {
-    return m(index)->process->membership.durable.view;
+    return m(index)->process->membership.saved.view;
 }
 
 static enum phase phase_of(unsigned index)

@@ -295,7 +295,7 @@ json_t *daemon_status(const struct daemon *daemon)
 {
     struct ring_client *client = connect_when_up(daemon);
     json_t *status = NULL;
-    int result = ring_request(client, json_pack("{s:s}", "op", "status"), DEADLINE_MS, &status);
+    int result = ring_request(client, REQUEST(REQUEST_STATUS), DEADLINE_MS, &status);
     ring_close(client);
     ck_assert_msg(result == 0, "%s", ring_error_text());
     return keep(status, release_json);

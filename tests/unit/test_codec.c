@@ -90,9 +90,9 @@ static const struct {
     unsigned count;
     bool valid;
 } sizes[] = {
-    { MEMBERS_MAX, ROSTER_MAX, true },
-    { MEMBERS_MAX + 1, ROSTER_MAX, false },
-    { 1, ROSTER_MAX + 1, false },
+    { MEMBERS_MAX, NODES_MAX, true },
+    { MEMBERS_MAX + 1, NODES_MAX, false },
+    { 1, NODES_MAX + 1, false },
 };
 
 START_TEST(a_view_has_limits)

@@ -130,8 +130,8 @@ START_TEST(first_writer_of_a_name_wins)
 {
     change_view(0x3);
     settle();
-    ck_assert_int_eq(perform(0, 1, "put", "k", "a", "if_absent"), REGISTRY_DONE);
-    ck_assert_int_eq(perform(1, 1, "put", "k", "b", "if_absent"), REGISTRY_TAKEN);
+    ck_assert_int_eq(perform(0, 1, "put", "k", "a", REGISTRY_FLAG_IF_ABSENT), REGISTRY_DONE);
+    ck_assert_int_eq(perform(1, 1, "put", "k", "b", REGISTRY_FLAG_IF_ABSENT), REGISTRY_TAKEN);
     ck_assert_str_eq(value_at(1, "k"), "a");
     ck_assert_int_eq(perform(1, 1, "delete", "k", "", ""), REGISTRY_DONE);
     ck_assert_int_eq(perform(1, 1, "delete", "k", "", ""), REGISTRY_ABSENT);
@@ -139,13 +139,13 @@ START_TEST(first_writer_of_a_name_wins)
 }
 END_TEST
 
-START_TEST(tied_entries_go_with_their_client_or_node)
+START_TEST(owned_entries_go_with_their_client_or_node)
 {
     change_view(0x7);
     settle();
     perform(1, 1, "put", "one", "", "");
     perform(1, 2, "put", "two", "", "");
-    perform(1, 1, "put", "kept", "", "durable");
+    perform(1, 1, "put", "kept", "", REGISTRY_FLAG_HISTORY);
     perform(2, 1, "put", "other", "", "");
     perform(1, 1, "release", "", "", "");
     ck_assert(!value_at(0, "one") && value_at(0, "two") && value_at(0, "other"));
@@ -154,7 +154,7 @@ START_TEST(tied_entries_go_with_their_client_or_node)
 }
 END_TEST
 
-START_TEST(oldest_durable_entries_make_room_and_tied_ones_are_refused)
+START_TEST(oldest_history_entries_make_room_and_owned_ones_are_refused)
 {
     change_view(0x1);
     settle();
@@ -162,50 +162,51 @@ START_TEST(oldest_durable_entries_make_room_and_tied_ones_are_refused)
     memset(big, 'x', RING_REGISTRY_VALUE_MAX);
     char key[16];
     for (int i = 0; i < 4; i++) {
-        snprintf(key, sizeof key, "tied%d", i);
+        snprintf(key, sizeof key, "owned%d", i);
         ck_assert_int_eq(perform(0, 1, "put", key, big, ""), i < 3 ? REGISTRY_DONE : REGISTRY_FULL);
     }
-    ck_assert_int_eq(perform(0, 1, "put", "tied0", big, ""), REGISTRY_DONE);
+    ck_assert_int_eq(perform(0, 1, "put", "owned0", big, ""), REGISTRY_DONE);
     for (int i = 0; i < 16; i++) {
         snprintf(key, sizeof key, "old%d", i);
-        ck_assert_int_eq(perform(0, 1, "put", key, big, "durable"), REGISTRY_DONE);
+        ck_assert_int_eq(perform(0, 1, "put", key, big, REGISTRY_FLAG_HISTORY), REGISTRY_DONE);
     }
     free(big);
     change_view(0x3);
     ck_assert_uint_gt(json_array_size(in_flight), 1);
     settle();
-    ck_assert(!value_at(1, "old0") && value_at(1, "old1") && value_at(1, "tied1"));
+    ck_assert(!value_at(1, "old0") && value_at(1, "old1") && value_at(1, "owned1"));
 }
 END_TEST
 
-static void put_spared(const char *key, const char *value)
+static void put_pinned(const char *key, const char *value)
 {
-    json_t *operation = json_pack("{si ss ss ss sb sb}", "version", REGISTRY_VERSION, "op", "put",
-                                  "key", key, "value", value, "durable", true, "spared", true);
+    json_t *operation =
+        json_pack("{si ss ss ss sb sb}", "version", REGISTRY_VERSION, "op", "put", "key", key,
+                  "value", value, REGISTRY_FLAG_HISTORY, true, REGISTRY_FLAG_PINNED, true);
     deliver(0, operation);
     json_decref(operation);
 }
 
-START_TEST(spared_entries_outlast_newer_ones_within_their_limits)
+START_TEST(pinned_entries_outlast_newer_ones_within_their_limits)
 {
     change_view(0x1);
     settle();
-    char large[REGISTRY_SPARED_ENTRY_BYTES + 1] = "", key[32];
-    memset(large, 'x', REGISTRY_SPARED_ENTRY_BYTES);
-    put_spared("large", large);
-    for (int i = 0; i <= REGISTRY_SPARED_MAX; i++) {
-        snprintf(key, sizeof key, "spared%d", i);
-        put_spared(key, "x");
+    char large[REGISTRY_PINNED_ENTRY_BYTES + 1] = "", key[32];
+    memset(large, 'x', REGISTRY_PINNED_ENTRY_BYTES);
+    put_pinned("large", large);
+    for (int i = 0; i <= REGISTRY_PINNED_MAX; i++) {
+        snprintf(key, sizeof key, "pinned%d", i);
+        put_pinned(key, "x");
     }
     change_view(0x3);
     settle();
-    for (int i = 0; i <= REGISTRY_DURABLE_MAX - REGISTRY_SPARED_MAX; i++) {
+    for (int i = 0; i <= REGISTRY_HISTORY_MAX - REGISTRY_PINNED_MAX; i++) {
         snprintf(key, sizeof key, "newer%d", i);
-        perform(0, 1, "put", key, "x", "durable");
+        perform(0, 1, "put", key, "x", REGISTRY_FLAG_HISTORY);
     }
     for (int node = 0; node < 2; node++) {
-        ck_assert(!value_at(node, "large") && !value_at(node, "spared0"));
-        ck_assert(value_at(node, "spared1"));
+        ck_assert(!value_at(node, "large") && !value_at(node, "pinned0"));
+        ck_assert(value_at(node, "pinned1"));
         ck_assert(!value_at(node, "newer0") && value_at(node, "newer1"));
     }
 }
@@ -253,7 +254,7 @@ static void check_agreement(int seed)
 START_TEST(copies_agree_however_views_and_snapshots_interleave)
 {
     static const char *const ops[] = { "put", "put", "put", "delete", "count", "release" };
-    static const char *const flags[] = { "", "durable", "if_absent" };
+    static const char *const flags[] = { "", REGISTRY_FLAG_HISTORY, REGISTRY_FLAG_IF_ABSENT };
     unsigned seed = (unsigned)_i;
     change_view(0x3);
     for (int step = 0; step < 2000; step++) {
@@ -304,9 +305,9 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(cases, set_up, tear_down);
     tcase_set_timeout(cases, 30);
     tcase_add_test(cases, first_writer_of_a_name_wins);
-    tcase_add_test(cases, tied_entries_go_with_their_client_or_node);
-    tcase_add_test(cases, oldest_durable_entries_make_room_and_tied_ones_are_refused);
-    tcase_add_test(cases, spared_entries_outlast_newer_ones_within_their_limits);
+    tcase_add_test(cases, owned_entries_go_with_their_client_or_node);
+    tcase_add_test(cases, oldest_history_entries_make_room_and_owned_ones_are_refused);
+    tcase_add_test(cases, pinned_entries_outlast_newer_ones_within_their_limits);
     tcase_add_test(cases, entrant_applies_what_overtook_its_snapshot);
     tcase_add_loop_test(cases, copies_agree_however_views_and_snapshots_interleave, 0, 20);
     tcase_add_loop_test(cases, a_value_travels_as_it_is_unless_a_snapshot_could_not_carry_it, 0,

@@ -10,7 +10,7 @@
 static char *text;
 static size_t size;
 static struct identity identity;
-static struct durable durable;
+static struct saved_state saved;
 static struct error error;
 
 static void read_fixture(void)
@@ -21,14 +21,14 @@ static void read_fixture(void)
 
 static void release(void)
 {
-    view_assign(&durable.view, NULL);
-    view_assign(&durable.accepted, NULL);
+    view_assign(&saved.view, NULL);
+    view_assign(&saved.accepted, NULL);
 }
 
 static int parse(size_t length)
 {
     release();
-    return state_parse(text, length, &identity, &durable, &error);
+    return state_parse(text, length, &identity, &saved, &error);
 }
 
 static void assert_as_in_fixture(void)
@@ -36,7 +36,7 @@ static void assert_as_in_fixture(void)
     ck_assert_uint_eq(identity.id, 1225461963350853);
     ck_assert_uint_eq(identity.incarnation, 1);
     ck_assert_str_eq(identity.name, "b");
-    const struct view *view = durable.view;
+    const struct view *view = saved.view;
     ck_assert_uint_eq(view->ring, 2265335017080179);
     ck_assert_uint_eq(view->number, 4);
     ck_assert_int_eq(view->next_rank, 3);
@@ -52,26 +52,26 @@ START_TEST(format_1_opens_and_survives_saving)
 {
     ck_assert_msg(parse(size) == 0, "%s", error.text);
     assert_as_in_fixture();
-    ck_assert(!identity.departed && !durable.accepted);
+    ck_assert(!identity.departed && !saved.accepted);
 
     identity.departed = true;
-    durable.promised = 513;
-    durable.accepted_ballot = 257;
-    durable.accepted = view_copy(durable.view, 0);
-    durable.accepted->number++;
-    ck_assert_int_eq(state_save(scratch_directory(), &identity, &durable, &error), 0);
+    saved.promised = 513;
+    saved.accepted_ballot = 257;
+    saved.accepted = view_copy(saved.view, 0);
+    saved.accepted->number++;
+    ck_assert_int_eq(state_save(scratch_directory(), &identity, &saved, &error), 0);
     release();
-    ck_assert_int_eq(state_load(scratch_directory(), &identity, &durable, &error), 0);
+    ck_assert_int_eq(state_load(scratch_directory(), &identity, &saved, &error), 0);
     assert_as_in_fixture();
-    ck_assert(identity.departed && durable.promised == 513 && durable.accepted_ballot == 257);
-    ck_assert_uint_eq(durable.accepted->number, 5);
+    ck_assert(identity.departed && saved.promised == 513 && saved.accepted_ballot == 257);
+    ck_assert_uint_eq(saved.accepted->number, 5);
 }
 END_TEST
 
 START_TEST(every_truncation_is_damage)
 {
     for (size_t length = 0; length < size; length++)
-        ck_assert(parse(length) != 0 && strstr(error.text, "damaged") && !durable.view);
+        ck_assert(parse(length) != 0 && strstr(error.text, "damaged") && !saved.view);
 }
 END_TEST
 
@@ -95,15 +95,15 @@ END_TEST
 
 START_TEST(only_a_missing_file_is_a_fresh_start)
 {
-    ck_assert_int_eq(state_load("/nonexistent", &identity, &durable, &error), 0);
-    ck_assert(identity.id == 0 && !durable.view);
-    ck_assert_int_ne(state_load(scratch_file("", 0), &identity, &durable, &error), 0);
+    ck_assert_int_eq(state_load("/nonexistent", &identity, &saved, &error), 0);
+    ck_assert(identity.id == 0 && !saved.view);
+    ck_assert_int_ne(state_load(scratch_file("", 0), &identity, &saved, &error), 0);
 
     static char huge[4 * MIB + 1];
     char path[64];
     snprintf(path, sizeof path, "%s/state.json", scratch_directory());
     ck_assert_int_eq(file_replace(path, huge, sizeof huge), 0);
-    ck_assert_int_ne(state_load(scratch_directory(), &identity, &durable, &error), 0);
+    ck_assert_int_ne(state_load(scratch_directory(), &identity, &saved, &error), 0);
     ck_assert_contains(error.text, "too large");
 }
 END_TEST

@@ -10,7 +10,7 @@
 void membership_send(struct membership *membership, uint64_t id, const char *address,
                      struct message message)
 {
-    const struct view *view = membership->durable.view;
+    const struct view *view = membership->saved.view;
     message.ring = view ? view->ring : 0;
     message.number = view ? view->number : 0;
     membership->host.send(membership->host.context, id, address, &message);
@@ -18,13 +18,13 @@ void membership_send(struct membership *membership, uint64_t id, const char *add
 
 static void send_to_member(struct membership *membership, unsigned position, struct message message)
 {
-    const struct node_record *node = &membership->durable.view->nodes[position];
+    const struct node_record *node = &membership->saved.view->nodes[position];
     membership_send(membership, node->id, node->address, message);
 }
 
 static void save(struct membership *membership)
 {
-    membership->host.save(membership->host.context, &membership->durable);
+    membership->host.save(membership->host.context, &membership->saved);
 }
 
 static uint64_t jitter_ms(struct membership *membership, uint64_t up_to_ms)
@@ -43,8 +43,8 @@ static void end_round(struct membership *membership)
 void agreement_reset(struct membership *membership)
 {
     end_round(membership);
-    membership->durable.promised = membership->durable.accepted_ballot = 0;
-    view_assign(&membership->durable.accepted, NULL);
+    membership->saved.promised = membership->saved.accepted_ballot = 0;
+    view_assign(&membership->saved.accepted, NULL);
     membership->highest_ballot = membership->proposer = membership->yield_until_ms = 0;
     membership->missing.count = 0;
 }
@@ -71,7 +71,7 @@ static struct report freeze(struct membership *membership)
 static void yield_to(struct membership *membership, unsigned position, bool failing)
 {
     const struct membership_timing *timing = &membership->timing;
-    const struct view *view = membership->durable.view;
+    const struct view *view = membership->saved.view;
     bool waiting = membership->yield_until_ms > membership->now_ms && !membership->round.answers;
     end_round(membership);
     membership->proposer = view->nodes[position].id;
@@ -86,25 +86,25 @@ static void yield_to(struct membership *membership, unsigned position, bool fail
 static void answer_request(struct membership *membership, unsigned position,
                            const struct message *request)
 {
-    struct durable *durable = &membership->durable;
-    if (request->ballot < durable->promised) {
+    struct saved_state *saved = &membership->saved;
+    if (request->ballot < saved->promised) {
         send_to_member(membership, position,
-                       (struct message){ .type = MESSAGE_REJECT, .ballot = durable->promised });
+                       (struct message){ .type = MESSAGE_REJECT, .ballot = saved->promised });
         return;
     }
     struct message answer = { .ballot = request->ballot, .report = freeze(membership) };
-    bool news = request->ballot > durable->promised;
-    durable->promised = request->ballot;
+    bool news = request->ballot > saved->promised;
+    saved->promised = request->ballot;
     if (request->type == MESSAGE_PREPARE) {
         membership->missing = request->missing;
         answer.type = MESSAGE_PROMISE;
         answer.node = membership->self;
-        answer.accepted_ballot = durable->accepted_ballot;
-        answer.view = durable->accepted;
+        answer.accepted_ballot = saved->accepted_ballot;
+        answer.view = saved->accepted;
     } else {
-        news = request->ballot > durable->accepted_ballot;
-        durable->accepted_ballot = request->ballot;
-        view_assign(&durable->accepted, request->view);
+        news = request->ballot > saved->accepted_ballot;
+        saved->accepted_ballot = request->ballot;
+        view_assign(&saved->accepted, request->view);
         answer.type = MESSAGE_ACCEPTED;
     }
     if (news) {
@@ -126,7 +126,7 @@ void agreement_remind(struct membership *membership)
     } else {
         request.missing = membership->missing;
     }
-    for (unsigned i = 0; i < membership->durable.view->member_count; i++) {
+    for (unsigned i = 0; i < membership->saved.view->member_count; i++) {
         const struct answer *answer = &round->answers[i];
         if (round->accepting ? answer->promised && !answer->accepted : !answer->promised)
             send_to_member(membership, i, request);
@@ -135,7 +135,7 @@ void agreement_remind(struct membership *membership)
 
 void agreement_give_up_on(struct membership *membership, uint64_t id, bool certain)
 {
-    int position = view_position(membership->durable.view, id);
+    int position = view_position(membership->saved.view, id);
     if (position >= 0 && certain && membership->round.answers)
         membership->round.answers[position].given_up = true;
     if (id == membership->proposer) {
@@ -157,7 +157,7 @@ static void take_promise(struct membership *membership, unsigned position,
     }
     /* After a stall, suspicions are old, and everyone gets the full time to answer. */
     for (unsigned side = 0; side < SIDE_COUNT && !membership->stalled; side++) {
-        int suspect = view_position(membership->durable.view, promise->report.suspects[side]);
+        int suspect = view_position(membership->saved.view, promise->report.suspects[side]);
         if (suspect >= 0)
             round->answers[suspect].given_up = true;
     }
@@ -168,8 +168,8 @@ static void take_own_promise(struct membership *membership)
     struct message promise = {
         .node = membership->self,
         .report = freeze(membership),
-        .accepted_ballot = membership->durable.accepted_ballot,
-        .view = membership->durable.accepted,
+        .accepted_ballot = membership->saved.accepted_ballot,
+        .view = membership->saved.accepted,
     };
     take_promise(membership, (unsigned)membership->position, &promise);
 }
@@ -177,13 +177,13 @@ static void take_own_promise(struct membership *membership)
 /* The proposer's own promise reaches the disk with its acceptance: nothing depends on it sooner. */
 static void begin_round(struct membership *membership)
 {
-    uint64_t highest = MAX(membership->highest_ballot, membership->durable.promised);
+    uint64_t highest = MAX(membership->highest_ballot, membership->saved.promised);
     membership->round = (struct round){
-        .answers = must(calloc(membership->durable.view->member_count, sizeof(struct answer))),
+        .answers = must(calloc(membership->saved.view->member_count, sizeof(struct answer))),
         .ballot = (highest / MEMBERS_MAX + 1) * MEMBERS_MAX + (unsigned)membership->position,
         .began_ms = membership->now_ms,
     };
-    membership->durable.promised = membership->round.ballot;
+    membership->saved.promised = membership->round.ballot;
     membership->proposer = 0;
     take_own_promise(membership);
     agreement_remind(membership);
@@ -199,8 +199,8 @@ static void begin_accepting(struct membership *membership)
     round->began_ms = membership->now_ms;
     round->answers[membership->position].accepted = true;
     membership->missing.count = 0;
-    membership->durable.accepted_ballot = round->ballot;
-    view_assign(&membership->durable.accepted, round->value);
+    membership->saved.accepted_ballot = round->ballot;
+    view_assign(&membership->saved.accepted, round->value);
     save(membership);
     agreement_remind(membership);
 }
@@ -214,7 +214,7 @@ struct tally {
 static struct tally count_answers(const struct membership *membership)
 {
     const struct round *round = &membership->round;
-    const struct view *view = membership->durable.view;
+    const struct view *view = membership->saved.view;
     struct tally tally = { .complete = true };
     unsigned votes = 0;
     bool lowest = false;
@@ -248,7 +248,7 @@ uint64_t agreement_deadline_ms(const struct membership *membership)
 
 static void note_missing(struct membership *membership)
 {
-    const struct view *view = membership->durable.view;
+    const struct view *view = membership->saved.view;
     struct missing *missing = &membership->missing;
     missing->count = 0;
     for (unsigned i = 0; i < view->member_count && missing->count < MISSING_MAX; i++) {

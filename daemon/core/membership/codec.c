@@ -97,7 +97,7 @@ struct view *codec_to_view(json_t *json)
 {
     json_t *nodes = json_object_get(json, "nodes");
     json_t *ancestors = json_object_get(json, "ancestors");
-    if (json_array_size(nodes) > ROSTER_MAX || json_array_size(ancestors) > ANCESTORS_MAX ||
+    if (json_array_size(nodes) > NODES_MAX || json_array_size(ancestors) > ANCESTORS_MAX ||
         unsigned_at(json, "next_rank") > INT32_MAX)
         return NULL;
     struct view *view = view_copy(NULL, (unsigned)json_array_size(nodes));

@@ -13,20 +13,20 @@ enum {
 
 void membership_init(struct membership *membership, const struct membership_host *host,
                      struct membership_timing timing, const struct node_record *self,
-                     struct durable durable, uint64_t now_ms)
+                     struct saved_state saved, uint64_t now_ms)
 {
     *membership = (struct membership){
         .host = *host,
         .timing = timing,
         .self = *self,
-        .durable = durable,
+        .saved = saved,
         .random = self->session,
         .now_ms = now_ms,
         .next_beat_ms = now_ms,
-        .position = durable.view ? view_position(durable.view, self->id) : -1,
+        .position = saved.view ? view_position(saved.view, self->id) : -1,
         .changing_since_ms = now_ms,
     };
-    const struct node_record *record = durable.view ? view_find(durable.view, self->id) : NULL;
+    const struct node_record *record = saved.view ? view_find(saved.view, self->id) : NULL;
     membership->self.rank = record ? record->rank : -1;
     membership->changing = membership->position >= 0;
 }
@@ -34,12 +34,12 @@ void membership_init(struct membership *membership, const struct membership_host
 void membership_close(struct membership *membership)
 {
     agreement_reset(membership);
-    view_assign(&membership->durable.view, NULL);
+    view_assign(&membership->saved.view, NULL);
 }
 
 enum phase membership_phase(const struct membership *membership)
 {
-    const struct view *view = membership->durable.view;
+    const struct view *view = membership->saved.view;
     enum wish wish = membership->needs.wish;
     enum phase departed = wish == WISH_LEAVE ? PHASE_LEFT : PHASE_STOPPED;
     if (membership->superseded)
@@ -75,7 +75,7 @@ static void send_plain(struct membership *membership, uint64_t id, const char *a
 {
     struct message message = { .type = type };
     if (type == MESSAGE_VIEW)
-        message.view = membership->durable.view;
+        message.view = membership->saved.view;
     if (type == MESSAGE_JOIN)
         message.node = membership->self;
     membership_send(membership, id, address, message);
@@ -85,16 +85,16 @@ static void watch_neighbours(struct membership *membership)
 {
     for (unsigned side = 0; side < SIDE_COUNT; side++) {
         membership->watches[side] = (struct watch){ .heard_ms = membership->now_ms };
-        if (membership->live && membership->durable.view->member_count > 1)
+        if (membership->live && membership->saved.view->member_count > 1)
             membership->watches[side].id =
-                view_neighbour(membership->durable.view, membership->self.rank, side)->id;
+                view_neighbour(membership->saved.view, membership->self.rank, side)->id;
     }
 }
 
 /* Drop the requests that the view has met, that it rules out, or that nobody repeats. */
 static void prune_requests(struct membership *membership)
 {
-    const struct view *view = membership->durable.view;
+    const struct view *view = membership->saved.view;
     unsigned kept = 0;
     for (unsigned i = 0; i < membership->joiner_count; i++) {
         const struct joiner *joiner = &membership->joiners[i];
@@ -131,7 +131,7 @@ static void dismiss_leavers(struct membership *membership, const struct view *pr
 {
     for (unsigned i = 0; i < previous->member_count; i++) {
         const struct node_record *node = &previous->nodes[i];
-        const struct node_record *now = view_find(membership->durable.view, node->id);
+        const struct node_record *now = view_find(membership->saved.view, node->id);
         if (!now || now->standing == STANDING_STOPPED) {
             send_plain(membership, node->id, node->address, MESSAGE_VIEW);
             send_plain(membership, node->id, node->address, MESSAGE_HEARTBEAT);
@@ -152,7 +152,7 @@ static void learn(struct membership *membership, struct view *view)
     }
 
     struct view *previous = NULL;
-    view_assign(&previous, membership->durable.view);
+    view_assign(&previous, membership->saved.view);
     bool same_ring = !previous || previous->ring == view->ring;
     struct handover handover = {
         .previous = previous,
@@ -162,7 +162,7 @@ static void learn(struct membership *membership, struct view *view)
             membership->live && previous && same_ring && view->number == previous->number + 1,
         .position = -1,
     };
-    view_assign(&membership->durable.view, view);
+    view_assign(&membership->saved.view, view);
     agreement_reset(membership);
     membership->position = view_position(view, self->id);
     if (record)
@@ -186,7 +186,7 @@ static void learn(struct membership *membership, struct view *view)
     membership->needs.unlinked = 0;
     membership->changing_since_ms = membership->next_beat_ms = membership->now_ms;
     watch_neighbours(membership);
-    membership->host.save(membership->host.context, &membership->durable);
+    membership->host.save(membership->host.context, &membership->saved);
     if (previous && handover.follows && membership->position == 0)
         dismiss_leavers(membership, previous);
     view_release(previous);
@@ -195,7 +195,7 @@ static void learn(struct membership *membership, struct view *view)
 /* Tell everyone concerned, the members that it leaves out included. */
 static void announce(struct membership *membership, struct view *view)
 {
-    const struct view *old = membership->durable.view;
+    const struct view *old = membership->saved.view;
     struct message message = {
         .type = MESSAGE_VIEW, .ring = view->ring, .number = view->number, .view = view
     };
@@ -217,7 +217,7 @@ static bool may_return(struct membership *membership)
     bool reached = true;
     for (unsigned side = 0; side < SIDE_COUNT; side++) {
         const struct node_record *neighbour =
-            view_neighbour(membership->durable.view, membership->self.rank, side);
+            view_neighbour(membership->saved.view, membership->self.rank, side);
         reached &= membership->host.reaches(membership->host.context, neighbour);
     }
     return reached;
@@ -226,7 +226,7 @@ static bool may_return(struct membership *membership)
 /* Any node may know a newer view, even one that is absent from this one. */
 static void look_for_ring(struct membership *membership)
 {
-    const struct view *view = membership->durable.view;
+    const struct view *view = membership->saved.view;
     if (membership->position < 0) {
         const struct node_record *member =
             &view->nodes[membership->next_probe % view->member_count];
@@ -244,7 +244,7 @@ static void look_for_ring(struct membership *membership)
 /* Every node that an absent one knows may have left since, so the ring also looks for it. */
 static void call_absent(struct membership *membership)
 {
-    const struct view *view = membership->durable.view;
+    const struct view *view = membership->saved.view;
     unsigned absent = view->count - view->member_count;
     if (absent == 0 || ++membership->next_probe % CALL_BEATS != 0)
         return;
@@ -261,7 +261,7 @@ static void beat(struct membership *membership)
         if (watches[side].id != 0 &&
             (side == SIDE_LEFT || watches[side].id != watches[SIDE_LEFT].id))
             send_plain(membership, watches[side].id,
-                       view_find(membership->durable.view, watches[side].id)->address,
+                       view_find(membership->saved.view, watches[side].id)->address,
                        MESSAGE_HEARTBEAT);
     }
     agreement_remind(membership);
@@ -273,7 +273,7 @@ static void beat(struct membership *membership)
 
 static bool wants_change(const struct membership *membership)
 {
-    const struct view *view = membership->durable.view;
+    const struct view *view = membership->saved.view;
     if (membership->changing || membership->watches[SIDE_LEFT].suspected ||
         membership->watches[SIDE_RIGHT].suspected ||
         view->nodes[membership->position].engine != membership->self.engine)
@@ -310,7 +310,7 @@ static void check_deadlines(struct membership *membership)
 /* Do whatever is due. Every event ends here. */
 static void drive(struct membership *membership)
 {
-    while (membership->durable.view && !finished(membership)) {
+    while (membership->saved.view && !finished(membership)) {
         check_deadlines(membership);
         prune_requests(membership);
         if (membership->now_ms >= membership->next_beat_ms)
@@ -329,7 +329,7 @@ static void drive(struct membership *membership)
 static void set_clock(struct membership *membership, uint64_t now_ms)
 {
     uint64_t due_ms = MAX(membership->next_beat_ms, membership->now_ms);
-    if (membership->durable.view && now_ms > due_ms + membership->timing.heartbeat_ms / 4) {
+    if (membership->saved.view && now_ms > due_ms + membership->timing.heartbeat_ms / 4) {
         uint64_t lost_ms = now_ms - due_ms;
         for (unsigned side = 0; side < SIDE_COUNT; side++)
             membership->watches[side].heard_ms += lost_ms;
@@ -347,7 +347,7 @@ void membership_tick(struct membership *membership, uint64_t now_ms)
 
 uint64_t membership_deadline_ms(const struct membership *membership)
 {
-    if (!membership->durable.view || finished(membership))
+    if (!membership->saved.view || finished(membership))
         return UINT64_MAX;
     uint64_t agreement_ms = agreement_deadline_ms(membership);
     uint64_t deadline_ms = MIN(membership->next_beat_ms, agreement_ms);
@@ -369,7 +369,7 @@ static void hear_join(struct membership *membership, const struct node_record *n
 {
     enum refusal refusal = REFUSAL_NOT_WORKING;
     if (!membership->live || membership->stalled ||
-        !proposal_admits(membership->durable.view, node, &refusal)) {
+        !proposal_admits(membership->saved.view, node, &refusal)) {
         refuse(membership, node->id, refusal);
         return;
     }
@@ -389,7 +389,7 @@ static void hear_join(struct membership *membership, const struct node_record *n
 
 static void hear_view(struct membership *membership, uint64_t from, struct view *view)
 {
-    const struct view *own = membership->durable.view;
+    const struct view *own = membership->saved.view;
     if (!own) {
         if (view_find(view, membership->self.id))
             learn(membership, view);
@@ -407,7 +407,7 @@ static void hear_view(struct membership *membership, uint64_t from, struct view 
 static bool compare_views(struct membership *membership, uint64_t from,
                           const struct message *message)
 {
-    const struct view *own = membership->durable.view;
+    const struct view *own = membership->saved.view;
     bool related = !own || message->ring == own->ring || message->ring == 0;
     if (related && message->number > (own ? own->number : 0))
         send_plain(membership, from, NULL, MESSAGE_HEARTBEAT);
@@ -420,7 +420,7 @@ static bool compare_views(struct membership *membership, uint64_t from,
 
 static void hear(struct membership *membership, uint64_t from, const struct message *message)
 {
-    const struct view *own = membership->durable.view;
+    const struct view *own = membership->saved.view;
     bool first_join = message->type == MESSAGE_JOIN &&
                       (!own || (message->ring == 0 && view_position(own, from) < 0));
     if (message->type == MESSAGE_VIEW) {
@@ -447,13 +447,13 @@ void membership_receive(struct membership *membership, uint64_t now_ms, uint64_t
     set_clock(membership, now_ms);
     if (finished(membership))
         return;
-    const struct view *own = membership->durable.view;
+    const struct view *own = membership->saved.view;
     /* Only members that have saved a view decide the next. */
     bool outlived = own && membership->position < 0 && message->type == MESSAGE_VIEW &&
                     message->view->ring == own->ring && message->view->number > own->number;
     hear(membership, from, message);
 
-    own = membership->durable.view;
+    own = membership->saved.view;
     if (own && message->ring == own->ring) {
         for (unsigned side = 0; side < SIDE_COUNT; side++) {
             if (membership->watches[side].id == from)
@@ -471,10 +471,10 @@ void membership_disconnected(struct membership *membership, uint64_t now_ms, uin
                              bool certain)
 {
     set_clock(membership, now_ms);
-    if (!membership->durable.view)
+    if (!membership->saved.view)
         return;
     bool matters = membership->round.answers && !membership->stalled &&
-                   view_position(membership->durable.view, id) >= 0;
+                   view_position(membership->saved.view, id) >= 0;
     for (unsigned side = 0; side < SIDE_COUNT; side++) {
         struct watch *watch = &membership->watches[side];
         matters |= watch->id == id && !watch->suspected;
@@ -509,7 +509,7 @@ void membership_found(struct membership *membership, uint64_t now_ms, uint64_t r
 void membership_greet(struct membership *membership, uint64_t now_ms, uint64_t id)
 {
     set_clock(membership, now_ms);
-    if (membership->durable.view)
+    if (membership->saved.view)
         send_plain(membership, id, NULL, MESSAGE_PROBE);
     else if (membership->ready && !finished(membership))
         send_plain(membership, id, NULL, MESSAGE_JOIN);
@@ -537,7 +537,7 @@ void membership_hurry(struct membership *membership, uint64_t now_ms)
 
 void membership_formed(struct membership *membership, uint64_t now_ms, uint64_t number)
 {
-    membership->formed |= membership->live && membership->durable.view->number == number;
+    membership->formed |= membership->live && membership->saved.view->number == number;
     membership_tick(membership, now_ms);
 }
 
@@ -561,7 +561,7 @@ bool membership_evict(struct membership *membership, uint64_t now_ms, uint64_t i
 void membership_force(struct membership *membership, uint64_t now_ms, uint64_t id, uint64_t ring)
 {
     set_clock(membership, now_ms);
-    const struct view *old = membership->durable.view;
+    const struct view *old = membership->saved.view;
     struct view *view = view_copy(old, 0);
     view->ring = ring;
     view->ancestor_count = MIN(old->ancestor_count + 1, (unsigned)ANCESTORS_MAX);

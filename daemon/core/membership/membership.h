@@ -9,7 +9,7 @@
 #include "daemon/core/membership/message.h"
 
 /* What must be on disk before any message that depends on it is sent. */
-struct durable {
+struct saved_state {
     struct view *view; /* NULL until the node is admitted */
     uint64_t promised; /* ballots are for the view after `view`; 0 is none */
     uint64_t accepted_ballot;
@@ -36,7 +36,7 @@ struct membership_host {
     /* Best effort: a message may be lost, but not overtaken. `address` is NULL in replies. */
     void (*send)(void *context, uint64_t id, const char *address, const struct message *message);
     /* Returns only if the state is safe on disk. */
-    void (*save)(void *context, const struct durable *durable);
+    void (*save)(void *context, const struct saved_state *saved);
     struct holding (*freeze)(void *context);
     void (*install)(void *context, const struct handover *handover);
     /* Whether links to a member are known to work. Asked again each beat until they are. */
@@ -99,7 +99,7 @@ struct membership {
     struct membership_host host;
     struct membership_timing timing;
     struct node_record self; /* as it is now, which the view may not know yet */
-    struct durable durable;
+    struct saved_state saved;
     int64_t wall_clock; /* the host keeps it current; it only labels absent nodes */
     uint64_t random;
     uint64_t now_ms;
@@ -134,10 +134,10 @@ struct membership {
     uint64_t return_delay_ms;
 };
 
-/* Takes over `durable`'s references. */
+/* Takes over `saved`'s references. */
 void membership_init(struct membership *membership, const struct membership_host *host,
                      struct membership_timing timing, const struct node_record *self,
-                     struct durable durable, uint64_t now_ms);
+                     struct saved_state saved, uint64_t now_ms);
 void membership_close(struct membership *membership);
 
 /* Start a ring of one. */
@@ -174,7 +174,7 @@ void membership_depart(struct membership *membership, uint64_t now_ms, enum wish
 /* What this node asks of the next view. */
 static inline enum wish membership_wish(const struct membership *membership)
 {
-    bool ready = !membership->live || membership->drained >= membership->durable.view->number;
+    bool ready = !membership->live || membership->drained >= membership->saved.view->number;
     return ready ? membership->needs.wish : WISH_STAY;
 }
 

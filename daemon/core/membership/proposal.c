@@ -113,7 +113,7 @@ bool proposal_admits(const struct view *view, const struct node_record *node, en
     }
     *refusal = REFUSAL_RING_FULL;
     return view->member_count < MEMBERS_MAX &&
-           (view_find(view, node->id) || (view->count < ROSTER_MAX && view->next_rank < INT32_MAX));
+           (view_find(view, node->id) || (view->count < NODES_MAX && view->next_rank < INT32_MAX));
 }
 
 /* No more enter at once than stay, so that entrants who vanish do not take the majority along. */
@@ -140,7 +140,7 @@ static void admit_joiners(const struct membership *membership, struct view *next
 
 struct view *proposal_build(const struct membership *membership)
 {
-    struct view *next = view_copy(membership->durable.view, membership->joiner_count);
+    struct view *next = view_copy(membership->saved.view, membership->joiner_count);
     next->number++;
     judge_members(membership, next);
     unsigned staying = keep_one(membership, next);

@@ -22,13 +22,14 @@ struct registry {
     uint64_t since; /* this node's */
     uint64_t revision;
 
-    /* Each is {"value"}, with "rank", "since" and "client" if it is tied, or perhaps "spared" if
-     * not. Jansson keeps the order of insertion, in which durable entries are crowded out. */
+    /* Each is {"value"}, with "rank", "since" and "client" if it is owned, or else perhaps
+     * REGISTRY_FLAG_PINNED. Jansson keeps the order of insertion, in which history entries are
+     * crowded out. */
     json_t *entries;
     json_t *counters;
-    struct usage tied;
-    struct usage durable;
-    size_t spared_count;
+    struct usage owned;
+    struct usage history;
+    size_t pinned_count;
 
     bool snapshot_wanted;
     json_t *held;     /* [from, operation] since the view; NULL once synced */
@@ -86,14 +87,14 @@ void registry_destroy(struct registry *registry)
     free(registry);
 }
 
-static bool is_tied(const json_t *entry)
+static bool is_owned(const json_t *entry)
 {
     return json_object_get(entry, "rank") != NULL;
 }
 
-static bool is_spared(const json_t *entry)
+static bool is_pinned(const json_t *entry)
 {
-    return json_is_true(json_object_get(entry, "spared"));
+    return json_is_true(json_object_get(entry, REGISTRY_FLAG_PINNED));
 }
 
 static size_t size_of(const char *key, const json_t *entry)
@@ -103,7 +104,7 @@ static size_t size_of(const char *key, const json_t *entry)
 
 static struct usage *usage_of(struct registry *registry, const json_t *entry)
 {
-    return is_tied(entry) ? &registry->tied : &registry->durable;
+    return is_owned(entry) ? &registry->owned : &registry->history;
 }
 
 static void note_change(struct registry *registry, const char *key)
@@ -119,7 +120,7 @@ static bool erase(struct registry *registry, const char *key)
         return false;
     usage_of(registry, entry)->count--;
     usage_of(registry, entry)->bytes -= size_of(key, entry);
-    registry->spared_count -= is_spared(entry);
+    registry->pinned_count -= is_pinned(entry);
     note_change(registry, key);
     json_object_del(registry->entries, key);
     return true;
@@ -130,7 +131,7 @@ static void insert(struct registry *registry, const char *key, json_t *entry)
     erase(registry, key);
     usage_of(registry, entry)->count++;
     usage_of(registry, entry)->bytes += size_of(key, entry);
-    registry->spared_count += is_spared(entry);
+    registry->pinned_count += is_pinned(entry);
     json_object_set(registry->entries, key, entry);
     note_change(registry, key);
 }
@@ -141,20 +142,20 @@ static void crowd_out(struct registry *registry)
     json_t *entry;
     void *next;
     json_object_foreach_safe (registry->entries, next, key, entry) {
-        if (registry->durable.count <= REGISTRY_DURABLE_MAX &&
-            registry->durable.bytes <= REGISTRY_DURABLE_BYTES)
+        if (registry->history.count <= REGISTRY_HISTORY_MAX &&
+            registry->history.bytes <= REGISTRY_HISTORY_BYTES)
             break;
-        if (!is_tied(entry) && (!is_spared(entry) || registry->spared_count > REGISTRY_SPARED_MAX))
+        if (!is_owned(entry) && (!is_pinned(entry) || registry->pinned_count > REGISTRY_PINNED_MAX))
             erase(registry, key);
     }
 }
 
-static bool has_room_to_tie(const struct registry *registry, const char *key, const json_t *entry)
+static bool has_room_to_own(const struct registry *registry, const char *key, const json_t *entry)
 {
     const json_t *old = json_object_get(registry->entries, key);
-    size_t freed = is_tied(old) ? size_of(key, old) : 0;
-    return registry->tied.count - is_tied(old) < REGISTRY_TIED_MAX &&
-           registry->tied.bytes - freed + size_of(key, entry) <= REGISTRY_TIED_BYTES;
+    size_t freed = is_owned(old) ? size_of(key, old) : 0;
+    return registry->owned.count - is_owned(old) < REGISTRY_OWNED_MAX &&
+           registry->owned.bytes - freed + size_of(key, entry) <= REGISTRY_OWNED_BYTES;
 }
 
 static const struct node_record *find_member(const struct registry *registry, json_int_t rank)
@@ -170,19 +171,19 @@ static enum registry_outcome put(struct registry *registry, int32_t from, const 
     const struct node_record *owner = find_member(registry, from);
     if (!owner || !json_is_string(value) || json_string_length(value) > RING_REGISTRY_VALUE_MAX)
         return REGISTRY_INVALID;
-    if (json_is_true(json_object_get(operation, "if_absent")) &&
+    if (json_is_true(json_object_get(operation, REGISTRY_FLAG_IF_ABSENT)) &&
         json_object_get(registry->entries, key))
         return REGISTRY_TAKEN;
 
     json_t *entry =
-        must(json_is_true(json_object_get(operation, "durable"))
+        must(json_is_true(json_object_get(operation, REGISTRY_FLAG_HISTORY))
                  ? json_pack("{sO}", "value", value)
                  : json_pack("{sO si sI sI}", "value", value, "rank", from, "since",
                              (json_int_t)owner->since, "client", number_at(operation, "client")));
-    if (!is_tied(entry) && is_spared(operation) &&
-        size_of(key, entry) <= REGISTRY_SPARED_ENTRY_BYTES)
-        json_object_set_new(entry, "spared", json_true());
-    bool fits = !is_tied(entry) || has_room_to_tie(registry, key, entry);
+    if (!is_owned(entry) && is_pinned(operation) &&
+        size_of(key, entry) <= REGISTRY_PINNED_ENTRY_BYTES)
+        json_object_set_new(entry, REGISTRY_FLAG_PINNED, json_true());
+    bool fits = !is_owned(entry) || has_room_to_own(registry, key, entry);
     if (fits) {
         insert(registry, key, entry);
         crowd_out(registry);
@@ -206,7 +207,7 @@ static void release(struct registry *registry, int32_t from, json_int_t client)
     json_t *entry;
     void *next;
     json_object_foreach_safe (registry->entries, next, key, entry) {
-        if (is_tied(entry) && number_at(entry, "rank") == from &&
+        if (is_owned(entry) && number_at(entry, "rank") == from &&
             number_at(entry, "client") == client)
             erase(registry, key);
     }
@@ -331,7 +332,7 @@ static void drop_orphans(struct registry *registry)
     void *next;
     json_object_foreach_safe (registry->entries, next, key, entry) {
         const struct node_record *owner = find_member(registry, number_at(entry, "rank"));
-        if (is_tied(entry) && (!owner || owner->since != unsigned_at(entry, "since")))
+        if (is_owned(entry) && (!owner || owner->since != unsigned_at(entry, "since")))
             erase(registry, key);
     }
 }

@@ -16,12 +16,12 @@
 enum {
     /* Operations of another version are dropped, so a new one needs a new PROTOCOL_NEWEST. */
     REGISTRY_VERSION = 1,
-    REGISTRY_TIED_MAX = 16384,
-    REGISTRY_TIED_BYTES = 4 * 1024 * 1024,
-    REGISTRY_DURABLE_MAX = 8192,
-    REGISTRY_DURABLE_BYTES = 16 * 1024 * 1024,
-    REGISTRY_SPARED_MAX = 4096,         /* of the durable; beyond it the oldest give way too */
-    REGISTRY_SPARED_ENTRY_BYTES = 1024, /* a larger entry is not spared */
+    REGISTRY_OWNED_MAX = 16384,
+    REGISTRY_OWNED_BYTES = 4 * 1024 * 1024,
+    REGISTRY_HISTORY_MAX = 8192,
+    REGISTRY_HISTORY_BYTES = 16 * 1024 * 1024,
+    REGISTRY_PINNED_MAX = 4096,         /* of the history; beyond it the oldest give way too */
+    REGISTRY_PINNED_ENTRY_BYTES = 1024, /* a larger entry is not pinned */
     REGISTRY_COUNTERS_MAX = 1024,
 };
 
@@ -33,11 +33,16 @@ enum registry_outcome {
     REGISTRY_INVALID,
 };
 
+/* The flags of a put, as the protocol spells them. lib/ring/registry.h says what they mean. */
+#define REGISTRY_FLAG_HISTORY "durable"
+#define REGISTRY_FLAG_IF_ABSENT "if_absent"
+#define REGISTRY_FLAG_PINNED "spared"
+
 /* An operation is {"version", "op", ...}, and may have members that only its sender reads:
- *   put      key, value (a string), client, and the flags durable and if_absent
+ *   put      key, value (a string), client, and the flags above
  *   delete   key
  *   count    key
- *   release  client: drop the entries that are tied to it
+ *   release  client: drop the entries that are owned by it
  *   read     nothing: it marks a place in the order */
 struct registry_hooks {
     void *context;

@@ -5,9 +5,9 @@
 #include "daemon/core/membership/membership.h"
 
 /* Close the old view's traffic and, if the node carries the new one's, open that. */
-void handover_apply(struct books *books, const struct handover *handover);
+void handover_apply(struct memory *memory, const struct handover *handover);
 
 /* If the node is out of the working ring, end every send that its clients have posted. */
-void handover_sweep(struct books *books);
+void handover_sweep(struct memory *memory);
 
 #endif

@@ -9,19 +9,19 @@ struct found {
 };
 
 /* Look at the record at `offset`, if one ends by `limit`. */
-static bool find(struct books *books, unsigned slot, uint64_t offset, uint64_t limit,
+static bool find(struct memory *memory, unsigned slot, uint64_t offset, uint64_t limit,
                  struct found *found)
 {
-    struct ledger_client *client = &books->ledger->clients[slot];
+    struct ledger_client *client = &memory->ledger->clients[slot];
     if (offset >= limit || !client->attached || client->broken)
         return false;
-    uint64_t lane_bytes = books->store.geometry.lane_bytes;
+    uint64_t lane_bytes = memory->store.geometry.lane_bytes;
     uint64_t start = offset % lane_bytes;
     client->broken = start % sizeof(struct record) != 0 || limit - offset > lane_bytes;
     if (client->broken)
         return false;
 
-    found->shared = (struct record *)(void *)(store_slot(&books->store, slot)->lane + start);
+    found->shared = (struct record *)(void *)(store_slot(&memory->store, slot)->lane + start);
     memcpy(&found->header, found->shared, sizeof found->header);
     const struct record *header = &found->header;
     found->span = record_span(header);
@@ -42,31 +42,31 @@ static bool is_open(const struct record *record)
     return record->to != RECORD_FILLER && record->outcome == OUTCOME_OPEN;
 }
 
-static void note_taken(struct books *books, unsigned slot, uint64_t end)
+static void note_taken(struct memory *memory, unsigned slot, uint64_t end)
 {
-    struct ledger_client *client = &books->ledger->clients[slot];
+    struct ledger_client *client = &memory->ledger->clients[slot];
     if (end > client->taken)
         atomic_store_explicit(&client->taken, end, memory_order_release);
 }
 
 /* Hand back to the client the records from `offset` on that need nothing more. */
-static void settle_from(struct books *books, unsigned slot, uint64_t offset)
+static void settle_from(struct memory *memory, unsigned slot, uint64_t offset)
 {
-    struct slot *shared = store_slot(&books->store, slot);
-    struct ledger_client *client = &books->ledger->clients[slot];
+    struct slot *shared = store_slot(&memory->store, slot);
+    struct ledger_client *client = &memory->ledger->clients[slot];
     struct found found;
-    while (find(books, slot, offset, client->taken, &found) && !is_open(&found.header))
+    while (find(memory, slot, offset, client->taken, &found) && !is_open(&found.header))
         offset += found.span;
     atomic_store_explicit(&client->settled, offset, memory_order_release);
     if (offset != shared->settled) {
         shared->settled = offset;
-        books->fresh_outcomes[slot] = true;
+        memory->fresh_outcomes[slot] = true;
     }
 }
 
-static void settle(struct books *books, unsigned slot)
+static void settle(struct memory *memory, unsigned slot)
 {
-    settle_from(books, slot, books->ledger->clients[slot].settled);
+    settle_from(memory, slot, memory->ledger->clients[slot].settled);
 }
 
 static int32_t resolve(const struct ledger *ledger, int32_t to)
@@ -77,28 +77,28 @@ static int32_t resolve(const struct ledger *ledger, int32_t to)
     return ledger->members[ring_neighbour(ledger->count, ledger->self, side)].rank;
 }
 
-int32_t lane_peek(struct books *books, unsigned slot, struct lane_cursor *cursor)
+int32_t lane_peek(struct memory *memory, unsigned slot, struct lane_cursor *cursor)
 {
-    if (!books->ledger->clients[slot].attached)
+    if (!memory->ledger->clients[slot].attached)
         return LANE_EMPTY;
-    struct slot *shared = store_slot(&books->store, slot);
-    uint64_t settled = books->ledger->clients[slot].settled;
+    struct slot *shared = store_slot(&memory->store, slot);
+    uint64_t settled = memory->ledger->clients[slot].settled;
     if (cursor->offset < settled)
         *cursor = (struct lane_cursor){ .offset = settled };
     struct found found;
-    while (find(books, slot, cursor->offset, shared->posted, &found)) {
+    while (find(memory, slot, cursor->offset, shared->posted, &found)) {
         if (is_open(&found.header))
-            return resolve(books->ledger, found.header.to);
+            return resolve(memory->ledger, found.header.to);
         cursor->offset += found.span;
-        note_taken(books, slot, cursor->offset);
-        settle(books, slot);
+        note_taken(memory, slot, cursor->offset);
+        settle(memory, slot);
     }
     return LANE_EMPTY;
 }
 
-bool lane_resending(const struct books *books, unsigned slot, const struct lane_cursor *cursor)
+bool lane_resending(const struct memory *memory, unsigned slot, const struct lane_cursor *cursor)
 {
-    return cursor->offset < books->ledger->clients[slot].taken;
+    return cursor->offset < memory->ledger->clients[slot].taken;
 }
 
 /* Whether a record belongs in an entry for `target`. "Left" and "right" are fixed to a rank when
@@ -112,15 +112,15 @@ static bool claim(const struct ledger *ledger, struct found *found, int32_t targ
     return true;
 }
 
-const void *lane_take(struct books *books, unsigned slot, struct lane_cursor *cursor,
+const void *lane_take(struct memory *memory, unsigned slot, struct lane_cursor *cursor,
                       int32_t target, uint32_t max_bytes, struct entry *entry)
 {
-    const struct ledger *ledger = books->ledger;
-    uint64_t posted = store_slot(&books->store, slot)->posted;
+    const struct ledger *ledger = memory->ledger;
+    uint64_t posted = store_slot(&memory->store, slot)->posted;
     struct found found;
-    if (!find(books, slot, cursor->offset, posted, &found) || !claim(ledger, &found, target) ||
+    if (!find(memory, slot, cursor->offset, posted, &found) || !claim(ledger, &found, target) ||
         cursor->part_offset >= found.span) {
-        books->ledger->clients[slot].broken = true;
+        memory->ledger->clients[slot].broken = true;
         return NULL;
     }
     const unsigned char *body = (const unsigned char *)found.shared + cursor->part_offset;
@@ -136,7 +136,7 @@ const void *lane_take(struct books *books, unsigned slot, struct lane_cursor *cu
 
     if (entry->kind == ENTRY_PART) {
         entry->size = (uint32_t)MIN(max_bytes, found.span - cursor->part_offset);
-        note_taken(books, slot, cursor->offset + found.span);
+        note_taken(memory, slot, cursor->offset + found.span);
         cursor->part_offset += entry->size;
         if (cursor->part_offset == found.span) {
             entry->count = 1;
@@ -147,7 +147,7 @@ const void *lane_take(struct books *books, unsigned slot, struct lane_cursor *cu
     }
 
     /* A body is contiguous, so a batch ends where the lane wraps. */
-    uint64_t lane_bytes = books->store.geometry.lane_bytes;
+    uint64_t lane_bytes = memory->store.geometry.lane_bytes;
     uint64_t limit = MIN(posted, cursor->offset - cursor->offset % lane_bytes + lane_bytes);
     do {
         entry->size += (uint32_t)found.span;
@@ -155,64 +155,64 @@ const void *lane_take(struct books *books, unsigned slot, struct lane_cursor *cu
         entry->user_count += record_is_users(&found.header);
         entry->channel_mask |= found.header.channel_mask;
         cursor->offset += found.span;
-    } while (find(books, slot, cursor->offset, limit, &found) &&
+    } while (find(memory, slot, cursor->offset, limit, &found) &&
              entry->size + found.span <= max_bytes && claim(ledger, &found, target));
-    note_taken(books, slot, cursor->offset);
+    note_taken(memory, slot, cursor->offset);
     return body;
 }
 
-void lane_refuse(struct books *books, unsigned slot, struct lane_cursor *cursor)
+void lane_refuse(struct memory *memory, unsigned slot, struct lane_cursor *cursor)
 {
     struct found found;
-    if (find(books, slot, cursor->offset, store_slot(&books->store, slot)->posted, &found))
+    if (find(memory, slot, cursor->offset, store_slot(&memory->store, slot)->posted, &found))
         found.shared->outcome = OUTCOME_REFUSED;
 }
 
-void lane_confirm(struct books *books, const struct entry *entry)
+void lane_confirm(struct memory *memory, const struct entry *entry)
 {
     unsigned slot = entry->slot;
-    if (entry->count == 0 || !books->ledger->clients[slot].attached)
+    if (entry->count == 0 || !memory->ledger->clients[slot].attached)
         return;
-    uint64_t settled = books->ledger->clients[slot].settled;
-    if (entry->lane_offset < settled || lane_end(entry) > books->ledger->clients[slot].taken)
+    uint64_t settled = memory->ledger->clients[slot].settled;
+    if (entry->lane_offset < settled || lane_end(entry) > memory->ledger->clients[slot].taken)
         return; /* swept meanwhile; the room may hold other records by now */
 
-    enum log_id id = entry->target == RING_ALL ? LOG_BROADCAST : LOG_INBOX;
+    enum spool_id id = entry->target == RING_ALL ? SPOOL_BROADCAST : SPOOL_INBOX;
     if (entry->channel_mask != CHANNEL_MASK_DAEMON)
-        books->ledger->counters.sent[id] += entry->count;
+        memory->ledger->counters.sent[id] += entry->count;
     if (entry->lane_offset == settled) {
-        settle_from(books, slot, lane_end(entry));
+        settle_from(memory, slot, lane_end(entry));
         return;
     }
     struct found found;
-    for (uint64_t offset = entry->lane_offset; find(books, slot, offset, lane_end(entry), &found);
+    for (uint64_t offset = entry->lane_offset; find(memory, slot, offset, lane_end(entry), &found);
          offset += found.span)
         found.shared->outcome = OUTCOME_CONFIRMED;
-    settle(books, slot);
+    settle(memory, slot);
 }
 
-bool lane_awaits(struct books *books, unsigned slot, int32_t rank)
+bool lane_awaits(struct memory *memory, unsigned slot, int32_t rank)
 {
-    const struct ledger_client *client = &books->ledger->clients[slot];
+    const struct ledger_client *client = &memory->ledger->clients[slot];
     if (!client->attached)
         return false;
     struct found found;
-    for (uint64_t offset = books->ledger->clients[slot].settled;
-         find(books, slot, offset, client->taken, &found); offset += found.span) {
+    for (uint64_t offset = memory->ledger->clients[slot].settled;
+         find(memory, slot, offset, client->taken, &found); offset += found.span) {
         if (is_open(&found.header) && found.header.to == rank)
             return true;
     }
     return false;
 }
 
-void lane_review(struct books *books, unsigned slot)
+void lane_review(struct memory *memory, unsigned slot)
 {
-    const struct ledger *ledger = books->ledger;
+    const struct ledger *ledger = memory->ledger;
     if (!ledger->clients[slot].attached)
         return;
     struct found found;
-    for (uint64_t offset = books->ledger->clients[slot].settled;
-         find(books, slot, offset, ledger->clients[slot].taken, &found); offset += found.span) {
+    for (uint64_t offset = memory->ledger->clients[slot].settled;
+         find(memory, slot, offset, ledger->clients[slot].taken, &found); offset += found.span) {
         if (!is_open(&found.header) || found.header.to == RING_ALL)
             continue;
         /* A target that has entered anew has forgotten what it delivered. */
@@ -220,30 +220,30 @@ void lane_review(struct books *books, unsigned slot)
         if (position < 0 || ledger->members[position].since == ledger->view)
             found.shared->outcome = OUTCOME_UNKNOWN;
     }
-    settle(books, slot);
+    settle(memory, slot);
 }
 
-void lane_sweep(struct books *books, unsigned slot)
+void lane_sweep(struct memory *memory, unsigned slot)
 {
-    const struct ledger_client *client = &books->ledger->clients[slot];
+    const struct ledger_client *client = &memory->ledger->clients[slot];
     if (!client->attached)
         return;
-    struct slot *shared = store_slot(&books->store, slot);
+    struct slot *shared = store_slot(&memory->store, slot);
     uint64_t posted = shared->posted;
     uint64_t offset = client->settled;
     struct found found;
-    for (; find(books, slot, offset, posted, &found); offset += found.span) {
+    for (; find(memory, slot, offset, posted, &found); offset += found.span) {
         if (is_open(&found.header))
             found.shared->outcome = offset < client->taken ? OUTCOME_UNKNOWN : OUTCOME_REFUSED;
     }
-    note_taken(books, slot, offset);
-    settle(books, slot);
+    note_taken(memory, slot, offset);
+    settle(memory, slot);
 }
 
-bool lane_settled(const struct books *books, unsigned slot)
+bool lane_settled(const struct memory *memory, unsigned slot)
 {
-    const struct ledger_client *client = &books->ledger->clients[slot];
+    const struct ledger_client *client = &memory->ledger->clients[slot];
     if (!client->attached || client->broken)
         return true;
-    return client->settled >= store_slot(&books->store, slot)->posted;
+    return client->settled >= store_slot(&memory->store, slot)->posted;
 }

@@ -22,33 +22,33 @@ static inline uint64_t lane_end(const struct entry *entry)
 }
 
 /* Where the next record goes: RING_ALL or a rank, which need not be a member's; or LANE_EMPTY. */
-int32_t lane_peek(struct books *books, unsigned slot, struct lane_cursor *cursor);
+int32_t lane_peek(struct memory *memory, unsigned slot, struct lane_cursor *cursor);
 
 /* Whether the record at the cursor has been sent before, in whole or in part. */
-bool lane_resending(const struct books *books, unsigned slot, const struct lane_cursor *cursor);
+bool lane_resending(const struct memory *memory, unsigned slot, const struct lane_cursor *cursor);
 
 /* Cut the next entry, of at most `max_bytes`, for the `target` that lane_peek() just gave. Returns
  * its body, or NULL if the client has overwritten the record since. */
-const void *lane_take(struct books *books, unsigned slot, struct lane_cursor *cursor,
+const void *lane_take(struct memory *memory, unsigned slot, struct lane_cursor *cursor,
                       int32_t target, uint32_t max_bytes, struct entry *entry);
 
 /* Refuse the record that lane_peek() just found. */
-void lane_refuse(struct books *books, unsigned slot, struct lane_cursor *cursor);
+void lane_refuse(struct memory *memory, unsigned slot, struct lane_cursor *cursor);
 
 /* Confirm the messages that end in an entry which came from this node. */
-void lane_confirm(struct books *books, const struct entry *entry);
+void lane_confirm(struct memory *memory, const struct entry *entry);
 
 /* Whether a record that has been sent to a rank, in this view or an earlier, still lacks its
  * outcome. */
-bool lane_awaits(struct books *books, unsigned slot, int32_t rank);
+bool lane_awaits(struct memory *memory, unsigned slot, int32_t rank);
 
 /* In a new view, give up the type-B messages whose target has gone since they were sent. */
-void lane_review(struct books *books, unsigned slot);
+void lane_review(struct memory *memory, unsigned slot);
 
 /* The node is out of the ring: end every record, as unknown if it was sent and else as refused. */
-void lane_sweep(struct books *books, unsigned slot);
+void lane_sweep(struct memory *memory, unsigned slot);
 
 /* Whether every record has its outcome, or never can have. */
-bool lane_settled(const struct books *books, unsigned slot);
+bool lane_settled(const struct memory *memory, unsigned slot);
 
 #endif

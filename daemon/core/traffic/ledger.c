@@ -17,42 +17,42 @@ int ledger_position(const struct ledger *ledger, int32_t rank)
     return low < ledger->count && ledger->members[low].rank == rank ? (int)low : -1;
 }
 
-uint64_t ledger_room(const struct books *books, enum log_id id, uint64_t offset)
+uint64_t ledger_room(const struct memory *memory, enum spool_id id, uint64_t offset)
 {
-    const struct ledger *ledger = books->ledger;
-    const struct log *log = &books->store.logs[id];
-    uint64_t floor = log->marks->visible;
+    const struct ledger *ledger = memory->ledger;
+    const struct spool *spool = &memory->store.spools[id];
+    uint64_t floor = spool->marks->visible;
     for (unsigned i = 0; i < ledger->client_limit; i++) {
         if (ledger->clients[i].awaited) {
-            uint64_t read = store_slot(&books->store, i)->read[id];
+            uint64_t read = store_slot(&memory->store, i)->read[id];
             floor = MIN(floor, read);
         }
     }
-    uint64_t limit = floor + log->capacity - LEDGER_RESERVE_BYTES(&books->store.geometry);
+    uint64_t limit = floor + spool->capacity - LEDGER_RESERVE_BYTES(&memory->store.geometry);
     return limit > offset ? limit - offset : 0;
 }
 
-static void count_delivery(struct books *books, enum log_id id, const struct entry *entry)
+static void count_delivery(struct memory *memory, enum spool_id id, const struct entry *entry)
 {
-    books->fresh_channels |= entry->channel_mask;
+    memory->fresh_channels |= entry->channel_mask;
     if (entry->channel_mask == CHANNEL_MASK_DAEMON)
         return;
-    books->ledger->counters.delivered[id] += entry->count;
-    books->ledger->counters.delivered_bytes[id] += entry->size;
+    memory->ledger->counters.delivered[id] += entry->count;
+    memory->ledger->counters.delivered_bytes[id] += entry->size;
 }
 
-void ledger_deliver(struct books *books, uint64_t end)
+void ledger_deliver(struct memory *memory, uint64_t end)
 {
-    struct ledger *ledger = books->ledger;
-    struct log *log = &books->store.logs[LOG_BROADCAST];
+    struct ledger *ledger = memory->ledger;
+    struct spool *spool = &memory->store.spools[SPOOL_BROADCAST];
     /* First, so that a sender who sees its confirmation can also see its message. */
-    if (end > log->marks->visible)
-        log->marks->visible = end;
+    if (end > spool->marks->visible)
+        spool->marks->visible = end;
     for (uint64_t offset = ledger->accounted; offset < end;) {
-        struct entry entry = log_entry(log, offset);
+        struct entry entry = spool_entry(spool, offset);
         if (entry.origin == ledger->members[ledger->self].rank)
-            lane_confirm(books, &entry);
-        count_delivery(books, LOG_BROADCAST, &entry);
+            lane_confirm(memory, &entry);
+        count_delivery(memory, SPOOL_BROADCAST, &entry);
         offset += entry_span(&entry);
         atomic_store_explicit(&ledger->next_seq, entry.seq + entry.user_count,
                               memory_order_release);
@@ -65,12 +65,12 @@ uint64_t *ledger_inbox_mark(struct ledger *ledger, unsigned position, unsigned s
     return &ledger->inbox_marks[ledger->members[position].row].delivered[slot];
 }
 
-static void mark_inbox(struct books *books)
+static void mark_inbox(struct memory *memory)
 {
-    struct ledger *ledger = books->ledger;
-    const struct log *inbox = &books->store.logs[LOG_INBOX];
+    struct ledger *ledger = memory->ledger;
+    const struct spool *inbox = &memory->store.spools[SPOOL_INBOX];
     if (ledger->unmarked != 0 && ledger->unmarked <= inbox->marks->visible) {
-        struct entry entry = log_entry(inbox, ledger->unmarked - 1);
+        struct entry entry = spool_entry(inbox, ledger->unmarked - 1);
         unsigned origin = (unsigned)ledger_position(ledger, entry.origin);
         if (entry.count > 0)
             *ledger_inbox_mark(ledger, origin, entry.slot) = lane_end(&entry);
@@ -78,59 +78,59 @@ static void mark_inbox(struct books *books)
     ledger->unmarked = 0;
 }
 
-void ledger_deliver_inbox(struct books *books, struct entry entry, const void *body)
+void ledger_deliver_inbox(struct memory *memory, struct entry entry, const void *body)
 {
-    struct log *inbox = &books->store.logs[LOG_INBOX];
+    struct spool *inbox = &memory->store.spools[SPOOL_INBOX];
     uint64_t offset = inbox->marks->visible;
-    entry.seq = books->store.logs[LOG_BROADCAST].marks->visible;
-    books->ledger->unmarked = offset + 1;
-    inbox->marks->visible = log_write_entry(inbox, offset, &entry, body);
-    mark_inbox(books);
-    count_delivery(books, LOG_INBOX, &entry);
+    entry.seq = memory->store.spools[SPOOL_BROADCAST].marks->visible;
+    memory->ledger->unmarked = offset + 1;
+    inbox->marks->visible = spool_write_entry(inbox, offset, &entry, body);
+    mark_inbox(memory);
+    count_delivery(memory, SPOOL_INBOX, &entry);
 }
 
-struct holding ledger_freeze(struct books *books)
+struct holding ledger_freeze(struct memory *memory)
 {
-    struct ledger *ledger = books->ledger;
-    const struct log *log = &books->store.logs[LOG_BROADCAST];
+    struct ledger *ledger = memory->ledger;
+    const struct spool *spool = &memory->store.spools[SPOOL_BROADCAST];
     ledger->running = false;
 
     /* Finish whatever a dying engine left half done. */
-    ledger_deliver(books, log->marks->visible);
-    mark_inbox(books);
+    ledger_deliver(memory, spool->marks->visible);
+    mark_inbox(memory);
 
     struct holding holding = { ledger->head - ledger->base, ledger->next_seq };
     for (uint64_t offset = ledger->accounted; offset < ledger->head;) {
-        struct entry entry = log_entry(log, offset);
+        struct entry entry = spool_entry(spool, offset);
         holding.next_seq = entry.seq + entry.user_count;
         offset += entry_span(&entry);
     }
     return holding;
 }
 
-void ledger_close_view(struct books *books, uint64_t cut_bytes)
+void ledger_close_view(struct memory *memory, uint64_t cut_bytes)
 {
-    struct ledger *ledger = books->ledger;
+    struct ledger *ledger = memory->ledger;
     assert(!ledger->running);
     uint64_t head = ledger->head;
-    ledger_deliver(books, MIN(ledger->base + cut_bytes, head));
+    ledger_deliver(memory, MIN(ledger->base + cut_bytes, head));
     ledger->head = ledger->base = ledger->accounted;
 }
 
-static void append_notice(struct books *books, struct entry entry, const void *body)
+static void append_notice(struct memory *memory, struct entry entry, const void *body)
 {
-    struct ledger *ledger = books->ledger;
-    struct log *log = &books->store.logs[LOG_BROADCAST];
-    assert(ledger->head == log->marks->visible);
+    struct ledger *ledger = memory->ledger;
+    struct spool *spool = &memory->store.spools[SPOOL_BROADCAST];
+    assert(ledger->head == spool->marks->visible);
     entry.channel_mask = UINT32_MAX;
-    ledger->base = log_write_entry(log, ledger->head, &entry, body);
-    log->marks->visible = ledger->accounted = ledger->head = ledger->base;
-    books->fresh_channels = UINT32_MAX;
+    ledger->base = spool_write_entry(spool, ledger->head, &entry, body);
+    spool->marks->visible = ledger->accounted = ledger->head = ledger->base;
+    memory->fresh_channels = UINT32_MAX;
 }
 
-void ledger_note_gap(struct books *books)
+void ledger_note_gap(struct memory *memory)
 {
-    append_notice(books, (struct entry){ .kind = ENTRY_GAP }, NULL);
+    append_notice(memory, (struct entry){ .kind = ENTRY_GAP }, NULL);
 }
 
 /* Keep the inbox marks of members that stay, and give each entrant a clean row. */
@@ -159,10 +159,10 @@ static void seat_members(struct ledger *ledger, const struct ledger_member *memb
     ledger->count = count;
 }
 
-void ledger_open_view(struct books *books, uint64_t view, uint64_t next_seq,
+void ledger_open_view(struct memory *memory, uint64_t view, uint64_t next_seq,
                       const struct ledger_member *members, unsigned count, unsigned self)
 {
-    struct ledger *ledger = books->ledger;
+    struct ledger *ledger = memory->ledger;
     if (members[self].since == view)
         ledger->count = 0; /* an entrant remembers nobody */
     seat_members(ledger, members, count);
@@ -174,19 +174,19 @@ void ledger_open_view(struct books *books, uint64_t view, uint64_t next_seq,
     for (unsigned i = 0; i < count; i++)
         ranks[i] = members[i].rank;
     struct entry entry = { .kind = ENTRY_VIEW, .size = count * sizeof ranks[0], .seq = view };
-    append_notice(books, entry, ranks);
+    append_notice(memory, entry, ranks);
 
     for (unsigned i = 0; i < ledger->client_limit; i++)
-        lane_review(books, i);
+        lane_review(memory, i);
     ledger->running = true;
 }
 
-int ledger_attach(struct books *books)
+int ledger_attach(struct memory *memory)
 {
-    struct ledger *ledger = books->ledger;
-    for (unsigned i = 0; i < books->store.geometry.slot_count; i++) {
+    struct ledger *ledger = memory->ledger;
+    for (unsigned i = 0; i < memory->store.geometry.slot_count; i++) {
         if (!ledger->clients[i].attached) {
-            struct slot *slot = store_slot(&books->store, i);
+            struct slot *slot = store_slot(&memory->store, i);
             slot->posted = slot->settled = ledger->clients[i].settled = ledger->clients[i].taken;
             slot->wake_client = 0;
             slot->wake_engine = 1;
@@ -198,12 +198,12 @@ int ledger_attach(struct books *books)
     return -1;
 }
 
-void ledger_detach(struct books *books, unsigned slot)
+void ledger_detach(struct memory *memory, unsigned slot)
 {
-    struct ledger *ledger = books->ledger;
+    struct ledger *ledger = memory->ledger;
     struct ledger_client *client = &ledger->clients[slot];
     /* The next client starts a new lap of the lane, past anything that this one sent. */
-    uint64_t lane_bytes = books->store.geometry.lane_bytes;
+    uint64_t lane_bytes = memory->store.geometry.lane_bytes;
     client->taken = (client->taken / lane_bytes + 1) * lane_bytes;
     client->attached = client->broken = client->awaited = false;
     client->interest = 0;
@@ -211,47 +211,47 @@ void ledger_detach(struct books *books, unsigned slot)
         ledger->client_limit--;
 }
 
-uint64_t ledger_subscribe(struct books *books, unsigned slot, uint32_t interest, bool replay)
+uint64_t ledger_subscribe(struct memory *memory, unsigned slot, uint32_t interest, bool replay)
 {
-    for (unsigned id = 0; id < LOG_COUNT; id++) {
-        const struct log_marks *marks = books->store.logs[id].marks;
-        store_slot(&books->store, slot)->read[id] = replay ? marks->tail : marks->visible;
+    for (unsigned id = 0; id < SPOOL_COUNT; id++) {
+        const struct spool_marks *marks = memory->store.spools[id].marks;
+        store_slot(&memory->store, slot)->read[id] = replay ? marks->tail : marks->visible;
     }
-    books->ledger->clients[slot].interest = interest;
-    books->ledger->clients[slot].awaited = true;
-    return books->store.logs[LOG_BROADCAST].marks->visible;
+    memory->ledger->clients[slot].interest = interest;
+    memory->ledger->clients[slot].awaited = true;
+    return memory->store.spools[SPOOL_BROADCAST].marks->visible;
 }
 
-uint64_t ledger_backlog(const struct books *books, unsigned slot)
+uint64_t ledger_backlog(const struct memory *memory, unsigned slot)
 {
     uint64_t backlog = 0;
-    for (unsigned id = 0; id < LOG_COUNT; id++) {
-        uint64_t read = store_slot(&books->store, slot)->read[id];
-        uint64_t unread = books->store.logs[id].marks->visible - read;
+    for (unsigned id = 0; id < SPOOL_COUNT; id++) {
+        uint64_t read = store_slot(&memory->store, slot)->read[id];
+        uint64_t unread = memory->store.spools[id].marks->visible - read;
         backlog = MAX(backlog, unread);
     }
     return backlog;
 }
 
-static bool has_events(const struct books *books, unsigned slot)
+static bool has_events(const struct memory *memory, unsigned slot)
 {
-    uint32_t interest = books->ledger->clients[slot].interest;
-    return interest != 0 && books->fresh_channels != 0 &&
-           ((books->fresh_channels & interest) != 0 ||
-            ledger_backlog(books, slot) > ledger_lazy_bytes(books));
+    uint32_t interest = memory->ledger->clients[slot].interest;
+    return interest != 0 && memory->fresh_channels != 0 &&
+           ((memory->fresh_channels & interest) != 0 ||
+            ledger_backlog(memory, slot) > ledger_lazy_bytes(memory));
 }
 
-void ledger_wake_clients(struct books *books, void (*ring)(void *context, unsigned slot),
+void ledger_wake_clients(struct memory *memory, void (*ring)(void *context, unsigned slot),
                          void *context)
 {
-    for (unsigned i = 0; i < books->ledger->client_limit; i++) {
-        uint32_t news = (has_events(books, i) ? WAKE_ON_EVENT : 0) |
-                        (books->fresh_outcomes[i] ? WAKE_ON_OUTCOME : 0);
-        books->fresh_outcomes[i] = false;
-        struct slot *slot = store_slot(&books->store, i);
+    for (unsigned i = 0; i < memory->ledger->client_limit; i++) {
+        uint32_t news = (has_events(memory, i) ? WAKE_ON_EVENT : 0) |
+                        (memory->fresh_outcomes[i] ? WAKE_ON_OUTCOME : 0);
+        memory->fresh_outcomes[i] = false;
+        struct slot *slot = store_slot(&memory->store, i);
         if (news != 0 && (slot->wake_client & news) != 0 &&
             (atomic_fetch_and(&slot->wake_client, ~news) & news) != 0)
             ring(context, i);
     }
-    books->fresh_channels = 0;
+    memory->fresh_channels = 0;
 }

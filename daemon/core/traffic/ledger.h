@@ -10,7 +10,7 @@
 #include "lib/base/bounds.h"
 #include "lib/store/store.h"
 
-/* Room that traffic leaves in each log, for the views that the supervisor appends. */
+/* Room that traffic leaves in each spool, for the views that the supervisor appends. */
 #define LEDGER_RESERVE_BYTES(geometry) ((geometry)->entry_bytes * 2)
 
 /* Type B from one node, at its target: for each sending slot, the lane offset below which messages
@@ -36,9 +36,9 @@ struct ledger_client {
 
 /* Of clients' messages: what only supervisors say to each other is not counted. */
 struct ledger_counters {
-    uint64_t sent[LOG_COUNT]; /* and confirmed */
-    uint64_t delivered[LOG_COUNT];
-    uint64_t delivered_bytes[LOG_COUNT];
+    uint64_t sent[SPOOL_COUNT]; /* and confirmed */
+    uint64_t delivered[SPOOL_COUNT];
+    uint64_t delivered_bytes[SPOOL_COUNT];
 };
 
 struct ledger {
@@ -50,8 +50,8 @@ struct ledger {
     unsigned self; /* a position in `members` */
     struct ledger_member members[MEMBERS_MAX];
 
-    uint64_t base;              /* the broadcast log's offset at which this view's traffic begins */
-    _Atomic uint64_t head;      /* the end of the whole entries there, delivered or not */
+    uint64_t base;         /* the broadcast spool's offset at which this view's traffic begins */
+    _Atomic uint64_t head; /* the end of the whole entries there, delivered or not */
     _Atomic uint64_t accounted; /* `next_seq` and the lanes reflect the entries before this */
     _Atomic uint64_t next_seq;
     _Atomic uint64_t unmarked; /* 1 + the offset of an inbox entry that the marks may lack, or 0 */
@@ -63,7 +63,7 @@ struct ledger {
 };
 
 /* A process's handle on both pieces of shared memory. */
-struct books {
+struct memory {
     struct store store;
     struct ledger *ledger;
     /* News since ledger_wake_clients(). */
@@ -85,51 +85,51 @@ struct holding {
 /* A rank's position among the members, or -1. */
 int ledger_position(const struct ledger *ledger, int32_t rank);
 
-/* Bytes that may be written at `offset` of a log without overrunning a subscriber. */
-uint64_t ledger_room(const struct books *books, enum log_id id, uint64_t offset);
+/* Bytes that may be written at `offset` of a spool without overrunning a subscriber. */
+uint64_t ledger_room(const struct memory *memory, enum spool_id id, uint64_t offset);
 
-/* Deliver the broadcast log up to `end`, confirming this node's own messages in it. */
-void ledger_deliver(struct books *books, uint64_t end);
+/* Deliver the broadcast spool up to `end`, confirming this node's own messages in it. */
+void ledger_deliver(struct memory *memory, uint64_t end);
 
 /* The lane offset below which a member's slot has had its type-B messages delivered here. */
 uint64_t *ledger_inbox_mark(struct ledger *ledger, unsigned position, unsigned slot);
 
 /* Deliver a type-B entry, for which there is room. */
-void ledger_deliver_inbox(struct books *books, struct entry entry, const void *body);
+void ledger_deliver_inbox(struct memory *memory, struct entry entry, const void *body);
 
 /* Stop the traffic of this view for good, and say what the node holds of it. */
-struct holding ledger_freeze(struct books *books);
+struct holding ledger_freeze(struct memory *memory);
 
 /* End a frozen view: deliver its first `cut_bytes`, as far as they are held, and drop the rest. */
-void ledger_close_view(struct books *books, uint64_t cut_bytes);
+void ledger_close_view(struct memory *memory, uint64_t cut_bytes);
 
 /* Tell subscribers that the node has missed messages. */
-void ledger_note_gap(struct books *books);
+void ledger_note_gap(struct memory *memory);
 
 /* Begin a view, whose members' ranks and `since` are given in ring order. */
-void ledger_open_view(struct books *books, uint64_t view, uint64_t next_seq,
+void ledger_open_view(struct memory *memory, uint64_t view, uint64_t next_seq,
                       const struct ledger_member *members, unsigned count, unsigned self);
 
 /* Give a client a slot, or -1 if all are taken. */
-int ledger_attach(struct books *books);
-void ledger_detach(struct books *books, unsigned slot);
+int ledger_attach(struct memory *memory);
+void ledger_detach(struct memory *memory, unsigned slot);
 
 /* Make traffic wait for a client, from now or from the oldest retained entry. Returns the offset
- * of "now" in the broadcast log. */
-uint64_t ledger_subscribe(struct books *books, unsigned slot, uint32_t interest, bool replay);
+ * of "now" in the broadcast spool. */
+uint64_t ledger_subscribe(struct memory *memory, unsigned slot, uint32_t interest, bool replay);
 
-/* The bytes that a subscriber has yet to read, in whichever log has more. */
-uint64_t ledger_backlog(const struct books *books, unsigned slot);
+/* The bytes that a subscriber has yet to read, in whichever spool has more. */
+uint64_t ledger_backlog(const struct memory *memory, unsigned slot);
 
 /* A subscriber to quiet channels may sleep through this much other traffic. Then it is woken to
  * step over it, before it is in the way. */
-static inline uint64_t ledger_lazy_bytes(const struct books *books)
+static inline uint64_t ledger_lazy_bytes(const struct memory *memory)
 {
-    return books->store.geometry.log_bytes / 4;
+    return memory->store.geometry.spool_bytes / 4;
 }
 
 /* Call `ring` for each sleeping client that has had news since the last call. */
-void ledger_wake_clients(struct books *books, void (*ring)(void *context, unsigned slot),
+void ledger_wake_clients(struct memory *memory, void (*ring)(void *context, unsigned slot),
                          void *context);
 
 #endif

@@ -1,9 +1,9 @@
 /* Type A: one order for all, by a token that goes round the ring. */
 #include "daemon/core/traffic/order.h"
 
-static struct log *broadcast_log(struct order *order)
+static struct spool *broadcast_spool(struct order *order)
 {
-    return &order->books->store.logs[LOG_BROADCAST];
+    return &order->memory->store.spools[SPOOL_BROADCAST];
 }
 
 static uint16_t one_less(uint16_t hops)
@@ -11,13 +11,13 @@ static uint16_t one_less(uint16_t hops)
     return hops > 0 ? hops - 1 : 0;
 }
 
-void order_init(struct order *order, struct books *books, struct lane_cursor *cursors,
+void order_init(struct order *order, struct memory *memory, struct lane_cursor *cursors,
                 struct order_tuning tuning)
 {
-    const struct ledger *ledger = books->ledger;
+    const struct ledger *ledger = memory->ledger;
     bool first = ledger->self == 0;
     *order = (struct order){
-        .books = books,
+        .memory = memory,
         .cursors = cursors,
         .tuning = tuning,
         .filled = ledger->base,
@@ -36,7 +36,7 @@ static void stabilise(struct order *order, uint64_t stable, uint16_t hops)
         return;
     order->stable = stable;
     order->stable_hops = hops;
-    ledger_deliver(order->books, stable);
+    ledger_deliver(order->memory, stable);
 }
 
 static bool may_append(struct order *order)
@@ -44,29 +44,29 @@ static bool may_append(struct order *order)
     if (!order->holder || order->filled - order->stable >= order->tuning.window_bytes ||
         (order->want_hops > 0 && order->turn_bytes >= order->tuning.quantum_bytes))
         return false;
-    uint64_t largest = sizeof(struct entry) + order->books->store.geometry.entry_bytes;
-    order->cramped = ledger_room(order->books, LOG_BROADCAST, order->filled) < largest;
+    uint64_t largest = sizeof(struct entry) + order->memory->store.geometry.entry_bytes;
+    order->cramped = ledger_room(order->memory, SPOOL_BROADCAST, order->filled) < largest;
     return !order->cramped;
 }
 
 static void append(struct order *order, unsigned slot)
 {
-    struct books *books = order->books;
+    struct memory *memory = order->memory;
     struct entry entry;
-    const void *body = lane_take(books, slot, &order->cursors[slot], RING_ALL,
-                                 (uint32_t)books->store.geometry.entry_bytes, &entry);
+    const void *body = lane_take(memory, slot, &order->cursors[slot], RING_ALL,
+                                 (uint32_t)memory->store.geometry.entry_bytes, &entry);
     if (!body)
         return;
     entry.seq = order->next_seq;
     order->next_seq += entry.user_count;
     order->turn_bytes += entry_span(&entry);
-    order->filled = log_write_entry(broadcast_log(order), order->filled, &entry, body);
-    books->ledger->head = order->filled;
+    order->filled = spool_write_entry(broadcast_spool(order), order->filled, &entry, body);
+    memory->ledger->head = order->filled;
 }
 
 bool order_fill(struct order *order)
 {
-    const struct ledger *ledger = order->books->ledger;
+    const struct ledger *ledger = order->memory->ledger;
     uint64_t before = order->filled;
     order->backlogged = false;
 
@@ -74,7 +74,7 @@ bool order_fill(struct order *order)
      * a quantum, so that sending overlaps appending. */
     for (unsigned idle = 0; idle < ledger->client_limit;) {
         unsigned slot = order->next_slot % ledger->client_limit;
-        if (lane_peek(order->books, slot, &order->cursors[slot]) != RING_ALL) {
+        if (lane_peek(order->memory, slot, &order->cursors[slot]) != RING_ALL) {
             idle++;
         } else if (order->filled - before < order->tuning.quantum_bytes && may_append(order)) {
             append(order, slot);
@@ -92,7 +92,7 @@ bool order_fill(struct order *order)
 
 size_t order_emit(struct order *order, unsigned char *frame, size_t capacity)
 {
-    const struct ledger *ledger = order->books->ledger;
+    const struct ledger *ledger = order->memory->ledger;
     struct order_frame header = {
         .offset = order->sent - ledger->base,
         .stable = order->stable - ledger->base,
@@ -118,7 +118,7 @@ size_t order_emit(struct order *order, unsigned char *frame, size_t capacity)
         return 0;
 
     memcpy(frame, &header, sizeof header);
-    log_read(broadcast_log(order), order->sent, frame + sizeof header, size);
+    spool_read(broadcast_spool(order), order->sent, frame + sizeof header, size);
     order->sent += size;
     order->stable_hops = order->greeting_hops = 0;
     return sizeof header + size;
@@ -127,19 +127,19 @@ size_t order_emit(struct order *order, unsigned char *frame, size_t capacity)
 static bool entry_valid(const struct order *order, const struct entry *entry)
 {
     return (entry->kind == ENTRY_BATCH || entry->kind == ENTRY_PART) &&
-           entry->size <= order->books->store.geometry.entry_bytes && entry->target == RING_ALL &&
+           entry->size <= order->memory->store.geometry.entry_bytes && entry->target == RING_ALL &&
            entry->slot < STORE_SLOTS_MAX && entry->seq == order->next_seq;
 }
 
 /* Move the head over the entries that have become whole. */
 static bool admit_entries(struct order *order)
 {
-    struct ledger *ledger = order->books->ledger;
+    struct ledger *ledger = order->memory->ledger;
     int32_t right = ledger->members[ring_neighbour(ledger->count, ledger->self, SIDE_RIGHT)].rank;
     uint64_t head = ledger->head;
     uint64_t stable = order->stable;
     while (order->filled - head >= sizeof(struct entry)) {
-        struct entry entry = log_entry(broadcast_log(order), head);
+        struct entry entry = spool_entry(broadcast_spool(order), head);
         if (!entry_valid(order, &entry))
             return false;
         if (order->filled - head < entry_span(&entry))
@@ -157,23 +157,23 @@ static bool admit_entries(struct order *order)
 
 enum absorbed order_absorb(struct order *order, const unsigned char *frame, size_t size)
 {
-    const struct ledger *ledger = order->books->ledger;
+    const struct ledger *ledger = order->memory->ledger;
     struct order_frame header;
     if (size < sizeof header)
         return ABSORB_INVALID;
     memcpy(&header, frame, sizeof header);
     size -= sizeof header;
     /* A frame of mere news may have been overtaken by this node's own appends. */
-    bool continues_log = size > 0 || header.token;
+    bool continues_spool = size > 0 || header.token;
     if (header.stable > ledger->head - ledger->base ||
-        (continues_log && (order->holder || header.offset != order->filled - ledger->base)))
+        (continues_spool && (order->holder || header.offset != order->filled - ledger->base)))
         return ABSORB_INVALID;
 
     stabilise(order, ledger->base + header.stable, one_less(header.stable_hops));
-    order->cramped = ledger_room(order->books, LOG_BROADCAST, order->filled) < size;
+    order->cramped = ledger_room(order->memory, SPOOL_BROADCAST, order->filled) < size;
     if (order->cramped)
         return ABSORB_LATER;
-    log_write(broadcast_log(order), order->filled, frame + sizeof header, size);
+    spool_write(broadcast_spool(order), order->filled, frame + sizeof header, size);
     order->filled += size;
     if (!admit_entries(order) || (header.token && order->filled != ledger->head))
         return ABSORB_INVALID;

@@ -1,9 +1,9 @@
 /* Type A: one order for all, by a token that goes round the ring.
  *
- * Only the token's holder appends to the broadcast log. Every node passes the log's new bytes to
- * its right, and the token follows the bytes. Links keep order, so each node's log is a prefix of
- * the holder's, and a payload crosses each link once. When an entry reaches the left neighbour of
- * its origin, every member holds it: it is stable, and word of that goes round with the frames.
+ * Only the token's holder appends to the broadcast spool. Every node passes the spool's new bytes
+ * to its right, and the token follows the bytes. Links keep order, so each node's spool is a prefix
+ * of the holder's, and a payload crosses each link once. When an entry reaches the left neighbour
+ * of its origin, every member holds it: it is stable, and word of that goes round with the frames.
  * Delivery waits for it. A token that nobody wants stays where it is, so an idle ring is silent
  * and a lone sender streams. */
 #ifndef DAEMON_CORE_TRAFFIC_ORDER_H
@@ -16,7 +16,7 @@ struct order_tuning {
     uint64_t quantum_bytes; /* appended in one turn with the token, while others want it */
 };
 
-/* What a frame says besides the log bytes that follow it. Offsets count from the view's start. */
+/* What a frame says besides the spool bytes that follow it. Offsets count from the view's start. */
 struct order_frame {
     uint64_t offset;
     uint64_t stable;
@@ -28,11 +28,11 @@ struct order_frame {
 
 /* One view's state; all of it may be lost, at the price of a view change. */
 struct order {
-    struct books *books;
+    struct memory *memory;
     struct lane_cursor *cursors;
     struct order_tuning tuning;
 
-    uint64_t filled; /* log offsets: the end of the bytes received, whole entries or not */
+    uint64_t filled; /* spool offsets: the end of the bytes received, whole entries or not */
     uint64_t sent;
     uint64_t stable;
     uint64_t next_seq;
@@ -58,7 +58,7 @@ enum absorbed {
 };
 
 /* Begin the ledger's current view. */
-void order_init(struct order *order, struct books *books, struct lane_cursor *cursors,
+void order_init(struct order *order, struct memory *memory, struct lane_cursor *cursors,
                 struct order_tuning tuning);
 
 /* Append what the lanes hold, if this node may. Returns whether it appended anything. */

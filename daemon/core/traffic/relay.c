@@ -1,10 +1,10 @@
 /* Type B: to one node, by the shorter way round. */
 #include "daemon/core/traffic/relay.h"
 
-void relay_init(struct relay *relay, struct books *books, struct lane_cursor *cursors,
+void relay_init(struct relay *relay, struct memory *memory, struct lane_cursor *cursors,
                 struct relay_tuning tuning)
 {
-    *relay = (struct relay){ .books = books, .cursors = cursors, .tuning = tuning };
+    *relay = (struct relay){ .memory = memory, .cursors = cursors, .tuning = tuning };
 }
 
 void relay_close(struct relay *relay)
@@ -16,7 +16,7 @@ void relay_close(struct relay *relay)
 
 static int32_t own_rank(const struct relay *relay)
 {
-    const struct ledger *ledger = relay->books->ledger;
+    const struct ledger *ledger = relay->memory->ledger;
     return ledger->members[ledger->self].rank;
 }
 
@@ -32,12 +32,12 @@ static void hear_ack(struct relay *relay, unsigned from, struct entry ack)
     relay->in_flight[from] -= span;
     relay->in_flight_total -= span;
     ack.size = ack.acked_size;
-    lane_confirm(relay->books, &ack);
+    lane_confirm(relay->memory, &ack);
 }
 
 static void arrive(struct relay *relay, const struct entry *entry, const void *body)
 {
-    unsigned from = (unsigned)ledger_position(relay->books->ledger, entry->origin);
+    unsigned from = (unsigned)ledger_position(relay->memory->ledger, entry->origin);
     if (entry->kind == ENTRY_ACK) {
         hear_ack(relay, from, *entry);
     } else if (entry->kind == ENTRY_CLOSING) {
@@ -53,7 +53,7 @@ static void arrive(struct relay *relay, const struct entry *entry, const void *b
 /* Send an entry one step nearer to its target, who is a member. */
 static void route(struct relay *relay, const struct entry *entry, const void *body)
 {
-    const struct ledger *ledger = relay->books->ledger;
+    const struct ledger *ledger = relay->memory->ledger;
     unsigned target = (unsigned)ledger_position(ledger, entry->target);
     unsigned rightwards = (target + ledger->count - ledger->self) % ledger->count;
     if (rightwards == 0)
@@ -68,7 +68,7 @@ static void signal_member(struct relay *relay, unsigned position, enum entry_kin
     struct entry entry = {
         .kind = (uint16_t)kind,
         .origin = own_rank(relay),
-        .target = relay->books->ledger->members[position].rank,
+        .target = relay->memory->ledger->members[position].rank,
     };
     route(relay, &entry, NULL);
 }
@@ -76,7 +76,7 @@ static void signal_member(struct relay *relay, unsigned position, enum entry_kin
 /* Deliver what is new in an entry. A batch that is sent again may be cut differently. */
 static void deliver_once(struct relay *relay, struct entry entry, const char *body)
 {
-    struct ledger *ledger = relay->books->ledger;
+    struct ledger *ledger = relay->memory->ledger;
     unsigned from = (unsigned)ledger_position(ledger, entry.origin);
     uint64_t mark = *ledger_inbox_mark(ledger, from, entry.slot);
     while (entry.lane_offset < mark) {
@@ -93,17 +93,17 @@ static void deliver_once(struct relay *relay, struct entry entry, const char *bo
         entry.count--;
         entry.user_count -= record_is_users(&record);
     }
-    ledger_deliver_inbox(relay->books, entry, body);
+    ledger_deliver_inbox(relay->memory, entry, body);
 }
 
 static bool deliver_arrived(struct relay *relay)
 {
-    const struct log *inbox = &relay->books->store.logs[LOG_INBOX];
+    const struct spool *inbox = &relay->memory->store.spools[SPOOL_INBOX];
     bool moved = false;
     while (relay->arrived.size > 0) {
         struct entry entry;
         memcpy(&entry, relay->arrived.data, sizeof entry);
-        if (ledger_room(relay->books, LOG_INBOX, inbox->marks->visible) < entry_span(&entry))
+        if (ledger_room(relay->memory, SPOOL_INBOX, inbox->marks->visible) < entry_span(&entry))
             break;
         deliver_once(relay, entry, relay->arrived.data + sizeof entry);
         bytes_consume(&relay->arrived, entry_span(&entry));
@@ -123,23 +123,23 @@ static bool deliver_arrived(struct relay *relay)
 /* Send or refuse the next record of a lane, if it is type B and the windows allow. */
 static bool take(struct relay *relay, unsigned slot)
 {
-    struct books *books = relay->books;
+    struct memory *memory = relay->memory;
     struct lane_cursor *cursor = &relay->cursors[slot];
-    int32_t target = lane_peek(books, slot, cursor);
+    int32_t target = lane_peek(memory, slot, cursor);
     if (target < 0)
         return false;
-    int position = ledger_position(books->ledger, target);
+    int position = ledger_position(memory->ledger, target);
     if (position < 0 ||
-        (relay->farewells[position] != FAREWELL_NONE && !lane_resending(books, slot, cursor))) {
-        lane_refuse(books, slot, cursor);
+        (relay->farewells[position] != FAREWELL_NONE && !lane_resending(memory, slot, cursor))) {
+        lane_refuse(memory, slot, cursor);
         return true;
     }
     if (relay->in_flight[position] >= relay->tuning.target_window_bytes ||
-        relay->in_flight_total >= relay->tuning.ring_window_bytes / books->ledger->count)
+        relay->in_flight_total >= relay->tuning.ring_window_bytes / memory->ledger->count)
         return false;
 
     struct entry entry;
-    const void *body = lane_take(books, slot, cursor, target, relay->tuning.entry_bytes, &entry);
+    const void *body = lane_take(memory, slot, cursor, target, relay->tuning.entry_bytes, &entry);
     if (!body)
         return false;
     relay->in_flight[position] += entry_span(&entry);
@@ -153,7 +153,7 @@ static bool take_from_lanes(struct relay *relay)
     enum {
         TAKES_MAX = 256, /* in one call, so that a client's flood of refusals cannot hold it */
     };
-    unsigned limit = relay->books->ledger->client_limit;
+    unsigned limit = relay->memory->ledger->client_limit;
     unsigned takes = 0;
     for (unsigned idle = 0; idle < limit && takes < TAKES_MAX;) {
         unsigned slot = relay->next_slot % limit;
@@ -167,10 +167,10 @@ static bool take_from_lanes(struct relay *relay)
 
 static bool finished_with(struct relay *relay, unsigned position)
 {
-    const struct ledger *ledger = relay->books->ledger;
+    const struct ledger *ledger = relay->memory->ledger;
     bool finished = relay->in_flight[position] == 0;
     for (unsigned slot = 0; finished && slot < ledger->client_limit; slot++)
-        finished = !lane_awaits(relay->books, slot, ledger->members[position].rank);
+        finished = !lane_awaits(relay->memory, slot, ledger->members[position].rank);
     return finished;
 }
 
@@ -178,7 +178,7 @@ static bool finished_with(struct relay *relay, unsigned position)
  * as unknown. */
 static void exchange_farewells(struct relay *relay)
 {
-    const struct ledger *ledger = relay->books->ledger;
+    const struct ledger *ledger = relay->memory->ledger;
     if (ledger->leaving && !relay->said_farewell) {
         relay->said_farewell = true;
         for (unsigned i = 0; i < ledger->count; i++)
@@ -220,7 +220,7 @@ size_t relay_emit(struct relay *relay, enum side side, unsigned char *frame, siz
 
 static bool entry_valid(const struct relay *relay, const struct entry *entry)
 {
-    const struct ledger *ledger = relay->books->ledger;
+    const struct ledger *ledger = relay->memory->ledger;
     bool has_body = entry->kind == ENTRY_BATCH || entry->kind == ENTRY_PART;
     bool is_signal = entry->kind >= ENTRY_ACK && entry->kind <= ENTRY_CLOSED;
     return (has_body || is_signal) && entry->size <= (has_body ? relay->tuning.entry_bytes : 0) &&
@@ -246,5 +246,5 @@ enum absorbed relay_absorb(struct relay *relay, const unsigned char *frame, size
 
 bool relay_farewell_done(const struct relay *relay)
 {
-    return relay->farewell_answers >= relay->books->ledger->count;
+    return relay->farewell_answers >= relay->memory->ledger->count;
 }

@@ -24,7 +24,7 @@ enum farewell {
 
 /* One view's state. Arrays are by position in the view. */
 struct relay {
-    struct books *books;
+    struct memory *memory;
     struct lane_cursor *cursors;
     struct relay_tuning tuning;
 
@@ -40,7 +40,7 @@ struct relay {
     unsigned farewell_answers;
 };
 
-void relay_init(struct relay *relay, struct books *books, struct lane_cursor *cursors,
+void relay_init(struct relay *relay, struct memory *memory, struct lane_cursor *cursors,
                 struct relay_tuning tuning);
 
 /* Accepts a zeroed relay. */

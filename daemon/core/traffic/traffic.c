@@ -3,13 +3,13 @@
 
 bool traffic_resume(struct traffic *traffic)
 {
-    const struct ledger *ledger = traffic->books->ledger;
+    const struct ledger *ledger = traffic->memory->ledger;
     if (ledger->running && traffic->view != ledger->view) {
         traffic->view = ledger->view;
         memset(traffic->cursors, 0, sizeof traffic->cursors);
-        order_init(&traffic->order, traffic->books, traffic->cursors, traffic->tuning.order);
+        order_init(&traffic->order, traffic->memory, traffic->cursors, traffic->tuning.order);
         relay_close(&traffic->relay);
-        relay_init(&traffic->relay, traffic->books, traffic->cursors, traffic->tuning.relay);
+        relay_init(&traffic->relay, traffic->memory, traffic->cursors, traffic->tuning.relay);
     }
     return ledger->running;
 }
@@ -31,7 +31,7 @@ size_t traffic_emit(struct traffic *traffic, enum side side, enum frame_type typ
 enum absorbed traffic_absorb(struct traffic *traffic, uint64_t view, enum frame_type type,
                              const unsigned char *frame, size_t size)
 {
-    const struct ledger *ledger = traffic->books->ledger;
+    const struct ledger *ledger = traffic->memory->ledger;
     if (view > ledger->view)
         return ABSORB_LATER;
     if (view < ledger->view || !ledger->running)
@@ -47,11 +47,11 @@ bool traffic_cramped(const struct traffic *traffic)
 
 bool traffic_drained(const struct traffic *traffic)
 {
-    const struct ledger *ledger = traffic->books->ledger;
+    const struct ledger *ledger = traffic->memory->ledger;
     if (!ledger->leaving || !relay_farewell_done(&traffic->relay))
         return false;
     for (unsigned i = 0; i < ledger->client_limit; i++) {
-        if (!lane_settled(traffic->books, i))
+        if (!lane_settled(traffic->memory, i))
             return false;
     }
     return true;

@@ -15,9 +15,9 @@ struct traffic_tuning {
     struct relay_tuning relay;
 };
 
-/* Zero it, and set `books` and `tuning`. Every call needs the ledger's lock. */
+/* Zero it, and set `memory` and `tuning`. Every call needs the ledger's lock. */
 struct traffic {
-    struct books *books;
+    struct memory *memory;
     struct traffic_tuning tuning;
     uint64_t view; /* that the rest belongs to */
     struct lane_cursor cursors[STORE_SLOTS_MAX];

@@ -1,0 +1,102 @@
+/* How requests are spelt on the local socket. A running program may have been linked with an
+ * earlier release's libring, so a spelling never changes. */
+#include "lib/ring/protocol.h"
+
+#include <stddef.h>
+#include <string.h>
+
+#include "lib/base/object.h"
+
+static const struct {
+    const char *op;
+    const char *verb;
+} spellings[REQUEST_OP_COUNT] = {
+    [REQUEST_ATTACH] = { .op = "attach" },
+    [REQUEST_SUBSCRIBE] = { .op = "subscribe" },
+    [REQUEST_STATUS] = { .op = "status" },
+    [REQUEST_WAIT] = { .op = "wait" },
+    [REQUEST_INVITE] = { .op = "invite" },
+    [REQUEST_LEAVE] = { .op = "leave" },
+    [REQUEST_HOLD] = { .op = "hold" },
+    [REQUEST_AWAIT_LEAVE] = { .op = "await_leave" },
+    [REQUEST_EVICT] = { .op = "evict" },
+    [REQUEST_TUNNEL] = { .op = "tunnel" },
+    [REQUEST_REGISTRY_PUT] = { "registry", "put" },
+    [REQUEST_REGISTRY_DELETE] = { "registry", "delete" },
+    [REQUEST_REGISTRY_GET] = { "registry", "get" },
+    [REQUEST_REGISTRY_LIST] = { "registry", "list" },
+    [REQUEST_REGISTRY_COUNT] = { "registry", "count" },
+    [REQUEST_REGISTRY_WAIT] = { "registry", "wait" },
+};
+
+static const struct field {
+    const char *name;
+    enum {
+        NUMBER,
+        TEXT,
+        FLAG
+    } type;
+    size_t offset;
+} fields[] = {
+    { "interest", NUMBER, offsetof(struct request, interest) },
+    { "members", NUMBER, offsetof(struct request, members) },
+    { "seconds", NUMBER, offsetof(struct request, seconds) },
+    { "rank", NUMBER, offsetof(struct request, rank) },
+    { "revision", NUMBER, offsetof(struct request, revision) },
+    { "timeout_ms", NUMBER, offsetof(struct request, timeout_ms) },
+    { "node", TEXT, offsetof(struct request, node) },
+    { "key", TEXT, offsetof(struct request, key) },
+    { "value", TEXT, offsetof(struct request, value) },
+    { "replay", FLAG, offsetof(struct request, replay) },
+    { "force", FLAG, offsetof(struct request, force) },
+    { "durable", FLAG, offsetof(struct request, history) },
+    { "if_absent", FLAG, offsetof(struct request, if_absent) },
+    { "spared", FLAG, offsetof(struct request, pinned) },
+};
+
+static int put_field(json_t *json, const struct field *field, const void *place)
+{
+    if (field->type == NUMBER && *(const int64_t *)place != 0)
+        return json_object_set_new(json, field->name, json_integer(*(const int64_t *)place));
+    if (field->type == TEXT && *(const char *const *)place)
+        return json_object_set_new(json, field->name, json_string(*(const char *const *)place));
+    if (field->type == FLAG && *(const bool *)place)
+        return json_object_set_new(json, field->name, json_true());
+    return 0;
+}
+
+json_t *request_encode(const struct request *request, json_int_t id)
+{
+    json_t *json = json_pack("{s:i, s:I, s:s, s:s*}", "version", LOCAL_VERSION, "id", id, "op",
+                             spellings[request->op].op, "verb", spellings[request->op].verb);
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        if (put_field(json, &fields[i], (const char *)request + fields[i].offset) != 0) {
+            json_decref(json);
+            return NULL;
+        }
+    }
+    return json;
+}
+
+static bool is_spelt(const json_t *json, enum request_op op)
+{
+    return strcmp(text_at(json, "op"), spellings[op].op) == 0 &&
+           (!spellings[op].verb || strcmp(text_at(json, "verb"), spellings[op].verb) == 0);
+}
+
+bool request_decode(const json_t *json, struct request *request)
+{
+    *request = (struct request){ 0 };
+    while (request->op < REQUEST_OP_COUNT && !is_spelt(json, request->op))
+        request->op++;
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        void *place = (char *)request + fields[i].offset;
+        if (fields[i].type == NUMBER)
+            *(int64_t *)place = number_at(json, fields[i].name);
+        else if (fields[i].type == TEXT)
+            *(const char **)place = text_at(json, fields[i].name);
+        else
+            *(bool *)place = json_is_true(json_object_get(json, fields[i].name));
+    }
+    return request->op < REQUEST_OP_COUNT;
+}
