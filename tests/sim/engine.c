@@ -116,7 +116,13 @@ static bool transmit(struct machine *machine, enum side side, enum frame_type ty
     }
 
     struct sim_frame *frame = must(malloc(sizeof *frame + size));
-    *frame = (struct sim_frame){ NULL, machine->index, peer->engine, view->number, type, size };
+    *frame = (struct sim_frame){ .from = machine->index,
+                                 .side = side,
+                                 .serial = sim->frames,
+                                 .engine = peer->engine,
+                                 .view = view->number,
+                                 .type = type,
+                                 .size = size };
     memcpy(frame->bytes, bytes, size);
     uint64_t *free_us = &process->link_free_us[side][type];
     uint64_t arrival_us = sim->now_us + sim_delay_us(sim);
@@ -159,11 +165,23 @@ static void step(struct machine *machine)
         membership_depart(membership, sim->now_us / 1000, process->wish, traffic->view);
 }
 
+/* The core relies on links that keep order, and must not be blamed if the simulator's do not. */
+static void check_link_order(struct machine *machine, const struct sim_frame *frame)
+{
+    struct sim_arrival *latest = &machine->process->latest[frame->side][frame->type];
+    if (latest->from == frame->from && latest->view == frame->view &&
+        latest->serial > frame->serial)
+        sim_fail(machine->sim, "the simulator reorders the link from m%u to m%u", frame->from,
+                 machine->index);
+    *latest = (struct sim_arrival){ frame->from, frame->view, frame->serial };
+}
+
 static void receive(struct machine *machine, const struct sim_frame *frame)
 {
     struct process *process = machine->process;
     if (frame->engine != process->membership.self.engine)
         return;
+    check_link_order(machine, frame);
     struct sim_frame **link = &process->arrived;
     while (*link)
         link = &(*link)->next;

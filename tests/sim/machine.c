@@ -203,6 +203,14 @@ void machine_kill(struct machine *machine, bool power_stays_on)
     machine->process = NULL;
 }
 
+/* A pause is never shortened: the events that it holds back are already queued for its end, and
+ * later frames of the same link would pass them. */
+void machine_pause(struct machine *machine, uint64_t duration_us)
+{
+    sim_say(machine, "is paused");
+    machine->paused_until_us = MAX(machine->paused_until_us, machine->sim->now_us + duration_us);
+}
+
 void machine_depart(struct machine *machine, enum wish wish)
 {
     struct process *process = machine->process;

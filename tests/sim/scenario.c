@@ -127,8 +127,7 @@ static void inflict_fault(struct sim *sim)
         engine_kill(machine, sim_random(sim, 2) * SIM_FAILURE_MS * 1000);
         break;
     case 6:
-        sim_say(machine, "is paused");
-        machine->paused_until_us = sim->now_us + sim_random(sim, 3 * SIM_FAILURE_MS * 1000);
+        machine_pause(machine, sim_random(sim, 3 * SIM_FAILURE_MS * 1000));
         break;
     case 7:
         partition(sim);

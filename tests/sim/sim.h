@@ -25,11 +25,20 @@ struct sim;
 struct sim_frame {
     struct sim_frame *next;
     unsigned from;
+    enum side side;  /* of its sender */
+    uint64_t serial; /* rises with each frame that any machine sends */
     uint64_t engine; /* that it is for */
     uint64_t view;
     enum frame_type type;
     size_t size;
     unsigned char bytes[];
+};
+
+/* The latest frame to come in by one link. */
+struct sim_arrival {
+    unsigned from;
+    uint64_t view;
+    uint64_t serial;
 };
 
 /* What a subscriber has seen, for the checker. */
@@ -55,6 +64,7 @@ struct process {
     struct traffic traffic;
     uint64_t engine; /* 0 while it has none that works */
     struct sim_frame *arrived;
+    struct sim_arrival latest[SIDE_COUNT][FRAME_TYPE_COUNT]; /* by the sender's side */
     uint64_t link_free_us[SIDE_COUNT][FRAME_TYPE_COUNT];
     uint64_t link_lost_in[SIDE_COUNT]; /* the view in which a frame to that side was lost */
     uint64_t failed_peer;              /* to which a link last failed */
@@ -186,6 +196,8 @@ static inline void sim_run_ms(struct sim *sim, uint64_t duration_ms)
 /* machine.c: a supervisor. The first machine to start founds the ring. */
 void machine_start(struct machine *machine, unsigned contact);
 void machine_kill(struct machine *machine, bool power_stays_on);
+/* Hold back all its events for at least this long. */
+void machine_pause(struct machine *machine, uint64_t duration_us);
 void machine_depart(struct machine *machine, enum wish wish);
 void machine_handle(struct machine *machine, const struct sim_event *event);
 void machine_after_event(struct machine *machine);

@@ -314,9 +314,22 @@ START_TEST(a_paused_node_does_not_accuse_the_others)
     make_ring(3, 3);
     uint64_t before = view_at(0)->number;
     for (unsigned i = 0; i < 3; i++)
-        m(i)->paused_until_us = sim->now_us + (5000 + 300 * i) * 1000;
+        machine_pause(m(i), (5000 + 300 * i) * 1000);
     run_ms(2 * LONG_ENOUGH_MS);
     ck_assert_uint_eq(view_at(0)->number, before);
+}
+END_TEST
+
+START_TEST(a_link_keeps_its_order_through_a_pause_within_a_pause)
+{
+    make_ring(2, 2);
+    machine_pause(m(1), 100 * 1000);
+    uint32_t first = clients_post(m(0), 0, 1, 20);
+    run_ms(10);
+    machine_pause(m(1), 1000);
+    uint32_t second = clients_post(m(0), 0, 1, 20);
+    settle();
+    ck_assert(outcome_of(first) == OUTCOME_CONFIRMED && outcome_of(second) == OUTCOME_CONFIRMED);
 }
 END_TEST
 
@@ -372,6 +385,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, the_ring_finds_an_absent_node_whose_acquaintances_have_all_left);
     tcase_add_test(cases, a_link_that_stays_broken_keeps_one_end_out);
     tcase_add_test(cases, a_paused_node_does_not_accuse_the_others);
+    tcase_add_test(cases, a_link_keeps_its_order_through_a_pause_within_a_pause);
     tcase_add_test(cases, force_makes_a_new_ring_that_never_merges_with_the_old);
     tcase_add_loop_test(cases, random_runs_keep_the_promises, 0, SEEDS / SEEDS_A_CASE);
     suite_add_tcase(suite, cases);
