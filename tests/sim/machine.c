@@ -243,8 +243,9 @@ void machine_after_event(struct machine *machine)
         ledger_freeze(&process->memory);
         handover_sweep(&process->memory);
     }
-    if (!process->dead)
-        clients_observe(machine);
+    /* Also if it died in this event: what it delivered before that may have been acknowledged. A
+     * dead process adds nothing to its logs and lanes, so this shows them as it left them. */
+    clients_observe(machine);
     if (process->dead || phase >= PHASE_STOPPED || gives_up) {
         machine_kill(machine, true);
         return;

@@ -186,6 +186,37 @@ START_TEST(a_target_delivers_once_when_its_acknowledgement_was_lost)
 }
 END_TEST
 
+/* m0 proposes as soon as its new view has formed, and dies of it. Returns whether that same step of
+ * its engine had delivered and acknowledged a message, which depends on the seed's delays. */
+static bool target_dies_as_it_acknowledges(uint64_t seed)
+{
+    clean_up();
+    sim = scenario_ring(seed, 3, 2, NULL);
+    uint64_t before = view_at(0)->number;
+    engine_kill(m(1), 0);
+    while (view_at(0)->number == before && sim->failure[0] == '\0')
+        sim_run_us(sim, 10);
+    membership_evict(&m(0)->process->membership, sim->now_us / 1000, m(1)->id);
+    m(0)->process->doom = 1;
+    sim_run_us(sim, sim_delay_us(sim));
+    uint32_t direct = clients_post(m(1), 0, 0, 20);
+    bool seen_alive = false;
+    while (m(0)->process && sim->failure[0] == '\0') {
+        seen_alive = sim->messages[direct].deliveries > 0;
+        sim_run_us(sim, 1);
+    }
+    run_ms(50);
+    return !seen_alive && outcome_of(direct) == OUTCOME_CONFIRMED;
+}
+
+START_TEST(a_delivery_counts_though_its_target_dies_in_the_same_step)
+{
+    for (uint64_t seed = 1; !target_dies_as_it_acknowledges(seed); seed++)
+        ck_assert_msg(seed < 1000, "the target never dies in the step that acknowledges");
+    ck_assert_uint_eq(sim->messages[1].deliveries, 1);
+}
+END_TEST
+
 START_TEST(a_restarted_node_votes_but_enters_as_a_newcomer)
 {
     make_ring(2, 2);
@@ -376,6 +407,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, nothing_is_confirmed_between_a_promise_and_the_next_view);
     tcase_add_test(cases, senders_send_again_what_the_cut_left_out);
     tcase_add_test(cases, a_target_delivers_once_when_its_acknowledgement_was_lost);
+    tcase_add_test(cases, a_delivery_counts_though_its_target_dies_in_the_same_step);
     tcase_add_test(cases, a_restarted_node_votes_but_enters_as_a_newcomer);
     tcase_add_test(cases, after_all_stop_in_order_they_wait_for_the_last);
     tcase_add_test(cases, the_last_member_cannot_strand_the_absent_by_leaving);
