@@ -36,6 +36,7 @@ node_sources = files(
   'cluster/state.c',
   'cluster/trial.c',
   'cluster/tunnel.c',
+  'engine/compat/environment.c',
   'engine/pmi.c',
   'log.c',
   'net/channel.c',

@@ -10,10 +10,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/engine/compat/environment.h"
 #include "daemon/engine/fabric.h"
 #include "daemon/engine/gate.h"
 #include "daemon/engine/probe.h"
 #include "daemon/engine/worker.h"
+
+static_assert((int)ENGINE_FD_PMI == ENVIRONMENT_PMI_FD, "MPICH is told where its PMI server is");
+static_assert((int)FRAME_BYTES <= ENVIRONMENT_INJECT_BYTES, "libfabric copies every frame");
 
 static void *map(int fd)
 {
