@@ -69,10 +69,16 @@ doctor = executable('ringd-doctor',
   install: true,
   install_dir: libexecdir)
 
-gate = declare_dependency(sources: 'engine/gate.c', include_directories: root_include)
+gate = declare_dependency(sources: 'engine/compat/gate.c', include_directories: root_include)
 
 # scripts/lib/mpich.sh compiles the same files, before there is a build directory.
-probe_sources = files('engine/fabric.c', 'engine/probe.c', 'engine/pmi.c')
+probe_sources = files(
+  'engine/compat/loopback.c',
+  'engine/compat/shared_memory.c',
+  'engine/compat/version.c',
+  'engine/pmi.c',
+  'engine/probe.c',
+)
 
 probe = executable('ringd-probe', 'engine/probe_main.c', probe_sources,
   dependencies: [core, gate, mpi],
@@ -82,11 +88,16 @@ probe = executable('ringd-probe', 'engine/probe_main.c', probe_sources,
 
 engine = executable('ringd-engine',
   'engine/acceptor.c',
+  'engine/compat/descriptors.c',
+  'engine/compat/hang_up.c',
+  'engine/compat/listener.c',
+  'engine/compat/own_address.c',
+  'engine/compat/patience.c',
+  'engine/compat/sleeper.c',
   'engine/link.c',
   'engine/main.c',
   'engine/seal.c',
   'engine/worker.c',
-  '../jobs/preload/ownaddress.c',
   probe_sources,
   dependencies: [core, crypto, gate, mpi, threads],
   install: true,

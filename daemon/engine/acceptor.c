@@ -3,6 +3,7 @@
 
 #include <sys/eventfd.h>
 
+#include "daemon/engine/compat/patience.h"
 #include "lib/base/text.h"
 
 static void set_state(struct acceptor *acceptor, enum acceptor_state state)
@@ -27,29 +28,6 @@ static bool succeeded(struct link_job *job, const char *call, int result)
     return false;
 }
 
-/* Set how often MPICH polls for a connection before it gives up; -1 is for ever. Returns the old
- * setting. */
-static int set_patience(const struct acceptor *acceptor, int polls)
-{
-    int old = 0;
-    MPI_T_cvar_read(acceptor->patience, &old);
-    MPI_T_cvar_write(acceptor->patience, &polls);
-    return old;
-}
-
-static bool find_patience(struct acceptor *acceptor)
-{
-    int level;
-    int index;
-    int count;
-    return MPI_T_init_thread(MPI_THREAD_MULTIPLE, &level) == MPI_SUCCESS &&
-           MPI_T_cvar_get_index("MPIR_CVAR_CH4_OFI_MAX_EAGAIN_RETRY", &index) == MPI_SUCCESS &&
-           MPI_T_cvar_handle_alloc(index, NULL, &acceptor->patience, &count) == MPI_SUCCESS;
-}
-
-/* Sends must give up on a dead peer within a few polls, but a new connection needs longer. Nor can
- * the call be repeated: each failure uses up one of MPICH's 100 places for a connecting peer, and
- * it crashes when none is left. So it waits without limit, and the supervisor keeps the time. */
 static void connect_link(struct acceptor *acceptor, MPI_Info timeout)
 {
     struct link_job *job = &acceptor->job;
@@ -57,10 +35,8 @@ static void connect_link(struct acceptor *acceptor, MPI_Info timeout)
     if (!succeeded(job, "MPI_Lookup_name",
                    MPI_Lookup_name(job->command.service, MPI_INFO_NULL, port)))
         return;
-    int polls = set_patience(acceptor, -1);
     succeeded(job, "MPI_Comm_connect",
-              MPI_Comm_connect(port, timeout, 0, MPI_COMM_SELF, &job->comm));
-    set_patience(acceptor, polls);
+              patient_connect(port, timeout, 0, MPI_COMM_SELF, &job->comm));
 }
 
 static void make_link(struct acceptor *acceptor)
@@ -110,10 +86,6 @@ bool acceptor_start(struct acceptor *acceptor, const char *service)
         .changed = PTHREAD_COND_INITIALIZER,
         .service = service,
     };
-    if (!find_patience(acceptor)) {
-        text_copy(acceptor->job.failure, sizeof acceptor->job.failure, "this MPICH lacks ch4:ofi");
-        return false;
-    }
     pthread_t thread;
     int failure = pthread_create(&thread, NULL, run, acceptor);
     if (failure != 0) {

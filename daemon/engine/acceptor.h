@@ -29,7 +29,6 @@ struct acceptor {
     struct link_job job; /* the thread's while it is STARTING or BUSY, and otherwise the worker's */
     const char *service;
     char port[MPI_MAX_PORT_NAME];
-    MPI_T_cvar_handle patience;
 };
 
 /* Start the thread, which ends only with the process, and wait until it has published the port

@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -11,8 +10,11 @@
 #include <unistd.h>
 
 #include "daemon/engine/compat/environment.h"
-#include "daemon/engine/fabric.h"
-#include "daemon/engine/gate.h"
+#include "daemon/engine/compat/gate.h"
+#include "daemon/engine/compat/listener.h"
+#include "daemon/engine/compat/patience.h"
+#include "daemon/engine/compat/sleeper.h"
+#include "daemon/engine/compat/version.h"
 #include "daemon/engine/probe.h"
 #include "daemon/engine/worker.h"
 
@@ -35,16 +37,6 @@ static int fail(int status, const char *reason)
     return status;
 }
 
-/* Returns an epoll descriptor that wakes for the doorbell and for libfabric, or -1. */
-static int make_alarm(void)
-{
-    int epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-    struct epoll_event event = { .events = EPOLLIN | EPOLLET, .data.fd = ENGINE_FD_DOORBELL };
-    bool made = epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ENGINE_FD_DOORBELL, &event) == 0 &&
-                fabric_watch(epoll_fd);
-    return made ? epoll_fd : -1;
-}
-
 int main(int argc, char **argv)
 {
     struct engine_shared *shared = argc == 2 ? map(ENGINE_FD_SHARED) : NULL;
@@ -60,7 +52,7 @@ int main(int argc, char **argv)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ GATE_DESCRIPTORS_MAX, GATE_DESCRIPTORS_MAX });
 
     struct error error;
-    if (!getenv(ENGINE_PROVEN_VARIABLE) && probe_is_needed() && probe_run(&error) != 0)
+    if (!getenv(ENGINE_PROVEN_VARIABLE) && !version_is_known_to_work() && probe_run(&error) != 0)
         return fail(ENGINE_EXIT_UNFIT, error.text);
 
     gate_open(&shared->pass);
@@ -70,14 +62,16 @@ int main(int argc, char **argv)
         return fail(ENGINE_EXIT_UNFIT, "this MPICH lacks MPI_THREAD_MULTIPLE");
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    if (!patience_init())
+        return fail(ENGINE_EXIT_UNFIT, "this MPICH lacks ch4:ofi");
 
     static struct acceptor acceptor;
     if (!acceptor_start(&acceptor, argv[1]))
         return fail(ENGINE_EXIT_UNFIT, acceptor.job.failure);
     struct engine_report ready = { .type = REPORT_READY };
-    int epoll_fd = make_alarm();
-    if (epoll_fd < 0 || !fabric_address(ready.text, sizeof ready.text))
+    int sleeper_fd = sleeper_open(ENGINE_FD_DOORBELL);
+    if (sleeper_fd < 0 || !listener_address(ready.text, sizeof ready.text))
         return fail(ENGINE_EXIT_UNFIT, "this MPICH does not use libfabric's tcp provider");
     worker_report(ready);
-    worker_run(shared, &memory, &acceptor, epoll_fd);
+    worker_run(shared, &memory, &acceptor, sleeper_fd);
 }

@@ -6,7 +6,7 @@
 #include <mpi.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -15,16 +15,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "daemon/engine/gate.h"
+#include "daemon/engine/compat/gate.h"
+#include "daemon/engine/compat/loopback.h"
+#include "daemon/engine/compat/version.h"
 #include "daemon/engine/pmi.h"
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
 
 #define SERVICE "probe"
 
 enum {
     TIMEOUT_S = 25,
-    FIELD_SIZE = 64,
     GREETING = 7470,
 };
 
@@ -42,36 +42,6 @@ struct end {
     const char *volatile call; /* the one that the child is in */
     volatile bool passed;
 };
-
-static void library_field(const char *label, char value[FIELD_SIZE])
-{
-    char text[MPI_MAX_LIBRARY_VERSION_STRING] = "";
-    int length = 0;
-    MPI_Get_library_version(text, &length);
-    const char *found = strstr(text, label);
-    if (!found || sscanf(found + strlen(label), " %63[^\n]", value) != 1)
-        text_copy(value, FIELD_SIZE, "?");
-}
-
-void probe_describe(char *text, size_t size)
-{
-    char version[FIELD_SIZE];
-    char device[FIELD_SIZE];
-    library_field("MPICH Version:", version);
-    library_field("MPICH Device:", device);
-    snprintf(text, size, "MPICH %s (%s)", version, device);
-}
-
-bool probe_is_needed(void)
-{
-    char version[FIELD_SIZE];
-    char device[FIELD_SIZE];
-    library_field("MPICH Version:", version);
-    library_field("MPICH Device:", device);
-    bool release = version[strspn(version, "0123456789.")] == '\0';
-    return !release || strverscmp(version, "5.0.2") < 0 || strncmp(device, "ch4:", 4) != 0 ||
-           !strstr(device, "ofi");
-}
 
 /* An MPI error aborts the child, and leaves the call's name for the parent. */
 #define CALL(end, function, ...) ((end)->call = #function, function(__VA_ARGS__))
@@ -122,20 +92,7 @@ static void prepare_child(int pmi_fd)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
-    char number[16];
-    snprintf(number, sizeof number, "%d", pmi_fd);
-    setenv("PMI_FD", number, true);
-    setenv("PMI_RANK", "0", true);
-    setenv("PMI_SIZE", "1", true);
-    setenv("MPIR_CVAR_CH4_NETMOD", "ofi", true);
-    setenv("FI_PROVIDER", "tcp", true);
-    setenv("FI_TCP_IFACE", "lo", true);
-    setenv("FI_TCP_IO_URING", "0", true);
-    /* An engine has these, and they would fail a good MPICH: it has three ends here, and no retry.
-     */
-    unsetenv("FI_TCP_PORT_LOW_RANGE");
-    unsetenv("FI_TCP_PORT_HIGH_RANGE");
-    unsetenv("MPIR_CVAR_CH4_OFI_MAX_EAGAIN_RETRY");
+    loopback_choose(pmi_fd);
 }
 
 static int start(struct end *end, bool accepts, struct error *error)
@@ -231,7 +188,7 @@ int probe_run(struct error *error)
     munmap(ends, size);
     if (result == 0)
         return 0;
-    char library[3 * FIELD_SIZE];
-    probe_describe(library, sizeof library);
+    char library[192];
+    version_describe(library, sizeof library);
     return error_wrap(error, "%s cannot accept and connect", library);
 }

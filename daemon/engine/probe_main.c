@@ -2,6 +2,7 @@
  * 0 for a pass. "ringctl doctor" runs it, and the set-up scripts build it for each candidate. */
 #include <stdio.h>
 
+#include "daemon/engine/compat/version.h"
 #include "daemon/engine/probe.h"
 
 int main(void)
@@ -11,7 +12,7 @@ int main(void)
         puts(words.text);
         return 1;
     }
-    probe_describe(words.text, sizeof words.text);
+    version_describe(words.text, sizeof words.text);
     printf("%s accepts and connects\n", words.text);
     return 0;
 }

@@ -4,12 +4,12 @@
  * supervisor can always take the ledger from an engine that is stuck there. */
 #include "daemon/engine/worker.h"
 
-#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/engine/fabric.h"
+#include "daemon/engine/compat/hang_up.h"
+#include "daemon/engine/compat/sleeper.h"
 #include "daemon/engine/link.h"
 #include "daemon/engine/spin.h"
 #include "lib/base/clock.h"
@@ -33,7 +33,7 @@ static const struct traffic_tuning tuning = {
 struct worker {
     struct engine_shared *shared;
     struct acceptor *acceptor;
-    int epoll_fd;
+    int sleeper_fd;
     struct traffic traffic;
     bool running;
     bool absorbed; /* in this step; a heartbeat is not worth staying awake for */
@@ -206,7 +206,7 @@ static bool receive(struct worker *worker)
     int done = 0;
     MPI_Status status;
     if (!awaiting) {
-        /* libfabric still has to see connections open and close. */
+        /* MPI still needs progress, to see connections open and close. */
         MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_SELF, &done, &status);
         return false;
     }
@@ -326,7 +326,7 @@ static void beat(struct worker *worker, uint64_t now_ms)
     while (close_retired(worker, now_ms - RETIRE_BEATS * beat_ms))
         continue;
     if (++worker->beats % (HANG_UP_BEATS / 5) == 0 && worker->acceptor->state == ACCEPTOR_IDLE)
-        fabric_hang_up_idle((unsigned)(HANG_UP_BEATS * beat_ms));
+        hang_up_idle((unsigned)(HANG_UP_BEATS * beat_ms));
 }
 
 /* Returns the time. */
@@ -358,19 +358,17 @@ static bool sleep_until_needed(struct worker *worker, uint64_t now_ms)
     if (step(worker))
         return false;
     bool cramped = worker->running && traffic_cramped(&worker->traffic);
-    struct epoll_event events[4];
-    epoll_wait(worker->epoll_fd, events, COUNT_OF(events),
-               cramped ? 1 : (int)(worker->next_beat_ms - now_ms));
+    sleeper_wait(worker->sleeper_fd, cramped ? 1 : (int)(worker->next_beat_ms - now_ms));
     return true;
 }
 
 noreturn void worker_run(struct engine_shared *shared, struct memory *memory,
-                         struct acceptor *acceptor, int epoll_fd)
+                         struct acceptor *acceptor, int sleeper_fd)
 {
     static struct worker worker;
     worker.shared = shared;
     worker.acceptor = acceptor;
-    worker.epoll_fd = epoll_fd;
+    worker.sleeper_fd = sleeper_fd;
     worker.traffic.memory = memory;
     worker.traffic.tuning = tuning;
     for (unsigned i = 0; i < STORE_SLOTS_MAX; i++)

@@ -9,8 +9,8 @@
 /* Tell the supervisor. */
 void worker_report(struct engine_report report);
 
-/* Serve until the process is killed. `epoll_fd` wakes for the doorbell and for libfabric. */
+/* Serve until the process is killed. `sleeper_fd` is from sleeper_open. */
 noreturn void worker_run(struct engine_shared *shared, struct memory *memory,
-                         struct acceptor *acceptor, int epoll_fd);
+                         struct acceptor *acceptor, int sleeper_fd);
 
 #endif

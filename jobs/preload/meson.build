@@ -10,7 +10,9 @@ foreach alias, real : { 'mpich': 'mpi', 'mpichfort': 'mpifort', 'mpichcxx': 'mpi
   endif
 endforeach
 
-foreach name : ['nodename', 'ownaddress']
-  shared_module('ringd-' + name, name + '.c', 'preloaded.c', override_options: 'b_sanitize=none',
+# Stand-ins for calls that MPICH and libfabric make, which are kept with the others of their kind.
+foreach name, source : { 'nodename': 'node_name.c', 'ownaddress': 'own_address.c' }
+  shared_module('ringd-' + name, '../../daemon/engine/compat' / source, 'preloaded.c',
+    override_options: 'b_sanitize=none',
     include_directories: root_include, install: true, install_dir: libexecdir / 'preload')
 endforeach

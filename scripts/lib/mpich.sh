@@ -5,14 +5,14 @@
 mpich_version=5.0.2
 mpich_url=https://github.com/pmodels/mpich/releases/download/v$mpich_version/mpich-$mpich_version.tar.gz
 mpich_sha256=928c2f18d350a91443fe8024ad01ce2c6009e9c551e0a73e797fc567f119137d
-probe_sources=("$root"/daemon/engine/{probe_main,probe,fabric,gate,pmi}.c)
+probe_sources=("$root"/daemon/engine/{probe_main,probe,pmi,compat/{gate,loopback,shared_memory,version}}.c)
 
 # Build and run the daemon's own probe. DIR holds the candidate's mpich.pc.
 probe_mpich() (
     export PKG_CONFIG_PATH=$1
     libdir=$(pkg-config --variable=libdir mpich) || exit
     cc -o "$1/probe" -D_GNU_SOURCE -I"$root" \
-        "${probe_sources[@]}" "$root"/lib/base/{address,error,text}.c -ljansson \
+        "${probe_sources[@]}" "$root"/lib/base/{error,text}.c -ljansson \
         -I"$(pkg-config --variable=includedir mpich)" -L"$libdir" -Wl,-rpath,"$libdir" -lmpich &&
         "$1/probe" </dev/null
 )

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/engine/gate.h"
+#include "daemon/engine/compat/gate.h"
 #include "lib/base/address.h"
 #include "lib/base/util.h"
 #include "support/suite.h"

@@ -1,6 +1,9 @@
-/* For a function that stands in for one of the C library's: which library has called it. */
-#ifndef JOBS_PRELOAD_CALLER_H
-#define JOBS_PRELOAD_CALLER_H
+/* For a function that stands in for one of the C library's: which library has called it.
+ *
+ * Needs: that MPICH is a shared library.
+ * If not: no caller is recognised, and the stand-ins behave like the C library's own. */
+#ifndef DAEMON_ENGINE_COMPAT_CALLER_H
+#define DAEMON_ENGINE_COMPAT_CALLER_H
 
 #include <dlfcn.h>
 #include <stddef.h>

@@ -3,7 +3,11 @@
  *
  * libfabric can be told an interface but no address, and picks one by an order of its own: perhaps
  * a link-local one, or one that floats between machines. So to libfabric alone, the interface's
- * other addresses appear to be down. */
+ * other addresses appear to be down.
+ *
+ * Needs: that libfabric lists addresses with getifaddrs, and passes over those without IFF_UP.
+ * If not: on an interface with several addresses, MPI listens at another than the node's, and links
+ * and jobs fail where peers cannot reach that one. */
 #include <execinfo.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -12,7 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/preload/caller.h"
+#include "daemon/engine/compat/caller.h"
 
 enum {
     CALLERS_MAX = 4,

@@ -3,7 +3,10 @@
  *
  * A process tells its own world's nodes apart by PMI, but those of other worlds by the host names
  * that they read at start. If two nodes have one name, the processes of a merged communicator
- * disagree on who shares a machine, choose different algorithms, and hang in a collective. */
+ * disagree on who shares a machine, choose different algorithms, and hang in a collective.
+ *
+ * Needs: that libmpi itself calls gethostname for this, before MPI_Initialized is true.
+ * If not: that hang, in jobs that grow or spawn across nodes with one host name. */
 #include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -11,7 +14,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "jobs/preload/caller.h"
+#include "daemon/engine/compat/caller.h"
 
 /* Whether this address is in an MPI library that has not finished MPI_Init. */
 static bool is_mpi_starting(const void *caller)

@@ -1,6 +1,6 @@
 /* Every IP connection of this process is taken for one of libfabric's. Its calls on those need no
  * lock here: with one VCI, MPICH's own keeps them apart. */
-#include "daemon/engine/gate.h"
+#include "daemon/engine/compat/gate.h"
 
 #include <endian.h>
 #include <errno.h>
@@ -8,6 +8,8 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "daemon/engine/compat/ending.h"
 
 static const _Atomic uint64_t *current_pass;
 
@@ -88,23 +90,11 @@ int accept(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len)
     return fresh;
 }
 
-/* When a connection ends in the middle of a frame, libfabric fails the receive with the socket's
- * error, and MPICH aborts on any error but ECANCELED, whatever the error handler. So this gives
- * every ending that name: the frame then arrives cut short, and costs only its link. */
-static ssize_t receive(int fd, void *buffer, size_t size, int flags)
-{
-    ssize_t count = syscall(SYS_recvfrom, fd, buffer, size, flags, NULL, NULL);
-    if (count > 0 || size == 0 || (count < 0 && (errno == EAGAIN || errno == EINTR)))
-        return count;
-    errno = ECANCELED;
-    return -1;
-}
-
 /* A connection has one try: at ECANCELED, libfabric closes it. */
 static bool shows_pass(int fd, int flags)
 {
     uint64_t shown = 0;
-    ssize_t count = receive(fd, &shown, sizeof shown, flags & MSG_DONTWAIT);
+    ssize_t count = ending_receive(fd, &shown, sizeof shown, flags & MSG_DONTWAIT);
     if (count == sizeof shown && shown != 0 && le64toh(shown) == *current_pass) {
         accepted[fd] = 0;
         return true;
@@ -118,5 +108,5 @@ ssize_t recv(int fd, void *buf, size_t n, int flags)
 {
     if (is_noted(accepted, fd) && !shows_pass(fd, flags))
         return -1;
-    return receive(fd, buf, n, flags);
+    return ending_receive(fd, buf, n, flags);
 }
