@@ -2,38 +2,15 @@
 #ifndef CTL_CTL_H
 #define CTL_CTL_H
 
-#include <getopt.h>
 #include <jansson.h>
 #include <stdbool.h>
 
+#include "ctl/options.h"
 #include "lib/ring/request.h"
 
 enum {
-    CTL_DONE = 0,
-    CTL_FAILED = 1,
-    CTL_USAGE = 2,
     CTL_REQUEST_TIMEOUT_MS = 10000,
 };
-
-struct ctl_command {
-    const char *name;
-    const char *summary;               /* one line, for the list of commands */
-    const char *usage;                 /* what follows "ringctl NAME " */
-    const char *help;                  /* description, options and examples, for --help */
-    int (*run)(int argc, char **argv); /* argv[0] is the name; returns the exit status */
-};
-
-/* The path given by --socket, or NULL. */
-const char *ctl_socket(void);
-
-/* getopt_long() that stops at "--", and that itself handles --help and --socket, and reports an
- * unknown or incomplete option, by exiting. Returns the option's `val`, or -1 after the last. */
-int ctl_option(int argc, char **argv, const char *short_options, const struct option *options);
-
-/* Print "ringctl: ..." to standard error, safe for a terminal. They return the exit status:
- * CTL_FAILED, or CTL_USAGE after the running command's usage line. */
-int ctl_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
-int ctl_usage(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* An option's value as a number, or a time given in seconds. A bad one exits with CTL_USAGE. */
 uint64_t ctl_number(const char *option, const char *text, uint64_t min, uint64_t max);

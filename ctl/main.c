@@ -1,11 +1,9 @@
-/* ringctl: finds the command, and parses what all commands have in common. */
+/* ringctl: finds the command, and runs it. */
 #include <locale.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "ctl/commands.h"
-#include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
@@ -15,112 +13,13 @@ static const struct ctl_command *const commands[] = {
     &ctl_names,  &ctl_io,   &ctl_bench,   &ctl_top,  &ctl_metrics, &ctl_doctor,
 };
 
-enum {
-    OPTION_HELP = 0x10000,
-    OPTION_SOCKET,
-    OPTIONS_MAX = 48,
-};
-
-static const struct ctl_command *running;
-static const char *socket_path;
-
-const char *ctl_socket(void)
+static void list_commands(void)
 {
-    return socket_path;
-}
-
-static void complain(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
-static void complain(const char *format, va_list arguments)
-{
-    char text[4096];
-    vsnprintf(text, sizeof text, format, arguments);
-    fflush(stdout);
-    fputs("ringctl: ", stderr);
-    text_print_safe(stderr, text, strlen(text));
-    fputc('\n', stderr);
-}
-
-int ctl_fail(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    complain(format, arguments);
-    va_end(arguments);
-    return CTL_FAILED;
-}
-
-int ctl_usage(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    complain(format, arguments);
-    va_end(arguments);
-    if (running)
-        fprintf(stderr, "Usage: ringctl %s %s\n", running->name, running->usage);
-    else
-        fputs("\"ringctl --help\" lists the commands.\n", stderr);
-    return CTL_USAGE;
-}
-
-static void print_help(void)
-{
-    if (running) {
-        printf("Usage: ringctl %s %s\n\n%s", running->name, running->usage, running->help);
-        return;
-    }
     puts("Usage: ringctl [--socket PATH] COMMAND [OPTION]...\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
     puts("\n\"ringctl COMMAND --help\" gives a command's options and examples. See also "
          "ringctl(1).");
-}
-
-static int reject_option(const char *typed, const struct option *options)
-{
-    char name[64] = "";
-    size_t dashes = strspn(typed, "-");
-    text_append(name, sizeof name, "%.*s", (int)strcspn(typed + dashes, "="), typed + dashes);
-    const struct option *nearest = options;
-    for (const struct option *option = options; option->name; option++) {
-        if (text_distance(name, option->name) < text_distance(name, nearest->name))
-            nearest = option;
-    }
-    if (strcmp(name, nearest->name) == 0 && dashes == 2)
-        return ctl_usage("--%s takes no value", name);
-    if (text_distance(name, nearest->name) <= strlen(name) / 2)
-        return ctl_usage("unknown option %s; did you mean --%s?", typed, nearest->name);
-    return ctl_usage("unknown option %s", typed);
-}
-
-int ctl_option(int argc, char **argv, const char *short_options, const struct option *options)
-{
-    struct option all[OPTIONS_MAX] = {
-        { "help", no_argument, NULL, OPTION_HELP },
-        { "socket", required_argument, NULL, OPTION_SOCKET },
-    };
-    for (size_t i = 0; options && options[i].name && i + 3 < OPTIONS_MAX; i++)
-        all[i + 2] = options[i];
-    /* A ':' after any leading '+' or '-' has getopt report a missing value apart. */
-    char letters[OPTIONS_MAX] = "";
-    int mode = (int)strspn(short_options, "+-");
-    text_append(letters, sizeof letters, "%.*s:%s", mode, short_options, short_options + mode);
-
-    for (;;) {
-        int option = getopt_long(argc, argv, letters, all, NULL);
-        if (option == OPTION_HELP || (option == '?' && optopt == 'h')) {
-            print_help();
-            exit(CTL_DONE);
-        }
-        if (option == ':')
-            exit(ctl_usage("%s needs a value", argv[optind - 1]));
-        if (option == '?' && optopt > 0 && optopt < 128 && strncmp(argv[optind - 1], "--", 2) != 0)
-            exit(ctl_usage("unknown option -%c", optopt));
-        if (option == '?')
-            exit(reject_option(argv[optind - 1], all));
-        if (option != OPTION_SOCKET)
-            return option;
-        socket_path = optarg;
-    }
 }
 
 static const struct ctl_command *find_command(const char *name)
@@ -141,6 +40,7 @@ int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "");
     setvbuf(stderr, NULL, _IOLBF, 0);
+    ctl_set_overview(list_commands);
     static const struct option options[] = { { "version", no_argument, NULL, 'V' }, { 0 } };
     if (ctl_option(argc, argv, "+", options) == 'V') {
         puts("ringctl " RINGD_VERSION);
@@ -149,15 +49,16 @@ int main(int argc, char **argv)
     if (optind == argc)
         return ctl_usage("no command given");
     if (strcmp(argv[optind], "help") == 0) {
-        running = optind + 1 < argc ? find_command(argv[optind + 1]) : NULL;
-        print_help();
+        ctl_set_command(optind + 1 < argc ? find_command(argv[optind + 1]) : NULL);
+        ctl_print_help();
         return CTL_DONE;
     }
 
-    running = find_command(argv[optind]);
+    const struct ctl_command *command = find_command(argv[optind]);
+    ctl_set_command(command);
     int first = optind;
     optind = 0;
-    int status = running->run(argc - first, argv + first);
+    int status = command->run(argc - first, argv + first);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == CTL_DONE)
         return ctl_fail("cannot write to standard output");
     return status;

@@ -20,6 +20,7 @@ ctl_sources = files(
   'main.c',
   'metrics.c',
   'names.c',
+  'options.c',
   'recv.c',
   'run.c',
   'scatter.c',
