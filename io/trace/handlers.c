@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "io/trace/trace.h"
+#include "io/trace/untyped.h"
 #include "lib/base/util.h"
 
 #define SLOTS(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)

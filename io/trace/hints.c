@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "io/trace/pmpi.h"
-#include "io/trace/trace.h"
+#include "io/trace/untyped.h"
 #include "lib/base/utf8.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include <sys/queue.h>
 
 #include "io/trace/pmpi.h"
-#include "io/trace/trace.h"
+#include "io/trace/untyped.h"
 
 struct circle {
     MPI_Group group;

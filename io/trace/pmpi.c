@@ -6,7 +6,7 @@
 #include <link.h>
 #include <pthread.h>
 
-#include "io/trace/trace.h"
+#include "io/trace/untyped.h"
 #include "lib/base/text.h"
 
 struct pmpi pmpi;

@@ -12,14 +12,6 @@
 
 typedef uintptr_t trace_handle;
 
-/* Whether the program's MPI has MPICH's binary interface and every function that the tracer needs.
- * Nothing below pmpi_next() may be called unless it does. */
-bool pmpi_is_usable(void);
-
-/* The function that the program would have called without the tracer: another profiler's, or MPI's
- * own. NULL if there is none. */
-void *pmpi_next(const char *name);
-
 /* Each of these follows the real call, except that trace_closing() and trace_finalizing() go first.
  * They are collective where that call is. */
 void trace_opened(void *handle, trace_handle comm_handle, const char *name, int mode,
@@ -55,12 +47,5 @@ struct trace_call {
  * once, so an error handler's relay can end it before the wrapper does. */
 void trace_call_begin(struct trace_call call);
 void trace_call_end(bool succeeded);
-
-/* An MPI_Info is about to be changed or freed. */
-void hints_edited(unsigned info);
-
-/* Every process of the communicator at `comm`, in both groups if it has two, runs the tracer, and
- * each of them says so. */
-void peers_add(const void *comm);
 
 #endif

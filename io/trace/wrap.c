@@ -5,6 +5,7 @@
 #include "io/trace/handlers.h"
 #include "io/trace/publish.h"
 #include "io/trace/trace.h"
+#include "io/trace/untyped.h"
 
 enum {
     NO_MPI = 16, /* MPI_ERR_INTERN, for a caller that has no MPI behind the tracer */
