@@ -27,3 +27,6 @@ foreach name, dependencies : unit_tests
   test(name, executable('test_' + name, 'test_' + name + '.c',
     dependencies: [test_main, dependencies]), protocol: 'tap', suite: 'unit')
 endforeach
+
+test('layout', find_program('python3'), args: ['-B', files('test_layout.py')],
+  env: { 'PYTHONPATH': meson.project_source_root() / 'scripts/lib' }, suite: 'unit', timeout: 120)
