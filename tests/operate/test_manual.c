@@ -50,7 +50,7 @@ static const char *const audits[] = {
     "man=$(page ringd.8); options=$(offer ringd -); [[ $options == *--join*--token-file* ]];"
     "for o in $options; do [[ $man == *$o* ]] || echo no word of $o; done",
 
-    "names=$(grep -oP '{ FIELD\\(\\K\\w+' daemon/node/config.c); for s in $names; do"
+    "names=$(grep -oP '{ FIELD\\(\\K\\w+' daemon/supervisor/config.c); for s in $names; do"
     "  grep -q \"^#$s = \" conf/ringd.conf || echo $s is not in the example;"
     "  grep -qE \"^\\.BR? (.* )?$s\\b\" man/ringd.conf.5 || echo $s is not in the page; done",
 
