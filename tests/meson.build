@@ -15,8 +15,8 @@ subdir('netns')
 
 test('demo', find_program('../scripts/demo'), env: programs_env, depends: cluster_programs,
   suite: 'e2e', timeout: 120)
-subdir('io')
 subdir('ringmpi')
+subdir('io')
 subdir('chaos')
 subdir('operate')
 subdir('release')

@@ -1,6 +1,6 @@
 io_programs = [cluster_programs, agent, iotrace, examples['aggregators'],
   shared_module('io-profiler', 'profiler.c', dependencies: mpi),
-  executable('io-queries', 'queries.c', dependencies: ringmpi),
+  executable('io-queries', 'queries.c', dependencies: counted_ringmpi),
   executable('io-player', 'player/files.c', 'player/main.c', 'player/types.c',
     dependencies: [mpi, base])]
 

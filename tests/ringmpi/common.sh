@@ -2,7 +2,7 @@
 # What the tests of elastic jobs add to those of jobs in general.
 # shellcheck source=tests/jobs/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../jobs/common.sh"
-examples=$netns_build/examples
+examples=$netns_build/tests/ringmpi # built with handles.c
 # shellcheck disable=SC2034 # for the scripts that source this file
 member=$netns_build/tests/ringmpi/member
 

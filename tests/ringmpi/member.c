@@ -15,6 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "handles.h"
 #include "harness.h"
 
 static void suffer_at(const char *place)
@@ -45,7 +46,7 @@ int MPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm co
     suffer_at("invited");
     int result = PMPI_Comm_connect(port_name, info, root, comm, newcomm);
     suffer_at("connected");
-    return result;
+    return handles_note_comm(result, newcomm, __func__);
 }
 
 /* A greeting arrives meanwhile, so that its sender can be dead by the time it is answered. */
@@ -56,7 +57,8 @@ int MPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm com
         MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &found, MPI_STATUS_IGNORE);
         usleep(1000);
     }
-    return PMPI_Comm_accept(port_name, info, root, comm, newcomm);
+    int result = PMPI_Comm_accept(port_name, info, root, comm, newcomm);
+    return handles_note_comm(result, newcomm, __func__);
 }
 
 static void check_change(const struct ringmpi *job, const struct ringmpi_change *change, int rank)
@@ -161,7 +163,9 @@ int main(int argc, char **argv)
     const char *fault = getenv("FAULT");
     if (result) {
         printf("cannot open: %s\n", ringmpi_error_text());
-    } else if (!fault || strcmp(fault, "desert") != 0) {
+    } else if (fault && strcmp(fault, "desert") == 0) {
+        return PMPI_Finalize(); /* with the job's handles still held */
+    } else {
         run(job);
         EXPECT(ringmpi_close(job) == 0);
     }

@@ -5,10 +5,15 @@ on_loopback = {
   'FI_TCP_IFACE': 'lo',
 }
 
+# A program with this fails if it, or libringmpi, leaks an MPI handle.
+counted_ringmpi = declare_dependency(
+  link_whole: static_library('handles', 'handles.c', dependencies: mpi),
+  sources: mpi_leaks,
+  dependencies: ringmpi)
+
 mpi_harness = declare_dependency(
   link_with: static_library('mpi_harness', 'harness.c', dependencies: ringmpi),
-  sources: mpi_leaks,
-  dependencies: [ringmpi, base])
+  dependencies: [counted_ringmpi, base])
 
 foreach name : ['scatter', 'shrink', 'split']
   test('ringmpi-' + name, mpiexec,
@@ -18,13 +23,20 @@ foreach name : ['scatter', 'shrink', 'split']
 endforeach
 executable('test_large', 'test_large.c', dependencies: mpi_harness)
 
+test('ringmpi-handles', find_program('handles.sh'),
+  args: [mpiexec.full_path(), executable('leaky', 'leaky.c', dependencies: counted_ringmpi),
+    ringmpi_library, mpich.get_variable('includedir')],
+  env: on_loopback, protocol: 'tap', suite: 'ringmpi', timeout: 120)
+
+# The examples again, with their handles counted.
 example_programs = []
-foreach name, program : examples
-  example_programs += program
+foreach name : mpi_examples
+  example_programs += executable(name, '../../examples' / name + '.c',
+    dependencies: counted_ringmpi, build_rpath: meson.project_build_root() / 'lib/ringmpi')
 endforeach
 
 test('ringmpi-examples', find_program('examples.sh'),
-  args: [mpiexec.full_path(), meson.project_build_root() / 'examples'], depends: example_programs,
+  args: [mpiexec.full_path(), meson.current_build_dir()], depends: example_programs,
   env: on_loopback, protocol: 'tap', suite: 'ringmpi', timeout: 120, is_parallel: false)
 
 test('ringmpi-public', find_program('public.sh'),
