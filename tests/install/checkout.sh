@@ -46,7 +46,8 @@ ls lib/systemd/system/ringd.service \
     share/man/{man8/ringd.8,man1/ringctl.1,man5/ringd.conf.5,man3/ring.3,man3/ringmpi.3}
 for library in ring ringmpi; do
     readelf -d "lib/lib$library.so" | grep "SONAME.*lib$library.so.[0-9]"
-    [[ ! $(nm -D --defined-only "lib/lib$library.so" | grep -v -e " ${library}_" -e ' A ') ]]
+    foreign=$(nm -D --defined-only "lib/lib$library.so" | sed "/ ${library}_/d; / A /d")
+    [[ ! $foreign ]]
 done
 SCRIPT
 passed "the installed tree is complete, and runs a ring and a job for another user"

@@ -25,7 +25,7 @@ passed "it runs a ring and an MPI job"
 
 in_root "$debian" --private-network <<'SCRIPT'
 dpkg --purge ringd
-left=$(find / -xdev \( -name '*ringd*' -o -name 'libring*' \); grep ringd /etc/{passwd,group} || :)
+left=$(find / -xdev \( -name '*ringd*' -o -name 'libring*' \) && sed -n /ringd/p /etc/{passwd,group})
 [[ ! $left ]] || { echo "left behind: $left"; exit 1; }
 SCRIPT
 passed "a purge leaves nothing"

@@ -103,7 +103,9 @@ invitation=$(on a 'ringctl invite' | grep -o 'ringd --join .*')
 refusal=$(on b "sudo ${invitation% *} $(tr 0-9a-f 1-9a-f0 <<<"${invitation##* }")" 2>&1) &&
     die "a wrong token was accepted"
 grep 'cannot join' <<<"$refusal"
-on b '! systemctl is-active ringd && ! systemctl is-enabled ringd && test ! -e /run/ringd-enrol'
+on b 'systemctl show --value -p ActiveState ringd | grep -Ex "inactive|failed"
+    systemctl show --value -p UnitFileState ringd | grep -x disabled
+    test ! -e /run/ringd-enrol'
 passed "a failed enrolment says why, and leaves the service off"
 
 on b "sudo $invitation"
@@ -116,6 +118,7 @@ denial=$(as_alice b 'ringctl status' 2>&1) && die "a user outside the group got 
 grep usermod <<<"$denial"
 on b 'usermod -aG ringd alice'
 as_alice b 'ringctl run -n 4 --copy -- ./job' | grep -x '4 ranks add up to 6'
+on b 'test -s /var/lib/ringd/ring.key'
 as_alice b 'test ! -r /var/lib/ringd/ring.key'
 passed "a user of the group, whose home is private, runs a job on both machines"
 
@@ -143,7 +146,8 @@ on b 'echo "# mine" >>/etc/ringd/ringd.conf
 pid=$(main_pid b)
 on b 'dpkg --install /root/next.deb; sha256sum --check /root/sums'
 is_member b 1
-[[ $(main_pid b) != "$pid" ]]
+new_pid=$(main_pid b)
+[[ $new_pid != "$pid" ]]
 passed "an upgrade restarts the node, and keeps its rank, key and config"
 
 on b 'ringctl leave; rm /var/lib/ringd/ring.key'
@@ -155,7 +159,8 @@ passed "a node that has left enrols again, by key file, and remembers where to l
 
 on b 'ringctl leave; dpkg --purge ringd'
 left=$(on b 'find /etc /var/lib /run /usr -path /run/systemd -prune -o -name "*ringd*" -print
-    getent passwd ringd || getent group ringd || pgrep ringd || true')
+    sed -n /ringd/p /etc/passwd /etc/group
+    pgrep ringd || (($? == 1))')
 [[ ! $left ]] || die "left behind: $left"
 passed "a purge leaves nothing"
 

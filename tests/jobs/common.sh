@@ -7,6 +7,7 @@ export LC_ALL=C
 # shellcheck disable=SC2034 # for the scripts that source this file
 guest=$netns_build/tests/jobs/guest
 members=0
+failure_mark="[this command failed]"
 
 # join NAME...: start daemons, and wait until all are in the ring. Each host first gets a decoy
 # interface, which sorts before the real one and leads nowhere.
@@ -29,6 +30,24 @@ join() {
     netns_ctl a wait --members "$members" --timeout 30
 }
 
+# fresh_ring NAME...: replace the ring, in whatever state it is, with a new one of these hosts.
+fresh_ring() {
+    local name
+    for name in "${!netns_pid[@]}"; do
+        gone "${netns_pid[$name]}" || crash "$name"
+        rm -rf "${netns_work:?}/$name"/{state,ringd.log}
+    done
+    netns_heal
+    members=0
+    join "$@"
+}
+
+crash() {
+    kill -KILL -- "-${netns_pid[$1]}"
+    wait "${netns_pid[$1]}" 2>/dev/null || true
+    members=$((members - 1))
+}
+
 # on NAME ARGUMENT...: ringctl on that host, with a deadline.
 on() {
     netns_run "$1" timeout 60 ringctl --socket "$netns_work/$1/ringd.sock" "${@:2}"
@@ -37,10 +56,10 @@ on() {
 # begin NAME ARGUMENT...: the same in the background, as $job. It reads what is written to
 # descriptor 7, and writes to the file "log".
 begin() {
-    rm -f feed log
-    mkfifo feed
-    exec 7<>feed
-    netns_exec "$1" ringctl --socket "$netns_work/$1/ringd.sock" "${@:2}" <feed >log 2>&1 7>&- &
+    rm -f keyboard log
+    mkfifo keyboard
+    exec 7<>keyboard
+    netns_exec "$1" ringctl --socket "$netns_work/$1/ringd.sock" "${@:2}" <keyboard >log 2>&1 7>&- &
     job=$!
 }
 
@@ -53,7 +72,7 @@ is_running() {
 }
 
 gone() {
-    ! kill -0 "$1" 2>/dev/null
+    ! kill -0 "${1:?}" 2>/dev/null
 }
 
 # ends_with STATUS [TEXT]: the background ringctl exits so, having said TEXT.
@@ -65,12 +84,23 @@ ends_with() {
     [[ ! ${2:-} ]] || contains "$2" "$(<log)"
 }
 
+# The shell drops the status of "$(COMMAND)" in an argument. So within a case, a command that fails
+# there adds a mark to its output, and these three comparisons refuse a text that has it.
 same() {
-    [[ $1 == "$2" ]] || { printf 'expected:\n%s\ngot:\n%s\n' "$1" "$2" >&2 && return 1; }
+    [[ $1 == "$2" && $2 != *"$failure_mark"* ]] || mismatch expected "$@"
 }
 
 contains() {
-    [[ $2 == *"$1"* ]] || { printf 'expected a part:\n%s\ngot:\n%s\n' "$1" "$2" >&2 && return 1; }
+    [[ $2 == *"$1"* && $2 != *"$failure_mark"* ]] || mismatch 'expected a part' "$@"
+}
+
+lacks() {
+    [[ $2 != *"$1"* && $1$2 != *"$failure_mark"* ]] || mismatch 'expected no part' "$@"
+}
+
+mismatch() {
+    printf '%s:\n%s\ngot:\n%s\n' "$@" >&2
+    return 1
 }
 
 lines() {
@@ -86,8 +116,12 @@ fails() {
 }
 
 # The script has its own process ids, so these are all the jobs' processes.
+a_job_runs() {
+    grep -qsaz '^RING_NODE=' /proc/[0-9]*/environ
+}
+
 no_job_runs() {
-    ! grep -qsaz '^RING_NODE=' /proc/[0-9]*/environ
+    ! a_job_runs
 }
 
 nothing_is_left() {
@@ -107,16 +141,22 @@ report_failure() {
 }
 
 # run_cases FUNCTION...: run each in a directory that all hosts see, and stop at the first failure.
+# The function that $before_each names, if any, goes first each time. CASES="FUNCTION..." runs those
+# instead, in that order.
 run_cases() {
+    # shellcheck disable=SC2086 # it is a list
+    [[ ! ${CASES:-} ]] || set -- $CASES
     set -eE -o pipefail
     exec 5>&1 6>&2
-    trap '((BASH_SUBSHELL)) || report_failure "$number - ${name//_/ }" >&5 2>&6' ERR
+    trap 'if ((BASH_SUBSHELL)); then echo "$failure_mark"
+        else report_failure "$number - ${name//_/ }" >&5 2>&6; fi' ERR
     echo "1..$#"
     local name number=0
     for name; do
         ((++number))
         mkdir "$netns_work/case-$number"
         cd "$netns_work/case-$number" || return
+        "${before_each:-true}" </dev/null
         "$name" </dev/null
         nothing_is_left
         echo "ok $number - ${name//_/ }"

@@ -30,7 +30,7 @@ netpipe_runs_on_two_pairs() {
         on a run --nodes $pair --copy -- /tmp/NPmpich2 -i -n 10 -u 65536 -o /dev/null >log 2>&1
         logged "1: ${pair#*,}"
         logged 'Integrity check passed'
-        same 0 "$(grep -c failed log)"
+        lacks failed "$(cat log)"
     done
 }
 

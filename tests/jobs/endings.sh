@@ -1,5 +1,6 @@
 #!/bin/bash
 # Every way for a job to be cut short ends it on all nodes, says why, and leaves nothing behind.
+# Each case has a new ring, so they can run singly and in any order.
 # shellcheck disable=SC2016 # single quotes keep variables for the jobs' shells
 # shellcheck source=tests/jobs/common.sh
 source "$(dirname "$0")/common.sh"
@@ -9,24 +10,27 @@ begin_job() {
     begin "$1" run --name victim --copy --copy-file "$guest" "${@:2}" -- \
         sh -c 'setsid sleep 600 & exec ./guest hang wait'
     netns_until 20 logged ready
+    a_job_runs # so that the checks for none are known to see one
+    a_guest_runs
 }
 
 latest_job_says() {
     on a jobs | tail -n 2 | grep -qF "$1"
 }
 
-no_guest_runs() {
-    ! pgrep -x guest >/dev/null
+a_guest_runs() {
+    pgrep -x guest >/dev/null
 }
 
-crash() {
-    kill -KILL -- "-${netns_pid[$1]}"
-    wait "${netns_pid[$1]}" 2>/dev/null || true
-    ((members--))
+no_guest_runs() {
+    ! a_guest_runs
+}
+
+ring_of_three() {
+    fresh_ring a b c
 }
 
 ctrl_c() {
-    join a b c
     begin_job a
     kill -INT "$job"
     ends_with 130 interrupted
@@ -95,7 +99,7 @@ its_own_node_leaves() {
     wait "${netns_pid[b]}"
     ((members--))
     ends_with 1 'this node'
-    same 0 "$(grep -c 'lost node' log)"
+    lacks 'lost node' "$(cat log)"
     on a wait --members 2 --timeout 30
     join b
 }
@@ -122,6 +126,7 @@ node_cut_off() {
     ends_with 1 'lost node c'
 }
 
+before_each=ring_of_three
 run_cases ctrl_c kill_from_another_node_beats_an_ignored_signal kill_of_a_flood_that_nobody_reads \
     kill_while_ringctl_is_suspended vanished_ringctl \
     dead_daemon_of_another_node dead_daemon_of_its_own_node its_own_node_leaves \

@@ -27,7 +27,8 @@ decoy() {
 }
 
 has_settled() {
-    [[ ! $(netns_run "$1" ip address show tentative) ]]
+    local tentative
+    tentative=$(netns_run "$1" ip address show tentative) && [[ ! $tentative ]]
 }
 
 # start NAME ADDRESS [FLAG...]: its daemon listens there, and so does its engine.

@@ -30,10 +30,11 @@ has() {
     grep -qs "$2" "n$1/events"
 }
 
-# expect CLAIM FILE FILE: one case in TAP.
+# expect CLAIM FILE FILE: one case in TAP. They are equal, and not empty as after two failures.
 cases=0 status=0
 expect() {
-    if diff "$2" "$3" >difference; then
+    cat "$2" >expected
+    if diff expected "$3" >difference && [[ -s expected ]]; then
         echo "ok $((++cases)) - $1"
     else
         echo "not ok $((++cases)) - $1"

@@ -17,8 +17,9 @@ echo 1..3
 readelf -d "$library" | grep -qF 'soname: [libringmpi.so.0]'
 verdict $? 'it has a soname'
 
-diff <(grep -o 'ringmpi_[a-z_]*(' "$lib/ringmpi/ringmpi.h" | tr -d '(' | sort -u) \
-    <(nm -D --defined-only "$library" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort) >&2
+declared=$(grep -o 'ringmpi_[a-z_]*(' "$lib/ringmpi/ringmpi.h" | tr -d '(' | sort -u) &&
+    nm -D --defined-only "$library" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' | sort |
+    diff <(echo "$declared") - >&2
 verdict $? 'it exports what its header declares, and nothing else'
 
 c++ -std=c++11 -Wall -Wextra -pedantic -Werror -c "$here/public.cpp" -o "$work/public.o" \
