@@ -1,7 +1,7 @@
 /* A file view: which bytes of the file one rank sees.
  *
  * The filetype is kept as a tree of repeats, not as a list of its blocks. A subarray of a billion
- * rows then costs a few nodes, and so does counting its bytes in each domain. */
+ * rows then costs a few branches, and so does counting its bytes in each domain. */
 #ifndef IO_MODEL_VIEW_H
 #define IO_MODEL_VIEW_H
 

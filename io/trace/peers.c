@@ -10,7 +10,7 @@
 
 struct circle {
     MPI_Group group;
-    LIST_ENTRY(circle) link;
+    LIST_ENTRY(circle) entry;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the circles */
@@ -48,10 +48,10 @@ static void forget_within(MPI_Group group)
 {
     struct circle *next;
     for (struct circle *circle = LIST_FIRST(&circles); circle != NULL; circle = next) {
-        next = LIST_NEXT(circle, link);
+        next = LIST_NEXT(circle, entry);
         if (group != MPI_GROUP_NULL && !holds(group, circle->group))
             continue;
-        LIST_REMOVE(circle, link);
+        LIST_REMOVE(circle, entry);
         pmpi.Group_free(&circle->group);
         free(circle);
     }
@@ -66,7 +66,7 @@ void peers_add(const void *comm)
     circle->group = members_of(members);
     pthread_mutex_lock(&lock);
     forget_within(circle->group);
-    LIST_INSERT_HEAD(&circles, circle, link);
+    LIST_INSERT_HEAD(&circles, circle, entry);
     pthread_mutex_unlock(&lock);
 }
 
@@ -81,7 +81,7 @@ bool peers_are_traced(MPI_Comm comm)
     bool traced = holds(world, members);
     struct circle *circle;
     pthread_mutex_lock(&lock);
-    LIST_FOREACH (circle, &circles, link)
+    LIST_FOREACH (circle, &circles, entry)
         traced = traced || holds(circle->group, members);
     pthread_mutex_unlock(&lock);
     pmpi.Group_free(&world);

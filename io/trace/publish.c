@@ -24,7 +24,7 @@ enum {
 };
 
 struct report {
-    TAILQ_ENTRY(report) link;
+    TAILQ_ENTRY(report) entry;
     struct io_record *record;
     unsigned number;
     bool changed;
@@ -125,9 +125,9 @@ static void publish_changes(struct ring_client **client)
             if (!put(client, report->number, io_record_json(report->record)))
                 report->changed = shared.retry = true;
         }
-        next = TAILQ_NEXT(report, link);
+        next = TAILQ_NEXT(report, entry);
         if (report->closed && !report->changed) {
-            TAILQ_REMOVE(&shared.reports, report, link);
+            TAILQ_REMOVE(&shared.reports, report, entry);
             io_record_destroy(report->record);
             free(report);
         }
@@ -204,7 +204,7 @@ struct report *publish_open(struct io_record *record)
     report->record = record;
     pthread_mutex_lock(&shared.lock);
     report->number = ++shared.opened;
-    TAILQ_INSERT_TAIL(&shared.reports, report, link);
+    TAILQ_INSERT_TAIL(&shared.reports, report, entry);
     publish_edited(report);
     return report;
 }

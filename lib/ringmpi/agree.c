@@ -78,16 +78,16 @@ static void ballots_reduce(void *from, void *into, int *count, MPI_Datatype *typ
 
 static void release_abandoned(void)
 {
-    for (struct rounds **link = &abandoned; *link;) {
-        struct rounds *rounds = *link;
+    for (struct rounds **place = &abandoned; *place;) {
+        struct rounds *rounds = *place;
         MPI_Status statuses[ROUNDS_MAX];
         int done = 0;
         MPI_Testall(ROUNDS_MAX, rounds->requests, &done, statuses);
         if (done) {
-            *link = rounds->next;
+            *place = rounds->next;
             free(rounds);
         } else {
-            link = &rounds->next;
+            place = &rounds->next;
         }
     }
 }

@@ -137,8 +137,8 @@ static int rebuild(struct ringmpi *job, MPI_Comm everyone)
     if (!result && !change->leaving)
         result = copy_for_program(job->control, handler, &job->all);
     if (!result)
-        result = links_update(&job->links, everyone, job->moves, change->old_size + change->joined,
-                              handler, &change->relinked);
+        result = neighbours_update(&job->neighbours, everyone, job->moves,
+                                   change->old_size + change->joined, handler, &change->relinked);
     MPI_Errhandler_free(&handler);
     return result ? result : agree(everyone, follow_roster_if_leader(job));
 }
@@ -176,7 +176,7 @@ int change_found(struct ringmpi *job)
         MPI_Errhandler handler;
         MPI_Comm_get_errhandler(job->all, &handler);
         int relinked;
-        result = links_update(&job->links, job->control, moves, size, handler, &relinked);
+        result = neighbours_update(&job->neighbours, job->control, moves, size, handler, &relinked);
         MPI_Errhandler_free(&handler);
     }
     free(moves);
@@ -188,7 +188,7 @@ int change_settle(struct ringmpi *job)
     /* MPI_Finalize does not wait for what a process has sent to arrive, so a leaver stays until
      * the others are back from taking its data. */
     int result = job->change.left && !job->broken ? TRY_MPI(MPI_Barrier, job->old_control) : 0;
-    links_release_retired(&job->links);
+    neighbours_release_retired(&job->neighbours);
     release(&job->change.handover);
     release(&job->old_all);
     release(&job->old_control);
@@ -206,7 +206,7 @@ static int sync_job(struct ringmpi *job)
         return fail(RINGMPI_EINVAL, "this process has left the job; when a change has `leaving` "
                                     "set, hand over, call ringmpi_close() and exit");
 
-    int pending = links_hold_unread(&job->links) ? PENDING_UNREAD : 0;
+    int pending = neighbours_hold_unread(&job->neighbours) ? PENDING_UNREAD : 0;
     int rank;
     MPI_Comm_rank(job->control, &rank);
     if (must_leave(job) || (rank == JOB_LEADER && job->presence.requests_wait))

@@ -82,7 +82,7 @@ static int join(struct ringmpi *job, const char *name, int timeout_ms)
 static void destroy(struct ringmpi *job)
 {
     presence_close(&job->presence, !job->broken);
-    links_release(&job->links);
+    neighbours_release(&job->neighbours);
     if (job->control != MPI_COMM_NULL)
         MPI_Comm_free(&job->control);
     if (job->all != MPI_COMM_NULL)
@@ -107,7 +107,7 @@ static int open_job(const char *name, int timeout_ms, struct ringmpi **out)
     job->control = world;
     job->all = job->old_all = job->old_control = job->change.handover = MPI_COMM_NULL;
     job->id = ROSTER_NO_ID;
-    links_init(&job->links);
+    neighbours_init(&job->neighbours);
 
     result = name ? join(job, name, timeout_ms) : found(job);
     if (result) {
@@ -151,7 +151,7 @@ int ringmpi_close(struct ringmpi *job)
 {
     if (!job)
         return 0;
-    bool unread = !job->broken && links_hold_unread(&job->links);
+    bool unread = !job->broken && neighbours_hold_unread(&job->neighbours);
     int result = change_settle(job);
     if (!result && !job->broken && job->control != MPI_COMM_NULL)
         result = TRY_MPI(MPI_Barrier, job->control);
@@ -184,12 +184,12 @@ void ringmpi_leave(struct ringmpi *job)
 
 struct ringmpi_link ringmpi_neighbour(const struct ringmpi *job, enum ringmpi_side side)
 {
-    return job->links.current[links_index(side)];
+    return job->neighbours.current[neighbours_index(side)];
 }
 
 int ringmpi_drain(struct ringmpi *job, struct ringmpi_link *link, MPI_Status *status)
 {
     if (!job || !link || !status || status == MPI_STATUS_IGNORE)
         return fail(RINGMPI_EINVAL, "draining needs a job, a link and a status");
-    return links_drain(&job->links, link, status);
+    return neighbours_drain(&job->neighbours, link, status);
 }

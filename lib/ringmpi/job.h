@@ -2,7 +2,7 @@
 #ifndef RINGMPI_JOB_H
 #define RINGMPI_JOB_H
 
-#include "lib/ringmpi/links.h"
+#include "lib/ringmpi/neighbours.h"
 #include "lib/ringmpi/presence.h"
 
 /* Rank 0 of comm_all is the leader: it reads the roster and opens ports for newcomers. */
@@ -30,7 +30,7 @@ struct ringmpi {
     MPI_Comm old_all;
     MPI_Comm old_control; /* the processes of change.handover */
 
-    struct links links;
+    struct neighbours neighbours;
     struct presence presence;
 };
 

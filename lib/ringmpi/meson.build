@@ -8,7 +8,7 @@ ringmpi_sources = files(
   'fail.c',
   'io.c',
   'job.c',
-  'links.c',
+  'neighbours.c',
   'port.c',
   'presence.c',
   'spawn.c',

@@ -31,7 +31,8 @@ int presence_check(int ring_result)
 static void *await_leave(void *argument)
 {
     struct presence *presence = argument;
-    if (ring_request(presence->node.client, REQUEST(REQUEST_AWAIT_LEAVE), RING_FOREVER, NULL) == 0)
+    if (ring_request(presence->departure.client, REQUEST(REQUEST_AWAIT_LEAVE), RING_FOREVER,
+                     NULL) == 0)
         presence->node_is_leaving = true;
     return NULL;
 }
@@ -157,7 +158,7 @@ int presence_enter(struct presence *presence, uint64_t job, uint64_t group, int 
     if (!result)
         result = connect_again(presence, &client);
     if (!result)
-        result = start_listener(presence, &presence->node, client, await_leave);
+        result = start_listener(presence, &presence->departure, client, await_leave);
     if (!result)
         result = presence_check(roster_present(presence->client, job, &presence->self));
     return result;
@@ -176,7 +177,7 @@ void presence_close(struct presence *presence, bool withdraw)
 {
     presence->stopping = true;
     stop_listener(&presence->roster);
-    stop_listener(&presence->node);
+    stop_listener(&presence->departure);
     if (withdraw && presence->self.node)
         roster_withdraw(presence->client, presence->job, &presence->self);
     if (withdraw && presence->node_is_leaving) {

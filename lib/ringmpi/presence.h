@@ -22,8 +22,8 @@ struct presence {
     struct roster_process self;
     bool guest; /* started apart from the job, so that its coordinator cannot end this process */
 
-    struct listener node;   /* for a leave or stop */
-    struct listener roster; /* in the leader and in guests */
+    struct listener departure; /* for the node's leave or stop */
+    struct listener roster;    /* in the leader and in guests */
     atomic_bool stopping;
     atomic_bool node_is_leaving;
     atomic_bool requests_wait; /* a group wants in, or a member is dismissed */

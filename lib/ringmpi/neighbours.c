@@ -4,7 +4,7 @@
  * A replaced link is drained by an end mark from each end, which MPI delivers after everything
  * that end sent before. The marks are sent only when both ends have said, on another
  * communicator, that no receive is posted that could swallow them. */
-#include "lib/ringmpi/links.h"
+#include "lib/ringmpi/neighbours.h"
 
 #include "lib/ringmpi/fail.h"
 
@@ -13,19 +13,20 @@ enum {
     TAG_DRAINING = 2,
 };
 
-static const enum ringmpi_side sides[LINKS_SIDES] = { RINGMPI_LEFT, RINGMPI_RIGHT };
+static const enum ringmpi_side sides[NEIGHBOUR_SIDES] = { RINGMPI_LEFT, RINGMPI_RIGHT };
 
 static struct ringmpi_link no_link(enum ringmpi_side side)
 {
     return (struct ringmpi_link){ MPI_COMM_NULL, MPI_PROC_NULL, -1, side };
 }
 
-void links_init(struct links *links)
+void neighbours_init(struct neighbours *neighbours)
 {
-    *links = (struct links){ .control = MPI_COMM_NULL };
-    for (int i = 0; i < LINKS_SIDES; i++) {
-        links->current[i] = no_link(sides[i]);
-        links->retired[i] = (struct retired_link){ no_link(sides[i]), -1, MPI_REQUEST_NULL, true };
+    *neighbours = (struct neighbours){ .control = MPI_COMM_NULL };
+    for (int i = 0; i < NEIGHBOUR_SIDES; i++) {
+        neighbours->current[i] = no_link(sides[i]);
+        neighbours->retired[i] =
+            (struct retired_link){ no_link(sides[i]), -1, MPI_REQUEST_NULL, true };
     }
 }
 
@@ -57,19 +58,20 @@ static int create(MPI_Comm control, int left_end, int right_end, MPI_Errhandler 
     return result;
 }
 
-int links_update(struct links *links, MPI_Comm control, const struct ringmpi_move *moves, int count,
-                 MPI_Errhandler handler, int *relinked)
+int neighbours_update(struct neighbours *neighbours, MPI_Comm control,
+                      const struct ringmpi_move *moves, int count, MPI_Errhandler handler,
+                      int *relinked)
 {
     int self;
     MPI_Comm_rank(control, &self);
-    links->control = control;
+    neighbours->control = control;
     *relinked = 0;
 
     /* Even ranks make their right link first and odd ranks their left, so that links are made in
      * pairs and not in a chain. Rank 1 never waits for its right, which rules out a cycle. */
-    int first = links_index(moves[self].new_rank % 2 ? RINGMPI_LEFT : RINGMPI_RIGHT);
-    for (int turn = 0; turn < LINKS_SIDES; turn++) {
-        int i = (first + turn) % LINKS_SIDES;
+    int first = neighbours_index(moves[self].new_rank % 2 ? RINGMPI_LEFT : RINGMPI_RIGHT);
+    for (int turn = 0; turn < NEIGHBOUR_SIDES; turn++) {
+        int i = (first + turn) % NEIGHBOUR_SIDES;
         enum ringmpi_side side = sides[i];
         int before = neighbour(moves, count, self, side, false);
         int after = neighbour(moves, count, self, side, true);
@@ -79,9 +81,9 @@ int links_update(struct links *links, MPI_Comm control, const struct ringmpi_mov
 
         /* A lone process's one link is kept, and retired, on the right. */
         if (before >= 0 && (before != self || side == RINGMPI_RIGHT))
-            links->retired[i] =
-                (struct retired_link){ links->current[i], before, MPI_REQUEST_NULL, false };
-        struct ringmpi_link *link = &links->current[i];
+            neighbours->retired[i] =
+                (struct retired_link){ neighbours->current[i], before, MPI_REQUEST_NULL, false };
+        struct ringmpi_link *link = &neighbours->current[i];
         *link = no_link(side);
         if (after < 0)
             continue;
@@ -91,7 +93,7 @@ int links_update(struct links *links, MPI_Comm control, const struct ringmpi_mov
         if (side == RINGMPI_RIGHT)
             result = create(control, self, after, handler, &link->comm);
         else if (after == self)
-            link->comm = links->current[links_index(RINGMPI_RIGHT)].comm;
+            link->comm = neighbours->current[neighbours_index(RINGMPI_RIGHT)].comm;
         else
             result = create(control, after, self, handler, &link->comm);
         if (result)
@@ -107,24 +109,24 @@ static int end_tag(void)
     return *upper_bound;
 }
 
-static int start_draining(struct links *links)
+static int start_draining(struct neighbours *neighbours)
 {
-    MPI_Request requests[2 * LINKS_SIDES];
-    MPI_Status statuses[2 * LINKS_SIDES];
+    MPI_Request requests[2 * NEIGHBOUR_SIDES];
+    MPI_Status statuses[2 * NEIGHBOUR_SIDES];
     int count = 0, result = 0;
-    links->draining = true;
-    for (int i = 0; i < LINKS_SIDES; i++) {
-        const struct retired_link *old = &links->retired[i];
+    neighbours->draining = true;
+    for (int i = 0; i < NEIGHBOUR_SIDES; i++) {
+        const struct retired_link *old = &neighbours->retired[i];
         if (old->ended)
             continue;
-        MPI_Irecv(NULL, 0, MPI_BYTE, old->old_rank, TAG_DRAINING, links->control,
+        MPI_Irecv(NULL, 0, MPI_BYTE, old->old_rank, TAG_DRAINING, neighbours->control,
                   &requests[count++]);
-        MPI_Isend(NULL, 0, MPI_BYTE, old->old_rank, TAG_DRAINING, links->control,
+        MPI_Isend(NULL, 0, MPI_BYTE, old->old_rank, TAG_DRAINING, neighbours->control,
                   &requests[count++]);
     }
     result = TRY_MPI(MPI_Waitall, count, requests, statuses);
-    for (int i = 0; i < LINKS_SIDES && !result; i++) {
-        struct retired_link *old = &links->retired[i];
+    for (int i = 0; i < NEIGHBOUR_SIDES && !result; i++) {
+        struct retired_link *old = &neighbours->retired[i];
         if (!old->ended)
             result = TRY_MPI(MPI_Isend, NULL, 0, MPI_BYTE, old->link.peer, end_tag(),
                              old->link.comm, &old->end_sent);
@@ -132,12 +134,12 @@ static int start_draining(struct links *links)
     return result;
 }
 
-int links_drain(struct links *links, struct ringmpi_link *link, MPI_Status *status)
+int neighbours_drain(struct neighbours *neighbours, struct ringmpi_link *link, MPI_Status *status)
 {
     *link = no_link(RINGMPI_LEFT);
-    int result = links->draining ? 0 : start_draining(links);
-    for (int i = 0; i < LINKS_SIDES && !result; i++) {
-        struct retired_link *old = &links->retired[i];
+    int result = neighbours->draining ? 0 : start_draining(neighbours);
+    for (int i = 0; i < NEIGHBOUR_SIDES && !result; i++) {
+        struct retired_link *old = &neighbours->retired[i];
         if (old->ended)
             continue;
         result = TRY_MPI(MPI_Probe, old->link.peer, MPI_ANY_TAG, old->link.comm, status);
@@ -153,41 +155,41 @@ int links_drain(struct links *links, struct ringmpi_link *link, MPI_Status *stat
     return result;
 }
 
-bool links_hold_unread(struct links *links)
+bool neighbours_hold_unread(struct neighbours *neighbours)
 {
     MPI_Status status;
-    if (links->draining) {
+    if (neighbours->draining) {
         struct ringmpi_link link;
-        return links_drain(links, &link, &status) == 0 && link.comm != MPI_COMM_NULL;
+        return neighbours_drain(neighbours, &link, &status) == 0 && link.comm != MPI_COMM_NULL;
     }
     int found = 0;
-    for (int i = 0; i < LINKS_SIDES && !found; i++) {
-        const struct retired_link *old = &links->retired[i];
+    for (int i = 0; i < NEIGHBOUR_SIDES && !found; i++) {
+        const struct retired_link *old = &neighbours->retired[i];
         if (!old->ended)
             MPI_Iprobe(old->link.peer, MPI_ANY_TAG, old->link.comm, &found, &status);
     }
     return found;
 }
 
-void links_release_retired(struct links *links)
+void neighbours_release_retired(struct neighbours *neighbours)
 {
-    for (int i = 0; i < LINKS_SIDES; i++) {
-        struct retired_link *old = &links->retired[i];
+    for (int i = 0; i < NEIGHBOUR_SIDES; i++) {
+        struct retired_link *old = &neighbours->retired[i];
         MPI_Wait(&old->end_sent, MPI_STATUS_IGNORE);
         if (old->link.comm != MPI_COMM_NULL)
             MPI_Comm_free(&old->link.comm);
         old->ended = true;
     }
-    links->draining = false;
+    neighbours->draining = false;
 }
 
-void links_release(struct links *links)
+void neighbours_release(struct neighbours *neighbours)
 {
-    links_release_retired(links);
-    MPI_Comm left = links->current[0].comm, right = links->current[1].comm;
+    neighbours_release_retired(neighbours);
+    MPI_Comm left = neighbours->current[0].comm, right = neighbours->current[1].comm;
     if (left != MPI_COMM_NULL && left != right)
         MPI_Comm_free(&left);
     if (right != MPI_COMM_NULL)
         MPI_Comm_free(&right);
-    links_init(links);
+    neighbours_init(neighbours);
 }
