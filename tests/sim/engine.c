@@ -93,6 +93,14 @@ static bool absorb_some(struct machine *machine, unsigned most)
     return busy;
 }
 
+/* Returns how many frames of this view came before. */
+static uint64_t count_frame(struct sim_link_count *count, uint64_t view)
+{
+    if (count->view != view)
+        *count = (struct sim_link_count){ .view = view };
+    return count->frames++;
+}
+
 static bool transmit(struct machine *machine, enum side side, enum frame_type type)
 {
     struct sim *sim = machine->sim;
@@ -118,7 +126,7 @@ static bool transmit(struct machine *machine, enum side side, enum frame_type ty
     struct sim_frame *frame = must(malloc(sizeof *frame + size));
     *frame = (struct sim_frame){ .from = machine->index,
                                  .side = side,
-                                 .serial = sim->frames,
+                                 .serial = count_frame(&process->sent[side][type], view->number),
                                  .engine = peer->engine,
                                  .view = view->number,
                                  .type = type,
@@ -168,12 +176,10 @@ static void step(struct machine *machine)
 /* The core relies on links that keep order, and must not be blamed if the simulator's do not. */
 static void check_link_order(struct machine *machine, const struct sim_frame *frame)
 {
-    struct sim_arrival *latest = &machine->process->latest[frame->side][frame->type];
-    if (latest->from == frame->from && latest->view == frame->view &&
-        latest->serial > frame->serial)
+    struct sim_link_count *count = &machine->process->received[frame->side][frame->type];
+    if (frame->view >= count->view && frame->serial != count_frame(count, frame->view))
         sim_fail(machine->sim, "the simulator reorders the link from m%u to m%u", frame->from,
                  machine->index);
-    *latest = (struct sim_arrival){ frame->from, frame->view, frame->serial };
 }
 
 static void receive(struct machine *machine, const struct sim_frame *frame)

@@ -26,7 +26,7 @@ struct sim_frame {
     struct sim_frame *next;
     unsigned from;
     enum side side;  /* of its sender */
-    uint64_t serial; /* rises with each frame that any machine sends */
+    uint64_t serial; /* how many went before it on its link, in its view */
     uint64_t engine; /* that it is for */
     uint64_t view;
     enum frame_type type;
@@ -34,11 +34,10 @@ struct sim_frame {
     unsigned char bytes[];
 };
 
-/* The latest frame to come in by one link. */
-struct sim_arrival {
-    unsigned from;
+/* The frames that have passed one end of a link, in the newest view that any had. */
+struct sim_link_count {
     uint64_t view;
-    uint64_t serial;
+    uint64_t frames;
 };
 
 /* What a subscriber has seen, for the checker. */
@@ -64,7 +63,8 @@ struct process {
     struct traffic traffic;
     uint64_t engine; /* 0 while it has none that works */
     struct sim_frame *arrived;
-    struct sim_arrival latest[SIDE_COUNT][FRAME_TYPE_COUNT]; /* by the sender's side */
+    struct sim_link_count sent[SIDE_COUNT][FRAME_TYPE_COUNT];
+    struct sim_link_count received[SIDE_COUNT][FRAME_TYPE_COUNT]; /* by the sender's side */
     uint64_t link_free_us[SIDE_COUNT][FRAME_TYPE_COUNT];
     uint64_t link_lost_in[SIDE_COUNT]; /* the view in which a frame to that side was lost */
     uint64_t failed_peer;              /* to which a link last failed */
