@@ -244,7 +244,7 @@ void machine_after_event(struct machine *machine)
         handover_sweep(&process->memory);
     }
     /* Also if it died in this event: what it delivered before that may have been acknowledged. A
-     * dead process adds nothing to its logs and lanes, so this shows them as it left them. */
+     * dead process adds nothing to its spools and lanes, so they are as it left them. */
     clients_observe(machine);
     if (process->dead || phase >= PHASE_STOPPED || gives_up) {
         machine_kill(machine, true);
