@@ -1,6 +1,6 @@
 scratch = declare_dependency(
   link_with: static_library('scratch', '../support/scratch.c', dependencies: [test_main, node]),
-  compile_args: '-DFIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
+  compile_args: '-DFIXTURES="@0@"'.format(meson.project_source_root() / 'tests/release/fixtures'),
   dependencies: node)
 
 # Each NAME is built from test_NAME.c, with these dependencies.

@@ -1,5 +1,4 @@
-/* The state file. fixtures/state-format-1.json was written by release 0.1.0, and every later
- * release must open it: never regenerate it. */
+/* The state file, starting from one that release 0.1.0 wrote. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -15,7 +14,7 @@ static struct error error;
 
 static void read_fixture(void)
 {
-    text = file_read(FIXTURES "/state-format-1.json", MIB, &size, NULL);
+    text = file_read(FIXTURES "/0.1.0/ring/d/state.json", MIB, &size, NULL);
     ck_assert_ptr_nonnull(text);
 }
 
@@ -33,19 +32,19 @@ static int parse(size_t length)
 
 static void assert_as_in_fixture(void)
 {
-    ck_assert_uint_eq(identity.id, 1225461963350853);
+    ck_assert_uint_eq(identity.id, 5475015933939931);
     ck_assert_uint_eq(identity.incarnation, 1);
-    ck_assert_str_eq(identity.name, "b");
+    ck_assert_str_eq(identity.name, "d");
     const struct view *view = saved.view;
-    ck_assert_uint_eq(view->ring, 2265335017080179);
-    ck_assert_uint_eq(view->number, 4);
-    ck_assert_int_eq(view->next_rank, 3);
-    ck_assert_uint_eq(view->member_count, 2);
-    ck_assert_int_eq(view_find(view, identity.id)->rank, 1);
-    const struct node_record *absent = view_find_name(view, "gpu1");
+    ck_assert_uint_eq(view->ring, 7256099505509989);
+    ck_assert_uint_eq(view->number, 7);
+    ck_assert_int_eq(view->next_rank, 5);
+    ck_assert_uint_eq(view->member_count, 3);
+    ck_assert_int_eq(view_find(view, identity.id)->rank, 3);
+    const struct node_record *absent = view_find_name(view, "e");
     ck_assert_int_eq(absent->standing, STANDING_STOPPED);
-    ck_assert_str_eq(absent->address, "127.0.0.1:17472");
-    ck_assert_int_eq(absent->last_seen, 1798213412);
+    ck_assert_str_eq(absent->address, "127.86.0.5:17470");
+    ck_assert_int_eq(absent->last_seen, 1798372141);
 }
 
 START_TEST(format_1_opens_and_survives_saving)
@@ -64,7 +63,7 @@ START_TEST(format_1_opens_and_survives_saving)
     ck_assert_int_eq(state_load(scratch_directory(), &identity, &saved, &error), 0);
     assert_as_in_fixture();
     ck_assert(identity.departed && saved.promised == 513 && saved.accepted_ballot == 257);
-    ck_assert_uint_eq(saved.accepted->number, 5);
+    ck_assert_uint_eq(saved.accepted->number, 8);
 }
 END_TEST
 
