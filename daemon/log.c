@@ -53,7 +53,7 @@ void log_say(int priority, const char *format, ...)
     struct error line;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line.text, sizeof line.text, format, arguments);
+    error_vset(&line, format, arguments);
     va_end(arguments);
     write_line(priority, line.text);
 }
@@ -71,7 +71,7 @@ void log_sparingly(int priority, const char *format, ...)
     struct error line;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line.text, sizeof line.text, format, arguments);
+    error_vset(&line, format, arguments);
     va_end(arguments);
 
     uint64_t now_ms = clock_now_ms();

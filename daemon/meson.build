@@ -1,6 +1,10 @@
 core_sources = files(
   'core/membership/agreement.c',
   'core/membership/codec.c',
+  'core/membership/core.c',
+  'core/membership/departure.c',
+  'core/membership/engine_watch.c',
+  'core/membership/links.c',
   'core/membership/membership.c',
   'core/membership/proposal.c',
   'core/registry/registry.c',
@@ -18,46 +22,56 @@ core = declare_dependency(
     dependencies: store),
   dependencies: store)
 
-node_sources = files(
-  'clients/feed.c',
+net = declare_dependency(
+  link_with: static_library('net',
+    'log.c',
+    'net/advertise.c',
+    'net/connection.c',
+    'net/control_port.c',
+    'net/handshake.c',
+    'net/key.c',
+    dependencies: [event_loop, sodium]),
+  dependencies: [event_loop, sodium])
+
+supervisor_sources = files(
   'clients/figures.c',
   'clients/local.c',
-  'clients/memory.c',
-  'cluster/advertise.c',
-  'cluster/departure.c',
-  'cluster/engine.c',
-  'cluster/eviction.c',
-  'cluster/host.c',
+  'clients/own_client.c',
+  'clients/replica.c',
+  'clients/shared_memory.c',
+  'cluster/agents.c',
+  'cluster/engine_process.c',
   'cluster/invite.c',
   'cluster/join.c',
-  'cluster/links.c',
+  'cluster/link_setup.c',
   'cluster/peers.c',
-  'cluster/replica.c',
+  'cluster/port_check.c',
   'cluster/state.c',
-  'cluster/trial.c',
   'cluster/tunnel.c',
   'engine/compat/environment.c',
   'engine/pmi.c',
-  'log.c',
-  'net/channel.c',
-  'net/control.c',
-  'net/handshake.c',
-  'net/key.c',
   'helper.c',
+  'supervisor/changes.c',
   'supervisor/config.c',
-  'supervisor/node.c',
+  'supervisor/control.c',
+  'supervisor/credentials.c',
+  'supervisor/eviction.c',
+  'supervisor/hosts.c',
+  'supervisor/leaving.c',
+  'supervisor/loop.c',
   'supervisor/requests.c',
   'supervisor/startup.c',
   'supervisor/status.c',
+  'supervisor/supervisor.c',
 )
 
-node_dependencies = [core, event_loop, libconfig, sodium, threads]
-node = declare_dependency(
-  link_with: static_library('node', node_sources, dependencies: node_dependencies),
-  dependencies: node_dependencies)
+supervisor_dependencies = [core, libconfig, net, ring_private, threads]
+supervisor = declare_dependency(
+  link_with: static_library('supervisor', supervisor_sources, dependencies: supervisor_dependencies),
+  dependencies: supervisor_dependencies)
 
 ringd = executable('ringd', 'supervisor/enrol.c', 'supervisor/main.c',
-  dependencies: [node, ring_private],
+  dependencies: supervisor,
   install: true)
 
 doctor = executable('ringd-doctor',
@@ -65,7 +79,7 @@ doctor = executable('ringd-doctor',
   'doctor/machine.c',
   'doctor/main.c',
   'doctor/visit.c',
-  dependencies: [node, ring_private],
+  dependencies: supervisor,
   install: true,
   install_dir: libexecdir)
 

@@ -1,21 +1,20 @@
 /* The local socket. */
 #include "daemon/clients/local.h"
 
+#include <errno.h>
 #include <grp.h>
 #include <stdarg.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include "daemon/supervisor/node.h"
-#include "daemon/supervisor/requests.h"
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
+#include "lib/base/frame.h"
 #include "lib/base/object.h"
 #include "lib/base/passing.h"
 #include "lib/base/paths.h"
 #include "lib/base/text.h"
-#include "lib/ring/protocol.h"
 
 enum {
     CLIENTS_MAX = 1024,
@@ -25,32 +24,30 @@ enum {
 #define UNFINISHED_BYTES_MAX (16 * MIB) /* of requests that have begun, over all clients */
 #define SMALL_REQUEST_BYTES (4 * KIB)   /* is taken even beyond that */
 
-static void forget_deferred(struct local_client *client)
+static void forget_request(struct local_client *client)
 {
-    client->node->local.deferred_count -= client->deferred != NULL;
-    json_decref(client->deferred);
-    client->deferred = NULL;
+    client->local->deferred_count -= client->retry != NULL;
+    client->retry = NULL;
+    json_decref(client->request_json);
+    json_decref(client->draft);
+    client->request_json = client->draft = NULL;
 }
 
-void local_defer(struct local_client *client, json_t *request, local_handler *retry)
+void local_defer(struct local_client *client, local_handler *retry, void *context)
 {
-    json_incref(request);
-    forget_deferred(client);
-    client->deferred = request;
+    client->local->deferred_count += client->retry == NULL;
     client->retry = retry;
-    client->node->local.deferred_count++;
+    client->retry_context = context;
 }
 
-void local_retry_deferred(struct node *node)
+void local_retry_deferred(struct local *local)
 {
     struct local_client *client;
-    if (node->local.deferred_count == 0)
+    if (local->deferred_count == 0)
         return;
-    TAILQ_FOREACH (client, &node->local.clients, in_node) {
-        json_t *request = json_incref(client->deferred);
-        if (request)
-            client->retry(node, client, request);
-        json_decref(request);
+    TAILQ_FOREACH (client, &local->clients, in_list) {
+        if (client->retry)
+            client->retry(client->retry_context, client);
     }
 }
 
@@ -61,14 +58,16 @@ void local_reply_fds(struct local_client *client, json_t *answer, const int *fds
     json_object_set_new(answer, "id", json_integer(client->request_id));
     char *text = must(json_dumps(answer, JSON_COMPACT));
     json_decref(answer);
-    forget_deferred(client);
+    forget_request(client);
 
-    uint32_t size = (uint32_t)strlen(text);
-    /* Descriptors go with the length, which fits unless the client has left answers unread. */
+    size_t size = strlen(text);
+    char header[FRAME_HEADER_BYTES];
+    frame_write_header(header, size);
+    /* Descriptors go with the header, which fits unless the client has left answers unread. */
     if (fd_count == 0)
-        bytes_append(&stream->out, &size, sizeof size);
+        bytes_append(&stream->out, header, sizeof header);
     else if (stream->out.size > 0 ||
-             passing_send(stream->fd, &size, sizeof size, fds, fd_count) != sizeof size)
+             passing_send(stream->fd, header, sizeof header, fds, fd_count) != sizeof header)
         stream_end(stream, ENOBUFS);
     stream_write(stream, text, size);
     free(text);
@@ -84,7 +83,7 @@ void local_fail(struct local_client *client, const char *format, ...)
     struct error error;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(error.text, sizeof error.text, format, arguments);
+    error_vset(&error, format, arguments);
     va_end(arguments);
     json_t *text = json_string(error.text);
     local_reply(client,
@@ -93,10 +92,11 @@ void local_fail(struct local_client *client, const char *format, ...)
 
 static void serve(struct local_client *client, const unsigned char *bytes, size_t size)
 {
-    json_t *request = json_loadb((const char *)bytes, size, JSON_ALLOW_NUL, NULL);
-    uint64_t version = unsigned_at(request, "version");
-    forget_deferred(client);
-    client->request_id = (json_int_t)unsigned_at(request, "id");
+    forget_request(client);
+    json_t *json = client->request_json =
+        json_loadb((const char *)bytes, size, JSON_ALLOW_NUL, NULL);
+    uint64_t version = unsigned_at(json, "version");
+    client->request_id = (json_int_t)unsigned_at(json, "id");
     client->spoken = true;
     client->partial_ms = 0;
     if (version == 0)
@@ -104,9 +104,12 @@ static void serve(struct local_client *client, const unsigned char *bytes, size_
     else if (version > LOCAL_VERSION)
         local_fail(client,
                    "this ringd (" RINGD_VERSION ") is older than the program; restart ringd");
+    else if (!request_decode(json, &client->request))
+        local_fail(client,
+                   "this ringd (" RINGD_VERSION ") does not know the request \"%s\"; upgrade it",
+                   text_at(json, "op"));
     else
-        requests_serve(client->node, client, request);
-    json_decref(request);
+        client->local->hooks.serve(client->local->hooks.context, client);
 }
 
 /* A client that does not read its answers gets no more until it does. */
@@ -124,7 +127,7 @@ static void serve_waiting(void *context)
 
     size_t unfinished = 0;
     const struct local_client *other;
-    TAILQ_FOREACH (other, &client->node->local.clients, in_node)
+    TAILQ_FOREACH (other, &client->local->clients, in_list)
         unfinished += other->stream.in.size;
     if (unfinished > UNFINISHED_BYTES_MAX && stream->in.size > SMALL_REQUEST_BYTES)
         stream_end(stream, ENOBUFS);
@@ -134,12 +137,12 @@ static void on_closed(void *context, int error)
 {
     (void)error;
     struct local_client *client = context;
-    struct node *node = client->node;
-    forget_deferred(client);
-    TAILQ_REMOVE(&node->local.clients, client, in_node);
-    node->local.count--;
-    if (!node->exiting)
-        requests_client_gone(node, client);
+    struct local *local = client->local;
+    forget_request(client);
+    TAILQ_REMOVE(&local->clients, client, in_list);
+    local->count--;
+    if (local->listener)
+        local->hooks.gone(local->hooks.context, client);
     free(client);
 }
 
@@ -152,23 +155,22 @@ static void drop(struct local_client *client)
 static int on_connection(sd_event_source *source, int listener, uint32_t ready, void *context)
 {
     static const struct stream_events events = { serve_waiting, serve_waiting, on_closed };
-    (void)source;
     (void)ready;
-    struct node *node = context;
-    struct local *local = &node->local;
+    struct local *local = context;
     int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0)
         return 0;
     struct local_client *client = TAILQ_FIRST(&local->clients);
     while (local->count >= CLIENTS_MAX && client && client->spoken)
-        client = TAILQ_NEXT(client, in_node);
+        client = TAILQ_NEXT(client, in_list);
     if (local->count >= CLIENTS_MAX && client)
         drop(client);
 
     client = must(calloc(1, sizeof *client));
-    *client = (struct local_client){ .node = node, .id = ++local->next_id, .slot = -1 };
-    stream_open(&client->stream, node->loop, fd, PRIORITY_OTHERS, &events, client);
-    TAILQ_INSERT_TAIL(&local->clients, client, in_node);
+    *client = (struct local_client){ .local = local, .id = ++local->next_id, .slot = -1 };
+    stream_open(&client->stream, sd_event_source_get_event(source), fd, PRIORITY_OTHERS, &events,
+                client);
+    TAILQ_INSERT_TAIL(&local->clients, client, in_list);
     if (++local->count > CLIENTS_MAX) {
         local_fail(client, "ringd has %d clients, which is the most; close some", CLIENTS_MAX);
         drop(client);
@@ -196,77 +198,82 @@ static int clear_stale_socket(const struct sockaddr_un *address, struct error *e
     return 0;
 }
 
-static int admit_group(const struct config *config, struct error *error)
+static int admit_group(const char *path, const char *chosen_group, struct error *error)
 {
-    bool chosen = config->socket_group[0] != '\0';
-    if (!chosen && strcmp(config->socket, PATHS_SYSTEM_SOCKET) != 0)
+    bool chosen = chosen_group[0] != '\0';
+    if (!chosen && strcmp(path, PATHS_SYSTEM_SOCKET) != 0)
         return 0;
-    const char *name = chosen ? config->socket_group : PATHS_SERVICE_ACCOUNT;
+    const char *name = chosen ? chosen_group : PATHS_SERVICE_ACCOUNT;
     const struct group *group = getgrnam(name);
     if (!group)
         return chosen ? error_set(error, "socket_group: there is no group %s; add it with groupadd",
                                   name)
                       : 0;
-    if (chown(config->socket, (uid_t)-1, group->gr_gid) != 0 || chmod(config->socket, 0660) != 0)
+    if (chown(path, (uid_t)-1, group->gr_gid) != 0 || chmod(path, 0660) != 0)
         return error_set(
             error, "cannot give the socket to group %s: %s; ringd's user must be in that group",
             name, strerror(errno));
     return 0;
 }
 
-int local_open(struct node *node, struct error *error)
+int local_open(struct local *local, sd_event *loop, const char *path, const char *group,
+               const struct local_hooks *hooks, struct error *error)
 {
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    const char *path = node->config.socket;
-    if (!text_copy(address.sun_path, sizeof address.sun_path, path))
+    *local = (struct local){ .hooks = *hooks, .address.sun_family = AF_UNIX };
+    TAILQ_INIT(&local->clients);
+    struct sockaddr_un *address = &local->address;
+    if (!text_copy(address->sun_path, sizeof address->sun_path, path))
         return error_set(error, "%s is too long for a socket's path; choose a shorter --socket",
                          path);
-    if (clear_stale_socket(&address, error) != 0)
+    if (clear_stale_socket(address, error) != 0)
         return -1;
     file_make_parent(path, 0755);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     mode_t mask = umask(0177);
-    bool bound = fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof address) == 0;
+    bool bound = fd >= 0 && bind(fd, (struct sockaddr *)address, sizeof *address) == 0;
     umask(mask);
     if (!bound || listen(fd, SOMAXCONN) != 0)
         return error_set(error, "cannot listen on the socket %s: %s; choose another with --socket",
                          path, strerror(errno));
-    sd_event_add_io(node->loop, &node->local.listener, fd, EPOLLIN, on_connection, node);
-    sd_event_source_set_io_fd_own(must(node->local.listener), true);
-    return admit_group(&node->config, error);
+    sd_event_add_io(loop, &local->listener, fd, EPOLLIN, on_connection, local);
+    sd_event_source_set_io_fd_own(must(local->listener), true);
+    return admit_group(path, group, error);
 }
 
-void local_close(struct node *node)
+void local_close(struct local *local)
 {
-    struct local *local = &node->local;
     if (local->listener)
-        unlink(node->config.socket);
+        unlink(local->address.sun_path);
     local->listener = sd_event_source_disable_unref(local->listener);
     struct local_client *next;
     for (struct local_client *client = TAILQ_FIRST(&local->clients); client; client = next) {
-        next = TAILQ_NEXT(client, in_node);
+        next = TAILQ_NEXT(client, in_list);
         drop(client);
     }
 }
 
-struct local_client *local_find(struct node *node, uint64_t id)
+struct local_client *local_find(struct local *local, uint64_t id)
 {
-    struct local_client *client = TAILQ_FIRST(&node->local.clients);
+    struct local_client *client = TAILQ_FIRST(&local->clients);
     while (client && client->id != id)
-        client = TAILQ_NEXT(client, in_node);
+        client = TAILQ_NEXT(client, in_list);
     return client;
 }
 
-void local_tick(struct node *node, uint64_t elapsed_ms)
+bool local_is_held(const struct local *local)
+{
+    const struct local_client *client = TAILQ_FIRST(&local->clients);
+    while (client && !client->holding)
+        client = TAILQ_NEXT(client, in_list);
+    return client != NULL;
+}
+
+void local_tick(struct local *local, uint64_t elapsed_ms)
 {
     struct local_client *client;
-    TAILQ_FOREACH (client, &node->local.clients, in_node) {
+    TAILQ_FOREACH (client, &local->clients, in_list) {
         client->partial_ms = client->stream.in.size > 0 ? client->partial_ms + elapsed_ms : 0;
         if (client->partial_ms >= PARTIAL_TIMEOUT_MS)
             stream_end(&client->stream, ETIMEDOUT);
-        if (client->slot >= 0 && node->memory.books.ledger->clients[client->slot].broken) {
-            log_sparingly(LOG_WARNING, "dropped a client that overwrote its queue of messages");
-            stream_end(&client->stream, EPROTO);
-        }
     }
 }

@@ -1,21 +1,22 @@
-/* The local socket: its clients, and their requests and answers. ring/protocol.h has the format. */
+/* The local socket: its clients, and their requests and answers. lib/ring/protocol.h defines them.
+ */
 #ifndef DAEMON_CLIENTS_LOCAL_H
 #define DAEMON_CLIENTS_LOCAL_H
 
-#include <jansson.h>
 #include <sys/queue.h>
+#include <sys/un.h>
 
 #include "lib/base/error.h"
 #include "lib/base/stream.h"
+#include "lib/ring/protocol.h"
 
-struct node;
 struct local_client;
 
-/* Serves a request: it answers now, or by way of local_defer(). The request is borrowed. */
-typedef void local_handler(struct node *node, struct local_client *client, json_t *request);
+/* Serves client->request: it answers now, or by way of local_defer(). */
+typedef void local_handler(void *context, struct local_client *client);
 
 struct local_client {
-    struct node *node;
+    struct local *local;
     struct stream stream;
     uint64_t id;  /* of this connection, never reused */
     int slot;     /* in the store, or -1 */
@@ -24,12 +25,25 @@ struct local_client {
     uint64_t partial_ms;
 
     json_int_t request_id;
-    json_t *deferred; /* the request that has no answer yet, or NULL */
-    local_handler *retry;
-    TAILQ_ENTRY(local_client) in_node;
+    struct request request; /* until it is answered */
+    json_t *request_json;   /* which has its text */
+
+    local_handler *retry; /* if the request is deferred */
+    void *retry_context;
+    uint64_t note; /* for the handler, while it is */
+    json_t *draft; /* likewise: an answer to be, released with the request */
+    TAILQ_ENTRY(local_client) in_list;
+};
+
+struct local_hooks {
+    void *context;
+    local_handler *serve;
+    void (*gone)(void *context, struct local_client *client); /* release what it was given */
 };
 
 struct local {
+    struct local_hooks hooks;
+    struct sockaddr_un address;
     sd_event_source *listener;
     TAILQ_HEAD(, local_client) clients; /* the oldest first */
     unsigned count;
@@ -37,8 +51,12 @@ struct local {
     uint64_t next_id;
 };
 
-int local_open(struct node *node, struct error *error);
-void local_close(struct node *node);
+/* Listen at `path`, for its owner and for `group`, which may be "" for the default. */
+int local_open(struct local *local, sd_event *loop, const char *path, const char *group,
+               const struct local_hooks *hooks, struct error *error);
+
+/* Drop every client, calling no hook. All zeros may be closed. */
+void local_close(struct local *local);
 
 /* Answer the client's latest request, taking the reference to `answer`; NULL is an empty one. */
 void local_reply(struct local_client *client, json_t *answer);
@@ -49,14 +67,17 @@ void local_reply_fds(struct local_client *client, json_t *answer, const int *fds
 void local_fail(struct local_client *client, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/* Leave a request open. `retry` is called with it after every event, until it is answered, the
- * client makes another request, or the client goes. */
-void local_defer(struct local_client *client, json_t *request, local_handler *retry);
-void local_retry_deferred(struct node *node);
+/* Leave a request open. `retry` is called after every event, until the request is answered, the
+ * client makes another, or the client goes. */
+void local_defer(struct local_client *client, local_handler *retry, void *context);
+void local_retry_deferred(struct local *local);
 
 /* The client with this id, or NULL if it has gone. */
-struct local_client *local_find(struct node *node, uint64_t id);
+struct local_client *local_find(struct local *local, uint64_t id);
 
-void local_tick(struct node *node, uint64_t elapsed_ms);
+/* Whether some client keeps the node from leaving. */
+bool local_is_held(const struct local *local);
+
+void local_tick(struct local *local, uint64_t elapsed_ms);
 
 #endif

@@ -2,13 +2,16 @@
 #ifndef DAEMON_CLUSTER_INVITE_H
 #define DAEMON_CLUSTER_INVITE_H
 
-#include "daemon/clients/local.h"
-#include "daemon/net/channel.h"
+#include "daemon/net/connection.h"
+
+#define INVITE_SERVICE "invite"
 
 enum {
     INVITES_MAX = 256, /* a newer one replaces the oldest */
+    INVITE_LIFE_S = 600,
 };
 
+/* All zeros is none. */
 struct invites {
     struct invite {
         struct token token;
@@ -18,13 +21,12 @@ struct invites {
     unsigned next;
 };
 
-/* The request "invite". */
-void invite_request(struct node *node, struct local_client *client, json_t *request);
+void invite_create(struct invites *invites, uint64_t life_s, char text[TOKEN_TEXT_SIZE]);
 
 /* Whether a token is good. If so, *secret is what its holder must prove. */
-enum hello_verdict invite_check(struct node *node, uint64_t token_id, struct secret *secret);
+enum hello_verdict invite_check(struct invites *invites, uint64_t token_id, struct secret *secret);
 
-/* Give the key to the dialler of a channel that has proved a token. */
-void invite_serve(struct channel *channel);
+/* Give the key to the dialler of a connection that has proved a token. */
+void invite_serve(struct invites *invites, struct connection *connection);
 
 #endif

@@ -1,14 +1,13 @@
 /* Messages to and from other nodes. */
 #include "daemon/cluster/peers.h"
 
+#include <errno.h>
 #include <netinet/tcp.h>
 
-#include "daemon/core/membership/codec.h"
-#include "daemon/supervisor/node.h"
+#include "daemon/log.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/object.h"
-#include "lib/base/text.h"
 
 enum {
     PEERS_MAX = 2 * NODES_MAX,
@@ -18,90 +17,73 @@ enum {
 #define BACKLOG_MAX (4 * MIB)
 
 struct peer {
-    struct channel *channel;
+    struct peers *peers;
+    struct connection *connection;
     uint64_t id; /* who is, or should be, there; 0 on a visit until it is known */
     char address[NODE_ADDRESS_SIZE]; /* that was dialled for `id` */
-    void (*visited)(struct node *node, const struct channel *channel);
+    peers_visited *visited;
+    void *visitor;
     uint64_t heard_ms;
     bool given_view;
-    LIST_ENTRY(peer) in_node; /* the newest first */
+    LIST_ENTRY(peer) in_list;
 };
 
-/* Messages other than membership's. One of a type that is in neither is from a later release. */
-static const struct {
-    const char *type;
-    void (*handle)(struct node *node, uint64_t from, json_t *message);
-} handlers[] = {
-    { "knock", links_hear_knock },
-    { "enter", links_hear_enter },
-    { "trial", trial_hear_request },
-    { "verdict", trial_hear_verdict },
-};
-
-static void on_record(struct channel *channel, const unsigned char *bytes, size_t size)
+static void on_record(struct connection *connection, const unsigned char *bytes, size_t size)
 {
-    struct node *node = channel->node;
-    struct peer *peer = channel->owner;
+    struct peer *peer = connection->owner;
+    const struct peers_hooks *hooks = &peer->peers->hooks;
     peer->heard_ms = clock_now_ms();
     json_t *json = json_loadb((const char *)bytes, size, 0, NULL);
-    for (size_t i = 0; node->started && i < COUNT_OF(handlers); i++) {
-        if (strcmp(text_at(json, "type"), handlers[i].type) == 0)
-            handlers[i].handle(node, peer->id, json);
-    }
-    struct message message;
-    if (node->started && codec_to_message(json, &message)) {
-        if (message.type == MESSAGE_JOIN)
-            join_hear_request(node, &message.node);
-        membership_receive(&node->membership, peer->heard_ms, peer->id, &message);
-        view_release(message.view);
-    }
+    hooks->message(hooks->context, peer->id, json);
     json_decref(json);
 }
 
-static bool is_own_identity(const struct channel *channel)
+static bool is_own_identity(const struct connection *connection)
 {
-    return channel->peer_id == channel->node->self.id;
+    return connection->peer_id == connection->endpoint->id;
 }
 
-static void promote(struct channel *channel)
+static void promote(struct connection *connection)
 {
     /* After a cut, a new connection is quicker than TCP's backed-off retransmissions. */
-    unsigned timeout_ms = 2 * channel->node->config.failure_timeout_ms;
-    setsockopt(channel->stream.fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout_ms, sizeof timeout_ms);
-    sd_event_source_set_priority(channel->stream.source, PRIORITY_RING);
+    unsigned timeout_ms = 2 * (unsigned)connection->endpoint->failure_ms;
+    setsockopt(connection->stream.fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout_ms,
+               sizeof timeout_ms);
+    sd_event_source_set_priority(connection->stream.source, PRIORITY_RING);
 }
 
 static void end_visit(struct peer *peer)
 {
-    void (*visited)(struct node *, const struct channel *) = peer->visited;
+    peers_visited *visited = peer->visited;
     peer->visited = NULL;
     if (visited)
-        visited(peer->channel->node, peer->channel);
+        visited(peer->visitor, peer->connection);
 }
 
-static void on_opened(struct channel *channel)
+static void on_opened(struct connection *connection)
 {
-    struct peer *peer = channel->owner;
-    if (peer->visited && !is_own_identity(channel))
-        peer->id = channel->peer_id;
-    if (peer->id != channel->peer_id) {
-        channel->fault = FAULT_UNREACHABLE;
-        error_set(&channel->reason, "another node, %s, is at that address", channel->peer_name);
-        channel_end(channel, 0);
+    struct peer *peer = connection->owner;
+    if (peer->visited && !is_own_identity(connection))
+        peer->id = connection->peer_id;
+    if (peer->id != connection->peer_id) {
+        connection->fault = FAULT_UNREACHABLE;
+        error_set(&connection->reason, "another node, %s, is at that address",
+                  connection->peer_name);
+        connection_end(connection, 0);
     }
-    if (peer->id == channel->node->rebuffed_by)
-        channel->node->rebuffed_by = 0;
+    if (peer->id == peer->peers->rebuffed_by)
+        peer->peers->rebuffed_by = 0;
     end_visit(peer);
 }
 
-static struct peer *find(const struct node *node, uint64_t id, const char *address)
+static struct peer *find(const struct peers *peers, uint64_t id, const char *address)
 {
     struct peer *dialling = NULL;
     struct peer *peer;
-    LIST_FOREACH (peer, &node->peers, in_node) {
-        if (peer->id != id || !stream_is_writable(&peer->channel->stream))
+    LIST_FOREACH (peer, &peers->list, in_list) {
+        if (peer->id != id || !stream_is_writable(&peer->connection->stream))
             continue;
-        if (peer->channel->open)
+        if (peer->connection->open)
             return peer;
         if (!address || strcmp(address, peer->address) == 0)
             dialling = peer;
@@ -109,124 +91,140 @@ static struct peer *find(const struct node *node, uint64_t id, const char *addre
     return dialling;
 }
 
-static void on_closed(struct channel *channel)
+static void report_closing(struct peer *peer)
 {
-    struct node *node = channel->node;
-    struct peer *peer = channel->owner;
-    LIST_REMOVE(peer, in_node);
-    node->peer_count--;
-    if (!node->exiting) {
-        bool certain = channel->fault != FAULT_NONE;
-        if (peer->id != 0 && certain)
-            log_sparingly(channel->fault == FAULT_UNREACHABLE ? LOG_DEBUG : LOG_WARNING,
-                          "cannot reach %s at %s: %s", peers_name(node, peer->id), peer->address,
-                          channel->reason.text);
-        if (peer->id != 0 &&
-            (channel->fault == FAULT_WRONG_KEY || channel->fault == FAULT_VERSION)) {
-            node->rebuffed_by = peer->id;
-            error_set(&node->rebuff, "%s answers, but: %s", peers_name(node, peer->id),
-                      channel->reason.text);
-        } else if (peer->id == node->rebuffed_by) {
-            node->rebuffed_by = 0;
-        }
-        end_visit(peer);
-        if (peer->id != 0 && node->started && !find(node, peer->id, NULL))
-            membership_disconnected(&node->membership, clock_now_ms(), peer->id, certain);
+    struct peers *peers = peer->peers;
+    const struct connection *connection = peer->connection;
+    bool certain = connection->fault != FAULT_NONE;
+    if (peer->id != 0 && certain)
+        log_sparingly(connection->fault == FAULT_UNREACHABLE ? LOG_DEBUG : LOG_WARNING,
+                      "cannot reach %s at %s: %s", peers_name(peers, peer->id), peer->address,
+                      connection->reason.text);
+    if (peer->id != 0 &&
+        (connection->fault == FAULT_WRONG_KEY || connection->fault == FAULT_VERSION)) {
+        peers->rebuffed_by = peer->id;
+        error_set(&peers->rebuff, "%s answers, but: %s", peers_name(peers, peer->id),
+                  connection->reason.text);
+    } else if (peer->id == peers->rebuffed_by) {
+        peers->rebuffed_by = 0;
     }
+    end_visit(peer);
+    if (peer->id != 0 && !find(peers, peer->id, NULL))
+        peers->hooks.lost(peers->hooks.context, peer->id, certain);
+}
+
+static void on_closed(struct connection *connection)
+{
+    struct peer *peer = connection->owner;
+    LIST_REMOVE(peer, in_list);
+    peer->peers->count--;
+    if (!peer->peers->closing)
+        report_closing(peer);
     free(peer);
 }
 
-static const struct channel_events events = { on_opened, on_record, NULL, on_closed };
+static const struct connection_events events = { on_opened, on_record, NULL, on_closed };
 
-static struct peer *add(struct node *node, uint64_t id)
+static struct peer *add(struct peers *peers, uint64_t id)
 {
     struct peer *peer = must(calloc(1, sizeof *peer));
+    peer->peers = peers;
     peer->id = id;
     peer->heard_ms = clock_now_ms();
-    LIST_INSERT_HEAD(&node->peers, peer, in_node);
-    node->peer_count++;
+    LIST_INSERT_HEAD(&peers->list, peer, in_list);
+    peers->count++;
     return peer;
 }
 
-static struct peer *dial(struct node *node, uint64_t id, const struct address *address)
+static struct peer *dial(struct peers *peers, uint64_t id, const struct address *address)
 {
-    struct peer *peer = add(node, id);
+    struct peer *peer = add(peers, id);
     address_format(address, peer->address, sizeof peer->address);
-    peer->channel = channel_dial(node, address, "ring", NULL, &events, peer);
-    promote(peer->channel);
+    peer->connection =
+        connection_dial(peers->endpoint, address, PEERS_SERVICE, NULL, &events, peer);
+    promote(peer->connection);
     return peer;
 }
 
-void peers_visit(struct node *node, const struct address *address,
-                 void (*visited)(struct node *node, const struct channel *channel))
+void peers_visit(struct peers *peers, const struct address *address, peers_visited *visited,
+                 void *context)
 {
-    dial(node, 0, address)->visited = visited;
+    struct peer *peer = dial(peers, 0, address);
+    peer->visited = visited;
+    peer->visitor = context;
 }
 
-void peers_send(struct node *node, uint64_t id, const char *address, json_t *message)
+void peers_send(struct peers *peers, uint64_t id, const char *address, json_t *message)
 {
-    struct peer *peer = find(node, id, address);
+    struct peer *peer = find(peers, id, address);
     struct address parsed;
     struct error error;
-    if (!peer && address && node->peer_count < PEERS_MAX &&
+    if (!peer && address && peers->count < PEERS_MAX &&
         address_parse(&parsed, address, false, &error) == 0)
-        peer = dial(node, id, &parsed);
+        peer = dial(peers, id, &parsed);
     if (peer && strcmp(text_at(message, "type"), "view") == 0)
         peer->given_view = true;
-    if (peer && channel_backlog(peer->channel) < BACKLOG_MAX)
-        channel_send_json(peer->channel, message);
+    if (peer && connection_backlog(peer->connection) < BACKLOG_MAX)
+        connection_send_json(peer->connection, message);
     else
         json_decref(message);
 }
 
-void peers_serve(struct channel *channel)
+void peers_serve(struct peers *peers, struct connection *connection)
 {
-    struct node *node = channel->node;
-    if (is_own_identity(channel) && channel->peer_session != node->self.session) {
+    if (is_own_identity(connection) && connection->peer_session != peers->endpoint->session) {
         char host[ADDRESS_TEXT_SIZE];
-        address_format_host(&channel->remote, host, sizeof host);
+        address_format_host(&connection->remote, host, sizeof host);
         log_sparingly(LOG_WARNING, "the daemon at %s has a clone of this node's state directory",
                       host);
     }
-    if (is_own_identity(channel) || node->peer_count >= PEERS_MAX)
+    if (is_own_identity(connection) || peers->count >= PEERS_MAX)
         return;
-    struct peer *peer = add(node, channel->peer_id);
-    address_format_host(&channel->remote, peer->address, sizeof peer->address);
-    peer->channel = channel;
-    channel->events = &events;
-    channel->owner = peer;
-    promote(channel);
+    struct peer *peer = add(peers, connection->peer_id);
+    address_format_host(&connection->remote, peer->address, sizeof peer->address);
+    peer->connection = connection;
+    connection_adopt(connection, &events, peer);
+    promote(connection);
 }
 
-const char *peers_name(const struct node *node, uint64_t id)
+const char *peers_name(const struct peers *peers, uint64_t id)
 {
-    const struct view *view = node_view(node);
+    const struct view *view = peers->membership->saved.view;
     const struct node_record *record = view ? view_find(view, id) : NULL;
-    const struct peer *peer = find(node, id, NULL);
-    if (peer && peer->channel->open)
-        return peer->channel->peer_name;
+    const struct peer *peer = find(peers, id, NULL);
+    if (peer && peer->connection->open)
+        return peer->connection->peer_name;
     return record ? record->name : "a node";
 }
 
-bool peers_in_touch(const struct node *node, uint64_t id)
+bool peers_in_touch(const struct peers *peers, uint64_t id)
 {
-    const struct peer *peer = find(node, id, NULL);
-    return peer && peer->channel->open;
+    const struct peer *peer = find(peers, id, NULL);
+    return peer && peer->connection->open;
 }
 
-bool peers_await_view(const struct node *node)
+bool peers_await_view(const struct peers *peers)
 {
-    const struct peer *peer = LIST_FIRST(&node->peers);
-    while (peer && !(peer->given_view && channel_backlog(peer->channel) > 0))
-        peer = LIST_NEXT(peer, in_node);
+    const struct peer *peer = LIST_FIRST(&peers->list);
+    while (peer && !(peer->given_view && connection_backlog(peer->connection) > 0))
+        peer = LIST_NEXT(peer, in_list);
     return peer != NULL;
 }
 
-void peers_tick(struct node *node, uint64_t now_ms)
+void peers_tick(struct peers *peers, uint64_t now_ms)
 {
     struct peer *peer;
-    LIST_FOREACH (peer, &node->peers, in_node) {
-        if (now_ms >= peer->heard_ms + IDLE_TIMEOUTS * node->config.failure_timeout_ms)
-            channel_end(peer->channel, ETIMEDOUT);
+    LIST_FOREACH (peer, &peers->list, in_list) {
+        if (now_ms >= peer->heard_ms + IDLE_TIMEOUTS * peers->endpoint->failure_ms)
+            connection_end(peer->connection, ETIMEDOUT);
+    }
+}
+
+void peers_close(struct peers *peers)
+{
+    peers->closing = true;
+    for (struct peer *peer = LIST_FIRST(&peers->list), *next; peer; peer = next) {
+        next = LIST_NEXT(peer, in_list);
+        connection_destroy(peer->connection);
     }
 }

@@ -102,10 +102,8 @@ int state_parse(const char *text, size_t size, struct identity *identity, struct
             error_set(error, "it is damaged. To replace this node, run \"ringctl evict\" for it on "
                              "a member, delete the file, and start with --join");
     json_decref(file);
-    if (result != 0) {
-        view_assign(&saved->view, NULL);
-        view_assign(&saved->accepted, NULL);
-    }
+    if (result != 0)
+        saved_state_clear(saved);
     return result;
 }
 

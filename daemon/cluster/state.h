@@ -16,6 +16,12 @@ struct identity {
     bool departed; /* it left or was evicted, and waits to be joined again */
 };
 
+/* A ring that never had a second node is not worth keeping against the user's wish. */
+static inline bool state_has_had_company(const struct saved_state *saved)
+{
+    return saved->view && (saved->view->next_rank > 1 || saved->accepted);
+}
+
 /* Make the directory if need be, and lock it against other daemons until this process ends. */
 int state_lock(const char *directory, struct error *error);
 

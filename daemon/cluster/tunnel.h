@@ -1,33 +1,35 @@
 /* Tunnels: a local client's socket, wired to a fresh ringd-agent on any member. The daemon does not
- * read what passes. A remote tunnel is a channel of its own, so a stalled one holds up nothing
+ * read what passes. A remote tunnel has a connection of its own, so a stalled one holds up nothing
  * else, and it is cut when either node leaves the ring. */
 #ifndef DAEMON_CLUSTER_TUNNEL_H
 #define DAEMON_CLUSTER_TUNNEL_H
 
-#include "daemon/clients/local.h"
-#include "daemon/net/channel.h"
+#include "daemon/core/membership/membership.h"
+#include "daemon/net/connection.h"
 
-enum {
-    TUNNEL_AGENTS_MAX = 128,
-};
+#define TUNNEL_SERVICE "tunnel"
 
 struct tunnels {
+    /* Set by the owner. */
+    struct endpoint *endpoint;
+    const struct membership *membership;
+    int (*start_agent)(void *context, struct error *error); /* returns a socket to it, or -1 */
+    void *context;
+
     LIST_HEAD(, tunnel) remote;
     unsigned remote_count;
-    pid_t agents[TUNNEL_AGENTS_MAX]; /* not yet collected */
-    unsigned agent_count;
 };
 
-/* {"rank"} is answered with one descriptor. If the other node cannot be reached, that closes. */
-local_handler tunnel_request;
-
-void tunnel_serve(struct channel *channel);
-
-/* Cut the tunnels that have lost a node, and collect the agents that have exited. */
-void tunnel_tick(struct node *node, uint64_t now_ms);
-
-/* Cut them all, and give the agents a moment to clean up: systemd kills what outlives the daemon.
+/* Returns the client's end, which closes if the other node cannot be reached; or -1 with an error.
  */
-void tunnel_close(struct node *node);
+int tunnel_open(struct tunnels *tunnels, int32_t rank, struct error *error);
+
+/* Adopt an accepted connection, if an agent can be started for it. */
+void tunnel_serve(struct tunnels *tunnels, struct connection *connection);
+
+/* Cut the tunnels that have lost a node. */
+void tunnel_tick(struct tunnels *tunnels, uint64_t now_ms);
+
+void tunnel_close(struct tunnels *tunnels);
 
 #endif

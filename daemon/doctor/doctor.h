@@ -3,19 +3,22 @@
 #define DAEMON_DOCTOR_DOCTOR_H
 
 #include "daemon/doctor/findings.h"
-#include "daemon/supervisor/node.h"
+#include "daemon/net/advertise.h"
+#include "daemon/net/connection.h"
+#include "daemon/supervisor/config.h"
 
 struct doctor {
     json_t *findings;
     json_t *status; /* the running daemon's, or NULL */
     json_t *peers; /* to be visited, each with "name" and "address", and "reason" if it is absent */
 
-    /* A stand-in for the daemon, with just enough to dial: settings, key, loop and control port.
-     * Its id is random and `has_key` stays false, so it is nobody's peer and serves nobody. */
-    struct node node;
-    bool key_read;
-    char
-        mpi_address[ADDRESS_TEXT_SIZE]; /* of the engine or of a stand-in; "" if there is neither */
+    struct config_flags flags;
+    struct config config;
+    struct endpoint endpoint;      /* its id is random, so it is nobody's peer; it serves nobody */
+    sd_event_source *control_port; /* held in the daemon's place, if that does not run */
+    struct advertised address;     /* the daemon's, or what it would choose */
+    /* Of the engine or of a stand-in; "" if there is neither. */
+    char mpi_address[ADDRESS_TEXT_SIZE];
 };
 
 /* machine.c: try MPICH; see what a name of this machine, or of another, resolves to. */

@@ -1,6 +1,7 @@
 /* The checks that need no other node: MPICH, and names that resolve to loopback. */
 #include <fcntl.h>
 #include <spawn.h>
+#include <string.h>
 #include <strings.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -75,7 +76,7 @@ void doctor_check_host_names(struct doctor *doctor)
     char host[ADDRESS_HOST_SIZE];
     char own[ADDRESS_HOST_SIZE] = "";
     gethostname(own, sizeof own - 1);
-    if (names_loopback(doctor->node.config.listen, host))
+    if (names_loopback(doctor->config.listen, host))
         report_loopback(doctor, LEVEL_PROBLEM, host,
                         "no other machine can reach a ringd that listens there");
     else if (names_loopback(own, host))

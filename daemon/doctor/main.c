@@ -2,10 +2,15 @@
  * which "join" names the hosts to visit. It prints a JSON array of findings.
  *
  * This file learns what the node is, from the daemon if that runs and otherwise from its files. */
+#include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
+#include "daemon/cluster/join.h"
+#include "daemon/cluster/state.h"
 #include "daemon/doctor/doctor.h"
+#include "daemon/log.h"
+#include "daemon/net/control_port.h"
 #include "lib/base/alloc.h"
 #include "lib/base/object.h"
 #include "lib/base/text.h"
@@ -17,7 +22,7 @@ enum {
 
 static bool load_settings(struct doctor *doctor, json_t *given)
 {
-    struct config_flags *flags = &doctor->node.flags;
+    struct config_flags *flags = &doctor->flags;
     const char *flag;
     json_t *value;
     json_object_foreach (given, flag, value) {
@@ -29,7 +34,7 @@ static bool load_settings(struct doctor *doctor, json_t *given)
         }
     }
     struct error error;
-    if (config_load(&doctor->node.config, flags, &error) == 0)
+    if (config_load(&doctor->config, flags, &error) == 0)
         return true;
     findings_add_error(doctor->findings, LEVEL_PROBLEM, "config", error.text, "see ringd.conf(5)");
     return false;
@@ -38,12 +43,11 @@ static bool load_settings(struct doctor *doctor, json_t *given)
 /* Returns false if there is a daemon that cannot be asked, beside which no stand-in can listen. */
 static bool ask_daemon(struct doctor *doctor)
 {
-    const struct node *node = &doctor->node;
     struct ring_client *client = NULL;
-    int result = ring_connect(config_flag(&node->flags, "socket"), &client);
+    int result = ring_connect(config_flag(&doctor->flags, "socket"), &client);
     struct error error;
     error_set(&error, "%s", result != 0 ? ring_error_text() : "");
-    if (result == RING_ENODAEMON && ring_connect(node->config.socket, &client) == 0)
+    if (result == RING_ENODAEMON && ring_connect(doctor->config.socket, &client) == 0)
         result = 0;
     if (result == 0)
         result = ring_request(client, REQUEST(REQUEST_STATUS), ANSWER_MS, &doctor->status);
@@ -53,7 +57,7 @@ static bool ask_daemon(struct doctor *doctor)
         findings_add(doctor->findings, LEVEL_OK, "daemon", "ringd %s runs as node %s, at %s on %s",
                      text_at(doctor->status, "version"), text_at(doctor->status, "name"),
                      text_at(doctor->status, "address"), text_at(doctor->status, "interface"));
-    else if (result == RING_ENODAEMON && config_flag(&node->flags, "join"))
+    else if (result == RING_ENODAEMON && config_flag(&doctor->flags, "join"))
         findings_add(doctor->findings, LEVEL_OK, "daemon", "no ringd runs here yet");
     else
         findings_add_error(doctor->findings, LEVEL_PROBLEM, "daemon",
@@ -98,8 +102,8 @@ static void check_quorum(struct doctor *doctor)
 
 static void list_seeds(struct doctor *doctor)
 {
-    char *seeds[CONFIG_SEEDS_MAX];
-    size_t count = config_split_seeds(doctor->node.config.join, seeds);
+    char *seeds[JOIN_SEEDS_MAX];
+    size_t count = join_split_seeds(doctor->config.join, seeds);
     for (size_t i = 0; i < count; i++)
         json_array_append_new(doctor->peers,
                               json_pack("{s:s, s:s}", "name", seeds[i], "address", seeds[i]));
@@ -121,7 +125,7 @@ static void list_saved_peers(struct doctor *doctor)
     struct identity identity;
     struct saved_state saved = { 0 };
     struct error error;
-    if (state_load(doctor->node.config.state_dir, &identity, &saved, &error) != 0) {
+    if (state_load(doctor->config.state_dir, &identity, &saved, &error) != 0) {
         findings_add_error(doctor->findings, LEVEL_PROBLEM, "state", error.text,
                            "run the doctor as the daemon's user, or with sudo");
         return;
@@ -135,14 +139,13 @@ static void list_saved_peers(struct doctor *doctor)
                           "reason",
                           i < saved.view->member_count ? NULL : standing_name(record->standing)));
     }
-    view_release(saved.view);
-    view_release(saved.accepted);
+    saved_state_clear(&saved);
 }
 
 /* As for the daemon, a known ring overrides a `join` that is left in the config file. */
 static void list_peers(struct doctor *doctor)
 {
-    bool named = config_flag(&doctor->node.flags, "join") != NULL;
+    bool named = config_flag(&doctor->flags, "join") != NULL;
     if (!named && doctor->status)
         list_live_peers(doctor);
     else if (!named)
@@ -153,10 +156,9 @@ static void list_peers(struct doctor *doctor)
 
 static void load_key(struct doctor *doctor)
 {
-    struct node *node = &doctor->node;
-    char *path = node->config.key_file;
-    if (doctor->status && !config_flag(&node->flags, "key-file"))
-        text_copy(path, sizeof node->config.key_file, text_at(doctor->status, "key_file"));
+    char *path = doctor->config.key_file;
+    if (doctor->status && !config_flag(&doctor->flags, "key-file"))
+        text_copy(path, sizeof doctor->config.key_file, text_at(doctor->status, "key_file"));
     struct error error;
     if (access(path, R_OK) != 0) {
         bool missing = errno == ENOENT;
@@ -166,31 +168,31 @@ static void load_key(struct doctor *doctor)
         findings_advise(doctor->findings,
                         missing ? "founding or joining a ring makes it; or give --key-file"
                                 : "run the doctor as the daemon's user, or with sudo");
-    } else if (key_load(&node->key, path, &error) != 0) {
+    } else if (key_load(&doctor->endpoint.key, path, &error) != 0) {
         findings_add_error(doctor->findings, LEVEL_PROBLEM, "key", error.text,
                            "copy a member's key file there");
     } else {
-        doctor->key_read = true;
+        doctor->endpoint.has_key = true;
     }
 }
 
 static void adopt_addresses(struct doctor *doctor)
 {
-    struct node *node = &doctor->node;
     struct error error;
-    text_copy(node->self.address, sizeof node->self.address, text_at(doctor->status, "address"));
-    text_copy(node->control.interface, sizeof node->control.interface,
+    text_copy(doctor->address.text, sizeof doctor->address.text,
+              text_at(doctor->status, "address"));
+    text_copy(doctor->address.interface, sizeof doctor->address.interface,
               text_at(doctor->status, "interface"));
     text_copy(doctor->mpi_address, sizeof doctor->mpi_address,
               text_at(doctor->status, "mpi_address"));
-    address_parse(&node->control.advertised, node->self.address, false, &error);
+    address_parse(&doctor->address.address, doctor->address.text, false, &error);
 }
 
 /* Listen, until this process ends, on a port that an engine might get. */
 static void stand_in_for_engine(struct doctor *doctor)
 {
-    const struct config *config = &doctor->node.config;
-    struct address address = doctor->node.control.advertised;
+    const struct config *config = &doctor->config;
+    struct address address = doctor->address.address;
     int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int));
     for (unsigned port = config->mpi_port_low; fd >= 0 && port <= config->mpi_port_high; port++) {
@@ -208,28 +210,32 @@ static void stand_in_for_engine(struct doctor *doctor)
 
 static void stand_in_for_daemon(struct doctor *doctor)
 {
-    struct node *node = &doctor->node;
     struct address peer;
     struct error error;
     const char *first = text_at(json_array_get(doctor->peers, 0), "address");
     bool has_peer = address_parse(&peer, first, true, &error) == 0;
-    if (control_open(node, has_peer ? &peer : NULL, &error) != 0) {
-        /* Once the port is bound, only the choice of an interface can fail. */
+    doctor->control_port = control_port_open(&doctor->endpoint, doctor->config.listen, &error);
+    doctor->address = (struct advertised){ .bound = doctor->endpoint.bound,
+                                           .named_interface = doctor->config.interface };
+    if (!doctor->control_port ||
+        advertise_choose(&doctor->address, has_peer ? &peer : NULL, &error) != 0) {
         findings_add_error(doctor->findings, LEVEL_PROBLEM,
-                           node->control.listener ? "interface" : "control_port", error.text,
+                           doctor->control_port ? "interface" : "control_port", error.text,
                            "correct the address to listen on");
         return;
     }
     findings_add(doctor->findings, LEVEL_OK, "interface", "ringd can listen at %s, on %s",
-                 node->self.address, node->control.interface);
+                 doctor->address.text, doctor->address.interface);
     stand_in_for_engine(doctor);
 }
 
-static void examine(struct doctor *doctor, json_t *flags)
+static void examine(struct doctor *doctor, sd_event *loop, json_t *flags)
 {
     doctor_check_mpich(doctor);
     if (!load_settings(doctor, flags) || !ask_daemon(doctor))
         return;
+    struct node_record self = { .id = random_id(), .session = random_id(), .name = "doctor" };
+    endpoint_open(&doctor->endpoint, loop, &self, doctor->config.failure_timeout_ms);
     list_peers(doctor);
     if (doctor->status) {
         check_quorum(doctor);
@@ -252,19 +258,15 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     log_set_level(LOG_ERR);
     static struct doctor doctor;
-    struct node *node = &doctor.node;
     doctor.findings = json_array();
     doctor.peers = json_array();
-    node->self =
-        (struct node_record){ .id = random_id(), .session = random_id(), .name = "doctor" };
-    TAILQ_INIT(&node->control.channels);
-    sd_event_new(&node->loop);
-    must(node->loop);
+    sd_event *loop = NULL;
+    sd_event_new(&loop);
 
-    examine(&doctor, flags);
-    control_close(node);
-    sd_event_unref(node->loop);
-    sodium_memzero(&node->key, sizeof node->key);
+    examine(&doctor, must(loop), flags);
+    sd_event_source_disable_unref(doctor.control_port);
+    endpoint_close(&doctor.endpoint);
+    sd_event_unref(loop);
     json_decref(flags);
     return json_dumpf(doctor.findings, stdout, 0) != 0;
 }

@@ -1,8 +1,11 @@
-/* Visits to other nodes. The doctor opens a control channel, which tries the peer's control port
- * and the key. Then it asks for two trials (node/trial.h), in which the peer dials this machine's
- * control port and its MPI port, and last it dials the peer's MPI port. */
+/* Visits to other nodes. The doctor opens a control connection, which tries the peer's control port
+ * and the key. Then it asks for two port checks (cluster/port_check.h), in which the peer dials
+ * this machine's control port and its MPI port, and last it dials the peer's MPI port. */
+#include <errno.h>
 #include <unistd.h>
 
+#include "daemon/cluster/messages.h"
+#include "daemon/cluster/peers.h"
 #include "daemon/doctor/doctor.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
@@ -11,7 +14,7 @@
 
 enum {
     VISITS_AT_ONCE = 64,
-    STEP_TIMEOUT_MS = 2000, /* and for a trial, the time that the peer gives it as well */
+    STEP_TIMEOUT_MS = 2000, /* and for a port check, the time that the peer gives it as well */
     TICK_US = 50000,
 };
 
@@ -34,32 +37,32 @@ struct visit {
 
     enum step step;
     uint64_t deadline_ms;
-    struct channel *channel;
+    struct connection *connection;
     sd_event_source *dial;
 };
 
 static void enter(struct visit *visit, enum step step)
 {
-    bool trial = step == STEP_OUR_CONTROL || step == STEP_OUR_MPI;
+    bool checking = step == STEP_OUR_CONTROL || step == STEP_OUR_MPI;
     visit->dial = sd_event_source_disable_unref(visit->dial);
     visit->step = step;
     visit->deadline_ms = clock_now_ms() + STEP_TIMEOUT_MS +
-                         (trial ? 2 * visit->doctor->node.config.failure_timeout_ms : 0);
+                         (checking ? 2 * visit->doctor->config.failure_timeout_ms : 0);
 }
 
 /* Returns whether it reported that this node is not on the interface that leads to the peer. */
 static bool blame_interface(struct visit *visit, enum level level)
 {
-    const struct node *node = &visit->doctor->node;
+    const struct advertised *own = &visit->doctor->address;
     struct address towards;
     char interface[IF_NAMESIZE];
-    if (node->self.address[0] == '\0' || !address_towards(&towards, &visit->address) ||
+    if (own->text[0] == '\0' || !address_towards(&towards, &visit->address) ||
         !address_interface(&towards, interface) || address_is_loopback(&towards) ||
-        strcmp(interface, node->control.interface) == 0)
+        strcmp(interface, own->interface) == 0)
         return false;
     findings_add(visit->findings, level, "interface",
-                 "this node is at %s, on %s, but the way to %s is through %s", node->self.address,
-                 node->control.interface, visit->name, interface);
+                 "this node is at %s, on %s, but the way to %s is through %s", own->text,
+                 own->interface, visit->name, interface);
     findings_advise(visit->findings,
                     "start ringd with --interface %s (or set interface in ringd.conf), and without "
                     "an address to listen on",
@@ -70,19 +73,19 @@ static bool blame_interface(struct visit *visit, enum level level)
 /* Returns whether it reported that the two have IP families that neither would change. */
 static bool blame_family(struct visit *visit)
 {
-    const struct node *node = &visit->doctor->node;
+    const struct advertised *own = &visit->doctor->address;
     struct address theirs, other;
     struct error error;
     if (address_parse(&theirs, visit->their_mpi, false, &error) != 0 ||
-        theirs.any.sa_family == node->control.advertised.any.sa_family || visit->they_move)
+        theirs.any.sa_family == own->address.any.sa_family || visit->they_move)
         return false;
-    if (node->control.listener && node->control.family == AF_UNSPEC &&
-        address_of_interface(&other, node->control.interface, theirs.any.sa_family))
+    if (visit->doctor->control_port && own->family == AF_UNSPEC &&
+        address_of_interface(&other, own->interface, theirs.any.sa_family))
         return false;
     const char *family = address_family_name(theirs.any.sa_family);
     findings_add(visit->findings, LEVEL_PROBLEM, "interface",
                  "%s uses %s, and MPI cannot link it to this node's address, %s", visit->name,
-                 family, node->self.address);
+                 family, own->text);
     findings_advise(visit->findings, "give --listen an %s address of this machine", family);
     return true;
 }
@@ -152,14 +155,15 @@ static void dial(struct visit *visit, enum step step, const struct address *addr
         dialled(visit, errno);
         return;
     }
-    sd_event_add_io(visit->doctor->node.loop, &visit->dial, fd, EPOLLOUT, on_dialled, visit);
+    sd_event_add_io(visit->doctor->endpoint.loop, &visit->dial, fd, EPOLLOUT, on_dialled, visit);
     sd_event_source_set_io_fd_own(must(visit->dial), true);
 }
 
-static void ask_for_trial(struct visit *visit, enum step step, const char *address)
+static void ask_for_check(struct visit *visit, enum step step, const char *address)
 {
     enter(visit, step);
-    channel_send_json(visit->channel, json_pack("{s:s, s:s}", "type", "trial", "mpi", address));
+    connection_send_json(visit->connection,
+                         json_pack("{s:s, s:s}", "type", MESSAGE_PORT_CHECK, "mpi", address));
 }
 
 static void give_up(struct visit *visit, const char *cause)
@@ -169,35 +173,34 @@ static void give_up(struct visit *visit, const char *cause)
     enter(visit, STEP_DONE);
 }
 
-static void on_opened(struct channel *channel)
+static void on_opened(struct connection *connection)
 {
-    struct visit *visit = channel->owner;
+    struct visit *visit = connection->owner;
     if (visit->step != STEP_THEIR_CONTROL)
         return;
     if (visit->doctor->mpi_address[0] == '\0')
         give_up(visit, "this node does not listen on them");
     else
-        ask_for_trial(visit, STEP_OUR_CONTROL, visit->doctor->node.self.address);
+        ask_for_check(visit, STEP_OUR_CONTROL, visit->doctor->address.text);
 }
 
 static void hear_about_our_control(struct visit *visit, bool failed)
 {
-    const struct node *node = &visit->doctor->node;
+    const struct advertised *own = &visit->doctor->address;
     /* A peer elsewhere that dials loopback reaches itself, and may well succeed. */
-    bool unreachable = failed || (address_is_loopback(&node->control.advertised) &&
-                                  !address_is_loopback(&visit->address));
+    bool unreachable =
+        failed || (address_is_loopback(&own->address) && !address_is_loopback(&visit->address));
     if (unreachable && blame_interface(visit, LEVEL_PROBLEM)) {
         conclude(visit);
         return;
     }
     if (failed) {
         findings_add(visit->findings, LEVEL_PROBLEM, "control_port",
-                     "%s cannot reach this machine's control port, %s", visit->name,
-                     node->self.address);
+                     "%s cannot reach this machine's control port, %s", visit->name, own->text);
         findings_advise(visit->findings, "allow TCP port %u in this machine's firewall",
-                        address_port(&node->control.advertised));
+                        address_port(&own->address));
     }
-    ask_for_trial(visit, STEP_OUR_MPI, visit->doctor->mpi_address);
+    ask_for_check(visit, STEP_OUR_MPI, visit->doctor->mpi_address);
 }
 
 static void hear_about_our_mpi(struct visit *visit, bool failed)
@@ -223,11 +226,11 @@ static void hear_about_our_mpi(struct visit *visit, bool failed)
     }
 }
 
-static void on_record(struct channel *channel, const unsigned char *bytes, size_t size)
+static void on_record(struct connection *connection, const unsigned char *bytes, size_t size)
 {
-    struct visit *visit = channel->owner;
+    struct visit *visit = connection->owner;
     json_t *message = json_loadb((const char *)bytes, size, 0, NULL);
-    if (strcmp(text_at(message, "type"), "verdict") == 0) {
+    if (strcmp(text_at(message, "type"), MESSAGE_PORT_RESULT) == 0) {
         bool failed = text_at(message, "failure")[0] != '\0';
         text_copy(visit->their_mpi, sizeof visit->their_mpi, text_at(message, "mpi"));
         visit->they_move = json_is_true(json_object_get(message, "moves"));
@@ -241,21 +244,21 @@ static void on_record(struct channel *channel, const unsigned char *bytes, size_
     json_decref(message);
 }
 
-static void blame_handshake(struct visit *visit, const struct channel *channel)
+static void blame_handshake(struct visit *visit, const struct connection *connection)
 {
-    const char *cause = channel->reason.text;
-    if (channel->fault == FAULT_WRONG_KEY) {
+    const char *cause = connection->reason.text;
+    if (connection->fault == FAULT_WRONG_KEY) {
         findings_add(visit->findings, LEVEL_PROBLEM, "key",
                      "wrong key: %s does not have that of %s", visit->name,
-                     visit->doctor->node.config.key_file);
+                     visit->doctor->config.key_file);
         findings_advise(visit->findings,
                         "on the machine whose key is not the ring's, join with a line from "
                         "\"ringctl invite\", or put a copy of a member's key file in its place");
-    } else if (channel->fault == FAULT_VERSION) {
+    } else if (connection->fault == FAULT_VERSION) {
         struct error words;
         error_set(&words, "%s: %s", visit->name, cause);
         findings_add_error(visit->findings, LEVEL_PROBLEM, "version", words.text, "upgrade ringd");
-    } else if (channel->fault == FAULT_NOT_RINGD) {
+    } else if (connection->fault == FAULT_NOT_RINGD) {
         findings_add(visit->findings, LEVEL_PROBLEM, "control_port",
                      "another program than ringd answers for %s", visit->name);
         findings_advise(visit->findings, "use the address that \"ringctl status\" shows there");
@@ -265,29 +268,29 @@ static void blame_handshake(struct visit *visit, const struct channel *channel)
     enter(visit, STEP_DONE);
 }
 
-static void on_closed(struct channel *channel)
+static void on_closed(struct connection *connection)
 {
-    struct visit *visit = channel->owner;
-    visit->channel = NULL;
+    struct visit *visit = connection->owner;
+    visit->connection = NULL;
     if (visit->step == STEP_THEIR_CONTROL)
-        blame_handshake(visit, channel);
+        blame_handshake(visit, connection);
     else if (visit->step < STEP_THEIR_MPI)
-        give_up(visit, channel->reason.text);
+        give_up(visit, connection->reason.text);
 }
 
 /* Whether dialling it would reach the doctor's own stand-in for the control port. */
 static bool is_stand_in(const struct doctor *doctor, const struct address *address)
 {
-    const struct control *control = &doctor->node.control;
+    const struct address *bound = &doctor->endpoint.bound;
     char interface[IF_NAMESIZE];
-    return control->listener && address_port(address) == address_port(&control->bound) &&
-           (address_is_any(&control->bound) ? address_interface(address, interface)
-                                            : address_same_host(address, &control->bound));
+    return doctor->control_port && address_port(address) == address_port(bound) &&
+           (address_is_any(bound) ? address_interface(address, interface)
+                                  : address_same_host(address, bound));
 }
 
 static void begin(struct visit *visit, struct doctor *doctor, const json_t *peer)
 {
-    static const struct channel_events events = { on_opened, on_record, NULL, on_closed };
+    static const struct connection_events events = { on_opened, on_record, NULL, on_closed };
     *visit = (struct visit){
         .doctor = doctor,
         .findings = json_array(),
@@ -302,9 +305,10 @@ static void begin(struct visit *visit, struct doctor *doctor, const json_t *peer
     } else if (is_stand_in(doctor, &visit->address)) {
         blame_their_control(visit, "that is this machine, where no ringd runs", true);
         enter(visit, STEP_DONE);
-    } else if (doctor->key_read) {
+    } else if (doctor->endpoint.has_key) {
         enter(visit, STEP_THEIR_CONTROL);
-        visit->channel = channel_dial(&doctor->node, &visit->address, "ring", NULL, &events, visit);
+        visit->connection = connection_dial(&doctor->endpoint, &visit->address, PEERS_SERVICE, NULL,
+                                            &events, visit);
     } else {
         dial(visit, STEP_THEIR_CONTROL, &visit->address);
     }
@@ -328,14 +332,14 @@ static void visit_some(struct doctor *doctor, size_t first, size_t count)
     for (size_t i = 0; i < count; i++)
         begin(&visits[i], doctor, json_array_get(doctor->peers, first + i));
     for (size_t over = 0; over < count;) {
-        sd_event_run(doctor->node.loop, TICK_US);
+        sd_event_run(doctor->endpoint.loop, TICK_US);
         over = 0;
         for (size_t i = 0; i < count; i++)
             over += is_over(&visits[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        if (visits[i].channel)
-            channel_destroy(visits[i].channel);
+        if (visits[i].connection)
+            connection_destroy(visits[i].connection);
         json_array_extend(doctor->findings, visits[i].findings);
         json_decref(visits[i].findings);
     }

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "daemon/core/membership/core.h"
 #include "daemon/core/traffic/traffic.h"
 
 /* The descriptors that an engine inherits. */
@@ -23,7 +24,6 @@ enum {
      * up to FI_TCP_MAX_INJECT bytes. With a larger one, a dead peer would abort the sender. */
     FRAME_BYTES = 32768,
     LINK_KEY_BYTES = 32,
-    LINK_TIMEOUT_S = 2, /* for MPI_Comm_accept and MPI_Comm_connect */
     SERVICE_NAME_SIZE = 48,
     ENGINE_EXIT_UNFIT = 3, /* this MPICH cannot make links, so another engine would do no better */
 };
@@ -33,19 +33,7 @@ enum {
 
 #define ORDER_WINDOW_BYTES (2 * MIB)
 
-/* A link lasts while the same two engines are neighbours, and is named for the view that made
- * them so. */
-struct link_name {
-    int32_t peer;
-    uint64_t born; /* 0 for no link */
-};
-
-static inline bool link_name_equal(struct link_name a, struct link_name b)
-{
-    return a.born != 0 && a.born == b.born && a.peer == b.peer;
-}
-
-/* The start of the memory that holds the ledger. */
+/* What the supervisor and the engine share, and clients do not. */
 struct engine_shared {
     pthread_mutex_t
         lock; /* robust. Guards `links`, the ledger and the daemon's writes to the store */
@@ -55,7 +43,7 @@ struct engine_shared {
     /* Set before the first engine starts. */
     uint64_t beat_ms; /* between heartbeats on links */
 
-    _Atomic uint64_t pass; /* that both ends have while they make a link, or 0: see mpi/gate.h */
+    _Atomic uint64_t pass; /* that both ends have while they make a link, or 0: see compat/gate.h */
     _Atomic bool encrypt;
     _Atomic uint32_t spin_us;
     _Atomic uint64_t commands; /* sent so far, so that a busy engine need not poll the socket */
@@ -67,6 +55,14 @@ struct engine_shared {
     _Atomic uint64_t bytes_sent[SIDE_COUNT];
 
     alignas(64) unsigned char ledger[];
+};
+
+/* What each of a supervisor's engines is given. */
+struct engine_inheritance {
+    struct engine_shared *shared;
+    int shared_fd;
+    int store_fd;
+    int doorbell;
 };
 
 enum engine_command_type {
@@ -82,22 +78,6 @@ struct engine_command {
     char
         service[SERVICE_NAME_SIZE]; /* CONNECT: the name under which the peer's port is published */
     unsigned char keys[2][LINK_KEY_BYTES]; /* for frames from the acceptor, and to it */
-};
-
-enum engine_report_type {
-    REPORT_READY, /* `text` is the address at which libfabric listens */
-    REPORT_LINKED,
-    REPORT_LINK_FAILED, /* `text` says why */
-    REPORT_LINK_DEAD,   /* likewise. Usually the peer has died, and a new view will say so */
-    REPORT_FORMED,
-    REPORT_DRAINED,
-};
-
-struct engine_report {
-    enum engine_report_type type;
-    uint64_t view;
-    struct link_name link;
-    char text[256];
 };
 
 #endif

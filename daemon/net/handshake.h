@@ -1,4 +1,4 @@
-/* The control channel's cryptography, with no I/O.
+/* The cryptography of a control connection, with no I/O.
  *
  * Each side sends a hello with a fresh X25519 key. The session's keys are a hash, keyed by the
  * shared secret, of the Diffie-Hellman result and both hellos. So only a holder of the secret can
@@ -11,7 +11,7 @@
 
 #include "daemon/net/key.h"
 
-/* The protocols of the control channel and of MPI links, which change together. */
+/* The protocols of control connections and of MPI links, which change together. */
 enum {
     PROTOCOL_OLDEST = 2,
     PROTOCOL_NEWEST = 2,

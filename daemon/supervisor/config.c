@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <syslog.h>
 
+#include "daemon/cluster/join.h"
 #include "daemon/core/view.h"
 #include "lib/base/address.h"
 #include "lib/base/alloc.h"
@@ -85,26 +86,14 @@ static int check_address(const char *value, struct error *error)
     return address_split(value, host, &port, error);
 }
 
-size_t config_split_seeds(char *list, char *seeds[CONFIG_SEEDS_MAX])
-{
-    size_t count = 0;
-    char *rest;
-    for (char *seed = strtok_r(list, ", \t", &rest); seed; seed = strtok_r(NULL, ", \t", &rest)) {
-        if (count < CONFIG_SEEDS_MAX)
-            seeds[count] = seed;
-        count++;
-    }
-    return count;
-}
-
 static int check_seeds(const char *value, struct error *error)
 {
     char list[PATH_MAX];
     text_copy(list, sizeof list, value);
-    char *seeds[CONFIG_SEEDS_MAX];
-    size_t count = config_split_seeds(list, seeds);
-    if (count == 0 || count > CONFIG_SEEDS_MAX)
-        return error_set(error, "it names %zu hosts; give 1 to %d", count, CONFIG_SEEDS_MAX);
+    char *seeds[JOIN_SEEDS_MAX];
+    size_t count = join_split_seeds(list, seeds);
+    if (count == 0 || count > JOIN_SEEDS_MAX)
+        return error_set(error, "it names %zu hosts; give 1 to %d", count, JOIN_SEEDS_MAX);
     for (size_t i = 0; i < count; i++) {
         if (check_address(seeds[i], error) != 0)
             return -1;

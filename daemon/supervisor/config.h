@@ -11,7 +11,6 @@
 
 enum {
     CONFIG_WORD_SIZE = 320,
-    CONFIG_SEEDS_MAX = 32,
     CONFIG_FLAGS_MAX = 16,
 };
 
@@ -64,8 +63,5 @@ void config_reload(struct config *config, const struct config *fresh, char *stal
 
 /* `log_level` as a syslog priority. */
 int config_log_priority(const struct config *config);
-
-/* Split a `join` list in place. Returns how many there are, which may exceed CONFIG_SEEDS_MAX. */
-size_t config_split_seeds(char *list, char *seeds[CONFIG_SEEDS_MAX]);
 
 #endif

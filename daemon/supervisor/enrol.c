@@ -2,6 +2,7 @@
 #include "daemon/supervisor/enrol.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
 #include <signal.h>
@@ -10,8 +11,9 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "daemon/supervisor/node.h"
-#include "daemon/supervisor/startup.h"
+#include "daemon/cluster/state.h"
+#include "daemon/log.h"
+#include "daemon/supervisor/credentials.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/paths.h"
@@ -56,9 +58,8 @@ static int unit_do(const char *verb, struct error *error)
     return error_set(error, "cannot %s the service; see \"systemctl status ringd\"", verb);
 }
 
-bool enrol_applies(const struct node *node)
+bool enrol_applies(const struct config_flags *flags)
 {
-    const struct config_flags *flags = &node->flags;
     return geteuid() == 0 && config_flag(flags, "join") && !flags->file &&
            !config_flag(flags, "state-dir") && !config_flag(flags, "socket") &&
            !getenv("NOTIFY_SOCKET") && sd_booted() > 0 && unit_test("cat");
@@ -100,13 +101,14 @@ static int append_lasting_flags(char text[FLAGS_TEXT_SIZE], const struct config_
                : append_flag(text, flags, "interface", error);
 }
 
-static int write_joining_file(const struct node *node, struct error *error)
+static int write_joining_file(const struct config_flags *flags, const char *token,
+                              struct error *error)
 {
     char text[FLAGS_TEXT_SIZE] = "";
-    text_append(text, sizeof text, "RING_TOKEN=%s\nRINGD_ENROL_FLAGS=", node->join.token_text);
-    if (append_flag(text, &node->flags, "join", error) != 0 ||
-        append_flag(text, &node->flags, "name", error) != 0 ||
-        append_lasting_flags(text, &node->flags, error) != 0)
+    text_append(text, sizeof text, "RING_TOKEN=%s\nRINGD_ENROL_FLAGS=", token);
+    if (append_flag(text, flags, "join", error) != 0 ||
+        append_flag(text, flags, "name", error) != 0 ||
+        append_lasting_flags(text, flags, error) != 0)
         return -1;
     text_append(text, sizeof text, "\n");
     return write_text(JOINING_FILE, text, error);
@@ -190,7 +192,9 @@ static int start_and_wait(const char *socket, const sigset_t *interruptions, str
 }
 
 /* If the join fails, the service is left running only if it was before. */
-static int join_as_service(struct node *node, struct error *detail, struct error *error)
+static int join_as_service(const char *socket, const struct config_flags *flags,
+                           const struct credentials *found, struct error *detail,
+                           struct error *error)
 {
     sigset_t interruptions;
     sigemptyset(&interruptions);
@@ -200,34 +204,35 @@ static int join_as_service(struct node *node, struct error *detail, struct error
     sigprocmask(SIG_BLOCK, &interruptions, NULL);
 
     bool was_running = unit_test("is-active");
-    if (write_joining_file(node, error) != 0)
+    if (write_joining_file(flags, found->token_text, error) != 0)
         return -1;
     int result = unit_do("stop", error);
-    if (result == 0 && node->has_key && config_flag(&node->flags, "key-file"))
-        result = give_key(&node->key, error);
+    if (result == 0 && found->has_key && config_flag(flags, "key-file"))
+        result = give_key(&found->key, error);
     if (result == 0)
-        result = start_and_wait(node->config.socket, &interruptions, detail, error);
+        result = start_and_wait(socket, &interruptions, detail, error);
     unlink(JOINING_FILE);
     if (result != 0)
         unit_test(was_running ? "restart" : "stop");
     return result;
 }
 
-static int enrol(struct node *node, struct error *error)
+static int enrol(const struct config *config, const struct config_flags *flags, struct error *error)
 {
+    struct identity identity;
     struct saved_state saved;
-    if (state_load(node->config.state_dir, &node->identity, &saved, error) != 0)
+    if (state_load(config->state_dir, &identity, &saved, error) != 0)
         return -1;
-    bool member = startup_has_had_company(&saved);
-    view_release(saved.view);
-    view_release(saved.accepted);
+    bool member = state_has_had_company(&saved);
+    saved_state_clear(&saved);
 
+    struct credentials found;
     struct error detail = { "this machine already has a ring, and stays in it; to join another, "
                             "run \"ringctl leave\" first" };
     if (member ? unit_do("start", error) != 0
-               : startup_find_key(node, true, error) != 0 ||
-                     join_as_service(node, &detail, error) != 0 ||
-                     write_lasting_file(&node->flags, error) != 0)
+               : credentials_find(&found, config, flags, START_JOINING, error) != 0 ||
+                     join_as_service(config->socket, flags, &found, &detail, error) != 0 ||
+                     write_lasting_file(flags, error) != 0)
         return -1;
     if (unit_do("enable", error) != 0)
         return -1;
@@ -235,10 +240,10 @@ static int enrol(struct node *node, struct error *error)
     return 0;
 }
 
-int enrol_run(struct node *node)
+int enrol_run(const struct config *config, const struct config_flags *flags)
 {
     struct error error;
-    if (enrol(node, &error) == 0)
+    if (enrol(config, flags, &error) == 0)
         return 0;
     log_say(LOG_ERR, "%s", error.text);
     return 1;

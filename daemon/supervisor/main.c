@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 
 #include "daemon/supervisor/enrol.h"
-#include "daemon/supervisor/node.h"
+#include "daemon/supervisor/loop.h"
 
 enum {
     EXIT_USAGE = 2,
@@ -106,10 +106,10 @@ static void raise_descriptor_limit(void)
 
 int main(int argc, char **argv)
 {
-    static struct node node;
+    static struct supervisor supervisor;
     setlocale(LC_CTYPE, "");
     setvbuf(stderr, NULL, _IOLBF, 0);
-    enum action action = parse_flags(argc, argv, &node.flags);
+    enum action action = parse_flags(argc, argv, &supervisor.flags);
     if (action == ACTION_HELP || action == ACTION_VERSION) {
         fputs(action == ACTION_HELP ? help : "ringd " RINGD_VERSION "\n", stdout);
         return 0;
@@ -120,7 +120,7 @@ int main(int argc, char **argv)
     }
 
     struct error error;
-    if (config_load(&node.config, &node.flags, &error) != 0) {
+    if (config_load(&supervisor.config, &supervisor.flags, &error) != 0) {
         log_say(LOG_ERR, "%s", error.text);
         return 1;
     }
@@ -132,11 +132,11 @@ int main(int argc, char **argv)
         log_say(LOG_ERR, "libsodium cannot start");
         return 1;
     }
-    log_set_level(config_log_priority(&node.config));
-    if (enrol_applies(&node))
-        return enrol_run(&node);
+    log_set_level(config_log_priority(&supervisor.config));
+    if (enrol_applies(&supervisor.flags))
+        return enrol_run(&supervisor.config, &supervisor.flags);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     raise_descriptor_limit();
-    return node_run(&node);
+    return loop_run(&supervisor);
 }

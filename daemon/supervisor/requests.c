@@ -1,40 +1,40 @@
-/* What a local client can ask for: the table of requests, and those that have no other home. */
+/* Which part serves each local request, and the requests that have no other home. */
 #include "daemon/supervisor/requests.h"
 
-#include "daemon/supervisor/node.h"
-#include "daemon/supervisor/status.h"
-#include "lib/base/object.h"
-#include "lib/ring/protocol.h"
+#include <unistd.h>
 
-static void attach(struct node *node, struct local_client *client, json_t *request)
+#include "daemon/supervisor/eviction.h"
+#include "daemon/supervisor/leaving.h"
+#include "daemon/supervisor/status.h"
+
+static void attach(struct shared_memory *shared, struct local_client *client)
 {
-    (void)request;
     if (client->slot < 0)
-        client->slot = memory_attach(node);
+        client->slot = shared_memory_attach(shared, false);
     if (client->slot < 0) {
         local_fail(client, "%d clients send or receive on this node, which is the most; close some",
                    STORE_SLOTS_MAX - 1);
         return;
     }
     int fds[ATTACH_FD_COUNT] = {
-        [ATTACH_FD_STORE] = node->memory.store_fd,
-        [ATTACH_FD_DOORBELL] = node->memory.doorbell,
-        [ATTACH_FD_BELL] = node->memory.slots[client->slot].bell,
+        [ATTACH_FD_STORE] = shared->engine.store_fd,
+        [ATTACH_FD_DOORBELL] = shared->engine.doorbell,
+        [ATTACH_FD_BELL] = shared->slots[client->slot].bell,
     };
     local_reply_fds(client, json_pack("{s:i}", "slot", client->slot), fds, ATTACH_FD_COUNT);
 }
 
-static void subscribe(struct node *node, struct local_client *client, json_t *request)
+static void subscribe(struct shared_memory *shared, const struct view *view,
+                      struct local_client *client)
 {
-    uint32_t interest = (uint32_t)unsigned_at(request, "interest");
+    uint32_t interest = (uint32_t)client->request.interest;
     if (client->slot < 0 || interest == 0) {
         local_fail(client, "attach first, and name some channels");
         return;
     }
-    uint64_t live_from = ledger_subscribe(memory_lock(node), (unsigned)client->slot, interest,
-                                          json_is_true(json_object_get(request, "replay")));
-    memory_unlock(node);
-    const struct view *view = node_view(node);
+    uint64_t live_from = ledger_subscribe(shared_memory_lock(shared), (unsigned)client->slot,
+                                          interest, client->request.replay);
+    shared_memory_unlock(shared);
     json_t *ranks = json_array();
     for (unsigned i = 0; view && i < view->member_count; i++)
         json_array_append_new(ranks, json_integer(view->nodes[i].rank));
@@ -42,54 +42,114 @@ static void subscribe(struct node *node, struct local_client *client, json_t *re
                                   view ? view->number : 0, "ranks", ranks));
 }
 
-static void status(struct node *node, struct local_client *client, json_t *request)
+static void wait_for_members(void *context, struct local_client *client)
 {
-    (void)request;
-    local_reply(client, status_json(node));
-}
-
-static void wait_for_members(struct node *node, struct local_client *client, json_t *request)
-{
-    if (node_phase(node) == PHASE_WORKING && node->membership.formed &&
-        node_view(node)->member_count == unsigned_at(request, "members"))
-        local_reply(client, status_json(node));
+    struct supervisor *supervisor = context;
+    if (membership_working(&supervisor->core.membership) &&
+        supervisor_view(supervisor)->member_count == client->request.members)
+        local_reply(client, status_json(supervisor));
     else
-        local_defer(client, request, wait_for_members);
+        local_defer(client, wait_for_members, supervisor);
 }
 
-static const struct {
-    const char *op;
-    local_handler *handle;
-} handlers[] = {
-    { "attach", attach },
-    { "subscribe", subscribe },
-    { "status", status },
-    { "wait", wait_for_members },
-    { "invite", invite_request },
-    { "leave", departure_request_leave },
-    { "hold", departure_request_hold },
-    { "await_leave", departure_request_await },
-    { "evict", eviction_request },
-    { "registry", replica_request },
-    { "tunnel", tunnel_request },
-};
-
-void requests_serve(struct node *node, struct local_client *client, json_t *request)
+static void invite(struct supervisor *supervisor, struct local_client *client)
 {
-    const char *op = text_at(request, "op");
-    for (size_t i = 0; i < COUNT_OF(handlers); i++) {
-        if (strcmp(op, handlers[i].op) == 0) {
-            handlers[i].handle(node, client, request);
-            return;
+    if (!supervisor_view(supervisor)) {
+        local_fail(client, "this node is not in a ring yet; invite from a member");
+        return;
+    }
+    int64_t asked_s = client->request.seconds;
+    uint64_t life_s = asked_s > 0 && asked_s < INVITE_LIFE_S ? (uint64_t)asked_s : INVITE_LIFE_S;
+    char token[TOKEN_TEXT_SIZE];
+    invite_create(&supervisor->invites, life_s, token);
+    local_reply(client, json_pack("{s:s, s:s, s:I}", "address", supervisor->address.text, "token",
+                                  token, "expires_in_s", life_s));
+    sodium_memzero(token, sizeof token);
+}
+
+static void tunnel(struct tunnels *tunnels, struct local_client *client)
+{
+    struct error error;
+    int fd = tunnel_open(tunnels, (int32_t)client->request.rank, &error);
+    if (fd < 0) {
+        local_fail(client, "%s", error.text);
+        return;
+    }
+    local_reply_fds(client, NULL, &fd, 1);
+    close(fd);
+}
+
+/* With no default, so that the compiler names a request that is left out. */
+static void serve(void *context, struct local_client *client)
+{
+    struct supervisor *supervisor = context;
+    switch (client->request.op) {
+    case REQUEST_ATTACH:
+        attach(&supervisor->shared, client);
+        break;
+    case REQUEST_SUBSCRIBE:
+        subscribe(&supervisor->shared, supervisor_view(supervisor), client);
+        break;
+    case REQUEST_STATUS:
+        local_reply(client, status_json(supervisor));
+        break;
+    case REQUEST_WAIT:
+        wait_for_members(supervisor, client);
+        break;
+    case REQUEST_INVITE:
+        invite(supervisor, client);
+        break;
+    case REQUEST_LEAVE:
+        leaving_serve_leave(supervisor, client);
+        break;
+    case REQUEST_HOLD:
+        leaving_serve_hold(supervisor, client);
+        break;
+    case REQUEST_AWAIT_LEAVE:
+        leaving_serve_await(supervisor, client);
+        break;
+    case REQUEST_EVICT:
+        eviction_serve(&supervisor->core.membership, client);
+        break;
+    case REQUEST_TUNNEL:
+        tunnel(&supervisor->tunnels, client);
+        break;
+    case REQUEST_REGISTRY_PUT:
+    case REQUEST_REGISTRY_DELETE:
+    case REQUEST_REGISTRY_GET:
+    case REQUEST_REGISTRY_LIST:
+    case REQUEST_REGISTRY_COUNT:
+    case REQUEST_REGISTRY_WAIT:
+        replica_serve(&supervisor->replica, client);
+        break;
+    case REQUEST_OP_COUNT:
+        break;
+    }
+}
+
+static void on_client_gone(void *context, struct local_client *client)
+{
+    struct supervisor *supervisor = context;
+    replica_client_gone(&supervisor->replica, client);
+    if (client->slot >= 0)
+        shared_memory_detach(&supervisor->shared, (unsigned)client->slot);
+}
+
+int requests_open(struct supervisor *supervisor, struct error *error)
+{
+    return local_open(&supervisor->local, supervisor->loop, supervisor->config.socket,
+                      supervisor->config.socket_group,
+                      &(struct local_hooks){ supervisor, serve, on_client_gone }, error);
+}
+
+void requests_tick(struct supervisor *supervisor, uint64_t elapsed_ms)
+{
+    local_tick(&supervisor->local, elapsed_ms);
+    struct local_client *client;
+    TAILQ_FOREACH (client, &supervisor->local.clients, in_list) {
+        if (client->slot >= 0 && supervisor->shared.memory.ledger->clients[client->slot].broken) {
+            log_sparingly(LOG_WARNING, "dropped a client that overwrote its queue of messages");
+            stream_end(&client->stream, EPROTO);
         }
     }
-    local_fail(client,
-               "this ringd (" RINGD_VERSION ") does not know the request \"%s\"; upgrade it", op);
-}
-
-void requests_client_gone(struct node *node, struct local_client *client)
-{
-    replica_client_gone(node, client);
-    if (client->slot >= 0)
-        memory_detach(node, (unsigned)client->slot);
 }

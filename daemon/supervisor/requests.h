@@ -1,12 +1,12 @@
-/* What a local client can ask for. */
+/* Which part serves each local request. */
 #ifndef DAEMON_SUPERVISOR_REQUESTS_H
 #define DAEMON_SUPERVISOR_REQUESTS_H
 
-#include "daemon/clients/local.h"
+#include "daemon/supervisor/supervisor.h"
 
-void requests_serve(struct node *node, struct local_client *client, json_t *request);
+/* Open the local socket. */
+int requests_open(struct supervisor *supervisor, struct error *error);
 
-/* Release whatever a client's requests gave it. */
-void requests_client_gone(struct node *node, struct local_client *client);
+void requests_tick(struct supervisor *supervisor, uint64_t elapsed_ms);
 
 #endif

@@ -11,7 +11,7 @@ cluster_programs = [ringd, engine, agent, ringctl]
 e2e_tests = {
   'bench': [],
   'jobs': [],
-  'admission': [node],
+  'admission': [supervisor],
   'eviction': [],
   'joining': [],
   'leaving': [threads],

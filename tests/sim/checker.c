@@ -73,7 +73,7 @@ static void check_next_view(struct machine *machine, struct witness *witness, ui
                  witness->index, ended->count, (uintmax_t)witness->view);
     if (ended)
         ended->closed = true;
-    witness->ring = machine->process->membership.saved.view->ring;
+    witness->ring = membership_of(machine)->saved.view->ring;
     witness->view = number;
     witness->index = 0;
 }
@@ -189,8 +189,9 @@ static const struct machine *find_unsettled(struct sim *sim)
             continue;
         running++;
         clients_catch_up(machine, UINT32_MAX);
-        bool at_rest = machine_working(machine) && process->wish == WISH_STAY &&
-                       process->engine != 0 && process->membership.saved.view == newest->view &&
+        bool at_rest = machine_working(machine) && process->core.departure.step == DEPARTURE_NONE &&
+                       process->engine != 0 &&
+                       process->core.membership.saved.view == newest->view &&
                        process->prompt.index == newest->count &&
                        process->slow.messages == process->prompt.messages;
         for (unsigned sender = 0; sender < SIM_SENDERS; sender++)

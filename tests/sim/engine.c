@@ -37,25 +37,74 @@ void engine_discard(struct process *process)
     traffic_close(&process->traffic);
     process->traffic = (struct traffic){ .memory = &process->memory, .tuning = tuning };
     process->engine = 0;
+    memset(process->links, 0, sizeof process->links);
+    process->making = (struct sim_link){ 0 };
 }
 
-void engine_boot(struct machine *machine)
+uint64_t engine_boot(struct machine *machine)
 {
     struct sim *sim = machine->sim;
     uint64_t id = 1 + sim_random(sim, UINT32_MAX);
     engine_discard(machine->process);
+    machine->process->engine_dead = false;
     schedule(machine, sim_random(sim, START_US),
              (struct sim_event){ .kind = EVENT_ENGINE_READY, .number = id });
-    membership_engine_replaced(&machine->process->membership, sim->now_us / 1000, id);
+    return id;
 }
 
-void engine_kill(struct machine *machine, uint64_t unnoticed_us)
+void engine_end(struct machine *machine, enum engine_death death)
+{
+    if (!machine->process || machine->process->engine_dead)
+        return;
+    engine_discard(machine->process);
+    machine->process->engine_dead = true;
+    schedule(machine, 0, (struct sim_event){ .kind = EVENT_ENGINE_DIED, .number = death });
+}
+
+void engine_kill(struct machine *machine)
+{
+    sim_say(machine, "loses its engine");
+    engine_end(machine, DEATH_KILLED);
+}
+
+void engine_hang(struct machine *machine)
 {
     if (!machine->process || machine->process->engine == 0)
         return;
-    sim_say(machine, "loses its engine");
+    sim_say(machine, "has its engine hang");
     engine_discard(machine->process);
-    schedule(machine, unnoticed_us, (struct sim_event){ .kind = EVENT_ENGINE_DIED });
+}
+
+void engine_tell(struct machine *machine, struct engine_report report)
+{
+    core_hear_engine(&machine->process->core, machine->sim->now_us / 1000, &report);
+}
+
+static struct engine_signs read_signs(void *context)
+{
+    struct machine *machine = context;
+    struct engine_signs *signs = &machine->process->signs;
+    signs->pulse += machine->process->engine != 0;
+    for (unsigned side = 0; side < SIDE_COUNT; side++)
+        signs->frames[side] += links_beat(machine, side);
+    return *signs;
+}
+
+static void kill_on_order(void *context, const char *reason)
+{
+    sim_say(context, "kills its engine: %s", reason ? reason : "it has lost the ring");
+    engine_end(context, DEATH_KILLED);
+}
+
+static uint64_t replace(void *context, bool death_expected)
+{
+    (void)death_expected;
+    return engine_boot(context);
+}
+
+struct engine_host engine_host(struct machine *machine)
+{
+    return (struct engine_host){ machine, read_signs, kill_on_order, replace };
 }
 
 /* A frame that must wait holds up those behind it on its link. */
@@ -106,29 +155,23 @@ static bool transmit(struct machine *machine, enum side side, enum frame_type ty
     struct sim *sim = machine->sim;
     struct process *process = machine->process;
     unsigned char bytes[FRAME_CAPACITY];
-    size_t size = traffic_emit(&process->traffic, side, type, bytes, sizeof bytes);
+    struct sim_link *link = links_find(process, side);
+    size_t size = link ? traffic_emit(&process->traffic, side, type, bytes, sizeof bytes) : 0;
     if (size == 0)
         return false;
     sim->frames++;
-    const struct view *view = process->membership.saved.view;
-    const struct node_record *peer = view_neighbour(view, machine->rank, side);
-    unsigned to = sim_machine_of(sim, peer->id)->index;
-    if (process->link_lost_in[side] == view->number)
+    unsigned to = sim_machine_of(sim, link->peer)->index;
+    link->broken |= sim_is_cut(sim, machine->index, to, CUT_MPI);
+    if (link->broken)
         return true;
-    if (sim_is_cut(sim, machine->index, to, CUT_MPI)) {
-        process->link_lost_in[side] = view->number;
-        schedule(machine, 2 * SIM_FAILURE_MS * 1000,
-                 (struct sim_event){
-                     .kind = EVENT_LINK_SILENT, .peer = peer->id, .number = view->number });
-        return true;
-    }
 
     struct sim_frame *frame = must(malloc(sizeof *frame + size));
     *frame = (struct sim_frame){ .from = machine->index,
                                  .side = side,
-                                 .serial = count_frame(&process->sent[side][type], view->number),
-                                 .engine = peer->engine,
-                                 .view = view->number,
+                                 .serial =
+                                     count_frame(&process->sent[side][type], process->traffic.view),
+                                 .engine = link->peer_engine,
+                                 .view = process->traffic.view,
                                  .type = type,
                                  .size = size };
     memcpy(frame->bytes, bytes, size);
@@ -165,12 +208,13 @@ static void step(struct machine *machine)
     else if (running && traffic_cramped(traffic))
         clients_catch_up(machine, 4);
 
-    struct membership *membership = &process->membership;
+    const struct membership *membership = membership_of(machine);
+    uint64_t view = traffic->view;
     bool drained = running && traffic_drained(traffic);
     if (running && traffic->order.formed && !membership->formed)
-        membership_formed(membership, sim->now_us / 1000, traffic->view);
-    if (drained && membership->drained < traffic->view)
-        membership_depart(membership, sim->now_us / 1000, process->wish, traffic->view);
+        engine_tell(machine, (struct engine_report){ .type = REPORT_FORMED, .view = view });
+    if (drained && membership->drained < view)
+        engine_tell(machine, (struct engine_report){ .type = REPORT_DRAINED, .view = view });
 }
 
 /* The core relies on links that keep order, and must not be blamed if the simulator's do not. */
@@ -185,7 +229,7 @@ static void check_link_order(struct machine *machine, const struct sim_frame *fr
 static void receive(struct machine *machine, const struct sim_frame *frame)
 {
     struct process *process = machine->process;
-    if (frame->engine != process->membership.self.engine)
+    if (frame->engine != process->engine)
         return;
     check_link_order(machine, frame);
     struct sim_frame **link = &process->arrived;
@@ -195,18 +239,6 @@ static void receive(struct machine *machine, const struct sim_frame *frame)
     engine_wake(machine);
 }
 
-/* As in the daemon: a new engine is tried first, and after a second failure one end steps out. */
-static void give_up_link(struct machine *machine, const struct sim_event *event)
-{
-    struct process *process = machine->process;
-    if (!process->memory.ledger->running || process->memory.ledger->view != event->number)
-        return;
-    if (process->failed_peer == event->peer)
-        process->membership.needs.unlinked = event->peer;
-    process->failed_peer = event->peer;
-    engine_kill(machine, 0);
-}
-
 void engine_handle(struct machine *machine, const struct sim_event *event)
 {
     struct process *process = machine->process;
@@ -214,14 +246,12 @@ void engine_handle(struct machine *machine, const struct sim_event *event)
         step(machine);
     } else if (event->kind == EVENT_FRAME) {
         receive(machine, event->frame);
-    } else if (event->kind == EVENT_LINK_SILENT) {
-        give_up_link(machine, event);
     } else if (event->kind == EVENT_ENGINE_DIED) {
-        ledger_freeze(&process->memory);
-        engine_boot(machine);
-    } else if (event->number == process->membership.self.engine) {
+        process->dead |= !core_engine_died(&process->core, machine->sim->now_us / 1000,
+                                           (enum engine_death)event->number);
+    } else if (event->number == membership_of(machine)->self.engine && !process->engine_dead) {
         process->engine = event->number;
-        membership_engine_ready(&process->membership, machine->sim->now_us / 1000);
+        engine_tell(machine, (struct engine_report){ .type = REPORT_READY });
         engine_wake(machine);
     }
 }

@@ -1,11 +1,6 @@
-/* A simulated supervisor: the host of the real membership code, with a disk that outlives it. */
-#include "daemon/core/traffic/handover.h"
+/* A simulated supervisor: the host of the real core, with a disk that outlives it. */
 #include "lib/base/alloc.h"
 #include "sim.h"
-
-enum {
-    DEPARTURE_US = 5 * SIM_FAILURE_MS * 1000,
-};
 
 /* Small enough that spools and lanes wrap, and messages split, many times in a short run. */
 static struct store_geometry geometry_for(const struct sim *sim)
@@ -33,15 +28,20 @@ static bool survives(struct process *process)
     return !process->dead;
 }
 
+bool machine_sends(struct machine *machine, unsigned to)
+{
+    struct sim *sim = machine->sim;
+    return survives(machine->process) && !sim_is_cut(sim, machine->index, to, CUT_CONTROL) &&
+           sim_random(sim, 100) >= sim->loss_percent;
+}
+
 static void send(void *context, uint64_t id, const char *address, const struct message *message)
 {
     (void)address;
     struct machine *machine = context;
     struct sim *sim = machine->sim;
     unsigned to = sim_machine_of(sim, id)->index;
-    if (!survives(machine->process) || sim_is_cut(sim, machine->index, to, CUT_CONTROL) ||
-        sim_random(sim, 100) < sim->loss_percent ||
-        (sim->drops && sim->drops(machine->index, to, message)))
+    if (!machine_sends(machine, to) || (sim->drops && sim->drops(machine->index, to, message)))
         return;
     sim->control_messages += message->type != MESSAGE_HEARTBEAT;
     struct message *copy = must(malloc(sizeof *copy));
@@ -56,7 +56,7 @@ static void send(void *context, uint64_t id, const char *address, const struct m
                                      .message = copy });
 }
 
-static void copy_durable(struct saved_state *to, const struct saved_state *from)
+static void copy_saved(struct saved_state *to, const struct saved_state *from)
 {
     to->promised = from->promised;
     to->accepted_ballot = from->accepted_ballot;
@@ -68,7 +68,7 @@ static void save(void *context, const struct saved_state *saved)
 {
     struct machine *machine = context;
     if (survives(machine->process))
-        copy_durable(&machine->disk, saved);
+        copy_saved(&machine->disk, saved);
 }
 
 static struct holding freeze(void *context)
@@ -77,7 +77,8 @@ static struct holding freeze(void *context)
     return ledger_freeze(&machine->process->memory);
 }
 
-static void install(void *context, const struct handover *handover)
+static void install(void *context, const struct handover *handover,
+                    const struct link_name links[SIDE_COUNT])
 {
     struct machine *machine = context;
     if (machine->process->dead)
@@ -92,6 +93,13 @@ static void install(void *context, const struct handover *handover)
                                   ? UINT32_MAX
                                   : 0);
     handover_apply(&machine->process->memory, handover);
+    memcpy(machine->process->wanted, links, sizeof machine->process->wanted);
+}
+
+static void installed(void *context, const struct handover *handover)
+{
+    (void)handover;
+    struct machine *machine = context;
     clients_observe(machine);
     engine_wake(machine);
 }
@@ -106,13 +114,40 @@ static bool reaches(void *context, const struct node_record *member)
 
 static void notice(void *context, enum notice notice, uint64_t peer, int detail)
 {
-    (void)peer;
-    (void)detail;
+    sim_say(context, "gets notice %d (%d) of n%ju", (int)notice, detail, (uintmax_t)peer);
+}
+
+static int64_t date(void *context)
+{
+    return (int64_t)now_ms(context) / 1000;
+}
+
+static void sweep(void *context)
+{
     struct machine *machine = context;
-    if (notice == NOTICE_STALLED && !machine->process->dead) {
-        sim_say(machine, "has no quorum");
+    sim_say(machine, "has no quorum");
+    if (!machine->process->dead)
         handover_sweep(&machine->process->memory);
-    }
+}
+
+static bool is_held(void *context)
+{
+    const struct machine *machine = context;
+    return machine->sim->now_us < machine->process->held_until_us;
+}
+
+static void drain(void *context)
+{
+    struct machine *machine = context;
+    handover_drain(&machine->process->memory);
+    engine_wake(machine);
+}
+
+/* Here a message is on its way as soon as it is sent. */
+static bool is_view_unsent(void *context)
+{
+    (void)context;
+    return false;
 }
 
 static void schedule_own(struct machine *machine, uint64_t delay_us, enum sim_event_kind kind)
@@ -128,10 +163,10 @@ void machine_start(struct machine *machine, unsigned contact)
     struct sim *sim = machine->sim;
     if (machine->process)
         return;
-    bool founds = sim->view_count == 0;
+    bool founds = sim->view_count == 0 && machine->index == 0;
     if (machine->id == 0 || machine->departed) {
         machine->id = (1 + sim_random(sim, UINT32_MAX)) * SIM_MACHINES_MAX + machine->index;
-        copy_durable(&machine->disk, &(struct saved_state){ 0 });
+        copy_saved(&machine->disk, &(struct saved_state){ 0 });
     }
     if (!machine->disk.view)
         machine->rank = -1;
@@ -157,15 +192,19 @@ void machine_start(struct machine *machine, unsigned contact)
                                 .session = 1 + sim_random(sim, UINT32_MAX) };
     snprintf(self.name, sizeof self.name, "n%ju", (uintmax_t)self.id);
     struct saved_state saved = { 0 };
-    copy_durable(&saved, &machine->disk);
-    membership_init(
-        &process->membership,
-        &(struct membership_host){ machine, send, save, freeze, install, reaches, notice },
-        (struct membership_timing){ SIM_HEARTBEAT_MS, SIM_FAILURE_MS }, &self, saved,
-        now_ms(machine));
-    engine_boot(machine);
-    if (founds)
-        membership_found(&process->membership, now_ms(machine), 1);
+    copy_saved(&saved, &machine->disk);
+    self.engine = engine_boot(machine);
+    struct core_hosts hosts = {
+        .membership = { machine, send, save, freeze, reaches, notice, date },
+        .traffic = { machine, install, installed, sweep },
+        .engine = engine_host(machine),
+        .links = links_host(machine),
+        .departure = { machine, is_held, drain, is_view_unsent },
+    };
+    core_init(&process->core, &hosts,
+              (struct membership_timing){ SIM_HEARTBEAT_MS, SIM_FAILURE_MS }, &self, saved,
+              now_ms(machine));
+    core_start(&process->core, now_ms(machine), founds ? 1 : 0);
     schedule_own(machine, 0, EVENT_GREET);
     machine_after_event(machine);
 }
@@ -189,14 +228,14 @@ void machine_kill(struct machine *machine, bool power_stays_on)
     machine->powered = power_stays_on;
     machine->paused_until_us = 0;
     for (unsigned side = 0; side < SIDE_COUNT; side++) {
-        uint64_t neighbour = process->membership.watches[side].id;
+        uint64_t neighbour = process->core.membership.watches[side].id;
         if (neighbour != 0)
             tell_of_absence(machine->sim, sim_machine_of(machine->sim, neighbour)->index, machine,
                             machine->id, false);
     }
     clients_close(machine);
     engine_discard(process);
-    membership_close(&process->membership);
+    core_close(&process->core);
     free(process->memory.ledger);
     free(process->store_memory);
     free(process);
@@ -214,44 +253,38 @@ void machine_pause(struct machine *machine, uint64_t duration_us)
 void machine_depart(struct machine *machine, enum wish wish)
 {
     struct process *process = machine->process;
-    if (!process || process->wish != WISH_STAY)
+    if (!process || process->core.departure.step != DEPARTURE_NONE)
         return;
     sim_say(machine, wish == WISH_LEAVE ? "is to leave" : "is to stop");
-    process->wish = wish;
-    process->depart_by_us = machine->sim->now_us + DEPARTURE_US;
-    process->memory.ledger->leaving = true;
-    process->memory.store.header->accepting = 0;
-    engine_wake(machine);
+    departure_begin(&process->core.departure, now_ms(machine), wish);
+    machine_after_event(machine);
 }
 
 bool machine_working(const struct machine *machine)
 {
-    return machine->process && machine->process->membership.formed &&
-           membership_phase(&machine->process->membership) == PHASE_WORKING;
+    return machine->process && membership_working(membership_of(machine));
 }
 
 void machine_after_event(struct machine *machine)
 {
     struct process *process = machine->process;
     struct sim *sim = machine->sim;
-    enum phase phase = membership_phase(&process->membership);
-    bool gives_up = process->wish != WISH_STAY && sim->now_us >= process->depart_by_us;
-    if (phase == PHASE_SUPERSEDED)
+    enum ending ending = departure_advance(&process->core.departure, now_ms(machine));
+    if (ending == ENDING_SUPERSEDED)
         sim_fail(sim, "m%u takes itself for a clone", machine->index);
-    if (!process->dead && (phase >= PHASE_STOPPED || gives_up)) {
-        machine->departed = phase == PHASE_LEFT || phase == PHASE_EVICTED;
+    if (!process->dead && ending != ENDING_NONE) {
+        machine->departed = ending == ENDING_LEFT || ending == ENDING_EVICTED;
         ledger_freeze(&process->memory);
         handover_sweep(&process->memory);
     }
     /* Also if it died in this event: what it delivered before that may have been acknowledged. A
      * dead process adds nothing to its spools and lanes, so they are as it left them. */
     clients_observe(machine);
-    if (process->dead || phase >= PHASE_STOPPED || gives_up) {
+    if (process->dead || ending != ENDING_NONE) {
         machine_kill(machine, true);
         return;
     }
-    uint64_t due_ms = membership_deadline_ms(&process->membership);
-    uint64_t due_us = MAX(MIN(due_ms, now_ms(machine) + SIM_HEARTBEAT_MS) * 1000, sim->now_us + 1);
+    uint64_t due_us = MAX(core_deadline_ms(&process->core) * 1000, sim->now_us + 1);
     if (process->tick_us <= sim->now_us || due_us < process->tick_us) {
         process->tick_us = due_us;
         schedule_own(machine, due_us - sim->now_us, EVENT_TICK);
@@ -263,7 +296,7 @@ void machine_after_event(struct machine *machine)
 static void greet(struct machine *machine)
 {
     struct sim *sim = machine->sim;
-    struct membership *membership = &machine->process->membership;
+    struct membership *membership = membership_of(machine);
     if (membership->live)
         return;
     const struct machine *contact = &sim->machines[machine->contact];
@@ -285,7 +318,7 @@ void machine_handle(struct machine *machine, const struct sim_event *event)
     if (!process || (event->kind == EVENT_TICK && process->tick_us > sim->now_us))
         return;
     if (event->kind == EVENT_TICK) {
-        membership_tick(&process->membership, now_ms(machine));
+        core_tick(&process->core, now_ms(machine));
     } else if (event->kind == EVENT_GREET) {
         greet(machine);
     } else if (event->kind == EVENT_MESSAGE) {
@@ -294,13 +327,15 @@ void machine_handle(struct machine *machine, const struct sim_event *event)
             sim_say(machine, "hears type %d from m%u: view %ju, ballot %ju", (int)message->type,
                     sim_machine_of(sim, event->peer)->index, (uintmax_t)message->number,
                     (uintmax_t)message->ballot);
-        membership_receive(&process->membership, now_ms(machine), event->peer, message);
+        membership_receive(&process->core.membership, now_ms(machine), event->peer, message);
     } else if (event->kind == EVENT_DISCONNECT) {
         /* The daemon believes a refusal only if it has no other connection to that node. */
         const struct machine *peer = sim_machine_of(sim, event->peer);
         bool back = peer->process && peer->id == event->peer;
-        membership_disconnected(&process->membership, now_ms(machine), event->peer,
+        membership_disconnected(&process->core.membership, now_ms(machine), event->peer,
                                 event->number && !back);
+    } else if (event->kind >= EVENT_LINK_REQUEST) {
+        links_handle(machine, event);
     } else {
         engine_handle(machine, event);
     }

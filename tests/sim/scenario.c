@@ -1,9 +1,17 @@
 /* Random runs: traffic from every node, while machines come, go and fail. */
 #include "sim.h"
 
+static void found_ring(struct sim *sim)
+{
+    machine_start(&sim->machines[0], 0);
+    while (sim->view_count == 0)
+        sim_run_ms(sim, 1);
+}
+
 struct sim *scenario_ring(uint64_t seed, unsigned machine_count, unsigned members, FILE *trace)
 {
     struct sim *sim = sim_create(seed, machine_count, trace);
+    found_ring(sim);
     for (unsigned i = 0; i < members; i++) {
         machine_start(&sim->machines[i], i / 2);
         check_settles(sim);
@@ -53,7 +61,8 @@ static unsigned count_staying(const struct sim *sim)
     unsigned count = 0;
     for (unsigned i = 0; i < sim->machine_count; i++) {
         const struct process *process = sim->machines[i].process;
-        count += process && process->membership.live && process->wish == WISH_STAY;
+        count += process && process->core.membership.live &&
+                 process->core.departure.step == DEPARTURE_NONE;
     }
     return count;
 }
@@ -63,10 +72,14 @@ static unsigned count_staying(const struct sim *sim)
 static void change_in_order(struct sim *sim)
 {
     struct machine *machine = any_machine(sim);
-    if (!machine->process)
+    if (!machine->process) {
         machine_start(machine, any_machine(sim)->index);
-    else if (machine_working(machine) && count_staying(sim) > 1)
+    } else if (machine_working(machine) && count_staying(sim) > 1 &&
+               machine->paused_until_us <= sim->now_us) {
+        machine->process->held_until_us =
+            sim->now_us + sim_random(sim, 2) * sim_random(sim, SIM_FAILURE_MS * 1000);
         machine_depart(machine, sim_random(sim, 2) ? WISH_LEAVE : WISH_STOP);
+    }
 }
 
 static void partition(struct sim *sim)
@@ -99,7 +112,7 @@ static void evict(struct sim *sim, struct machine *machine)
     if (!machine_working(machine) || victim == machine || machine->paused_until_us > sim->now_us)
         return;
     sim_say(machine, "evicts m%u", victim->index);
-    membership_evict(&machine->process->membership, sim->now_us / 1000, victim->id);
+    membership_evict(membership_of(machine), sim->now_us / 1000, victim->id);
     machine_after_event(machine);
 }
 
@@ -120,11 +133,13 @@ static void inflict_fault(struct sim *sim)
         /* In the middle of the view change that follows. */
         if (machine->process)
             machine->process->doom = 1 + (unsigned)sim_random(sim, 3 * sim->machine_count);
-        engine_kill(sim_random(sim, 2) ? machine : any_machine(sim), 0);
+        engine_kill(sim_random(sim, 2) ? machine : any_machine(sim));
         break;
     case 4:
+        engine_kill(machine);
+        break;
     case 5:
-        engine_kill(machine, sim_random(sim, 2) * SIM_FAILURE_MS * 1000);
+        engine_hang(machine);
         break;
     case 6:
         machine_pause(machine, sim_random(sim, 3 * SIM_FAILURE_MS * 1000));
@@ -170,8 +185,9 @@ struct sim *scenario_random(uint64_t seed, unsigned machine_count, FILE *trace)
     sim->delay_us = sim_random(sim, 3) == 0 && machine_count <= 8 ? 5000 : 200;
 
     unsigned founders = machine_count - (unsigned)sim_random(sim, MIN(machine_count, 4U));
-    for (unsigned i = 0; i < founders; i++)
-        machine_start(&sim->machines[i], (unsigned)sim_random(sim, MAX(i, 1U)));
+    found_ring(sim);
+    for (unsigned i = 1; i < founders; i++)
+        machine_start(&sim->machines[i], (unsigned)sim_random(sim, i));
     if (machine_count > 8 || sim_random(sim, 2))
         check_settles(sim);
     for (uint64_t changes = 4 + sim_random(sim, 20); changes > 0; changes--) {
@@ -187,7 +203,7 @@ struct sim *scenario_random(uint64_t seed, unsigned machine_count, FILE *trace)
     sim_heal(sim);
     restart_all(sim);
     /* Departures that were under way end within their deadline; those that stopped then return. */
-    sim_run_ms(sim, 8 * SIM_FAILURE_MS);
+    sim_run_ms(sim, 12 * SIM_FAILURE_MS);
     restart_all(sim);
     check_settles(sim);
     if (!faults && (sim->outcomes[OUTCOME_UNKNOWN] > 0 || sim->gaps > 0))

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#include "daemon/core/membership/membership.h"
+#include "daemon/core/membership/core.h"
 #include "daemon/core/traffic/traffic.h"
 #include "lib/store/reader.h"
 #include "lib/store/sender.h"
@@ -15,6 +15,7 @@
 enum {
     SIM_MACHINES_MAX = MEMBERS_MAX,
     SIM_SENDERS = 2,
+    SIM_LINKS_MAX = SIDE_COUNT + 1,
     SIM_HEARTBEAT_MS = 200,
     SIM_FAILURE_MS = 1000,
     SIM_MESSAGE_MAX = 900, /* several parts, at the simulator's sizes */
@@ -55,26 +56,36 @@ struct sim_sender {
     uint32_t newest;
 };
 
+/* One end of a link. */
+struct sim_link {
+    struct link_name name;
+    uint64_t peer; /* a node's id */
+    uint64_t peer_engine;
+    bool broken; /* it has lost a frame that this end sent, and so loses all that follow */
+};
+
 /* A running daemon. */
 struct process {
-    struct membership membership;
+    struct core core;
     void *store_memory;
     struct memory memory;
     struct traffic traffic;
-    uint64_t engine; /* 0 while it has none that works */
+    uint64_t engine;  /* 0 while it has none that works */
+    bool engine_dead; /* and the supervisor is about to learn it */
+    struct engine_signs signs;
+    struct sim_link links[SIM_LINKS_MAX]; /* that the engine has made */
+    struct link_name wanted[SIDE_COUNT];
+    struct sim_link making; /* `name.born` is 0 if none */
     struct sim_frame *arrived;
     struct sim_link_count sent[SIDE_COUNT][FRAME_TYPE_COUNT];
     struct sim_link_count received[SIDE_COUNT][FRAME_TYPE_COUNT]; /* by the sender's side */
     uint64_t link_free_us[SIDE_COUNT][FRAME_TYPE_COUNT];
-    uint64_t link_lost_in[SIDE_COUNT]; /* the view in which a frame to that side was lost */
-    uint64_t failed_peer;              /* to which a link last failed */
     bool step_due;
     uint64_t tick_us;
 
-    enum wish wish;
-    uint64_t depart_by_us;
-    unsigned doom; /* it dies at this many more sends and saves; 0 for never */
-    bool dead;     /* it has, in the middle of the present event */
+    uint64_t held_until_us; /* by a client, if it is to step out */
+    unsigned doom;          /* it dies at this many more sends and saves; 0 for never */
+    bool dead;              /* it has, in the middle of the present event */
 
     struct sim_sender senders[SIM_SENDERS];
     struct witness prompt; /* reads after every event */
@@ -122,7 +133,11 @@ enum sim_event_kind {
     EVENT_STEP,
     EVENT_ENGINE_DIED,
     EVENT_ENGINE_READY,
-    EVENT_LINK_SILENT,
+    EVENT_LINK_REQUEST,
+    EVENT_LINK_OFFER,
+    EVENT_LINK_CONNECT,  /* MPI_Comm_connect reaches the acceptor */
+    EVENT_LINK_ACCEPTED, /* and its answer comes back */
+    EVENT_LINK_TIMEOUT,  /* of MPI_Comm_accept */
 };
 
 struct sim_event {
@@ -130,9 +145,10 @@ struct sim_event {
     uint64_t order;
     enum sim_event_kind kind;
     unsigned machine;
-    uint64_t incarnation; /* that it is for; 0 for whichever runs */
-    uint64_t peer;        /* a node's id */
-    uint64_t number;      /* a view, an engine, or a truth, by kind */
+    uint64_t incarnation;  /* that it is for; 0 for whichever runs */
+    uint64_t peer;         /* a node's id */
+    uint64_t number;       /* a view, an engine, or a truth, by kind */
+    struct link_name link; /* as its receiver names it */
     struct message *message;
     struct sim_frame *frame;
 };
@@ -193,7 +209,7 @@ static inline void sim_run_ms(struct sim *sim, uint64_t duration_ms)
     sim_run_us(sim, duration_ms * 1000);
 }
 
-/* machine.c: a supervisor. The first machine to start founds the ring. */
+/* machine.c: a supervisor. Machine 0 founds the ring. */
 void machine_start(struct machine *machine, unsigned contact);
 void machine_kill(struct machine *machine, bool power_stays_on);
 /* Hold back all its events for at least this long. */
@@ -202,10 +218,30 @@ void machine_depart(struct machine *machine, enum wish wish);
 void machine_handle(struct machine *machine, const struct sim_event *event);
 void machine_after_event(struct machine *machine);
 bool machine_working(const struct machine *machine);
+/* Whether a control message gets through. A doomed sender may die of it instead. */
+bool machine_sends(struct machine *machine, unsigned to);
 
-/* engine.c: an engine and its links. */
-void engine_boot(struct machine *machine);
-void engine_kill(struct machine *machine, uint64_t unnoticed_us);
+static inline struct membership *membership_of(const struct machine *machine)
+{
+    return &machine->process->core.membership;
+}
+
+/* links.c: making links, and whether they carry anything. */
+struct link_host links_host(struct machine *machine);
+void links_handle(struct machine *machine, const struct sim_event *event);
+/* The link that the engine uses on a side, or NULL if it has not made it. */
+struct sim_link *links_find(struct process *process, enum side side);
+/* Whether the other end's heartbeats arrive. */
+bool links_beat(struct machine *machine, enum side side);
+
+/* engine.c: an engine. */
+struct engine_host engine_host(struct machine *machine);
+/* Start one, and return its id. */
+uint64_t engine_boot(struct machine *machine);
+void engine_end(struct machine *machine, enum engine_death death);
+void engine_kill(struct machine *machine);
+void engine_hang(struct machine *machine);
+void engine_tell(struct machine *machine, struct engine_report report);
 void engine_wake(struct machine *machine);
 void engine_handle(struct machine *machine, const struct sim_event *event);
 void engine_discard(struct process *process);

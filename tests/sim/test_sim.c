@@ -18,12 +18,17 @@ static struct machine *m(unsigned index)
 
 static const struct view *view_at(unsigned index)
 {
-    return m(index)->process->membership.saved.view;
+    return membership_of(m(index))->saved.view;
 }
 
 static enum phase phase_of(unsigned index)
 {
-    return membership_phase(&m(index)->process->membership);
+    return membership_phase(membership_of(m(index)));
+}
+
+static uint64_t replacements_at(unsigned index)
+{
+    return m(index)->process->core.engine.replacements;
 }
 
 static void settle(void)
@@ -114,7 +119,7 @@ START_TEST(a_proposer_completes_an_accepted_view_that_leaves_it_out)
     uint64_t before = view_at(0)->number;
     /* m0 never hears from m2, decides a view without it, and dies before anyone else knows. */
     sim->drops = drop_decisions;
-    engine_kill(m(0), 0);
+    engine_kill(m(0));
     while (view_at(0)->number == before)
         run_ms(1);
     ck_assert_uint_eq(view_at(0)->member_count, 2);
@@ -164,7 +169,7 @@ START_TEST(senders_send_again_what_the_cut_left_out)
     run_ms(50);
     ck_assert_uint_eq(sim->messages[broadcast].deliveries + sim->messages[direct].deliveries, 0);
     sim_heal(sim);
-    engine_kill(m(2), 0);
+    engine_kill(m(2));
     settle();
     ck_assert_int_eq(outcome_of(broadcast), OUTCOME_CONFIRMED);
     ck_assert_int_eq(outcome_of(direct), OUTCOME_CONFIRMED);
@@ -180,7 +185,7 @@ START_TEST(a_target_delivers_once_when_its_acknowledgement_was_lost)
     run_ms(50);
     ck_assert(sim->messages[direct].deliveries == 1 && outcome_of(direct) == OUTCOME_OPEN);
     sim_heal(sim);
-    engine_kill(m(1), 0);
+    engine_kill(m(1));
     settle();
     ck_assert(sim->messages[direct].deliveries == 1 && outcome_of(direct) == OUTCOME_CONFIRMED);
 }
@@ -193,10 +198,10 @@ static bool target_dies_as_it_acknowledges(uint64_t seed)
     clean_up();
     sim = scenario_ring(seed, 3, 2, NULL);
     uint64_t before = view_at(0)->number;
-    engine_kill(m(1), 0);
+    engine_kill(m(1));
     while (view_at(0)->number == before && sim->failure[0] == '\0')
         sim_run_us(sim, 10);
-    membership_evict(&m(0)->process->membership, sim->now_us / 1000, m(1)->id);
+    membership_evict(membership_of(m(0)), sim->now_us / 1000, m(1)->id);
     m(0)->process->doom = 1;
     sim_run_us(sim, sim_delay_us(sim));
     uint32_t direct = clients_post(m(1), 0, 0, 20);
@@ -297,7 +302,7 @@ START_TEST(an_evicted_voter_stays_until_the_decision_is_on_a_members_disk)
     make_ring(2, 2);
     /* Prepare, save, accept and the announcement happen; the saving of the view does not. */
     m(1)->process->doom = 5;
-    membership_evict(&m(1)->process->membership, sim->now_us / 1000, m(0)->id);
+    membership_evict(membership_of(m(1)), sim->now_us / 1000, m(0)->id);
     run_ms(100);
     ck_assert(!m(1)->process && m(1)->disk.view->member_count == 2);
     ck_assert(m(0)->process && !view_find(view_at(0), m(0)->id));
@@ -340,6 +345,85 @@ START_TEST(a_link_that_stays_broken_keeps_one_end_out)
 }
 END_TEST
 
+START_TEST(a_link_that_fails_once_is_mended_by_a_new_engine)
+{
+    make_ring(3, 3);
+    sim_cut(sim, 0, 1, CUT_MPI);
+    uint32_t broadcast = clients_post(m(0), 0, RING_ALL, 10);
+    run_ms(50);
+    sim_heal(sim);
+    settle();
+    ck_assert_int_eq(outcome_of(broadcast), OUTCOME_CONFIRMED);
+    ck_assert_uint_eq(replacements_at(1), 1);
+    ck_assert_uint_eq(replacements_at(0) + replacements_at(2) + sim->gaps, 0);
+}
+END_TEST
+
+START_TEST(a_join_makes_only_the_newcomers_links)
+{
+    make_ring(6, 5);
+    uint64_t before = view_at(0)->number;
+    machine_start(m(5), 2);
+    settle();
+    for (unsigned i = 0; i < 6; i++) {
+        const struct link_plan *right = &m(i)->process->core.links.plans[SIDE_RIGHT];
+        ck_assert_msg(right->up && (right->name.born > before) == (i >= 4), "m%u", i);
+    }
+}
+END_TEST
+
+START_TEST(a_hung_engine_is_replaced_before_its_neighbours_give_up_theirs)
+{
+    make_ring(3, 3);
+    engine_hang(m(1));
+    settle();
+    ck_assert_uint_eq(replacements_at(1), 1);
+    ck_assert_uint_eq(replacements_at(0) + replacements_at(2) + sim->gaps, 0);
+}
+END_TEST
+
+START_TEST(a_node_whose_engines_cannot_start_gives_up_at_the_third)
+{
+    make_ring(3, 3);
+    engine_kill(m(2));
+    for (unsigned start = 0; start < 3; start++) {
+        sim_run_us(sim, 1);
+        ck_assert_ptr_nonnull(m(2)->process);
+        engine_end(m(2), DEATH_CRASHED);
+    }
+    settle();
+    ck_assert(!m(2)->process && view_at(0)->member_count == 2);
+}
+END_TEST
+
+START_TEST(a_held_node_takes_sends_until_it_is_let_go_or_told_twice)
+{
+    make_ring(3, 3);
+    m(2)->process->held_until_us = UINT64_MAX;
+    machine_depart(m(2), WISH_STOP);
+    run_ms(LONG_ENOUGH_MS);
+    uint32_t late = clients_post(m(2), 0, RING_ALL, 10);
+    departure_begin(&m(2)->process->core.departure, sim->now_us / 1000, WISH_STOP);
+    run_ms(SIM_FAILURE_MS);
+    ck_assert(!m(2)->process && outcome_of(late) == OUTCOME_CONFIRMED);
+    ck_assert_int_eq(view_at(0)->nodes[2].standing, STANDING_STOPPED);
+}
+END_TEST
+
+START_TEST(a_leaver_that_is_cut_off_stops_and_keeps_its_rank)
+{
+    make_ring(3, 3);
+    cut_apart(2);
+    machine_depart(m(2), WISH_LEAVE);
+    run_ms(2 * LONG_ENOUGH_MS);
+    ck_assert(!m(2)->process && !m(2)->departed);
+    sim_heal(sim);
+    machine_start(m(2), 0);
+    settle();
+    ck_assert_int_eq(m(2)->rank, 2);
+}
+END_TEST
+
 START_TEST(a_paused_node_does_not_accuse_the_others)
 {
     make_ring(3, 3);
@@ -371,7 +455,7 @@ START_TEST(force_makes_a_new_ring_that_never_merges_with_the_old)
     run_ms(LONG_ENOUGH_MS);
     sim->forced = true;
     for (unsigned i = 0; phase_of(3) == PHASE_STALLED; i++) {
-        membership_force(&m(3)->process->membership, sim->now_us / 1000, m(i)->id, 2 + i);
+        membership_force(membership_of(m(3)), sim->now_us / 1000, m(i)->id, 2 + i);
         machine_after_event(m(3));
         run_ms(LONG_ENOUGH_MS);
     }
@@ -416,6 +500,12 @@ Suite *test_suite(void)
     tcase_add_test(cases, an_evicted_voter_stays_until_the_decision_is_on_a_members_disk);
     tcase_add_test(cases, the_ring_finds_an_absent_node_whose_acquaintances_have_all_left);
     tcase_add_test(cases, a_link_that_stays_broken_keeps_one_end_out);
+    tcase_add_test(cases, a_link_that_fails_once_is_mended_by_a_new_engine);
+    tcase_add_test(cases, a_join_makes_only_the_newcomers_links);
+    tcase_add_test(cases, a_hung_engine_is_replaced_before_its_neighbours_give_up_theirs);
+    tcase_add_test(cases, a_node_whose_engines_cannot_start_gives_up_at_the_third);
+    tcase_add_test(cases, a_held_node_takes_sends_until_it_is_let_go_or_told_twice);
+    tcase_add_test(cases, a_leaver_that_is_cut_off_stops_and_keeps_its_rank);
     tcase_add_test(cases, a_paused_node_does_not_accuse_the_others);
     tcase_add_test(cases, a_link_keeps_its_order_through_a_pause_within_a_pause);
     tcase_add_test(cases, force_makes_a_new_ring_that_never_merges_with_the_old);

@@ -1,7 +1,7 @@
 scratch = declare_dependency(
-  link_with: static_library('scratch', '../support/scratch.c', dependencies: [test_main, node]),
+  link_with: static_library('scratch', '../support/scratch.c', dependencies: [test_main, supervisor]),
   compile_args: '-DFIXTURES="@0@"'.format(meson.project_source_root() / 'tests/release/fixtures'),
-  dependencies: node)
+  dependencies: supervisor)
 
 # Each NAME is built from test_NAME.c, with these dependencies.
 unit_tests = {
@@ -9,17 +9,17 @@ unit_tests = {
   'codec': [core],
   'config': [scratch],
   'gate': [gate],
-  'handshake': [node],
+  'handshake': [supervisor],
   'hosts': [hosts],
   'iomodel': [iomodel],
   'ioreport': [ioreport],
   'samples': [],
   'key': [scratch],
-  'pmi': [node],
+  'pmi': [supervisor],
   'pmi_format': [ctl_job],
   'registry': [core],
   'state': [scratch],
-  'stream': [node],
+  'stream': [supervisor],
   'text': [],
 }
 

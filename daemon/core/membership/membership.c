@@ -3,6 +3,7 @@
 
 #include "daemon/core/membership/agreement.h"
 #include "daemon/core/membership/proposal.h"
+#include "lib/base/text.h"
 
 enum {
     RETRY_MS = 5,          /* after a connection closes, to learn quickly whether its owner lives */
@@ -12,11 +13,12 @@ enum {
 };
 
 void membership_init(struct membership *membership, const struct membership_host *host,
-                     struct membership_timing timing, const struct node_record *self,
-                     struct saved_state saved, uint64_t now_ms)
+                     const struct membership_listener *listener, struct membership_timing timing,
+                     const struct node_record *self, struct saved_state saved, uint64_t now_ms)
 {
     *membership = (struct membership){
         .host = *host,
+        .listener = *listener,
         .timing = timing,
         .self = *self,
         .saved = saved,
@@ -179,7 +181,7 @@ static void learn(struct membership *membership, struct view *view)
         membership->changing = membership->position >= 0 && !membership->live;
         membership->stalled = membership->formed = false;
         handover.position = membership->live ? membership->position : -1;
-        membership->host.install(membership->host.context, &handover);
+        membership->listener.view(membership->listener.context, &handover);
     }
     if (record && record->standing == STANDING_UNLINKED && handover.was_live)
         delay_return(membership);
@@ -265,7 +267,7 @@ static void beat(struct membership *membership)
                        MESSAGE_HEARTBEAT);
     }
     agreement_remind(membership);
-    if (!membership->live || membership->stalled)
+    if (!membership_quorate(membership))
         look_for_ring(membership);
     else if (membership->position == 0)
         call_absent(membership);
@@ -303,14 +305,14 @@ static void check_deadlines(struct membership *membership)
         membership->now_ms >= stall_deadline_ms(membership)) {
         membership->stalled = true;
         membership->eviction_count = 0; /* whoever asked is told that they failed */
-        membership->host.notice(membership->host.context, NOTICE_STALLED, 0, 0);
+        membership->listener.stall(membership->listener.context);
     }
 }
 
 /* Do whatever is due. Every event ends here. */
 static void drive(struct membership *membership)
 {
-    while (membership->saved.view && !finished(membership)) {
+    while (membership->started && membership->saved.view && !finished(membership)) {
         check_deadlines(membership);
         prune_requests(membership);
         if (membership->now_ms >= membership->next_beat_ms)
@@ -347,7 +349,7 @@ void membership_tick(struct membership *membership, uint64_t now_ms)
 
 uint64_t membership_deadline_ms(const struct membership *membership)
 {
-    if (!membership->saved.view || finished(membership))
+    if (!membership->started || !membership->saved.view || finished(membership))
         return UINT64_MAX;
     uint64_t agreement_ms = agreement_deadline_ms(membership);
     uint64_t deadline_ms = MIN(membership->next_beat_ms, agreement_ms);
@@ -368,7 +370,7 @@ static void refuse(struct membership *membership, uint64_t id, enum refusal refu
 static void hear_join(struct membership *membership, const struct node_record *node)
 {
     enum refusal refusal = REFUSAL_NOT_WORKING;
-    if (!membership->live || membership->stalled ||
+    if (!membership_quorate(membership) ||
         !proposal_admits(membership->saved.view, node, &refusal)) {
         refuse(membership, node->id, refusal);
         return;
@@ -396,7 +398,7 @@ static void hear_view(struct membership *membership, uint64_t from, struct view 
     } else if (own->ring == view->ring) {
         if (view->number > own->number)
             learn(membership, view);
-    } else if (view_succeeds(view, own) && (membership->stalled || !membership->live)) {
+    } else if (view_succeeds(view, own) && !membership_quorate(membership)) {
         learn(membership, view);
     } else if (!view_succeeds(own, view)) {
         membership->host.notice(membership->host.context, NOTICE_FOREIGN, from, 0);
@@ -445,7 +447,7 @@ void membership_receive(struct membership *membership, uint64_t now_ms, uint64_t
                         const struct message *message)
 {
     set_clock(membership, now_ms);
-    if (finished(membership))
+    if (!membership->started || finished(membership))
         return;
     const struct view *own = membership->saved.view;
     /* Only members that have saved a view decide the next. */
@@ -471,7 +473,7 @@ void membership_disconnected(struct membership *membership, uint64_t now_ms, uin
                              bool certain)
 {
     set_clock(membership, now_ms);
-    if (!membership->saved.view)
+    if (!membership->started || !membership->saved.view)
         return;
     bool matters = membership->round.answers && !membership->stalled &&
                    view_position(membership->saved.view, id) >= 0;
@@ -487,6 +489,13 @@ void membership_disconnected(struct membership *membership, uint64_t now_ms, uin
             membership->joiners[i].expires_ms = 0;
     }
     agreement_give_up_on(membership, id, certain);
+    drive(membership);
+}
+
+void membership_start(struct membership *membership, uint64_t now_ms)
+{
+    set_clock(membership, now_ms);
+    membership->started = true;
     drive(membership);
 }
 
@@ -539,6 +548,18 @@ void membership_formed(struct membership *membership, uint64_t now_ms, uint64_t 
 {
     membership->formed |= membership->live && membership->saved.view->number == number;
     membership_tick(membership, now_ms);
+}
+
+void membership_move(struct membership *membership, const char *address)
+{
+    text_copy(membership->self.address, sizeof membership->self.address, address);
+}
+
+void membership_note_links(struct membership *membership, unsigned troubled, uint64_t unlinked)
+{
+    membership->needs.troubled_links = troubled;
+    if (unlinked != 0)
+        membership->needs.unlinked = unlinked;
 }
 
 void membership_depart(struct membership *membership, uint64_t now_ms, enum wish wish,

@@ -7,6 +7,7 @@
 #define DAEMON_CORE_MEMBERSHIP_MEMBERSHIP_H
 
 #include "daemon/core/membership/message.h"
+#include "daemon/core/traffic/handover.h"
 
 /* What must be on disk before any message that depends on it is sent. */
 struct saved_state {
@@ -16,17 +17,14 @@ struct saved_state {
     struct view *accepted;
 };
 
-/* What a new view means for this node's traffic. */
-struct handover {
-    const struct view *previous; /* or NULL */
-    const struct view *view;
-    bool was_live; /* it has traffic of an earlier view to close */
-    bool follows;  /* that view is the one which `view->cut_bytes` refers to */
-    int position;  /* where it carries traffic in the new view, or -1 */
-};
+static inline void saved_state_clear(struct saved_state *saved)
+{
+    view_release(saved->view);
+    view_release(saved->accepted);
+    *saved = (struct saved_state){ 0 };
+}
 
 enum notice {
-    NOTICE_STALLED, /* no quorum: settle every send, and refuse new ones until the next view */
     NOTICE_REFUSED, /* a join; the detail is the enum refusal */
     NOTICE_FOREIGN, /* that peer belongs to another ring */
 };
@@ -38,10 +36,17 @@ struct membership_host {
     /* Returns only if the state is safe on disk. */
     void (*save)(void *context, const struct saved_state *saved);
     struct holding (*freeze)(void *context);
-    void (*install)(void *context, const struct handover *handover);
     /* Whether links to a member are known to work. Asked again each beat until they are. */
     bool (*reaches)(void *context, const struct node_record *member);
     void (*notice)(void *context, enum notice notice, uint64_t peer, int detail);
+    int64_t (*date)(void *context); /* seconds since 1970; it only labels absent nodes */
+};
+
+/* What the rest of the core must follow. */
+struct membership_listener {
+    void *context;
+    void (*view)(void *context, const struct handover *handover);
+    void (*stall)(void *context); /* no view could be decided in time */
 };
 
 struct membership_timing {
@@ -97,14 +102,15 @@ struct joiner {
 
 struct membership {
     struct membership_host host;
+    struct membership_listener listener;
     struct membership_timing timing;
     struct node_record self; /* as it is now, which the view may not know yet */
     struct saved_state saved;
-    int64_t wall_clock; /* the host keeps it current; it only labels absent nodes */
     uint64_t random;
     uint64_t now_ms;
     uint64_t next_beat_ms;
 
+    bool started;   /* until then it neither speaks nor listens */
     int position;   /* among the members, or -1 */
     bool live;      /* this process carries the view's traffic */
     bool formed;    /* all of the view's links work */
@@ -116,7 +122,7 @@ struct membership {
     struct missing missing;
 
     struct watch watches[SIDE_COUNT];
-    struct report needs; /* its wish; and its link trouble, which the host fills in */
+    struct report needs; /* its wish, and its trouble with links */
     uint64_t drained;
     struct joiner joiners[PENDING_MAX];
     unsigned joiner_count;
@@ -136,9 +142,11 @@ struct membership {
 
 /* Takes over `saved`'s references. */
 void membership_init(struct membership *membership, const struct membership_host *host,
-                     struct membership_timing timing, const struct node_record *self,
-                     struct saved_state saved, uint64_t now_ms);
+                     const struct membership_listener *listener, struct membership_timing timing,
+                     const struct node_record *self, struct saved_state saved, uint64_t now_ms);
 void membership_close(struct membership *membership);
+
+void membership_start(struct membership *membership, uint64_t now_ms);
 
 /* Start a ring of one. */
 void membership_found(struct membership *membership, uint64_t now_ms, uint64_t ring);
@@ -165,6 +173,11 @@ void membership_engine_replaced(struct membership *membership, uint64_t now_ms, 
 void membership_engine_ready(struct membership *membership, uint64_t now_ms);
 void membership_formed(struct membership *membership, uint64_t now_ms, uint64_t number);
 
+/* What the next view is to know: this node's new address; how many of its links have failed lately,
+ * and unless it is 0, the neighbour to which one stays broken. */
+void membership_move(struct membership *membership, const char *address);
+void membership_note_links(struct membership *membership, unsigned troubled, uint64_t unlinked);
+
 /* Step out, now that nothing is under way in view `drained`. If another view comes first, this must
  * be called again for that one; UINT64_MAX stands for all. The phase becomes STOPPED or LEFT once
  * the ring can do without this node. */
@@ -185,5 +198,17 @@ bool membership_evict(struct membership *membership, uint64_t now_ms, uint64_t i
 void membership_force(struct membership *membership, uint64_t now_ms, uint64_t id, uint64_t ring);
 
 enum phase membership_phase(const struct membership *membership);
+
+/* Whether the node is in a working ring, counting the moments between two views. */
+static inline bool membership_quorate(const struct membership *membership)
+{
+    return membership->live && !membership->stalled;
+}
+
+/* Whether it is in a view whose links are all made. */
+static inline bool membership_working(const struct membership *membership)
+{
+    return membership->formed && membership_phase(membership) == PHASE_WORKING;
+}
 
 #endif

@@ -96,7 +96,7 @@ static void drop_departed(const struct membership *membership, struct view *next
         struct node_record *node = &next->nodes[i];
         bool goes = i < next->member_count && node->standing != STANDING_MEMBER;
         if (goes)
-            node->last_seen = membership->wall_clock;
+            node->last_seen = membership->host.date(membership->host.context);
         bool leaves = goes && membership->round.answers[i].report.wish == WISH_LEAVE;
         if (!leaves && !evicted(membership, node->id))
             next->nodes[kept++] = *node;

@@ -3,6 +3,12 @@
 
 #include "daemon/core/traffic/lane.h"
 
+void handover_drain(struct memory *memory)
+{
+    memory->ledger->leaving = true;
+    memory->store.header->accepting = 0;
+}
+
 void handover_sweep(struct memory *memory)
 {
     if (memory->ledger->running)

@@ -1,0 +1,95 @@
+/* The supervisor as a client of its own ring. */
+#include "daemon/clients/own_client.h"
+
+#include <sys/eventfd.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/text.h"
+
+#define UNPOSTED_MAX (64 * MIB)
+
+/* Its data follows it in the queue. */
+struct unposted {
+    int to;
+    char channel[RING_CHANNEL_MAX + 1];
+    size_t size;
+};
+
+static void post_waiting(struct own_client *client)
+{
+    if (!client->shared->memory.store.header->accepting)
+        bytes_clear(&client->unposted);
+    if (client->unposted.size == 0)
+        return;
+    client->sender.slot->wake_client |= WAKE_ON_OUTCOME;
+    while (client->unposted.size > 0) {
+        struct unposted next;
+        memcpy(&next, client->unposted.data, sizeof next);
+        if (!sender_post(&client->sender, next.to, next.channel,
+                         client->unposted.data + sizeof next, next.size))
+            break;
+        bytes_consume(&client->unposted, sizeof next + next.size);
+    }
+    if (client->unposted.size == 0)
+        bytes_clear(&client->unposted);
+    if (sender_must_ring(&client->sender))
+        shared_memory_wake_engine(client->shared);
+}
+
+bool own_client_post(struct own_client *client, int to, const char *channel, const void *data,
+                     size_t size)
+{
+    if (!client->shared->memory.store.header->accepting || size > RING_MESSAGE_MAX ||
+        client->unposted.size + size > UNPOSTED_MAX)
+        return false;
+    struct unposted header = { .to = to, .size = size };
+    text_copy(header.channel, sizeof header.channel, channel);
+    bytes_append(&client->unposted, &header, sizeof header);
+    bytes_append(&client->unposted, data, size);
+    post_waiting(client);
+    return true;
+}
+
+void own_client_drain(struct own_client *client)
+{
+    client->sender.slot->wake_client |= WAKE_ON_EVENT;
+    struct ring_event event;
+    int result;
+    while ((result = reader_next(&client->reader, &event)) == 0)
+        client->hooks.hear(client->hooks.context, &event);
+    if (result != RING_ETIMEOUT)
+        client->hooks.fail(client->hooks.context, "cannot read this node's own spool of messages");
+    post_waiting(client);
+}
+
+static int on_bell(sd_event_source *source, int fd, uint32_t ready, void *context)
+{
+    (void)source;
+    (void)ready;
+    eventfd_t rings;
+    eventfd_read(fd, &rings);
+    own_client_drain(context);
+    return 0;
+}
+
+void own_client_open(struct own_client *client, sd_event *loop, struct shared_memory *shared,
+                     const struct own_client_hooks *hooks)
+{
+    *client = (struct own_client){ .hooks = *hooks, .shared = shared };
+    unsigned slot = (unsigned)shared_memory_attach(shared, true);
+    struct memory *memory = shared_memory_lock(shared);
+    ledger_subscribe(memory, slot, CHANNEL_MASK_DAEMON, false);
+    shared_memory_unlock(shared);
+    sender_init(&client->sender, &memory->store, slot);
+    if (reader_open(&client->reader, &memory->store, slot, CHANNEL_MASK_DAEMON, NULL, 0) != 0)
+        abort();
+    sd_event_add_io(loop, &client->bell, shared->slots[slot].bell, EPOLLIN, on_bell, client);
+    must(client->bell);
+}
+
+void own_client_close(struct own_client *client)
+{
+    client->bell = sd_event_source_disable_unref(client->bell);
+    reader_close(&client->reader);
+    bytes_clear(&client->unposted);
+}

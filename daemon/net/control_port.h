@@ -1,0 +1,12 @@
+/* The control port: listening, and bounding the strangers who have yet to authenticate. */
+#ifndef DAEMON_NET_CONTROL_PORT_H
+#define DAEMON_NET_CONTROL_PORT_H
+
+#include "daemon/net/connection.h"
+
+/* Listen at ADDRESS[:PORT], which becomes the endpoint's `bound`. Returns the event source, which
+ * the caller releases to stop; or NULL with an error. */
+sd_event_source *control_port_open(struct endpoint *endpoint, const char *listen_at,
+                                   struct error *error);
+
+#endif

@@ -1,0 +1,187 @@
+/* Which part serves each service of the control port, and which hears each control message. */
+#include "daemon/supervisor/control.h"
+
+#include "daemon/cluster/messages.h"
+#include "daemon/core/membership/codec.h"
+#include "daemon/net/control_port.h"
+#include "lib/base/clock.h"
+#include "lib/base/object.h"
+#include "lib/base/text.h"
+
+static void serve(void *context, struct connection *connection, const char *service)
+{
+    struct supervisor *supervisor = context;
+    bool by_token = connection->token_id != 0;
+    if (by_token && strcmp(service, INVITE_SERVICE) == 0)
+        invite_serve(&supervisor->invites, connection);
+    else if (!by_token && strcmp(service, PEERS_SERVICE) == 0)
+        peers_serve(&supervisor->peers, connection);
+    else if (!by_token && strcmp(service, TUNNEL_SERVICE) == 0)
+        tunnel_serve(&supervisor->tunnels, connection);
+}
+
+static void follow_network(struct supervisor *supervisor)
+{
+    const struct membership *membership = &supervisor->core.membership;
+    if (membership->started)
+        advertise_tick(&supervisor->address,
+                       membership->live && membership->saved.view->member_count > 1);
+}
+
+static void hear_membership(struct supervisor *supervisor, uint64_t from, json_t *json)
+{
+    struct message message;
+    if (!codec_to_message(json, &message))
+        return;
+    if (message.type == MESSAGE_JOIN) {
+        follow_network(supervisor); /* the request may be the first sign that the network is up */
+        join_hear_request(&supervisor->join, &message.node);
+    }
+    membership_receive(&supervisor->core.membership, clock_now_ms(), from, &message);
+    view_release(message.view);
+}
+
+static void hear(void *context, uint64_t from, json_t *message)
+{
+    struct supervisor *supervisor = context;
+    const char *type = text_at(message, "type");
+    if (!supervisor->core.membership.started)
+        return;
+    if (strcmp(type, MESSAGE_LINK_REQUEST) == 0)
+        link_setup_hear_request(&supervisor->link_setup, from, message);
+    else if (strcmp(type, MESSAGE_LINK_OFFER) == 0)
+        link_setup_hear_offer(&supervisor->link_setup, from, message);
+    else if (strcmp(type, MESSAGE_PORT_CHECK) == 0)
+        port_check_hear_request(&supervisor->port_checks, from, message);
+    else if (strcmp(type, MESSAGE_PORT_RESULT) == 0)
+        port_check_hear_result(&supervisor->port_checks, from, message);
+    else
+        hear_membership(supervisor, from, message);
+}
+
+static void on_peer_lost(void *context, uint64_t id, bool certain)
+{
+    struct supervisor *supervisor = context;
+    if (!supervisor->exiting)
+        membership_disconnected(&supervisor->core.membership, clock_now_ms(), id, certain);
+}
+
+static uint64_t own_ring(void *context)
+{
+    const struct view *view = supervisor_view(context);
+    return view ? view->ring : 0;
+}
+
+static enum hello_verdict check_token(void *context, uint64_t token_id, struct secret *secret)
+{
+    struct supervisor *supervisor = context;
+    return invite_check(&supervisor->invites, token_id, secret);
+}
+
+static void on_moved(void *context)
+{
+    struct supervisor *supervisor = context;
+    core_move(&supervisor->core, supervisor->address.text);
+}
+
+static const char *mpi_address(void *context)
+{
+    const struct supervisor *supervisor = context;
+    return engine_is_ready(&supervisor->engine) ? supervisor->engine.address : "";
+}
+
+static bool would_move(void *context, const char *asker)
+{
+    const struct supervisor *supervisor = context;
+    return join_would_follow(&supervisor->join, asker);
+}
+
+static int start_agent(void *context, struct error *error)
+{
+    struct supervisor *supervisor = context;
+    struct agent_setting setting = {
+        .name = supervisor_self(supervisor)->name,
+        .rank = supervisor_self(supervisor)->rank,
+        .state_dir = supervisor->config.state_dir,
+        .socket = supervisor->config.socket,
+        .network = supervisor_network(supervisor),
+    };
+    return agents_start(&supervisor->agents, &setting, error);
+}
+
+static void join_up(struct supervisor *supervisor)
+{
+    struct membership *membership = &supervisor->core.membership;
+    struct endpoint *endpoint = &supervisor->endpoint;
+    struct peers *peers = &supervisor->peers;
+    endpoint->hooks = (struct endpoint_hooks){ supervisor, own_ring, check_token, serve };
+    *peers = (struct peers){
+        .endpoint = endpoint,
+        .membership = membership,
+        .hooks = { supervisor, hear, on_peer_lost },
+    };
+    supervisor->link_setup = (struct link_setup){
+        .links = &supervisor->core.links,
+        .peers = peers,
+        .engine = &supervisor->engine,
+    };
+    supervisor->port_checks = (struct port_checks){
+        .peers = peers,
+        .membership = membership,
+        .hooks = { supervisor, mpi_address, would_move },
+    };
+    supervisor->tunnels = (struct tunnels){
+        .endpoint = endpoint,
+        .membership = membership,
+        .start_agent = start_agent,
+        .context = supervisor,
+    };
+    struct join *join = &supervisor->join;
+    join->membership = membership;
+    join->peers = peers;
+    join->own = &supervisor->address;
+    join->key_file = supervisor->config.key_file;
+    join->fail = supervisor_on_failure;
+    join->context = supervisor;
+}
+
+int control_open(struct supervisor *supervisor, struct node_record *self,
+                 const struct address *peer, struct error *error)
+{
+    struct endpoint *endpoint = &supervisor->endpoint;
+    endpoint_open(endpoint, supervisor->loop, self, supervisor->config.failure_timeout_ms);
+    join_up(supervisor);
+    supervisor->control_port = control_port_open(endpoint, supervisor->config.listen, error);
+    if (!supervisor->control_port)
+        return -1;
+    supervisor->address = (struct advertised){
+        .bound = endpoint->bound,
+        .named_interface = supervisor->config.interface,
+        .moved = on_moved,
+        .context = supervisor,
+    };
+    if (advertise_choose(&supervisor->address, peer, error) != 0)
+        return -1;
+    text_copy(self->address, sizeof self->address, supervisor->address.text);
+    return 0;
+}
+
+void control_close(struct supervisor *supervisor)
+{
+    tunnel_close(&supervisor->tunnels);
+    agents_close(&supervisor->agents);
+    supervisor->control_port = sd_event_source_disable_unref(supervisor->control_port);
+    peers_close(&supervisor->peers);
+    endpoint_close(&supervisor->endpoint);
+    port_check_close(&supervisor->port_checks);
+}
+
+void control_tick(struct supervisor *supervisor, uint64_t now_ms)
+{
+    follow_network(supervisor);
+    endpoint_tick(&supervisor->endpoint, now_ms);
+    peers_tick(&supervisor->peers, now_ms);
+    join_tick(&supervisor->join, now_ms);
+    port_check_tick(&supervisor->port_checks, now_ms);
+    tunnel_tick(&supervisor->tunnels, now_ms);
+}

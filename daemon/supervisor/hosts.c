@@ -1,0 +1,210 @@
+/* The supervisor as the core's host. */
+#include "daemon/supervisor/hosts.h"
+
+#include <unistd.h>
+
+#include "daemon/core/membership/codec.h"
+#include "daemon/supervisor/changes.h"
+#include "lib/base/clock.h"
+
+static void send_message(void *context, uint64_t id, const char *address,
+                         const struct message *message)
+{
+    struct supervisor *supervisor = context;
+    peers_send(&supervisor->peers, id, address, codec_from_message(message));
+}
+
+/* A promise that is not on disk must not be given, so the daemon ends here and now. To the ring
+ * that is a crash, which it survives. */
+static void save(void *context, const struct saved_state *saved)
+{
+    struct supervisor *supervisor = context;
+    struct error error;
+    /* Only a node that has been admitted has anything to save. */
+    supervisor->identity.departed = false;
+    if (state_save(supervisor->config.state_dir, &supervisor->identity, saved, &error) != 0) {
+        log_say(LOG_ERR, "%s", error.text);
+        _exit(1);
+    }
+}
+
+static struct holding freeze(void *context)
+{
+    struct supervisor *supervisor = context;
+    struct holding holding = ledger_freeze(shared_memory_lock(&supervisor->shared));
+    shared_memory_unlock(&supervisor->shared);
+    return holding;
+}
+
+static bool reaches(void *context, const struct node_record *member)
+{
+    struct supervisor *supervisor = context;
+    return port_check_passed(&supervisor->port_checks, member);
+}
+
+static void notice(void *context, enum notice notice, uint64_t peer, int detail)
+{
+    struct supervisor *supervisor = context;
+    if (notice == NOTICE_REFUSED)
+        join_refused(&supervisor->join, peer, (enum refusal)detail);
+    else
+        join_foreign(&supervisor->join, peer);
+}
+
+static int64_t date(void *context)
+{
+    (void)context;
+    return time(NULL);
+}
+
+static void install(void *context, const struct handover *handover,
+                    const struct link_name links[SIDE_COUNT])
+{
+    struct supervisor *supervisor = context;
+    struct engine_shared *shared = supervisor->shared.engine.shared;
+    handover_apply(shared_memory_lock(&supervisor->shared), handover);
+    memcpy(shared->links, links, sizeof shared->links);
+    shared->links_revision++;
+    shared_memory_unlock(&supervisor->shared);
+    shared_memory_wake_engine(&supervisor->shared);
+}
+
+static void installed(void *context, const struct handover *handover)
+{
+    struct supervisor *supervisor = context;
+    if (handover->position >= 0)
+        port_check_forget(&supervisor->port_checks);
+    changes_note(supervisor->changes, handover);
+    own_client_drain(&supervisor->own_client);
+}
+
+static void sweep(void *context)
+{
+    struct supervisor *supervisor = context;
+    handover_sweep(shared_memory_lock(&supervisor->shared));
+    shared_memory_unlock(&supervisor->shared);
+}
+
+static struct engine_signs signs(void *context)
+{
+    const struct supervisor *supervisor = context;
+    return engine_signs(&supervisor->engine);
+}
+
+static void kill_engine(void *context, const char *reason)
+{
+    struct supervisor *supervisor = context;
+    if (reason)
+        log_say(LOG_WARNING, "replacing the engine: %s", reason);
+    engine_kill(&supervisor->engine);
+}
+
+static uint64_t replace_engine(void *context, bool expected)
+{
+    struct supervisor *supervisor = context;
+    if (!expected)
+        log_say(LOG_WARNING, "replacing the engine: it died (%s)", supervisor->engine.epitaph);
+    uint64_t id = random_id();
+    struct error error;
+    if (engine_start(&supervisor->engine, id, &error) == 0)
+        return id;
+    supervisor_on_failure(supervisor, error.text);
+    return 0;
+}
+
+static bool is_held(void *context)
+{
+    const struct supervisor *supervisor = context;
+    return local_is_held(&supervisor->local);
+}
+
+static void drain(void *context)
+{
+    struct supervisor *supervisor = context;
+    handover_drain(shared_memory_lock(&supervisor->shared));
+    shared_memory_unlock(&supervisor->shared);
+    shared_memory_wake_engine(&supervisor->shared);
+}
+
+static bool is_view_unsent(void *context)
+{
+    const struct supervisor *supervisor = context;
+    return peers_await_view(&supervisor->peers);
+}
+
+void hosts_open_core(struct supervisor *supervisor, const struct node_record *self,
+                     struct saved_state *saved)
+{
+    struct core_hosts hosts = {
+        .membership = { supervisor, send_message, save, freeze, reaches, notice, date },
+        .traffic = { supervisor, install, installed, sweep },
+        .engine = { supervisor, signs, kill_engine, replace_engine },
+        .links = link_setup_host(&supervisor->link_setup),
+        .departure = { supervisor, is_held, drain, is_view_unsent },
+    };
+    struct membership_timing timing = { supervisor->config.heartbeat_ms,
+                                        supervisor->config.failure_timeout_ms };
+    core_init(&supervisor->core, &hosts, timing, self, *saved, clock_now_ms());
+    *saved = (struct saved_state){ 0 };
+}
+
+static void send_bell(void *context, unsigned slot, int bell)
+{
+    struct supervisor *supervisor = context;
+    engine_command(&supervisor->engine,
+                   &(struct engine_command){ .type = COMMAND_BELL, .slot = slot }, bell);
+}
+
+static void on_engine_stuck(void *context)
+{
+    struct supervisor *supervisor = context;
+    engine_watch_kill(&supervisor->core.engine, "it is stuck");
+}
+
+static void choose_network(void *context, struct mpi_network *network)
+{
+    *network = supervisor_network(context);
+}
+
+static void on_engine_report(void *context, const struct engine_report *report)
+{
+    struct supervisor *supervisor = context;
+    if (report->type == REPORT_LINKED || report->type == REPORT_LINK_FAILED)
+        link_setup_end(&supervisor->link_setup);
+    core_hear_engine(&supervisor->core, clock_now_ms(), report);
+    if (report->type != REPORT_READY)
+        return;
+    for (unsigned i = 0; i < STORE_SLOTS_MAX; i++) {
+        if (supervisor->shared.slots[i].bell >= 0)
+            send_bell(supervisor, i, supervisor->shared.slots[i].bell);
+    }
+    join_tick(&supervisor->join, clock_now_ms());
+}
+
+static void on_engine_death(void *context, enum engine_death death)
+{
+    struct supervisor *supervisor = context;
+    link_setup_end(&supervisor->link_setup);
+    if (!core_engine_died(&supervisor->core, clock_now_ms(), death) && !supervisor->exiting)
+        supervisor_fail(
+            supervisor,
+            "the engine cannot start (%s). ringd needs an MPICH that can accept and connect, "
+            "such as 5.0.2 with ch4:ofi, which scripts/install finds or builds; with one, see "
+            "whether interface %s is up and the MPI ports are free",
+            supervisor->engine.epitaph, supervisor->address.interface);
+}
+
+int hosts_open_engine(struct supervisor *supervisor, struct error *error)
+{
+    struct shared_memory_hooks hooks = { supervisor, on_engine_stuck, send_bell };
+    if (shared_memory_open(&supervisor->shared, supervisor->config.retain_mib,
+                           supervisor->config.failure_timeout_ms, &hooks, error) != 0)
+        return -1;
+    supervisor->engine = (struct engine_process){
+        .loop = supervisor->loop,
+        .watch = &supervisor->core.engine,
+        .inheritance = supervisor->shared.engine,
+        .hooks = { supervisor, choose_network, on_engine_report, on_engine_death },
+    };
+    return engine_start(&supervisor->engine, supervisor_self(supervisor)->engine, error);
+}

@@ -1,0 +1,75 @@
+/* The supervisor: one thread, one event loop, and no call into MPI. Only this folder knows all the
+ * parts, and it is here that their hooks are joined up. */
+#ifndef DAEMON_SUPERVISOR_SUPERVISOR_H
+#define DAEMON_SUPERVISOR_SUPERVISOR_H
+
+#include "daemon/clients/replica.h"
+#include "daemon/cluster/agents.h"
+#include "daemon/cluster/invite.h"
+#include "daemon/cluster/join.h"
+#include "daemon/cluster/link_setup.h"
+#include "daemon/cluster/port_check.h"
+#include "daemon/cluster/state.h"
+#include "daemon/cluster/tunnel.h"
+#include "daemon/log.h"
+#include "daemon/supervisor/config.h"
+
+struct supervisor {
+    struct config_flags flags;
+    struct config config;
+    sd_event *loop;
+    bool exiting;
+    int exit_status;
+    bool founding;   /* it starts a ring, since it has none and was told of none */
+    json_t *changes; /* the latest views, for people */
+
+    struct core core;
+    struct identity identity; /* as the state file has it */
+
+    struct endpoint endpoint;
+    sd_event_source *control_port;
+    struct advertised address;
+
+    struct peers peers;
+    struct invites invites;
+    struct join join;
+    struct engine_process engine;
+    struct link_setup link_setup;
+    struct port_checks port_checks;
+    struct tunnels tunnels;
+    struct agents agents;
+
+    struct shared_memory shared;
+    struct local local;
+    struct own_client own_client;
+    struct replica replica;
+};
+
+/* End the event loop after the present event; with a line in the log and status 1, for a failure.
+ */
+void supervisor_exit(struct supervisor *supervisor, int status);
+void supervisor_fail(struct supervisor *supervisor, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* The same as a hook, whose context is the supervisor. */
+void supervisor_on_failure(void *context, const char *why);
+
+/* The latest view that the node knows, or NULL if it was never admitted. */
+static inline const struct view *supervisor_view(const struct supervisor *supervisor)
+{
+    return supervisor->core.membership.saved.view;
+}
+
+static inline const struct node_record *supervisor_self(const struct supervisor *supervisor)
+{
+    return &supervisor->core.membership.self;
+}
+
+/* Where the node's MPI processes listen, its engine and its jobs alike. */
+struct mpi_network supervisor_network(const struct supervisor *supervisor);
+
+/* Take back the count of this start, which was refused as a copy's. Otherwise a few more would
+ * overtake the original's count, and put the original out of the ring. */
+void supervisor_retract_start(struct supervisor *supervisor);
+
+#endif
