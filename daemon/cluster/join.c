@@ -230,6 +230,10 @@ void join_refused(struct join *join, uint64_t peer, enum refusal refusal)
     } else if (refusal == REFUSAL_RING_FULL && !view_of(join)) {
         give_up(join, "the ring is full: it holds %d members, and %d nodes in all; evict one first",
                 MEMBERS_MAX, NODES_MAX);
+    } else if (refusal == REFUSAL_PROTOCOL) {
+        error_set(&join->waiting, "this ringd has no protocol level in common with all members; "
+                                  "upgrade the older machines");
+        log_sparingly(LOG_WARNING, "cannot enter the ring yet: %s", join->waiting.text);
     } else if (join->count > 0 && peer == join->contact) {
         move_on(join, "it is not in a working ring", false);
     }

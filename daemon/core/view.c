@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/util.h"
 
 struct view *view_copy(const struct view *from, unsigned extra)
 {
@@ -89,6 +90,18 @@ const struct node_record *view_neighbour(const struct view *view, int32_t rank, 
     if (side == SIDE_RIGHT && !is_member)
         return &view->nodes[below < count ? below : 0];
     return &view->nodes[ring_neighbour(count, below, side)];
+}
+
+struct levels view_common_levels(const struct view *view)
+{
+    struct levels common = { 0, UINT16_MAX };
+    for (unsigned i = 0; i < view->count; i++) {
+        if (view->nodes[i].standing == STANDING_MEMBER) {
+            common.oldest = MAX(common.oldest, view->nodes[i].speaks.oldest);
+            common.newest = MIN(common.newest, view->nodes[i].speaks.newest);
+        }
+    }
+    return common;
 }
 
 bool view_quorum(const struct view *view, unsigned votes, bool lowest_voted)

@@ -15,6 +15,20 @@ enum {
     ANCESTORS_MAX = 16,
 };
 
+/* The levels of all that passes between machines. docs/protocol.md says what each brought, and the
+ * rules for adding one. */
+enum {
+    PROTOCOL_OLDEST = 2,
+    PROTOCOL_NEWEST = 3,
+    PROTOCOL_UNRECORDED = 2, /* of a node or a view that does not say */
+};
+
+/* The levels that a daemon can speak, both ends included. */
+struct levels {
+    uint16_t oldest;
+    uint16_t newest;
+};
+
 enum standing {
     STANDING_MEMBER,
     STANDING_STOPPED,  /* stepped out in order */
@@ -33,6 +47,7 @@ struct node_record {
     uint64_t engine;      /* of its present engine process */
     uint64_t since;       /* the view in which it last entered, with no messages from before */
     int64_t last_seen;    /* of an absent node, in seconds since 1970 */
+    struct levels speaks;
     char name[NODE_NAME_SIZE];
     char address[NODE_ADDRESS_SIZE];
     char version[NODE_VERSION_SIZE];
@@ -52,6 +67,7 @@ struct view {
     uint64_t cut_bytes; /* how much of the previous view's traffic is delivered */
     uint64_t next_seq;  /* of this view's first type-A message */
     int32_t next_rank;
+    uint16_t protocol; /* the newest level that every member speaks */
     unsigned ancestor_count;
     struct ancestor ancestors[ANCESTORS_MAX]; /* the latest first */
     unsigned member_count;
@@ -79,6 +95,9 @@ int view_position(const struct view *view, uint64_t id);
 
 /* The member next to `rank`, whether or not that is a member's. */
 const struct node_record *view_neighbour(const struct view *view, int32_t rank, enum side side);
+
+/* The levels that every member speaks; `oldest` is above `newest` if there is none. */
+struct levels view_common_levels(const struct view *view);
 
 /* A majority, or an exact half that has the lowest rank. Any two such sets share a member. */
 bool view_quorum(const struct view *view, unsigned votes, bool lowest_voted);

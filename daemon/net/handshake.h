@@ -9,13 +9,8 @@
 
 #include <sodium.h>
 
+#include "daemon/core/view.h"
 #include "daemon/net/key.h"
-
-/* The protocols of control connections and of MPI links, which change together. */
-enum {
-    PROTOCOL_OLDEST = 2,
-    PROTOCOL_NEWEST = 2,
-};
 
 enum hello_verdict {
     HELLO_GO_ON,

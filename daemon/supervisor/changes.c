@@ -55,6 +55,8 @@ static void describe_change(const struct handover *handover, struct error *words
     }
     if (words->text[0] == '\0')
         error_append(words, "the same members went on");
+    if (old && old->protocol != view->protocol)
+        error_append(words, "; the protocol level is now %u", view->protocol);
 }
 
 void changes_note(json_t *changes, const struct handover *handover)

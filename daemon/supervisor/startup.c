@@ -144,6 +144,7 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
         .incarnation = supervisor->identity.incarnation,
         .session = random_id(),
         .engine = random_id(),
+        .speaks = { PROTOCOL_OLDEST, PROTOCOL_NEWEST },
         .version = RINGD_VERSION,
     };
     text_copy(self.name, sizeof self.name, supervisor->identity.name);

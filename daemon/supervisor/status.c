@@ -100,8 +100,9 @@ static void add_nodes(const struct supervisor *supervisor, json_t *status)
     json_t *missing = json_array();
     for (unsigned i = 0; view && i < view->count; i++) {
         const struct node_record *record = &view->nodes[i];
-        json_t *item = json_pack("{s:i, s:s, s:s, s:s}", "rank", record->rank, "name", record->name,
-                                 "address", record->address, "version", record->version);
+        json_t *item = json_pack("{s:i, s:s, s:s, s:s, s:i}", "rank", record->rank, "name",
+                                 record->name, "address", record->address, "version",
+                                 record->version, "protocol", record->speaks.newest);
         if (i >= view->member_count) {
             json_object_set_new(item, "last_seen", changes_time_json(record->last_seen));
             json_object_set_new(item, "reason", json_string(standing_name(record->standing)));
@@ -166,6 +167,7 @@ json_t *status_json(struct supervisor *supervisor)
         "mpi_address", engine_is_ready(&supervisor->engine) ? supervisor->engine.address : "",
         "ring", view ? view->ring : 0, "engine_replacements", supervisor->core.engine.replacements,
         "clients", (int)supervisor->local.count));
+    json_object_set_new(status, "protocol", view ? json_integer(view->protocol) : json_null());
     add_nodes(supervisor, status);
     json_object_set_new(status, "links", links_json(supervisor));
     json_object_set_new(status, "traffic", shared_memory_traffic_json(&supervisor->shared));

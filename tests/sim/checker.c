@@ -35,6 +35,20 @@ static void check_ranks(struct sim *sim, const struct view *before, const struct
     }
 }
 
+static void check_protocol(struct sim *sim, const struct view *view)
+{
+    bool newest = false;
+    for (unsigned i = 0; i < view->member_count; i++) {
+        struct levels speaks = view->nodes[i].speaks;
+        newest |= speaks.newest == view->protocol;
+        if (speaks.oldest > view->protocol || speaks.newest < view->protocol)
+            sim_fail(sim, "rank %d does not speak the level of view %ju", view->nodes[i].rank,
+                     (uintmax_t)view->number);
+    }
+    if (!newest && view->ring == 1)
+        sim_fail(sim, "view %ju has an older level than it could", (uintmax_t)view->number);
+}
+
 void check_view(struct machine *machine, const struct view *view)
 {
     struct sim *sim = machine->sim;
@@ -52,6 +66,7 @@ void check_view(struct machine *machine, const struct view *view)
         sim_fail(sim, "two rings: view %ju was decided twice", (uintmax_t)view->number);
     if (known)
         return;
+    check_protocol(sim, view);
     const struct sim_view *before = find_view(sim, view->ring, view->number - 1);
     if (before)
         check_ranks(sim, before->view, view);

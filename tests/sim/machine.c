@@ -189,6 +189,7 @@ void machine_start(struct machine *machine, unsigned contact)
 
     struct node_record self = { .id = machine->id,
                                 .incarnation = machine->incarnation,
+                                .speaks = machine->speaks,
                                 .session = 1 + sim_random(sim, UINT32_MAX) };
     snprintf(self.name, sizeof self.name, "n%ju", (uintmax_t)self.id);
     struct saved_state saved = { 0 };

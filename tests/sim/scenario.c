@@ -73,6 +73,9 @@ static void change_in_order(struct sim *sim)
 {
     struct machine *machine = any_machine(sim);
     if (!machine->process) {
+        /* Upgraded, or taken back, to a release that can still talk to all the others. */
+        machine->speaks = (struct levels){ (uint16_t)(PROTOCOL_NEWEST - sim_random(sim, 2)),
+                                           (uint16_t)(PROTOCOL_NEWEST + sim_random(sim, 3)) };
         machine_start(machine, any_machine(sim)->index);
     } else if (machine_working(machine) && count_staying(sim) > 1 &&
                machine->paused_until_us <= sim->now_us) {

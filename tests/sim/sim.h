@@ -98,6 +98,7 @@ struct machine {
     uint64_t id; /* 0 until it first starts */
     int32_t rank;
     uint64_t incarnation;
+    struct levels speaks; /* from its next start */
     struct saved_state disk;
     unsigned contact;
     bool departed;

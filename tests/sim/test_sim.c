@@ -448,6 +448,54 @@ START_TEST(a_link_keeps_its_order_through_a_pause_within_a_pause)
 }
 END_TEST
 
+static void restart_speaking(unsigned index, uint16_t oldest, uint16_t newest, bool in_order)
+{
+    if (in_order)
+        machine_depart(m(index), WISH_STOP);
+    run_ms(100);
+    machine_kill(m(index), true);
+    m(index)->speaks = (struct levels){ oldest, newest };
+    machine_start(m(index), 0);
+    run_ms(LONG_ENOUGH_MS);
+}
+
+START_TEST(the_level_rises_with_the_last_upgrade_and_falls_with_a_way_back)
+{
+    make_ring(3, 3);
+    for (unsigned i = 0; i < 3; i++) {
+        restart_speaking(i, PROTOCOL_NEWEST, PROTOCOL_NEWEST + 1, _i);
+        ck_assert_uint_eq(view_at(0)->member_count, 3);
+        ck_assert_uint_eq(view_at(0)->protocol, PROTOCOL_NEWEST + (i == 2));
+    }
+    restart_speaking(1, PROTOCOL_OLDEST, PROTOCOL_NEWEST, _i);
+    ck_assert(view_at(0)->member_count == 3 && view_at(0)->protocol == PROTOCOL_NEWEST);
+}
+END_TEST
+
+START_TEST(a_release_too_new_for_some_member_waits_outside_with_its_rank)
+{
+    make_ring(3, 3);
+    restart_speaking(0, PROTOCOL_NEWEST, PROTOCOL_NEWEST + 1, _i);
+    restart_speaking(1, PROTOCOL_NEWEST + 1, PROTOCOL_NEWEST + 2, _i);
+    ck_assert(phase_of(1) == PHASE_RETURNING && machine_working(m(0)) && machine_working(m(2)));
+    restart_speaking(2, PROTOCOL_NEWEST + 1, PROTOCOL_NEWEST + 2, _i);
+    settle();
+    ck_assert(view_at(0)->member_count == 3 && view_at(0)->protocol == PROTOCOL_NEWEST + 1);
+}
+END_TEST
+
+START_TEST(a_view_that_lost_its_levels_on_the_way_is_followed_by_one_that_has_them)
+{
+    make_ring(3, 3);
+    struct view *view = membership_of(m(0))->saved.view;
+    view->protocol = PROTOCOL_UNRECORDED;
+    for (unsigned i = 0; i < view->count; i++)
+        view->nodes[i].speaks = (struct levels){ PROTOCOL_UNRECORDED, PROTOCOL_UNRECORDED };
+    run_ms(LONG_ENOUGH_MS);
+    ck_assert(machine_working(m(2)) && view_at(2)->protocol == PROTOCOL_NEWEST);
+}
+END_TEST
+
 START_TEST(force_makes_a_new_ring_that_never_merges_with_the_old)
 {
     make_ring(5, 5);
@@ -508,6 +556,10 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_leaver_that_is_cut_off_stops_and_keeps_its_rank);
     tcase_add_test(cases, a_paused_node_does_not_accuse_the_others);
     tcase_add_test(cases, a_link_keeps_its_order_through_a_pause_within_a_pause);
+    tcase_add_loop_test(cases, the_level_rises_with_the_last_upgrade_and_falls_with_a_way_back, 0,
+                        2);
+    tcase_add_loop_test(cases, a_release_too_new_for_some_member_waits_outside_with_its_rank, 0, 2);
+    tcase_add_test(cases, a_view_that_lost_its_levels_on_the_way_is_followed_by_one_that_has_them);
     tcase_add_test(cases, force_makes_a_new_ring_that_never_merges_with_the_old);
     tcase_add_loop_test(cases, random_runs_keep_the_promises, 0, SEEDS / SEEDS_A_CASE);
     suite_add_tcase(suite, cases);

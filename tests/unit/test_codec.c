@@ -28,6 +28,10 @@ static json_t *parse(const char *text)
 static const char *const wire_forms[] = {
     "{'type':'heartbeat','ring':7,'number':3}",
     "{'type':'join','node':" NODE(1, -1, "a") "}",
+    "{'type':'view','ring':7,'number':3,'view':{'ring':7,'number':3,'cut_bytes':0,'next_seq':1,"
+    "'next_rank':1,'protocol':4,'ancestors':[],'nodes':[{'id':1,'rank':0,'name':'a','address':'h:1'"
+    ","
+    "'version':'1','standing':'member','oldest_protocol':3,'protocol':4}]}}",
     "{'type':'refuse','refusal':1}",
     "{'type':'prepare','ring':7,'number':3,'ballot':257,'missing':[0,4]}",
     "{'type':'promise','ring':7,'number':3,'ballot':257,'accepted_ballot':256,'live':1,"

@@ -19,6 +19,17 @@ static void put_number(json_t *object, const char *field, uint64_t value)
         json_object_set_new(object, field, json_integer((json_int_t)value));
 }
 
+static void put_level(json_t *object, const char *field, uint16_t level)
+{
+    put_number(object, field, level == PROTOCOL_UNRECORDED ? 0 : level);
+}
+
+static uint16_t level_at(const json_t *object, const char *field)
+{
+    uint64_t level = unsigned_at(object, field);
+    return level == 0 ? PROTOCOL_UNRECORDED : (uint16_t)MIN(level, (uint64_t)UINT16_MAX);
+}
+
 static json_t *from_node(const struct node_record *node)
 {
     json_t *json = must(json_pack("{s:i, s:s, s:s, s:s, s:s}", "rank", node->rank, "name",
@@ -30,6 +41,8 @@ static json_t *from_node(const struct node_record *node)
     put_number(json, "engine", node->engine);
     put_number(json, "since", node->since);
     put_number(json, "last_seen", (uint64_t)node->last_seen);
+    put_level(json, "oldest_protocol", node->speaks.oldest);
+    put_level(json, "protocol", node->speaks.newest);
     return json;
 }
 
@@ -53,11 +66,13 @@ static bool to_node(const json_t *json, struct node_record *node)
         .engine = unsigned_at(json, "engine"),
         .since = unsigned_at(json, "since"),
         .last_seen = (int64_t)unsigned_at(json, "last_seen"),
+        .speaks = { level_at(json, "oldest_protocol"), level_at(json, "protocol") },
     };
     while (node->standing < STANDING_COUNT &&
            strcmp(standing_name(node->standing), text_at(json, "standing")) != 0)
         node->standing++;
-    return node->id != 0 && rank >= -1 && rank < INT32_MAX && node->standing < STANDING_COUNT &&
+    return node->id != 0 && node->speaks.oldest <= node->speaks.newest && rank >= -1 &&
+           rank < INT32_MAX && node->standing < STANDING_COUNT &&
            text_copy(node->name, sizeof node->name, text_at(json, "name")) &&
            node_name_valid(node->name) &&
            copy_printable(node->address, sizeof node->address, text_at(json, "address")) &&
@@ -73,9 +88,12 @@ json_t *codec_from_view(const struct view *view)
     for (unsigned i = 0; i < view->ancestor_count; i++)
         json_array_append_new(ancestors, json_pack("{s:I, s:I}", "ring", view->ancestors[i].ring,
                                                    "number", view->ancestors[i].number));
-    return must(json_pack("{s:I, s:I, s:I, s:I, s:i, s:o, s:o}", "ring", view->ring, "number",
-                          view->number, "cut_bytes", view->cut_bytes, "next_seq", view->next_seq,
-                          "next_rank", view->next_rank, "ancestors", ancestors, "nodes", nodes));
+    json_t *json =
+        must(json_pack("{s:I, s:I, s:I, s:I, s:i, s:o, s:o}", "ring", view->ring, "number",
+                       view->number, "cut_bytes", view->cut_bytes, "next_seq", view->next_seq,
+                       "next_rank", view->next_rank, "ancestors", ancestors, "nodes", nodes));
+    put_level(json, "protocol", view->protocol);
+    return json;
 }
 
 static bool view_consistent(const struct view *view)
@@ -106,6 +124,7 @@ struct view *codec_to_view(json_t *json)
     view->cut_bytes = unsigned_at(json, "cut_bytes");
     view->next_seq = unsigned_at(json, "next_seq");
     view->next_rank = (int32_t)unsigned_at(json, "next_rank");
+    view->protocol = level_at(json, "protocol");
     for (; view->ancestor_count < json_array_size(ancestors); view->ancestor_count++) {
         json_t *ancestor = json_array_get(ancestors, view->ancestor_count);
         view->ancestors[view->ancestor_count] =

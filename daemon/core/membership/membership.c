@@ -280,10 +280,13 @@ static bool wants_change(const struct membership *membership)
         membership->watches[SIDE_RIGHT].suspected ||
         view->nodes[membership->position].engine != membership->self.engine)
         return true;
-    /* Planned changes wait until the last one is complete, so they never interrupt a link's making.
-     */
-    return membership->formed && (membership->joiner_count > 0 || membership->eviction_count > 0 ||
-                                  membership_wish(membership) != WISH_STAY);
+    /* A node that records no levels drops them from the views that it proposes or passes on. */
+    bool understated =
+        view->nodes[membership->position].speaks.newest != membership->self.speaks.newest;
+    /* Planned changes wait for the last one's links, so they never interrupt a link's making. */
+    return membership->formed &&
+           (understated || membership->joiner_count > 0 || membership->eviction_count > 0 ||
+            membership_wish(membership) != WISH_STAY);
 }
 
 static uint64_t stall_deadline_ms(const struct membership *membership)
@@ -506,6 +509,7 @@ void membership_found(struct membership *membership, uint64_t now_ms, uint64_t r
     view->ring = ring;
     view->number = view->next_seq = 1;
     view->next_rank = 1;
+    view->protocol = membership->self.speaks.newest;
     view->count = view->member_count = 1;
     view->nodes[0] = membership->self;
     view->nodes[0].rank = 0;

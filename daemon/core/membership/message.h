@@ -25,6 +25,7 @@ enum refusal {
     REFUSAL_RING_FULL,
     REFUSAL_NEEDS_IPV4, /* MPI cannot link an IPv4 address to an IPv6 one */
     REFUSAL_NEEDS_IPV6,
+    REFUSAL_PROTOCOL, /* it shares no level with some member */
     REFUSAL_COUNT,
 };
 

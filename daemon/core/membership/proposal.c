@@ -47,6 +47,17 @@ static void judge_members(const struct membership *membership, struct view *next
     }
 }
 
+/* A member that has restarted with a release too new for another waits outside, until that one has
+ * been upgraded too. */
+static void hold_back_upgraded(struct view *next)
+{
+    uint16_t level = view_common_levels(next).newest;
+    for (unsigned i = 0; i < next->member_count; i++) {
+        if (next->nodes[i].standing == STANDING_MEMBER && next->nodes[i].speaks.oldest > level)
+            next->nodes[i].standing = STANDING_STOPPED;
+    }
+}
+
 static bool evicted(const struct membership *membership, uint64_t id)
 {
     for (unsigned i = 0; i < membership->eviction_count; i++) {
@@ -111,6 +122,11 @@ bool proposal_admits(const struct view *view, const struct node_record *node, en
         *refusal = REFUSAL_NAME_TAKEN;
         return false;
     }
+    struct levels common = view_common_levels(view);
+    if (node->speaks.oldest > common.newest || node->speaks.newest < common.oldest) {
+        *refusal = REFUSAL_PROTOCOL;
+        return false;
+    }
     *refusal = REFUSAL_RING_FULL;
     return view->member_count < MEMBERS_MAX &&
            (view_find(view, node->id) || (view->count < NODES_MAX && view->next_rank < INT32_MAX));
@@ -143,10 +159,12 @@ struct view *proposal_build(const struct membership *membership)
     struct view *next = view_copy(membership->saved.view, membership->joiner_count);
     next->number++;
     judge_members(membership, next);
+    hold_back_upgraded(next);
     unsigned staying = keep_one(membership, next);
     choose_cut(membership, next);
     drop_departed(membership, next);
     view_sort(next);
     admit_joiners(membership, next, staying);
+    next->protocol = view_common_levels(next).newest;
     return next;
 }
