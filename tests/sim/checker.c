@@ -2,10 +2,6 @@
 #include "lib/base/alloc.h"
 #include "sim.h"
 
-enum {
-    SETTLE_MS = 300 * 1000, /* a node whose links kept breaking waits up to a minute to return */
-};
-
 void message_fill(uint32_t id, unsigned char *bytes, size_t size)
 {
     memcpy(bytes, &id, sizeof id);
@@ -187,46 +183,4 @@ void check_outcome(struct machine *machine, uint32_t id, enum outcome outcome)
         sim_fail(sim, "message %u is confirmed, and was not delivered", id);
     if (outcome == OUTCOME_REFUSED && message->deliveries > 0)
         sim_fail(sim, "message %u was delivered, and is refused", id);
-}
-
-/* The first machine that is not yet at rest in the newest view, or NULL. */
-static const struct machine *find_unsettled(struct sim *sim)
-{
-    const struct sim_view *newest = &sim->views[sim->view_count - 1];
-    const struct machine *last = sim_machine_of(sim, newest->view->nodes[0].id);
-    if (newest->view->count == 1 && (last->departed || last->id != newest->view->nodes[0].id))
-        return NULL; /* the last node has left, and that is the end of the ring */
-    unsigned running = 0;
-    for (unsigned i = 0; i < sim->machine_count; i++) {
-        struct machine *machine = &sim->machines[i];
-        const struct process *process = machine->process;
-        if (!process)
-            continue;
-        running++;
-        clients_catch_up(machine, UINT32_MAX);
-        bool at_rest = machine_working(machine) && process->core.departure.step == DEPARTURE_NONE &&
-                       process->engine != 0 &&
-                       process->core.membership.saved.view == newest->view &&
-                       process->prompt.index == newest->count &&
-                       process->slow.messages == process->prompt.messages;
-        for (unsigned sender = 0; sender < SIM_SENDERS; sender++)
-            at_rest &= process->senders[sender].oldest == 0;
-        if (!at_rest) {
-            return machine;
-        }
-    }
-    return running == newest->view->member_count ? NULL : &sim->machines[0];
-}
-
-void check_settles(struct sim *sim)
-{
-    const struct machine *unsettled = find_unsettled(sim);
-    for (uint64_t waited_ms = 0, step_ms = 5;
-         unsettled && waited_ms < SETTLE_MS && sim->failure[0] == '\0';
-         waited_ms += step_ms, step_ms = MIN(2 * step_ms, 500U)) {
-        sim_run_ms(sim, step_ms);
-        unsettled = find_unsettled(sim);
-    }
-    if (unsettled)
-        sim_fail(sim, "the ring does not settle, at m%u first", unsettled->index);
 }

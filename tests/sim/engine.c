@@ -13,20 +13,6 @@ static const struct traffic_tuning tuning = {
     .relay = { .entry_bytes = 144, .target_window_bytes = 512, .ring_window_bytes = 64 * KIB },
 };
 
-static void schedule(struct machine *machine, uint64_t delay_us, struct sim_event event)
-{
-    event.machine = machine->index;
-    event.incarnation = machine->incarnation;
-    sim_schedule(machine->sim, delay_us, event);
-}
-
-void engine_wake(struct machine *machine)
-{
-    if (!machine->process->step_due)
-        schedule(machine, sim_delay_us(machine->sim) / 4, (struct sim_event){ .kind = EVENT_STEP });
-    machine->process->step_due = true;
-}
-
 void engine_discard(struct process *process)
 {
     while (process->arrived) {
@@ -47,8 +33,8 @@ uint64_t engine_boot(struct machine *machine)
     uint64_t id = 1 + sim_random(sim, UINT32_MAX);
     engine_discard(machine->process);
     machine->process->engine_dead = false;
-    schedule(machine, sim_random(sim, START_US),
-             (struct sim_event){ .kind = EVENT_ENGINE_READY, .number = id });
+    machine_schedule(machine, sim_random(sim, START_US),
+                     (struct sim_event){ .kind = EVENT_ENGINE_READY, .number = id });
     return id;
 }
 
@@ -58,7 +44,7 @@ void engine_end(struct machine *machine, enum engine_death death)
         return;
     engine_discard(machine->process);
     machine->process->engine_dead = true;
-    schedule(machine, 0, (struct sim_event){ .kind = EVENT_ENGINE_DIED, .number = death });
+    machine_schedule(machine, 0, (struct sim_event){ .kind = EVENT_ENGINE_DIED, .number = death });
 }
 
 void engine_kill(struct machine *machine)
@@ -73,11 +59,6 @@ void engine_hang(struct machine *machine)
         return;
     sim_say(machine, "has its engine hang");
     engine_discard(machine->process);
-}
-
-void engine_tell(struct machine *machine, struct engine_report report)
-{
-    core_hear_engine(&machine->process->core, machine->sim->now_us / 1000, &report);
 }
 
 static struct engine_signs read_signs(void *context)

@@ -21,20 +21,6 @@ static uint64_t now_ms(const struct machine *machine)
     return machine->sim->now_us / 1000;
 }
 
-/* A process can die between any two of its effects on the world. */
-static bool survives(struct process *process)
-{
-    process->dead |= process->doom != 0 && --process->doom == 0;
-    return !process->dead;
-}
-
-bool machine_sends(struct machine *machine, unsigned to)
-{
-    struct sim *sim = machine->sim;
-    return survives(machine->process) && !sim_is_cut(sim, machine->index, to, CUT_CONTROL) &&
-           sim_random(sim, 100) >= sim->loss_percent;
-}
-
 static void send(void *context, uint64_t id, const char *address, const struct message *message)
 {
     (void)address;
@@ -67,7 +53,7 @@ static void copy_saved(struct saved_state *to, const struct saved_state *from)
 static void save(void *context, const struct saved_state *saved)
 {
     struct machine *machine = context;
-    if (survives(machine->process))
+    if (process_survives(machine->process))
         copy_saved(&machine->disk, saved);
 }
 
@@ -150,14 +136,6 @@ static bool is_view_unsent(void *context)
     return false;
 }
 
-static void schedule_own(struct machine *machine, uint64_t delay_us, enum sim_event_kind kind)
-{
-    sim_schedule(machine->sim, delay_us,
-                 (struct sim_event){ .kind = kind,
-                                     .machine = machine->index,
-                                     .incarnation = machine->incarnation });
-}
-
 void machine_start(struct machine *machine, unsigned contact)
 {
     struct sim *sim = machine->sim;
@@ -206,7 +184,7 @@ void machine_start(struct machine *machine, unsigned contact)
               (struct membership_timing){ SIM_HEARTBEAT_MS, SIM_FAILURE_MS }, &self, saved,
               now_ms(machine));
     core_start(&process->core, now_ms(machine), founds ? 1 : 0);
-    schedule_own(machine, 0, EVENT_GREET);
+    machine_schedule(machine, 0, (struct sim_event){ .kind = EVENT_GREET });
     machine_after_event(machine);
 }
 
@@ -261,11 +239,6 @@ void machine_depart(struct machine *machine, enum wish wish)
     machine_after_event(machine);
 }
 
-bool machine_working(const struct machine *machine)
-{
-    return machine->process && membership_working(membership_of(machine));
-}
-
 void machine_after_event(struct machine *machine)
 {
     struct process *process = machine->process;
@@ -288,7 +261,7 @@ void machine_after_event(struct machine *machine)
     uint64_t due_us = MAX(core_deadline_ms(&process->core) * 1000, sim->now_us + 1);
     if (process->tick_us <= sim->now_us || due_us < process->tick_us) {
         process->tick_us = due_us;
-        schedule_own(machine, due_us - sim->now_us, EVENT_TICK);
+        machine_schedule(machine, due_us - sim->now_us, (struct sim_event){ .kind = EVENT_TICK });
     }
 }
 
@@ -305,7 +278,8 @@ static void greet(struct machine *machine)
         membership_greet(membership, now_ms(machine), contact->id);
     if (!machine_working(contact))
         machine->contact = (unsigned)sim_random(sim, sim->machine_count);
-    schedule_own(machine, (membership->ready ? SIM_HEARTBEAT_MS : 10) * 1000, EVENT_GREET);
+    machine_schedule(machine, (membership->ready ? SIM_HEARTBEAT_MS : 10) * 1000,
+                     (struct sim_event){ .kind = EVENT_GREET });
 }
 
 void machine_handle(struct machine *machine, const struct sim_event *event)

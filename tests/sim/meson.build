@@ -1,6 +1,7 @@
 simulator = declare_dependency(
   link_with: static_library('simulator',
-    'checker.c', 'clients.c', 'engine.c', 'links.c', 'machine.c', 'scenario.c', 'world.c',
+    'checker.c', 'clients.c', 'engine.c', 'links.c', 'machine.c', 'process.c', 'run.c',
+    'scenario.c', 'world.c',
     dependencies: core),
   dependencies: core)
 

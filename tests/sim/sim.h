@@ -192,11 +192,11 @@ struct sim {
 
 /* world.c: time, chance and the networks. */
 struct sim *sim_create(uint64_t seed, unsigned machine_count, FILE *trace);
-void sim_destroy(struct sim *sim);
 uint64_t sim_random(struct sim *sim, uint64_t below);
 uint64_t sim_delay_us(struct sim *sim);
 void sim_schedule(struct sim *sim, uint64_t delay_us, struct sim_event event);
-void sim_run_us(struct sim *sim, uint64_t duration_us);
+void sim_push(struct sim *sim, struct sim_event event); /* at its own time, and in its own order */
+struct sim_event sim_pop(struct sim *sim);
 void sim_cut(struct sim *sim, unsigned from, unsigned to, enum cut cut);
 bool sim_is_cut(const struct sim *sim, unsigned from, unsigned to, enum cut cut);
 void sim_heal(struct sim *sim);
@@ -204,6 +204,12 @@ struct machine *sim_machine_of(struct sim *sim, uint64_t id);
 void sim_say(const struct machine *machine, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 void sim_fail(struct sim *sim, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* run.c */
+void sim_destroy(struct sim *sim);
+void sim_run_us(struct sim *sim, uint64_t duration_us);
+/* Run until all running machines are in one working ring with nothing under way, or fail. */
+void check_settles(struct sim *sim);
 
 static inline void sim_run_ms(struct sim *sim, uint64_t duration_ms)
 {
@@ -218,9 +224,15 @@ void machine_pause(struct machine *machine, uint64_t duration_us);
 void machine_depart(struct machine *machine, enum wish wish);
 void machine_handle(struct machine *machine, const struct sim_event *event);
 void machine_after_event(struct machine *machine);
+
+/* process.c */
+bool process_survives(struct process *process);
 bool machine_working(const struct machine *machine);
+void machine_schedule(struct machine *machine, uint64_t delay_us, struct sim_event event);
 /* Whether a control message gets through. A doomed sender may die of it instead. */
 bool machine_sends(struct machine *machine, unsigned to);
+void engine_wake(struct machine *machine);
+void engine_tell(struct machine *machine, struct engine_report report);
 
 static inline struct membership *membership_of(const struct machine *machine)
 {
@@ -242,8 +254,6 @@ uint64_t engine_boot(struct machine *machine);
 void engine_end(struct machine *machine, enum engine_death death);
 void engine_kill(struct machine *machine);
 void engine_hang(struct machine *machine);
-void engine_tell(struct machine *machine, struct engine_report report);
-void engine_wake(struct machine *machine);
 void engine_handle(struct machine *machine, const struct sim_event *event);
 void engine_discard(struct process *process);
 
@@ -259,8 +269,6 @@ uint32_t clients_post(struct machine *machine, unsigned sender, int to, uint32_t
 void check_view(struct machine *machine, const struct view *view);
 void check_event(struct machine *machine, const struct ring_event *event);
 void check_outcome(struct machine *machine, uint32_t id, enum outcome outcome);
-/* Run until all running machines are in one working ring with nothing under way, or fail. */
-void check_settles(struct sim *sim);
 void message_fill(uint32_t id, unsigned char *bytes, size_t size);
 
 /* scenario.c */

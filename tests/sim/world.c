@@ -21,36 +21,6 @@ struct sim *sim_create(uint64_t seed, unsigned machine_count, FILE *trace)
     return sim;
 }
 
-static void release_event(struct sim_event *event)
-{
-    if (event->message)
-        view_release(event->message->view);
-    free(event->message);
-    free(event->frame); /* NOLINT(clang-analyzer-unix.Malloc): it cannot follow the heap's order */
-}
-
-void sim_destroy(struct sim *sim)
-{
-    sim->trace = NULL;
-    for (unsigned i = 0; i < sim->machine_count; i++) {
-        machine_kill(&sim->machines[i], false);
-        view_release(sim->machines[i].disk.view);
-        view_release(sim->machines[i].disk.accepted);
-    }
-    for (size_t i = 0; i < sim->event_count; i++)
-        release_event(&sim->events[i]);
-    for (size_t i = 0; i < sim->view_count; i++) {
-        view_release(sim->views[i].view);
-        free(sim->views[i].order);
-    }
-    free(sim->views);
-    free(sim->messages);
-    free(sim->events);
-    free(sim->cuts);
-    free(sim->machines);
-    free(sim);
-}
-
 /* SplitMix64. */
 uint64_t sim_random(struct sim *sim, uint64_t below)
 {
@@ -71,7 +41,7 @@ static bool earlier(const struct sim_event *a, const struct sim_event *b)
     return a->time_us != b->time_us ? a->time_us < b->time_us : a->order < b->order;
 }
 
-static void push(struct sim *sim, struct sim_event event)
+void sim_push(struct sim *sim, struct sim_event event)
 {
     if (sim->event_count == sim->event_capacity) {
         sim->event_capacity = 2 * sim->event_capacity + 64;
@@ -83,7 +53,7 @@ static void push(struct sim *sim, struct sim_event event)
     sim->events[at] = event;
 }
 
-static struct sim_event pop(struct sim *sim)
+struct sim_event sim_pop(struct sim *sim)
 {
     struct sim_event first = sim->events[0];
     struct sim_event last = sim->events[--sim->event_count];
@@ -103,26 +73,7 @@ void sim_schedule(struct sim *sim, uint64_t delay_us, struct sim_event event)
 {
     event.time_us = sim->now_us + delay_us;
     event.order = sim->next_order++;
-    push(sim, event);
-}
-
-void sim_run_us(struct sim *sim, uint64_t duration_us)
-{
-    uint64_t end_us = sim->now_us + duration_us;
-    while (sim->failure[0] == '\0' && sim->event_count > 0 && sim->events[0].time_us <= end_us) {
-        struct sim_event event = pop(sim);
-        struct machine *machine = &sim->machines[event.machine];
-        sim->now_us = event.time_us;
-        if (machine->paused_until_us > sim->now_us) {
-            event.time_us = machine->paused_until_us;
-            push(sim, event);
-            continue;
-        }
-        if (event.incarnation == 0 || event.incarnation == machine->incarnation)
-            machine_handle(machine, &event);
-        release_event(&event);
-    }
-    sim->now_us = end_us;
+    sim_push(sim, event);
 }
 
 void sim_cut(struct sim *sim, unsigned from, unsigned to, enum cut cut)
