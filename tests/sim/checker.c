@@ -1,4 +1,4 @@
-/* The promises, judged only from what clients see and from the views that nodes install. */
+/* The promises, judged only from what clients see, and from the votes and views of nodes. */
 #include "lib/base/alloc.h"
 #include "sim.h"
 
@@ -69,6 +69,17 @@ void check_view(struct machine *machine, const struct view *view)
     sim->views = must(realloc(sim->views, (sim->view_count + 1) * sizeof *sim->views));
     sim->views[sim->view_count] = (struct sim_view){ 0 };
     view_assign(&sim->views[sim->view_count++].view, (struct view *)view);
+}
+
+/* A crash at just the wrong moment is too rare to wait for. */
+void check_vote(struct machine *machine, const struct message *message)
+{
+    const struct saved_state *disk = &machine->disk;
+    uint64_t kept = message->type == MESSAGE_PROMISE ? disk->promised : disk->accepted_ballot;
+    if ((message->type == MESSAGE_PROMISE || message->type == MESSAGE_ACCEPTED) &&
+        (!disk->view || disk->view->number < message->number ||
+         (disk->view->number == message->number && kept < message->ballot)))
+        sim_fail(machine->sim, "m%u sends a vote that is not on its disk", machine->index);
 }
 
 /* A member that stays has delivered all that any member did in the view before. */

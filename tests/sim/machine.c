@@ -29,6 +29,7 @@ static void send(void *context, uint64_t id, const char *address, const struct m
     unsigned to = sim_machine_of(sim, id)->index;
     if (!machine_sends(machine, to) || (sim->drops && sim->drops(machine->index, to, message)))
         return;
+    check_vote(machine, message);
     sim->control_messages += message->type != MESSAGE_HEARTBEAT;
     struct message *copy = must(malloc(sizeof *copy));
     *copy = *message;

@@ -267,6 +267,7 @@ uint32_t clients_post(struct machine *machine, unsigned sender, int to, uint32_t
 
 /* checker.c: the promises. */
 void check_view(struct machine *machine, const struct view *view);
+void check_vote(struct machine *machine, const struct message *message);
 void check_event(struct machine *machine, const struct ring_event *event);
 void check_outcome(struct machine *machine, uint32_t id, enum outcome outcome);
 void message_fill(uint32_t id, unsigned char *bytes, size_t size);
