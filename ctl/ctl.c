@@ -102,13 +102,15 @@ const char *ctl_colour(enum ctl_colour colour)
 void ctl_print_health(FILE *out, const json_t *status)
 {
     const char *state = text_at(status, "state");
-    bool healthy = strcmp(state, "working") == 0;
+    bool working = strcmp(state, "working") == 0;
+    bool healthy = working && json_array_size(json_object_get(status, "warnings")) == 0;
+    if (working)
+        state = healthy ? "healthy" : "degraded";
     enum ctl_colour colour =
         json_is_true(json_object_get(status, "quorate")) ? CTL_YELLOW : CTL_RED;
-    fprintf(out, "%s%s%s: %s is %s", ctl_colour(healthy ? CTL_GREEN : colour),
-            healthy ? "healthy" : state, ctl_colour(CTL_PLAIN), text_at(status, "name"),
-            text_at(status, "detail"));
-    if (healthy)
+    fprintf(out, "%s%s%s: %s is %s", ctl_colour(healthy ? CTL_GREEN : colour), state,
+            ctl_colour(CTL_PLAIN), text_at(status, "name"), text_at(status, "detail"));
+    if (working)
         fprintf(out, " (view %lld)", number_at(status, "view"));
     fputc('\n', out);
 }

@@ -4,6 +4,7 @@
 #include "ctl/commands.h"
 #include "lib/base/object.h"
 #include "lib/base/util.h"
+#include "lib/ring/warnings.h"
 
 struct metric {
     const char *name; /* that of a counter, and no other, ends in _total */
@@ -64,11 +65,26 @@ static void sample_links(json_t *samples, const json_t *status, const char *fiel
                    number_at(link, field));
 }
 
+/* Of this node alone, since every node is scraped. */
+static void sample_warnings(json_t *samples, const json_t *status, const char *field)
+{
+    for (enum warning_kind kind = 0; kind < WARNING_KIND_COUNT; kind++) {
+        long long count = 0;
+        size_t i;
+        const json_t *warning;
+        json_array_foreach (json_object_get(status, field), i, warning)
+            count += strcmp(text_at(warning, "kind"), warning_name(kind)) == 0 &&
+                     strcmp(text_at(warning, "node"), text_at(status, "name")) == 0;
+        add_sample(samples, json_pack("{s:s}", "kind", warning_name(kind)), count);
+    }
+}
+
 /* Only the first needs no daemon. */
 static const struct metric metrics[] = {
     { "ringd_up", "Whether the daemon answers.", sample_up, NULL },
     { "ringd_node_info", "This node's name, address and version.", sample_info, NULL },
     { "ringd_quorate", "Whether this node is in a working ring.", sample_field, "quorate" },
+    { "ringd_warnings", "This node's present warnings of each kind.", sample_warnings, "warnings" },
     { "ringd_rank", "This node's rank.", sample_field, "rank" },
     { "ringd_view", "The number of the latest view.", sample_field, "view" },
     { "ringd_members", "Members of the latest view.", sample_field, "members" },

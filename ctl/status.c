@@ -3,6 +3,7 @@
 
 #include "ctl/commands.h"
 #include "lib/base/object.h"
+#include "lib/base/text.h"
 #include "lib/base/util.h"
 
 enum {
@@ -111,6 +112,19 @@ static void print_traffic(const json_t *status)
                number_at(counts, "delivered"), (double)number_at(counts, "delivered_bytes") / MIB);
 }
 
+static void print_warnings(const json_t *status)
+{
+    size_t i;
+    const json_t *warning;
+    json_array_foreach (json_object_get(status, "warnings"), i, warning) {
+        const char *text = text_at(warning, "text");
+        printf("  %s%s%s: ", ctl_colour(CTL_YELLOW), text_at(warning, "node"),
+               ctl_colour(CTL_PLAIN));
+        text_print_safe(stdout, text, strlen(text));
+        putchar('\n');
+    }
+}
+
 static int run(int argc, char **argv)
 {
     bool json = ctl_only_json_option(argc, argv);
@@ -121,6 +135,7 @@ static int run(int argc, char **argv)
         ctl_print_json(status);
     } else {
         ctl_print_health(stdout, status);
+        print_warnings(status);
         if (json_is_true(json_object_get(status, "quorate")))
             draw_ring(status);
         if (number_at(status, "view") > 0) {

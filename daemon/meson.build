@@ -30,11 +30,13 @@ net = declare_dependency(
     'net/control_port.c',
     'net/handshake.c',
     'net/key.c',
+    'warnings.c',
     dependencies: [event_loop, sodium]),
   dependencies: [event_loop, sodium])
 
 supervisor_sources = files(
   'clients/figures.c',
+  'clients/health.c',
   'clients/local.c',
   'clients/own_client.c',
   'clients/replica.c',

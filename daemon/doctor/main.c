@@ -100,6 +100,18 @@ static void check_quorum(struct doctor *doctor)
     }
 }
 
+static void report_warnings(struct doctor *doctor)
+{
+    size_t i;
+    const json_t *warning;
+    json_array_foreach (json_object_get(doctor->status, "warnings"), i, warning) {
+        struct error words;
+        error_set(&words, "%s: %s", text_at(warning, "node"), text_at(warning, "text"));
+        findings_add_error(doctor->findings, LEVEL_PROBLEM, text_at(warning, "kind"), words.text,
+                           "read ringd's log there");
+    }
+}
+
 static void list_seeds(struct doctor *doctor)
 {
     char *seeds[JOIN_SEEDS_MAX];
@@ -239,6 +251,7 @@ static void examine(struct doctor *doctor, sd_event *loop, json_t *flags)
     list_peers(doctor);
     if (doctor->status) {
         check_quorum(doctor);
+        report_warnings(doctor);
         adopt_addresses(doctor);
     } else {
         stand_in_for_daemon(doctor);

@@ -12,6 +12,13 @@
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 
+static json_t *gather_warnings(struct supervisor *supervisor)
+{
+    (void)supervisor;
+    json_t *warnings = must(json_array());
+    return warnings;
+}
+
 static int on_timer(sd_event_source *source, uint64_t due_us, void *context)
 {
     (void)source;
@@ -27,6 +34,7 @@ static int on_timer(sd_event_source *source, uint64_t due_us, void *context)
     requests_tick(supervisor, elapsed_ms);
     own_client_drain(&supervisor->own_client);
     replica_tick(&supervisor->replica);
+    health_update(&supervisor->health, gather_warnings(supervisor));
     return 0;
 }
 

@@ -132,6 +132,7 @@ static void hear_ring(void *context, const struct ring_event *event)
 {
     struct supervisor *supervisor = context;
     replica_hear(&supervisor->replica, event);
+    health_hear(&supervisor->health, event);
     figures_hear(&supervisor->own_client, supervisor_self(supervisor)->session, event);
     if (event->kind == RING_EVENT_VIEW)
         tunnel_tick(&supervisor->tunnels, clock_now_ms());
@@ -162,6 +163,8 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
                     &(struct own_client_hooks){ supervisor, hear_ring, supervisor_on_failure });
     replica_open(&supervisor->replica, supervisor->loop, membership, &supervisor->local,
                  &supervisor->own_client);
+    supervisor->health =
+        (struct health){ .membership = membership, .own_client = &supervisor->own_client };
     if (state_save(supervisor->config.state_dir, &supervisor->identity, &membership->saved,
                    error) != 0)
         return -1;
@@ -184,6 +187,7 @@ void startup_close(struct supervisor *supervisor)
     local_close(&supervisor->local);
     control_close(supervisor);
     own_client_close(&supervisor->own_client);
+    health_close(&supervisor->health);
     replica_close(&supervisor->replica);
     core_close(&supervisor->core);
     json_decref(supervisor->changes);

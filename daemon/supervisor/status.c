@@ -169,6 +169,7 @@ json_t *status_json(struct supervisor *supervisor)
         "clients", (int)supervisor->local.count));
     json_object_set_new(status, "protocol", view ? json_integer(view->protocol) : json_null());
     add_nodes(supervisor, status);
+    json_object_set_new(status, "warnings", health_json(&supervisor->health));
     json_object_set_new(status, "links", links_json(supervisor));
     json_object_set_new(status, "traffic", shared_memory_traffic_json(&supervisor->shared));
     json_object_set_new(status, "key_file", key_path_json(supervisor));

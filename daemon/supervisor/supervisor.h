@@ -3,6 +3,7 @@
 #ifndef DAEMON_SUPERVISOR_SUPERVISOR_H
 #define DAEMON_SUPERVISOR_SUPERVISOR_H
 
+#include "daemon/clients/health.h"
 #include "daemon/clients/replica.h"
 #include "daemon/cluster/agents.h"
 #include "daemon/cluster/invite.h"
@@ -43,6 +44,7 @@ struct supervisor {
     struct local local;
     struct own_client own_client;
     struct replica replica;
+    struct health health;
 };
 
 /* End the event loop after the present event; with a line in the log and status 1, for a failure.

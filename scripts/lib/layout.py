@@ -36,7 +36,7 @@ USES = {
     "daemon/core/traffic": f"{CONSTANTS} daemon/core",
     "daemon/core/membership": f"{CONSTANTS} daemon/core daemon/core/traffic",
     "daemon/core/registry": f"{CONSTANTS} daemon/core daemon/core/traffic",
-    "daemon": "lib/base",
+    "daemon": "lib/base lib/ring/warnings.h",
     "daemon/net": "lib/base daemon daemon/core/view.h",
     "daemon/engine/compat": "lib/base daemon mpi.h",
     "daemon/engine": f"{STORE} {CORE} daemon daemon/engine/compat mpi.h",
