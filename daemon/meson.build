@@ -85,7 +85,8 @@ doctor = executable('ringd-doctor',
   install: true,
   install_dir: libexecdir)
 
-gate = declare_dependency(sources: 'engine/compat/gate.c', include_directories: root_include)
+gate = declare_dependency(sources: files('engine/compat/descriptors.c', 'engine/compat/gate.c'),
+  include_directories: root_include)
 
 # scripts/lib/mpich.sh compiles the same files, before there is a build directory.
 probe_sources = files(
@@ -104,7 +105,6 @@ probe = executable('ringd-probe', 'engine/probe_main.c', probe_sources,
 
 engine = executable('ringd-engine',
   'engine/acceptor.c',
-  'engine/compat/descriptors.c',
   'engine/compat/hang_up.c',
   'engine/compat/listener.c',
   'engine/compat/own_address.c',

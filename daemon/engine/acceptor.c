@@ -3,6 +3,7 @@
 
 #include <sys/eventfd.h>
 
+#include "daemon/engine/compat/gate.h"
 #include "daemon/engine/compat/patience.h"
 #include "lib/base/text.h"
 
@@ -53,6 +54,10 @@ static void make_link(struct acceptor *acceptor)
         succeeded(job, "MPI_Comm_accept",
                   MPI_Comm_accept(acceptor->port, timeout, 0, MPI_COMM_SELF, &job->comm));
     MPI_Info_free(&timeout);
+    if (job->failure[0] == '\0' && gate_was_bypassed())
+        text_copy(job->failure, sizeof job->failure,
+                  "it came up without its pass being checked, so this libfabric would let "
+                  "strangers in; install ringd with scripts/install or its package");
     if (job->failure[0] == '\0')
         MPI_Comm_set_errhandler(job->comm, MPI_ERRORS_RETURN);
     else

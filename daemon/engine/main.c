@@ -52,6 +52,9 @@ int main(int argc, char **argv)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ GATE_DESCRIPTORS_MAX, GATE_DESCRIPTORS_MAX });
 
     struct error error;
+    /* Every time, since the library may have been replaced while the daemon ran. */
+    if (version_check_libfabric(&error) != 0)
+        return fail(ENGINE_EXIT_UNFIT, error.text);
     if (!getenv(ENGINE_PROVEN_VARIABLE) && !version_is_known_to_work() && probe_run(&error) != 0)
         return fail(ENGINE_EXIT_UNFIT, error.text);
 

@@ -15,6 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/engine/compat/environment.h"
 #include "daemon/engine/compat/gate.h"
 #include "daemon/engine/compat/loopback.h"
 #include "daemon/engine/compat/version.h"
@@ -26,6 +27,7 @@
 enum {
     TIMEOUT_S = 25,
     GREETING = 7470,
+    FRAME_COUNT = 32, /* each way before any is received, as a link's credits allow */
 };
 
 /* The first end accepts, and the others connect. */
@@ -55,6 +57,53 @@ static bool greet(struct end *end, MPI_Comm link)
     return received == GREETING;
 }
 
+static void fill_frame(unsigned char frame[ENVIRONMENT_INJECT_BYTES], unsigned number)
+{
+    for (unsigned i = 0; i < ENVIRONMENT_INJECT_BYTES; i++)
+        frame[i] = (unsigned char)(number + i % 251);
+}
+
+/* An engine never waits for a send, and reuses its buffer at once. */
+static bool send_frames(struct end *end, MPI_Comm link)
+{
+    static unsigned char frame[ENVIRONMENT_INJECT_BYTES];
+    for (unsigned i = 0; i < FRAME_COUNT; i++) {
+        fill_frame(frame, i);
+        MPI_Request request;
+        int copied = 0;
+        CALL(end, MPI_Isend, frame, sizeof frame, MPI_BYTE, 0, 0, link, &request);
+        MPI_Test(&request, &copied, MPI_STATUS_IGNORE);
+        end->call = "sending a full frame without waiting for its receiver";
+        if (!copied)
+            return false;
+    }
+    return true;
+}
+
+static bool receive_frames(struct end *end, MPI_Comm link)
+{
+    static unsigned char frame[ENVIRONMENT_INJECT_BYTES];
+    static unsigned char expected[ENVIRONMENT_INJECT_BYTES];
+    end->call = "receiving a full frame intact";
+    for (unsigned i = 0; i < FRAME_COUNT; i++) {
+        fill_frame(expected, i);
+        MPI_Recv(frame, sizeof frame, MPI_BYTE, 0, 0, link, MPI_STATUS_IGNORE);
+        if (memcmp(frame, expected, sizeof frame) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* The second greeting keeps each end there until the other has all its frames. */
+static bool try_link(struct end *end, MPI_Comm link)
+{
+    if (!greet(end, link) || !send_frames(end, link) || !receive_frames(end, link) ||
+        !greet(end, link))
+        return false;
+    end->call = "keeping to the gate that shuts strangers out";
+    return !gate_was_bypassed();
+}
+
 static bool play(struct end *end, bool accepts)
 {
     static const _Atomic uint64_t pass = GREETING;
@@ -80,7 +129,7 @@ static bool play(struct end *end, bool accepts)
             CALL(end, MPI_Comm_accept, port, timeout, 0, MPI_COMM_SELF, &links[i]);
         else
             CALL(end, MPI_Comm_connect, port, timeout, 0, MPI_COMM_SELF, &links[i]);
-        if (!greet(end, links[i]))
+        if (!try_link(end, links[i]))
             return false;
     }
     for (unsigned i = 0; i < count; i++)

@@ -8,7 +8,7 @@
 int main(void)
 {
     struct error words;
-    if (probe_run(&words) != 0) {
+    if (version_check_libfabric(&words) != 0 || probe_run(&words) != 0) {
         puts(words.text);
         return 1;
     }

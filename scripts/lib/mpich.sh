@@ -3,9 +3,10 @@
 # tell: Debian 12's has the functions, and they fail. So every candidate has to pass a probe.
 
 mpich_version=5.0.2
+libfabric_version=2.6.0 # conda-forge's MPICH would accept any from 1.14, and some lose messages
 mpich_url=https://github.com/pmodels/mpich/releases/download/v$mpich_version/mpich-$mpich_version.tar.gz
 mpich_sha256=928c2f18d350a91443fe8024ad01ce2c6009e9c551e0a73e797fc567f119137d
-probe_sources=("$root"/daemon/engine/{probe_main,probe,pmi,compat/{gate,loopback,shared_memory,version}}.c)
+probe_sources=("$root"/daemon/engine/{probe_main,probe,pmi,compat/{descriptors,gate,loopback,shared_memory,version}}.c)
 
 # Build and run the daemon's own probe. DIR holds the candidate's mpich.pc.
 probe_mpich() (
@@ -19,19 +20,22 @@ probe_mpich() (
 
 # Succeed, and set mpich_pc_dir, if the MPICH that this mpich.pc describes passes the probe.
 # The file is copied to a directory of its own, since its neighbours in a conda prefix would shadow
-# the system's libraries. A pass is remembered until the library or the probe changes.
+# the system's libraries. A pass is remembered until a library or the probe changes.
 try_mpich() {
     local pc=$1 library id
+    local -a libraries
     [[ -f $pc ]] || return
     library=$(pkg-config --variable=libdir "$pc")/libmpich.so
-    id=$({ cat "$pc" "${probe_sources[@]}" && stat -L -c '%s %Y' "$library"; } 2>&1 | sha256sum)
+    mapfile -t libraries < <(ldd "$library" 2>&1 | awk '$1 ~ /^libfabric/ { print $3 }')
+    libraries+=("$library")
+    id=$({ cat "$pc" "${probe_sources[@]}" && stat -L -c '%s %Y' "${libraries[@]}"; } 2>&1 | sha256sum)
     mpich_pc_dir=$cache/probed/${id:0:16}
     [[ -f $mpich_pc_dir/passed ]] && return
 
     mkdir -p "$mpich_pc_dir"
     cp "$pc" "$mpich_pc_dir/mpich.pc"
     if ! probe_mpich "$mpich_pc_dir" >"$mpich_pc_dir/log" 2>&1; then
-        say "the MPICH of $pc cannot accept and connect; see $mpich_pc_dir/log"
+        say "the MPICH of $pc fails the probe; see $mpich_pc_dir/log"
         return 1
     fi
     say "using the MPICH of $pc"
@@ -48,14 +52,16 @@ try_mpich_prefix() {
 
 try_conda_mpich() {
     local prefix=$cache/mpich-$mpich_version-conda tool
-    try_mpich_prefix "$prefix" && return
+    compgen -G "$prefix/conda-meta/libfabric1-$libfabric_version-*" >/dev/null &&
+        try_mpich_prefix "$prefix" && return
     for tool in micromamba mamba conda; do
         command -v "$tool" >/dev/null || continue
         need_packages ca-certificates
         say "installing conda-forge's MPICH $mpich_version with $tool in $prefix (180 MB)"
         rm -rf "$prefix"
         quietly "$tool" create -y -q -p "$prefix" --override-channels -c conda-forge \
-            "mpich=$mpich_version" && try_mpich_prefix "$prefix" && return
+            "mpich=$mpich_version" "libfabric1=$libfabric_version" &&
+            try_mpich_prefix "$prefix" && return
     done
     return 1
 }

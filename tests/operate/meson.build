@@ -1,8 +1,17 @@
 unfit_mpich = shared_module('unfit_mpich', 'unfit_mpich.c', dependencies: mpi_headers,
   override_options: 'b_sanitize=none')
-operate_programs = [cluster_programs, doctor, probe, unfit_mpich]
+fabric_claim = shared_module('fabric_claim', 'fabric_claim.c', override_options: 'b_sanitize=none')
 
-foreach name : ['manual', 'seeing']
+# These keep the gate's stand-ins to themselves, so libfabric really goes round it.
+ungated = []
+foreach name, program : {'ungated-engine': engine, 'ungated-probe': probe}
+  ungated += executable(name, objects: program.extract_all_objects(recursive: false),
+    dependencies: [core, crypto, mpi, threads],
+    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'ungated.map')
+endforeach
+operate_programs = [cluster_programs, doctor, fabric_claim, probe, unfit_mpich, ungated]
+
+foreach name : ['libraries', 'manual', 'seeing']
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: cluster,
     c_args: '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()))
   test(name, program, depends: [operate_programs, examples['chat']],

@@ -231,7 +231,7 @@ static void append_arguments(const char *argv[ARGUMENTS_MAX], const char *const 
 
 void daemon_start(struct daemon *daemon, const struct daemon *via, const char *const *extra)
 {
-    const char *argv[ARGUMENTS_MAX] = { RINGD };
+    const char *argv[ARGUMENTS_MAX] = { daemon->program ? daemon->program : RINGD };
     append_arguments(argv, ARGS("--name", daemon->name, "--listen", daemon->address, "--state-dir",
                                 daemon->state_dir, "--key-file", daemon->key_file, "--socket",
                                 daemon->socket, "--config", daemon->config));

@@ -42,7 +42,8 @@ struct daemon {
     char socket[TEST_PATH_SIZE];
     char config[TEST_PATH_SIZE]; /* one file for all, at first empty */
     char log[TEST_PATH_SIZE];
-    pid_t pid; /* 0 while it is not running */
+    const char *program; /* or NULL for RINGD */
+    pid_t pid;           /* 0 while it is not running */
 };
 
 /* A test case with the fixture and the time limit that these calls need. */

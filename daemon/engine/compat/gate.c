@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "daemon/engine/compat/descriptors.h"
 #include "daemon/engine/compat/ending.h"
 
 static const _Atomic uint64_t *current_pass;
@@ -16,6 +17,10 @@ static const _Atomic uint64_t *current_pass;
 /* By descriptor, the cookies of the sockets whose pass is still to be sent, or to be read. */
 static uint64_t dialled[GATE_DESCRIPTORS_MAX];
 static uint64_t accepted[GATE_DESCRIPTORS_MAX];
+
+/* The same for those whose pass has been sent, or found good. The accept thread reads these. */
+static _Atomic uint64_t cleared[GATE_DESCRIPTORS_MAX];
+static _Atomic bool any_cleared;
 
 void gate_open(const _Atomic uint64_t *pass)
 {
@@ -46,6 +51,29 @@ static bool is_noted(const uint64_t *cookies, int fd)
     return (unsigned)fd < GATE_DESCRIPTORS_MAX && cookies[fd] != 0 && cookies[fd] == cookie_of(fd);
 }
 
+static void clear(int fd, uint64_t cookie)
+{
+    cleared[fd] = cookie;
+    any_cleared = true;
+}
+
+/* A link may reuse an older connection, so all are looked at. A stranger's is never answered. The
+ * cookie is read twice because another thread may close the descriptor meanwhile. */
+static bool speaks_uncleared(int fd, const char *target, void *context)
+{
+    (void)context;
+    uint64_t cookie = cookie_of(fd);
+    struct tcp_info info;
+    return descriptor_is_tcp(fd, target, DESCRIPTOR_ESTABLISHED, &info) &&
+           info.tcpi_data_segs_out > 0 && (fd >= GATE_DESCRIPTORS_MAX || cleared[fd] != cookie) &&
+           cookie_of(fd) == cookie;
+}
+
+bool gate_was_bypassed(void)
+{
+    return !any_cleared || descriptors_visit(speaks_uncleared, NULL) > 0;
+}
+
 int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 {
     sa_family_t family = addr.__sockaddr__->sa_family;
@@ -59,6 +87,7 @@ ssize_t send(int fd, const void *buf, size_t n, int flags)
 {
     if (is_noted(dialled, fd)) {
         uint64_t pass = htole64(*current_pass);
+        clear(fd, dialled[fd]);
         if (sendto(fd, &pass, sizeof pass, flags | MSG_MORE, NULL, 0) < 0)
             return -1;
         dialled[fd] = 0;
@@ -96,6 +125,7 @@ static bool shows_pass(int fd, int flags)
     uint64_t shown = 0;
     ssize_t count = ending_receive(fd, &shown, sizeof shown, flags & MSG_DONTWAIT);
     if (count == sizeof shown && shown != 0 && le64toh(shown) == *current_pass) {
+        clear(fd, accepted[fd]);
         accepted[fd] = 0;
         return true;
     }

@@ -7,11 +7,12 @@
  *
  * Needs: that libfabric makes those four calls through the C library, from one thread at a time;
  * that the side which dials speaks first, with send(); and that the other reads first with recv().
- * If not: where only one end goes round the gate, no link can be made. Where both do, links work
- * and strangers get in, which only tests/e2e/test_strangers.c would show. */
+ * If not: where only one end goes round the gate, no link can be made. Where both do, strangers
+ * could get in, so gate_was_bypassed() fails the probe and every link. */
 #ifndef DAEMON_ENGINE_COMPAT_GATE_H
 #define DAEMON_ENGINE_COMPAT_GATE_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -21,5 +22,9 @@ enum {
 
 /* Say where the pass is, before MPI_Init. It may change at any time, and 0 admits nobody. */
 void gate_open(const _Atomic uint64_t *pass);
+
+/* Whether a link that has just come up did so without a pass: none has ever been shown or checked,
+ * or this process has spoken on a connection that had none. Any thread may ask. */
+bool gate_was_bypassed(void);
 
 #endif

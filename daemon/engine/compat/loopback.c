@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "daemon/engine/compat/environment.h"
+
 void loopback_choose(int pmi_fd)
 {
     char number[16];
@@ -16,6 +18,8 @@ void loopback_choose(int pmi_fd)
     setenv("FI_PROVIDER", "tcp", true);
     setenv("FI_TCP_IFACE", "lo", true);
     setenv("FI_TCP_IO_URING", "0", true);
+    snprintf(number, sizeof number, "%d", ENVIRONMENT_INJECT_BYTES);
+    setenv("FI_TCP_MAX_INJECT", number, true);
     /* An engine has these. They would fail a good MPICH: there are three ends, and no retry. */
     unsetenv("FI_TCP_PORT_LOW_RANGE");
     unsetenv("FI_TCP_PORT_HIGH_RANGE");
