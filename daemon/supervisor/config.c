@@ -24,6 +24,7 @@
 
 enum kind {
     KIND_TEXT,
+    KIND_PATH, /* text, in which a leading ~ is a home directory */
     KIND_LIST, /* text, which the file may also give as an array */
     KIND_SWITCH,
     KIND_NUMBER,
@@ -116,10 +117,10 @@ static const struct setting settings[] = {
     { FIELD(listen), .kind = KIND_TEXT, .check = check_address },
     { FIELD(interface), .kind = KIND_TEXT },
     { FIELD(join), .kind = KIND_LIST, .check = check_seeds },
-    { FIELD(token_file), .kind = KIND_TEXT },
-    { FIELD(state_dir), .kind = KIND_TEXT },
-    { FIELD(key_file), .kind = KIND_TEXT },
-    { FIELD(socket), .kind = KIND_TEXT, .check = check_socket },
+    { FIELD(token_file), .kind = KIND_PATH },
+    { FIELD(state_dir), .kind = KIND_PATH },
+    { FIELD(key_file), .kind = KIND_PATH },
+    { FIELD(socket), .kind = KIND_PATH, .check = check_socket },
     { FIELD(socket_group), .kind = KIND_TEXT },
     { FIELD(log_level), .kind = KIND_TEXT, .check = check_log_level, .live = true },
     { FIELD(encrypt_links), .kind = KIND_SWITCH, .live = true },
@@ -147,6 +148,12 @@ static int set_text(struct config *config, const struct setting *setting, const 
 {
     if (value[0] == '\0')
         return error_set(error, "the value is empty; give one, or leave the setting out");
+    char path[PATH_MAX];
+    if (setting->kind == KIND_PATH) {
+        if (paths_expand(path, value, error) != 0)
+            return -1;
+        value = path;
+    }
     if (!text_copy((char *)config + setting->offset, setting->size, value))
         return error_set(error, "the value has more than %zu bytes", setting->size - 1);
     return setting->check ? setting->check(value, error) : 0;
@@ -319,7 +326,9 @@ int config_load(struct config *config, const struct config_flags *flags, struct 
     text_copy(config->state_dir, sizeof config->state_dir, paths.state_dir);
     text_copy(config->socket, sizeof config->socket, paths.socket);
 
-    if (apply_file(config, flags->file ? flags->file : paths.config, flags->file, error) != 0)
+    if (flags->file && paths_expand(paths.config, flags->file, error) != 0)
+        return error_wrap(error, "--config");
+    if (apply_file(config, paths.config, flags->file, error) != 0)
         return -1;
     for (size_t i = 0; i < flags->count; i++) {
         if (set_text(config, nearest_setting(flags->given[i].flag), flags->given[i].value, error) !=
@@ -338,7 +347,7 @@ void config_reload(struct config *config, const struct config *fresh, char *stal
         const struct setting *setting = &settings[i];
         char *old = (char *)config + setting->offset;
         const char *new = (const char *)fresh + setting->offset;
-        bool text = setting->kind == KIND_TEXT || setting->kind == KIND_LIST;
+        bool text = setting->kind != KIND_SWITCH && setting->kind != KIND_NUMBER;
         if (setting->live)
             memcpy(old, new, setting->size);
         else if ((text ? strcmp(old, new) : memcmp(old, new, setting->size)) != 0)

@@ -23,17 +23,42 @@ static const char *absolute_from(const char *variable)
     return value && value[0] == '/' ? value : NULL;
 }
 
+/* Or "" if this user has none. */
+static const char *own_home(void)
+{
+    const char *home = absolute_from("HOME");
+    const struct passwd *user = home ? NULL : getpwuid(geteuid());
+    return user ? user->pw_dir : home ? home : "";
+}
+
+int paths_expand(char path[PATH_MAX], const char *typed, struct error *error)
+{
+    size_t prefix = typed[0] == '~' ? strcspn(typed, "/") : 0;
+    const char *home = prefix == 1 ? own_home() : "";
+    if (prefix > 1) {
+        snprintf(path, PATH_MAX, "%.*s", (int)prefix - 1, typed + 1);
+        const struct passwd *user = getpwnam(path);
+        if (!user)
+            return error_set(error,
+                             "there is no user \"%.80s\"; write ~/ for your own home directory, or "
+                             "./~ for a name that starts with ~",
+                             path);
+        home = user->pw_dir;
+    }
+    if (prefix > 0 && home[0] != '/')
+        return error_set(error, "%.*s stands for no home directory; write the whole path",
+                         (int)prefix, typed);
+    if (snprintf(path, PATH_MAX, "%s%s", home, typed + prefix) >= PATH_MAX)
+        return error_set(error, "the path has more than %d bytes", PATH_MAX - 1);
+    return 0;
+}
+
 static void xdg_path(char path[PATH_MAX], const char *variable, const char *in_home,
                      const char *rest)
 {
     const char *base = absolute_from(variable);
-    const char *home = absolute_from("HOME");
-    if (!home) {
-        const struct passwd *user = getpwuid(geteuid());
-        home = user ? user->pw_dir : "";
-    }
     path[0] = '\0';
-    text_append(path, PATH_MAX, "%s%s/%s", base ? base : home, base ? "" : in_home, rest);
+    text_append(path, PATH_MAX, "%s%s/%s", base ? base : own_home(), base ? "" : in_home, rest);
 }
 
 void paths_default(struct paths *paths)

@@ -1,5 +1,7 @@
 /* The config file and the flags over it. */
+#include <pwd.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "daemon/supervisor/config.h"
 #include "support/scratch.h"
@@ -121,6 +123,30 @@ START_TEST(flags_override_the_file_and_are_checked_alike)
 }
 END_TEST
 
+START_TEST(a_leading_tilde_is_a_home_directory)
+{
+    setenv("HOME", "/home/x", 1);
+    ck_assert_int_eq(load("state_dir = \"~\"; socket = \"~/s\"; token_file = \"./~/t~\";"), 0);
+    ck_assert_str_eq(config.key_file, "/home/x/ring.key");
+    ck_assert_str_eq(config.socket, "/home/x/s");
+    ck_assert_str_eq(config.token_file, "./~/t~");
+    ck_assert_int_eq(load("state_dir = \"~root\";"), 0);
+    ck_assert_str_eq(config.state_dir, getpwnam("root")->pw_dir);
+    ck_assert_int_ne(load("\nstate_dir = \"~.ringd/a\";"), 0);
+    ck_assert_contains(error.text, ":2: state_dir: there is no user \".ringd\"");
+    char text[128];
+    snprintf(text, sizeof text, "socket = \"~/%0100d\";", 0);
+    ck_assert_int_ne(load(text), 0);
+    ck_assert_contains(error.text, "the path has 108 bytes");
+
+    setenv("HOME", scratch_file("name = \"n\";", 11), 1);
+    struct config_flags flags = { .file = "~", .given = { { "key-file", "~" } }, .count = 1 };
+    ck_assert_int_eq(config_load(&config, &flags, &error), 0);
+    ck_assert_str_eq(config.name, "n");
+    ck_assert_str_eq(config.key_file, getenv("HOME"));
+}
+END_TEST
+
 START_TEST(a_reload_takes_only_live_settings)
 {
     static struct config running;
@@ -144,6 +170,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_mistake_is_named_with_its_place, 0, COUNT_OF(mistakes));
     tcase_add_test(cases, what_is_too_large_or_not_text_is_refused);
     tcase_add_test(cases, flags_override_the_file_and_are_checked_alike);
+    tcase_add_test(cases, a_leading_tilde_is_a_home_directory);
     tcase_add_test(cases, a_reload_takes_only_live_settings);
     return suite;
 }
