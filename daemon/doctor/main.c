@@ -79,7 +79,8 @@ static void check_quorum(struct doctor *doctor)
         findings_advise(
             doctor->findings,
             "start the nodes that it waits for, or mend the network; only for a machine "
-            "that is gone for good, run \"ringctl evict %s --force\" on one node",
+            "that is gone for good, run \"ringctl evict %s --force\" on one node: if "
+            "this one is merely cut off and the others still run, that makes two rings",
             text_at(awaited, "name"));
     else if (!quorate)
         findings_advise(

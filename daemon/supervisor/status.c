@@ -29,9 +29,11 @@ static unsigned awaited(const struct supervisor *supervisor,
         return 0;
     for (unsigned i = 0; i < membership->missing.count; i++) {
         nodes[count] = view_find_rank(view, membership->missing.ranks[i]);
-        count += nodes[count] != NULL;
+        /* The list may be that of a proposer which did not hear this node. */
+        count += nodes[count] && nodes[count]->id != supervisor_self(supervisor)->id;
     }
-    for (unsigned i = 0; membership->missing.count == 0 && i < view->member_count; i++) {
+    bool unknown = count == 0;
+    for (unsigned i = 0; unknown && i < view->member_count; i++) {
         if (view->nodes[i].id != supervisor_self(supervisor)->id && count < MISSING_MAX)
             nodes[count++] = &view->nodes[i];
     }
@@ -55,7 +57,7 @@ static void append_awaited(const struct supervisor *supervisor, struct error *se
     if (count > 0)
         error_append(sentence,
                      ". Start %s or mend the network; for a machine that is gone for good, run "
-                     "\"ringctl evict %s --force\"",
+                     "\"ringctl evict %s --force\", which makes two rings if the others still run",
                      count == 1 ? "it" : "them", nodes[0]->name);
 }
 
