@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/shortage.h"
 #include "lib/base/alloc.h"
 #include "lib/base/paths.h"
 #include "lib/base/util.h"
@@ -100,7 +101,11 @@ pid_t helper_run(struct helper *helper, struct error *error)
     posix_spawn_file_actions_destroy(&actions);
     if (failure == 0)
         return pid;
-    error_set(error, "cannot start %s: %s; install ringd again if it is missing", path,
-              strerror(failure));
+    const char *shortage = shortage_note(failure);
+    if (shortage)
+        error_set(error, "cannot start %s: %s", helper->name, shortage);
+    else
+        error_set(error, "cannot start %s: %s; install ringd again if it is missing", path,
+                  strerror(failure));
     return 0;
 }

@@ -30,9 +30,11 @@ net = declare_dependency(
     'net/control_port.c',
     'net/handshake.c',
     'net/key.c',
+    'net/listener.c',
+    'shortage.c',
     'warnings.c',
-    dependencies: [event_loop, sodium]),
-  dependencies: [event_loop, sodium])
+    dependencies: [event_loop, sodium, threads]),
+  dependencies: [event_loop, sodium, threads])
 
 supervisor_sources = files(
   'clients/figures.c',

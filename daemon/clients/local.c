@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/net/listener.h"
+#include "daemon/shortage.h"
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 #include "lib/base/frame.h"
@@ -152,14 +154,10 @@ static void drop(struct local_client *client)
     on_closed(client, 0);
 }
 
-static int on_connection(sd_event_source *source, int listener, uint32_t ready, void *context)
+static void on_connection(void *context, sd_event *loop, int fd)
 {
     static const struct stream_events events = { serve_waiting, serve_waiting, on_closed };
-    (void)ready;
     struct local *local = context;
-    int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd < 0)
-        return 0;
     struct local_client *client = TAILQ_FIRST(&local->clients);
     while (local->count >= CLIENTS_MAX && client && client->spoken)
         client = TAILQ_NEXT(client, in_list);
@@ -168,14 +166,16 @@ static int on_connection(sd_event_source *source, int listener, uint32_t ready, 
 
     client = must(calloc(1, sizeof *client));
     *client = (struct local_client){ .local = local, .id = ++local->next_id, .slot = -1 };
-    stream_open(&client->stream, sd_event_source_get_event(source), fd, PRIORITY_OTHERS, &events,
-                client);
+    stream_open(&client->stream, loop, fd, PRIORITY_OTHERS, &events, client);
     TAILQ_INSERT_TAIL(&local->clients, client, in_list);
+    struct error error;
     if (++local->count > CLIENTS_MAX) {
         local_fail(client, "ringd has %d clients, which is the most; close some", CLIENTS_MAX);
         drop(client);
+    } else if (!shortage_note(client->stream.error) && shortage_check(CLAIM_CLIENT, &error) != 0) {
+        local_fail(client, "%s", error.text);
+        drop(client);
     }
-    return 0;
 }
 
 /* A socket file outlives a daemon that was killed, and only then may be replaced. */
@@ -235,8 +235,10 @@ int local_open(struct local *local, sd_event *loop, const char *path, const char
     if (!bound || listen(fd, SOMAXCONN) != 0)
         return error_set(error, "cannot listen on the socket %s: %s; choose another with --socket",
                          path, strerror(errno));
-    sd_event_add_io(loop, &local->listener, fd, EPOLLIN, on_connection, local);
-    sd_event_source_set_io_fd_own(must(local->listener), true);
+    local->listener = listener_open(loop, fd, on_connection, local);
+    if (!local->listener)
+        return error_set(error, "cannot listen on the socket %s: %s", path,
+                         shortage_explain(errno));
     return admit_group(path, group, error);
 }
 

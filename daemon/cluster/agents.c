@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/shortage.h"
 #include "lib/base/clock.h"
 
 enum {
@@ -36,7 +37,7 @@ int agents_start(struct agents *agents, const struct agent_setting *setting, str
         return error_set(error, "%d jobs run on %s, which is the most", AGENTS_MAX, setting->name);
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return error_set(error, "cannot start an agent: %s", strerror(errno));
+        return error_set(error, "cannot start an agent: %s", shortage_explain(errno));
 
     char state_dir[PATH_MAX], socket_path[PATH_MAX];
     struct helper helper = {

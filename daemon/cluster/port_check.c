@@ -2,10 +2,11 @@
 #include "daemon/cluster/port_check.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "daemon/cluster/messages.h"
 #include "daemon/log.h"
-#include "lib/base/alloc.h"
+#include "daemon/shortage.h"
 #include "lib/base/clock.h"
 #include "lib/base/object.h"
 #include "lib/base/text.h"
@@ -101,14 +102,24 @@ static void probe(struct port_check *check, const char *target)
     int fd = address_parse(&address, check->target, false, &error) == 0
                  ? address_dial(&address, NULL)
                  : -1;
-    if (fd < 0) {
-        conclude_probe(check, errno);
+    int failure = errno;
+    enter(check, CHECK_PROBING, 2);
+    sd_event *loop = check->checks->peers->endpoint->loop;
+    int result =
+        fd < 0 ? -failure : sd_event_add_io(loop, &check->probe, fd, EPOLLOUT, on_probe, check);
+    if (result >= 0) {
+        sd_event_source_set_io_fd_own(check->probe, true);
         return;
     }
-    enter(check, CHECK_PROBING, 2);
-    sd_event_add_io(check->checks->peers->endpoint->loop, &check->probe, fd, EPOLLOUT, on_probe,
-                    check);
-    sd_event_source_set_io_fd_own(must(check->probe), true);
+    if (fd >= 0)
+        close(fd);
+    const char *shortage = shortage_note(-result);
+    if (shortage) {
+        error_set(&error, "on %s, %s", check->checks->membership->self.name, shortage);
+        conclude(check, error.text);
+    } else {
+        conclude_probe(check, -result);
+    }
 }
 
 bool port_check_passed(struct port_checks *checks, const struct node_record *peer)

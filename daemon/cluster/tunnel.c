@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "daemon/log.h"
+#include "daemon/shortage.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 
@@ -134,6 +135,7 @@ static void join_ends(struct tunnels *tunnels, int near, struct connection *conn
     tunnels->remote_count++;
     connection_adopt(connection, &connection_events, tunnel);
     stream_open(&tunnel->near, tunnels->endpoint->loop, near, PRIORITY_OTHERS, &events, tunnel);
+    shortage_note(tunnel->near.error);
     has_lost_its_peer(tunnel, now_ms);
     regulate(tunnel);
 
@@ -150,7 +152,7 @@ static int check_room(const struct tunnels *tunnels, struct error *error)
     if (tunnels->remote_count >= REMOTE_MAX)
         return error_set(error, "%s has %d tunnels open, which is the most",
                          tunnels->membership->self.name, REMOTE_MAX);
-    return 0;
+    return shortage_check(CLAIM_WORK, error);
 }
 
 int tunnel_open(struct tunnels *tunnels, int32_t rank, struct error *error)
@@ -168,7 +170,7 @@ int tunnel_open(struct tunnels *tunnels, int32_t rank, struct error *error)
     if (address_parse(&address, peer->address, false, error) != 0)
         return -1;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return error_set(error, "%s", strerror(errno));
+        return error_set(error, "%s", shortage_explain(errno));
     join_ends(tunnels, ends[0],
               connection_dial(tunnels->endpoint, &address, TUNNEL_SERVICE, NULL, &connection_events,
                               NULL),

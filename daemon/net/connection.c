@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "daemon/log.h"
+#include "daemon/shortage.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/frame.h"
@@ -267,6 +268,7 @@ struct connection *connection_accept(struct endpoint *endpoint, int fd,
     connection->deadline_ms = clock_now_ms() + MAX(HANDSHAKE_MS, 2 * endpoint->failure_ms);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
     stream_open(&connection->stream, endpoint->loop, fd, PRIORITY_OTHERS, &events, connection);
+    shortage_note(connection->stream.error);
     TAILQ_INSERT_TAIL(&endpoint->connections, connection, in_endpoint);
     return connection;
 }
@@ -283,19 +285,12 @@ struct connection *connection_dial(struct endpoint *endpoint, const struct addre
                                    const struct connection_events *events, void *owner)
 {
     int fd = address_dial(address, address_is_any(&endpoint->bound) ? NULL : &endpoint->bound);
-    int failure = fd < 0 ? errno : 0;
-    /* Something for the loop to report the failure on. The daemon's limits on connections keep it
-     * within its descriptors. */
-    if (fd < 0)
-        fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    struct connection *connection = connection_accept(endpoint, fd, address);
+    struct connection *connection = connection_accept(endpoint, fd < 0 ? -errno : fd, address);
     connection->dialled = true;
     connection_adopt(connection, events, owner);
     connection->secret = token ? token->secret : endpoint->key;
     handshake_begin(&connection->handshake, token ? token->id : 0);
     introduce(connection, service);
-    if (failure != 0)
-        stream_end(&connection->stream, failure);
     stream_write(&connection->stream, &connection->handshake.own, sizeof(struct hello));
     return connection;
 }

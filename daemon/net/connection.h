@@ -105,7 +105,7 @@ struct connection *connection_dial(struct endpoint *endpoint, const struct addre
                                    const char *service, const struct token *token,
                                    const struct connection_events *events, void *owner);
 
-/* Begin the handshake on an accepted socket, which this takes over. */
+/* Begin the handshake on an accepted socket, which this takes over as stream_open() does. */
 struct connection *connection_accept(struct endpoint *endpoint, int fd,
                                      const struct address *remote);
 

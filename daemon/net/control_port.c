@@ -5,8 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/net/listener.h"
+#include "daemon/shortage.h"
+
 enum {
     STRANGERS_MAX = 128,
+    STRANGERS_IN_SHORTAGE = 16,
 };
 
 /* Drop the oldest stranger from whichever address has the most, so that a flood crowds out itself
@@ -20,7 +24,9 @@ static void make_room(struct endpoint *endpoint)
         if (!connection->events && count < STRANGERS_MAX)
             strangers[count++] = connection;
     }
-    if (count < STRANGERS_MAX)
+    struct error error;
+    if (count < STRANGERS_IN_SHORTAGE ||
+        (count < STRANGERS_MAX && shortage_check(CLAIM_CLIENT, &error) == 0))
         return;
     size_t worst = 0;
     size_t worst_share = 0;
@@ -36,19 +42,16 @@ static void make_room(struct endpoint *endpoint)
     connection_destroy(strangers[worst]);
 }
 
-static int on_connection(sd_event_source *source, int listener, uint32_t ready, void *context)
+static void on_connection(void *context, sd_event *loop, int fd)
 {
-    (void)source;
-    (void)ready;
-    struct endpoint *endpoint = context;
+    (void)loop;
     struct address remote = { 0 };
-    socklen_t size = sizeof remote;
-    int fd = accept4(listener, &remote.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd >= 0) {
-        make_room(endpoint);
-        connection_accept(endpoint, fd, &remote);
+    if (getpeername(fd, &remote.any, &(socklen_t){ sizeof remote }) != 0) {
+        close(fd); /* it has hung up already */
+        return;
     }
-    return 0;
+    make_room(context);
+    connection_accept(context, fd, &remote);
 }
 
 sd_event_source *control_port_open(struct endpoint *endpoint, const char *listen_at,
@@ -59,13 +62,11 @@ sd_event_source *control_port_open(struct endpoint *endpoint, const char *listen
         error_wrap(error, "cannot listen");
         return NULL;
     }
-    sd_event_source *listener = NULL;
     int fd = socket(bound->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd >= 0 && bound->any.sa_family == AF_INET6) /* [::] takes IPv4 too */
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) != 0 ||
-        bind(fd, &bound->any, address_size(bound)) != 0 || listen(fd, SOMAXCONN) != 0 ||
-        sd_event_add_io(endpoint->loop, &listener, fd, EPOLLIN, on_connection, endpoint) < 0) {
+        bind(fd, &bound->any, address_size(bound)) != 0 || listen(fd, SOMAXCONN) != 0) {
         char text[ADDRESS_TEXT_SIZE];
         int failure = errno;
         address_format(bound, text, sizeof text);
@@ -77,6 +78,8 @@ sd_event_source *control_port_open(struct endpoint *endpoint, const char *listen
                       : "give --listen one of this machine's addresses");
         return NULL;
     }
-    sd_event_source_set_io_fd_own(listener, true);
+    sd_event_source *listener = listener_open(endpoint->loop, fd, on_connection, endpoint);
+    if (!listener)
+        error_set(error, "cannot listen: %s", shortage_explain(errno));
     return listener;
 }

@@ -4,6 +4,7 @@
 #include "daemon/cluster/messages.h"
 #include "daemon/core/membership/codec.h"
 #include "daemon/net/control_port.h"
+#include "daemon/shortage.h"
 #include "lib/base/clock.h"
 #include "lib/base/object.h"
 #include "lib/base/text.h"
@@ -169,15 +170,23 @@ int control_open(struct supervisor *supervisor, struct node_record *self,
 void control_close(struct supervisor *supervisor)
 {
     tunnel_close(&supervisor->tunnels);
-    agents_close(&supervisor->agents);
     supervisor->control_port = sd_event_source_disable_unref(supervisor->control_port);
     peers_close(&supervisor->peers);
     endpoint_close(&supervisor->endpoint);
     port_check_close(&supervisor->port_checks);
+    agents_close(&supervisor->agents); /* last, since it waits */
+}
+
+void control_warn(const struct supervisor *supervisor, json_t *warnings)
+{
+    (void)supervisor;
+    shortage_warn(warnings);
 }
 
 void control_tick(struct supervisor *supervisor, uint64_t now_ms)
 {
+    const struct view *view = supervisor_view(supervisor);
+    shortage_reserve_for(view ? view->count : 0);
     follow_network(supervisor);
     endpoint_tick(&supervisor->endpoint, now_ms);
     peers_tick(&supervisor->peers, now_ms);

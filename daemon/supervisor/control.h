@@ -15,4 +15,7 @@ void control_close(struct supervisor *supervisor);
 
 void control_tick(struct supervisor *supervisor, uint64_t now_ms);
 
+/* Add the node's trouble with its network and its resources. */
+void control_warn(const struct supervisor *supervisor, json_t *warnings);
+
 #endif

@@ -14,8 +14,8 @@
 
 static json_t *gather_warnings(struct supervisor *supervisor)
 {
-    (void)supervisor;
     json_t *warnings = must(json_array());
+    control_warn(supervisor, warnings);
     return warnings;
 }
 

@@ -3,12 +3,18 @@
 
 #include <unistd.h>
 
+#include "daemon/shortage.h"
 #include "daemon/supervisor/eviction.h"
 #include "daemon/supervisor/leaving.h"
 #include "daemon/supervisor/status.h"
 
 static void attach(struct shared_memory *shared, struct local_client *client)
 {
+    struct error shortage;
+    if (shortage_check(CLAIM_WORK, &shortage) != 0) {
+        local_fail(client, "%s", shortage.text);
+        return;
+    }
     if (client->slot < 0)
         client->slot = shared_memory_attach(shared, false);
     if (client->slot < 0) {

@@ -110,11 +110,26 @@ static int on_ready(sd_event_source *source, int fd, uint32_t ready, void *conte
     return 0;
 }
 
+static int on_failed(sd_event_source *source, void *context)
+{
+    (void)source;
+    struct stream *stream = context;
+    stream_abandon(stream);
+    stream->events->closed(stream->owner, stream->error);
+    return 0;
+}
+
 void stream_open(struct stream *stream, sd_event *loop, int fd, enum priority priority,
                  const struct stream_events *events, void *owner)
 {
     *stream = (struct stream){ .fd = fd, .events = events, .owner = owner };
-    sd_event_add_io(loop, &stream->source, fd, EPOLLIN, on_ready, stream);
+    int result =
+        fd < 0 ? fd : sd_event_add_io(loop, &stream->source, fd, EPOLLIN, on_ready, stream);
+    if (result < 0) {
+        stream->ending = true;
+        stream->error = -result;
+        sd_event_add_defer(loop, &stream->source, on_failed, stream); /* needs only memory */
+    }
     sd_event_source_set_priority(must(stream->source), priority);
 }
 
@@ -123,7 +138,8 @@ void stream_abandon(struct stream *stream)
     if (!stream->source)
         return;
     stream->source = sd_event_source_disable_unref(stream->source);
-    close(stream->fd);
+    if (stream->fd >= 0)
+        close(stream->fd);
     stream->fd = -1;
     bytes_clear(&stream->in);
     bytes_clear(&stream->out);

@@ -36,7 +36,8 @@ struct stream {
     void *owner;
 };
 
-/* Takes over a socket, which may still be connecting. */
+/* Takes over a socket, which may still be connecting. If the loop cannot watch it, or `fd` is a
+ * negated errno value in its place, the stream has that `error` at once, and closes. */
 void stream_open(struct stream *stream, sd_event *loop, int fd, enum priority priority,
                  const struct stream_events *events, void *owner);
 
