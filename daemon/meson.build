@@ -44,6 +44,7 @@ supervisor_sources = files(
   'clients/replica.c',
   'clients/shared_memory.c',
   'cluster/agents.c',
+  'cluster/disk.c',
   'cluster/engine_process.c',
   'cluster/invite.c',
   'cluster/join.c',

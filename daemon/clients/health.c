@@ -101,6 +101,16 @@ static void add_of_node(json_t *all, const struct node_record *node, const json_
     }
 }
 
+/* An absent node cannot speak for itself. */
+static void add_of_absent(json_t *all, const struct node_record *node)
+{
+    json_t *warnings = must(json_array());
+    warnings_add(warnings, WARNING_FAILING_ENGINE,
+                 "it stepped out because its engine kept failing; see its log");
+    add_of_node(all, node, warnings);
+    json_decref(warnings);
+}
+
 json_t *health_json(const struct health *health)
 {
     const struct membership *membership = health->membership;
@@ -112,6 +122,10 @@ json_t *health_json(const struct health *health)
         const json_t *said = json_object_get(health->others, rank_key(node->rank).text);
         if (node->id != membership->self.id && unsigned_at(said, "since") == node->since)
             add_of_node(all, node, json_object_get(said, "warnings"));
+    }
+    for (unsigned i = 0; membership_quorate(membership) && i < view->count; i++) {
+        if (view->nodes[i].standing == STANDING_UNLINKED && view->nodes[i].engine_failed)
+            add_of_absent(all, &view->nodes[i]);
     }
     return all;
 }

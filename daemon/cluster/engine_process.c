@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/warnings.h"
 #include "lib/base/alloc.h"
 #include "lib/base/object.h"
 #include "lib/base/passing.h"
@@ -35,6 +36,16 @@ struct engine_signs engine_signs(const struct engine_process *engine)
     return (struct engine_signs){
         shared->pulse, { shared->frames_received[SIDE_LEFT], shared->frames_received[SIDE_RIGHT] }
     };
+}
+
+void engine_warn(const struct engine_process *engine, json_t *warnings)
+{
+    if (engine_watch_failing(engine->watch))
+        warnings_add(
+            warnings, WARNING_FAILING_ENGINE,
+            "its engine keeps failing (%s), so it carries no messages until one holds; see "
+            "its log, and whether it is short of memory",
+            engine->epitaph);
 }
 
 void engine_kill(struct engine_process *engine)
@@ -149,9 +160,14 @@ int engine_start(struct engine_process *engine, uint64_t id, struct error *error
                                                      .closed = on_pmi_closed };
     int commands[2];
     int pmi[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, commands) != 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pmi) != 0)
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, commands) != 0)
         return error_set(error, "cannot start the engine: %s", strerror(errno));
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pmi) != 0) {
+        error_set(error, "cannot start the engine: %s", strerror(errno));
+        close(commands[0]);
+        close(commands[1]);
+        return -1;
+    }
     name_service(id, engine->service);
     engine->inheritance.shared->commands = 0;
     engine->pid = run(engine, commands[1], pmi[1], error);

@@ -27,8 +27,8 @@ struct engine_process {
     pid_t pid;                       /* 0 if there is none */
     char service[SERVICE_NAME_SIZE]; /* the name that it publishes */
     char address[ADDRESS_TEXT_SIZE]; /* at which its libfabric listens */
-    char epitaph[64];
-    sd_event_source *reports; /* owns the command socket */
+    char epitaph[256];               /* how the latest one ended, or why it could not start */
+    sd_event_source *reports;        /* owns the command socket */
     struct stream pmi_stream;
     struct pmi pmi;
 };
@@ -45,6 +45,9 @@ void engine_kill(struct engine_process *engine);
 
 /* Kill it and wait for it, reporting nothing. */
 void engine_close(struct engine_process *engine);
+
+/* Of this node, if its engines keep failing. */
+void engine_warn(const struct engine_process *engine, json_t *warnings);
 
 struct engine_signs engine_signs(const struct engine_process *engine);
 

@@ -103,16 +103,13 @@ static void on_key(struct connection *connection, const unsigned char *bytes, si
 {
     struct join *join = connection->owner;
     struct endpoint *endpoint = connection->endpoint;
-    struct error error;
     if (size != sizeof endpoint->key.bytes)
         return;
     memcpy(endpoint->key.bytes, bytes, size);
-    if (key_save(&endpoint->key, join->key_file, &error) != 0) {
-        give_up(join, "%s", error.text);
-        return;
-    }
-    log_say(LOG_INFO, "received the ring's key from %s, and saved it in %s", connection->peer_name,
+    log_say(LOG_INFO, "received the ring's key from %s, to be saved in %s", connection->peer_name,
             join->key_file);
+    join->saving_key = true;
+    join->save_key(join->context);
     endpoint->has_key = true;
     join->has_token = false;
 }
@@ -187,7 +184,7 @@ static bool visit(struct join *join)
 
 static bool try_seed(struct join *join, uint64_t now_ms)
 {
-    if (!join->membership->started || join->count == 0 || join->visiting)
+    if (!join->membership->started || join->count == 0 || join->visiting || join->saving_key)
         return false;
     if (join->membership->live) {
         join_stop(join); /* the view has better addresses from here on */
@@ -205,6 +202,12 @@ void join_tick(struct join *join, uint64_t now_ms)
 {
     while (try_seed(join, now_ms))
         continue;
+}
+
+void join_key_saved(struct join *join)
+{
+    join->saving_key = false;
+    join_tick(join, clock_now_ms());
 }
 
 static void take_family(struct join *join, sa_family_t family)

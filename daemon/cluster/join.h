@@ -19,6 +19,7 @@ struct join {
     struct advertised *own;
     const char *key_file;
     void (*fail)(void *context, const char *why); /* the daemon cannot go on */
+    void (*save_key)(void *context);              /* the endpoint's; join_key_saved() follows */
     void *context;
     bool has_token;
     struct token token;
@@ -30,6 +31,7 @@ struct join {
     size_t current;
     struct error token_refusal; /* the latest, or empty */
 
+    bool saving_key;
     bool visiting;
     uint64_t contact; /* the node that answered at the current seed, or 0 */
     uint64_t contact_until_ms;
@@ -46,6 +48,8 @@ bool join_resolve_seed(const struct join *join, struct address *first);
 
 /* Go on trying. Call it each beat, and when the engine has become ready. */
 void join_tick(struct join *join, uint64_t now_ms);
+
+void join_key_saved(struct join *join);
 
 /* Try no more. */
 void join_stop(struct join *join);

@@ -15,6 +15,7 @@
 #include "lib/base/text.h"
 
 #define STATE_FILE_MAX (4 * MIB)
+#define STATE_ROOM (512 * KIB) /* for two views of NODES_MAX nodes */
 
 enum {
     CHECKSUM_BYTES = 16,
@@ -123,8 +124,7 @@ int state_load(const char *directory, struct identity *identity, struct saved_st
     return result == 0 ? 0 : error_wrap(error, "cannot use the state file %s", path);
 }
 
-int state_save(const char *directory, const struct identity *identity,
-               const struct saved_state *saved, struct error *error)
+char *state_format(const struct identity *identity, const struct saved_state *saved)
 {
     json_t *state = must(json_pack("{s:I, s:s, s:I, s:b, s:I, s:I, s:o*, s:o*}", "id", identity->id,
                                    "name", identity->name, "incarnation", identity->incarnation,
@@ -138,14 +138,26 @@ int state_save(const char *directory, const struct identity *identity,
         json_pack("{s:i, s:s, s:o}", "format", STATE_FORMAT, "checksum", sum, "state", state);
     char *text = must(json_dumps(file, JSON_INDENT(1)));
     json_decref(file);
+    return text;
+}
 
+int state_write(const char *directory, const char *text, struct error *error)
+{
     char path[PATH_MAX];
-    int result = 0;
-    if (file_replace(path_in(path, directory, "state.json"), text, strlen(text)) != 0)
-        result = error_set(error,
-                           "cannot save the state file %s: %s. The old one is intact; mend that, "
-                           "and start ringd again",
-                           path, strerror(errno));
+    if (file_swap(path_in(path, directory, "state.json"), text, strlen(text), STATE_ROOM) == 0)
+        return 0;
+    int failure = errno;
+    error_set(error, "cannot save the state file %s: %s; the old one is intact", path,
+              strerror(failure));
+    errno = failure;
+    return -1;
+}
+
+int state_save(const char *directory, const struct identity *identity,
+               const struct saved_state *saved, struct error *error)
+{
+    char *text = state_format(identity, saved);
+    int result = state_write(directory, text, error);
     free(text);
     return result;
 }

@@ -34,6 +34,13 @@ int state_load(const char *directory, struct identity *identity, struct saved_st
 int state_parse(const char *text, size_t size, struct identity *identity, struct saved_state *saved,
                 struct error *error);
 
+/* The file's text, to be freed. */
+char *state_format(const struct identity *identity, const struct saved_state *saved);
+
+/* Write that text, and wait for the disk. Returns 0, or -1 with an error and errno. */
+int state_write(const char *directory, const char *text, struct error *error);
+
+/* Both. */
 int state_save(const char *directory, const struct identity *identity,
                const struct saved_state *saved, struct error *error);
 

@@ -47,6 +47,7 @@ struct node_record {
     uint64_t engine;      /* of its present engine process */
     uint64_t since;       /* the view in which it last entered, with no messages from before */
     int64_t last_seen;    /* of an absent node, in seconds since 1970 */
+    bool engine_failed;   /* again and again, which is why it is STANDING_UNLINKED */
     struct levels speaks;
     char name[NODE_NAME_SIZE];
     char address[NODE_ADDRESS_SIZE];

@@ -110,6 +110,12 @@ static int start_agent(void *context, struct error *error)
     return agents_start(&supervisor->agents, &setting, error);
 }
 
+static void save_key(void *context)
+{
+    struct supervisor *supervisor = context;
+    disk_save_key(&supervisor->disk, &supervisor->endpoint.key, supervisor->config.key_file);
+}
+
 static void join_up(struct supervisor *supervisor)
 {
     struct membership *membership = &supervisor->core.membership;
@@ -143,6 +149,7 @@ static void join_up(struct supervisor *supervisor)
     join->own = &supervisor->address;
     join->key_file = supervisor->config.key_file;
     join->fail = supervisor_on_failure;
+    join->save_key = save_key;
     join->context = supervisor;
 }
 

@@ -1,11 +1,10 @@
 /* The supervisor as the core's host. */
 #include "daemon/supervisor/hosts.h"
 
-#include <unistd.h>
-
 #include "daemon/core/membership/codec.h"
 #include "daemon/supervisor/changes.h"
 #include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 static void send_message(void *context, uint64_t id, const char *address,
                          const struct message *message)
@@ -14,18 +13,12 @@ static void send_message(void *context, uint64_t id, const char *address,
     peers_send(&supervisor->peers, id, address, codec_from_message(message));
 }
 
-/* A promise that is not on disk must not be given, so the daemon ends here and now. To the ring
- * that is a crash, which it survives. */
-static void save(void *context, const struct saved_state *saved)
+static void save(void *context, const struct saved_state *saved, uint64_t serial)
 {
     struct supervisor *supervisor = context;
-    struct error error;
     /* Only a node that has been admitted has anything to save. */
     supervisor->identity.departed = false;
-    if (state_save(supervisor->config.state_dir, &supervisor->identity, saved, &error) != 0) {
-        log_say(LOG_ERR, "%s", error.text);
-        _exit(1);
-    }
+    disk_save_state(&supervisor->disk, state_format(&supervisor->identity, saved), serial);
 }
 
 static struct holding freeze(void *context)
@@ -99,16 +92,15 @@ static void kill_engine(void *context, const char *reason)
     engine_kill(&supervisor->engine);
 }
 
-static uint64_t replace_engine(void *context, bool expected)
+static uint64_t replace_engine(void *context)
 {
     struct supervisor *supervisor = context;
-    if (!expected)
-        log_say(LOG_WARNING, "replacing the engine: it died (%s)", supervisor->engine.epitaph);
     uint64_t id = random_id();
     struct error error;
     if (engine_start(&supervisor->engine, id, &error) == 0)
         return id;
-    supervisor_on_failure(supervisor, error.text);
+    log_sparingly(LOG_WARNING, "%s", error.text);
+    text_copy(supervisor->engine.epitaph, sizeof supervisor->engine.epitaph, error.text);
     return 0;
 }
 
@@ -185,7 +177,9 @@ static void on_engine_death(void *context, enum engine_death death)
 {
     struct supervisor *supervisor = context;
     link_setup_end(&supervisor->link_setup);
-    if (!core_engine_died(&supervisor->core, clock_now_ms(), death) && !supervisor->exiting)
+    if (supervisor->core.engine.state != ENGINE_KILLED)
+        log_say(LOG_WARNING, "replacing the engine: it died (%s)", supervisor->engine.epitaph);
+    if (!core_engine_died(&supervisor->core, clock_now_ms(), death))
         supervisor_fail(
             supervisor,
             "the engine cannot start (%s). ringd needs an MPICH that can accept and connect, "

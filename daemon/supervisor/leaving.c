@@ -21,8 +21,8 @@ static void forget_ring(struct supervisor *supervisor, const char *what_happened
     struct error error;
     supervisor->identity.id = random_id();
     supervisor->identity.departed = true;
-    if (state_save(supervisor->config.state_dir, &supervisor->identity, &(struct saved_state){ 0 },
-                   &error) != 0)
+    if (supervisor_save_last(supervisor, &supervisor->identity, &(struct saved_state){ 0 },
+                             &error) != 0)
         supervisor_on_failure(supervisor, error.text);
 }
 

@@ -16,6 +16,8 @@ static json_t *gather_warnings(struct supervisor *supervisor)
 {
     json_t *warnings = must(json_array());
     control_warn(supervisor, warnings);
+    disk_warn(&supervisor->disk, warnings);
+    engine_warn(&supervisor->engine, warnings);
     return warnings;
 }
 

@@ -113,6 +113,28 @@ static void start_unless_cloned(struct supervisor *supervisor)
         start(supervisor);
 }
 
+/* The node says nothing to others until the count of this start is on disk. */
+static void on_saved(void *context, uint64_t serial)
+{
+    struct supervisor *supervisor = context;
+    membership_saved(&supervisor->core.membership, clock_now_ms(), serial);
+    if (supervisor->join.saving_key)
+        join_key_saved(&supervisor->join);
+    if (!supervisor->start_saved) {
+        supervisor->start_saved = true;
+        start_unless_cloned(supervisor);
+    }
+}
+
+/* Once a file has been written, or if there is only no space for it, the trouble may pass. */
+static void on_not_saved(void *context, int cause, const char *why)
+{
+    struct supervisor *supervisor = context;
+    bool first = !supervisor->start_saved || supervisor->join.saving_key;
+    if (first && cause != ENOSPC && cause != EDQUOT)
+        supervisor_fail(supervisor, "%s; mend that, and start ringd again", why);
+}
+
 /* Some node that this one will have to reach. */
 static bool find_a_peer(const struct supervisor *supervisor, const struct view *view,
                         struct address *peer)
@@ -165,12 +187,13 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
                  &supervisor->own_client);
     supervisor->health =
         (struct health){ .membership = membership, .own_client = &supervisor->own_client };
-    if (state_save(supervisor->config.state_dir, &supervisor->identity, &membership->saved,
-                   error) != 0)
+    struct disk_hooks disk_hooks = { supervisor, on_saved, on_not_saved };
+    if (disk_open(&supervisor->disk, supervisor->loop, supervisor->config.state_dir, &disk_hooks,
+                  error) != 0)
         return -1;
+    disk_save_state(&supervisor->disk, state_format(&supervisor->identity, &membership->saved), 0);
     log_say(LOG_INFO, "%s listens at %s, on %s", self.name, self.address,
             supervisor->address.interface);
-    start_unless_cloned(supervisor);
     return 0;
 }
 
@@ -189,6 +212,7 @@ void startup_close(struct supervisor *supervisor)
     own_client_close(&supervisor->own_client);
     health_close(&supervisor->health);
     replica_close(&supervisor->replica);
+    disk_close(&supervisor->disk);
     core_close(&supervisor->core);
     json_decref(supervisor->changes);
 }

@@ -40,12 +40,18 @@ struct mpi_network supervisor_network(const struct supervisor *supervisor)
     return network;
 }
 
+int supervisor_save_last(struct supervisor *supervisor, const struct identity *identity,
+                         const struct saved_state *saved, struct error *error)
+{
+    disk_close(&supervisor->disk);
+    return state_save(supervisor->config.state_dir, identity, saved, error);
+}
+
 void supervisor_retract_start(struct supervisor *supervisor)
 {
     struct identity before = supervisor->identity;
     before.incarnation--;
     struct error error;
-    if (state_save(supervisor->config.state_dir, &before, &supervisor->core.membership.saved,
-                   &error) != 0)
+    if (supervisor_save_last(supervisor, &before, &supervisor->core.membership.saved, &error) != 0)
         log_say(LOG_ERR, "%s", error.text);
 }

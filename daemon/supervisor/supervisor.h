@@ -6,6 +6,7 @@
 #include "daemon/clients/health.h"
 #include "daemon/clients/replica.h"
 #include "daemon/cluster/agents.h"
+#include "daemon/cluster/disk.h"
 #include "daemon/cluster/invite.h"
 #include "daemon/cluster/join.h"
 #include "daemon/cluster/link_setup.h"
@@ -26,6 +27,8 @@ struct supervisor {
 
     struct core core;
     struct identity identity; /* as the state file has it */
+    struct disk disk;
+    bool start_saved; /* the count of this start is on disk */
 
     struct endpoint endpoint;
     sd_event_source *control_port;
@@ -69,6 +72,10 @@ static inline const struct node_record *supervisor_self(const struct supervisor 
 
 /* Where the node's MPI processes listen, its engine and its jobs alike. */
 struct mpi_network supervisor_network(const struct supervisor *supervisor);
+
+/* Write this in place of the state, and wait for the disk. Only as the daemon ends. */
+int supervisor_save_last(struct supervisor *supervisor, const struct identity *identity,
+                         const struct saved_state *saved, struct error *error);
 
 /* Take back the count of this start, which was refused as a copy's. Otherwise a few more would
  * overtake the original's count, and put the original out of the ring. */

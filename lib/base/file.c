@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -45,6 +46,12 @@ static int write_and_sync(int fd, const char *bytes, size_t size)
     return result;
 }
 
+/* Modifies `path`. */
+static int sync_parent(char *path)
+{
+    return write_and_sync(open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC), NULL, 0);
+}
+
 int file_replace(const char *path, const void *bytes, size_t size)
 {
     char draft[PATH_MAX] = "";
@@ -58,7 +65,45 @@ int file_replace(const char *path, const void *bytes, size_t size)
         errno = failure;
         return -1;
     }
-    return write_and_sync(open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC), NULL, 0);
+    return sync_parent(draft);
+}
+
+/* Returns a descriptor, or -1. A file that has another name too, as in a backup, is left alone. */
+static int open_spare(const char *path, size_t room, size_t *size)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0 || status.st_nlink != 1 || !S_ISREG(status.st_mode)) {
+        unlink(path);
+        status.st_size = 0;
+    }
+    *size = (size_t)status.st_size;
+    int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)room); /* without it, the text may still fit */
+    return fd;
+}
+
+int file_swap(const char *path, const char *text, size_t size, size_t room)
+{
+    char spare[PATH_MAX] = "", old[PATH_MAX] = "";
+    text_append(spare, sizeof spare, "%s.new", path);
+    text_append(old, sizeof old, "%s.old", path);
+    size_t least;
+    int fd = open_spare(spare, room, &least);
+    size_t filled = least > size ? least : size;
+    char *bytes = memset(must(malloc(filled)), ' ', filled);
+    int result = write_and_sync(fd, memcpy(bytes, text, size), filled);
+    free(bytes);
+    if (result != 0)
+        return -1;
+    unlink(old);
+    bool kept = link(path, old) == 0;
+    if (rename(spare, path) != 0)
+        return -1;
+    if (kept)
+        rename(old, spare);
+    close(open_spare(spare, room, &least));
+    return sync_parent(spare);
 }
 
 int file_make_directory(const char *path, mode_t mode)

@@ -13,6 +13,11 @@ char *file_read(const char *path, size_t max_bytes, size_t *size, struct stat *s
  * the new. Returns 0 once it is on disk, or -1 with errno set. */
 int file_replace(const char *path, const void *bytes, size_t size);
 
+/* The same, but the old file becomes PATH.new and is overwritten the next time, and both are given
+ * `room` on the disk. So from the second call on, a full disk does not matter. A shorter text is
+ * filled up with spaces. */
+int file_swap(const char *path, const char *text, size_t size, size_t room);
+
 /* Make a directory and its parents, as far as they are missing. Returns 0, or -1 with errno set. */
 int file_make_directory(const char *path, mode_t mode);
 

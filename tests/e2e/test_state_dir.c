@@ -31,23 +31,43 @@ START_TEST(damaged_state_is_refused_and_kept)
 }
 END_TEST
 
-START_TEST(a_node_that_cannot_save_ends_and_keeps_its_old_state)
+START_TEST(a_node_that_cannot_save_stays_and_saves_once_it_can)
 {
     struct daemon *a = cluster_node(0), *b = cluster_node(1), *c = cluster_node(2);
     cluster_start(2);
-    /* As on a full disk, the write stops part of the way. Its log is shorter than this. */
-    ck_assert_int_eq(prlimit(b->pid, RLIMIT_FSIZE, &(struct rlimit){ 700, 700 }, NULL), 0);
+    const char *path = test_path("b/state.json");
+    AWAIT(strstr(test_read(path, NULL), "\"rank\": 1"));
+    /* As on a full disk, the write stops part of the way. */
+    struct rlimit limit = { 700, RLIM_INFINITY };
+    ck_assert_int_eq(prlimit(b->pid, RLIMIT_FSIZE, &limit, NULL), 0);
+    const char *before = test_read(path, NULL);
     daemon_start(c, a, NULL);
-    daemon_await_failure(b, ARGS("cannot save the state file", b->state_dir, "intact"));
-    daemon_await_ring(c, "0=a 2=c");
+    daemon_await_ring(b, "0=a 1=b 2=c");
+    AWAIT(strstr(daemon_warning(c, "full_disk"), "cannot save the state file"));
+    ck_assert_contains(ctl(c, NULL, ARGS("status")).out, "degraded: c is");
+    ck_assert_contains(ctl(b, NULL, ARGS("metrics")).out, "ringd_warnings{kind=\"full_disk\"} 1");
+    ck_assert_str_eq(test_read(path, NULL), before);
 
+    limit.rlim_cur = RLIM_INFINITY;
+    ck_assert_int_eq(prlimit(b->pid, RLIMIT_FSIZE, &limit, NULL), 0);
+    AWAIT(daemon_warning(c, "full_disk")[0] == '\0');
+    ck_assert_contains(test_read(path, NULL), "\"rank\": 2");
+}
+END_TEST
+
+START_TEST(a_node_that_can_never_save_does_not_start)
+{
+    struct daemon *b = cluster_node(1);
+    cluster_start(2);
+    daemon_end(b, SIGTERM);
     const char *obstacle = test_path("b/state.json.new");
+    ck_assert_int_eq(unlink(obstacle), 0);
     ck_assert_int_eq(mkdir(obstacle, 0700), 0);
     daemon_start(b, NULL, NULL);
-    daemon_await_failure(b, ARGS("cannot save the state file"));
+    daemon_await_failure(b, ARGS("cannot save the state file", b->state_dir, "intact"));
     ck_assert_int_eq(rmdir(obstacle), 0);
     daemon_start(b, NULL, NULL);
-    daemon_await_ring(b, "0=a 1=b 2=c");
+    daemon_await_ring(b, "0=a 1=b");
 }
 END_TEST
 
@@ -136,7 +156,8 @@ Suite *test_suite(void)
     TCase *cases = cluster_case(suite, "state_dir");
     tcase_add_checked_fixture(cases, cluster_be_patient, NULL);
     tcase_add_test(cases, damaged_state_is_refused_and_kept);
-    tcase_add_test(cases, a_node_that_cannot_save_ends_and_keeps_its_old_state);
+    tcase_add_test(cases, a_node_that_cannot_save_stays_and_saves_once_it_can);
+    tcase_add_test(cases, a_node_that_can_never_save_does_not_start);
     tcase_add_test(cases, a_second_daemon_cannot_share_state_port_or_socket);
     tcase_add_test(cases, a_clone_of_a_running_node_is_refused);
     tcase_add_test(cases, an_old_copy_is_refused_however_often_it_starts);

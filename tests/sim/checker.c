@@ -72,9 +72,15 @@ void check_view(struct machine *machine, const struct view *view)
 }
 
 /* A crash at just the wrong moment is too rare to wait for. */
-void check_vote(struct machine *machine, const struct message *message)
+void check_vote(struct machine *machine, uint64_t to, const struct message *message)
 {
     const struct saved_state *disk = &machine->disk;
+    const struct membership *membership = membership_of(machine);
+    bool dismisses = membership->position >= 0 && message->type != MESSAGE_VIEW &&
+                     view_position(membership->saved.view, to) < 0;
+    if (dismisses && (!disk->view || disk->view->number < message->number))
+        sim_fail(machine->sim, "m%u lets a node go by a view that is not on its disk",
+                 machine->index);
     uint64_t kept = message->type == MESSAGE_PROMISE ? disk->promised : disk->accepted_ballot;
     if ((message->type == MESSAGE_PROMISE || message->type == MESSAGE_ACCEPTED) &&
         (!disk->view || disk->view->number < message->number ||

@@ -35,6 +35,9 @@ uint64_t engine_boot(struct machine *machine)
     machine->process->engine_dead = false;
     machine_schedule(machine, sim_random(sim, START_US),
                      (struct sim_event){ .kind = EVENT_ENGINE_READY, .number = id });
+    if (machine->engine_life_us != 0)
+        machine_schedule(machine, sim_random(sim, machine->engine_life_us),
+                         (struct sim_event){ .kind = EVENT_ENGINE_DOOMED, .number = id });
     return id;
 }
 
@@ -77,9 +80,8 @@ static void kill_on_order(void *context, const char *reason)
     engine_end(context, DEATH_KILLED);
 }
 
-static uint64_t replace(void *context, bool death_expected)
+static uint64_t replace(void *context)
 {
-    (void)death_expected;
     return engine_boot(context);
 }
 
@@ -230,6 +232,9 @@ void engine_handle(struct machine *machine, const struct sim_event *event)
     } else if (event->kind == EVENT_ENGINE_DIED) {
         process->dead |= !core_engine_died(&process->core, machine->sim->now_us / 1000,
                                            (enum engine_death)event->number);
+    } else if (event->kind == EVENT_ENGINE_DOOMED) {
+        if (event->number == membership_of(machine)->self.engine)
+            engine_kill(machine);
     } else if (event->number == membership_of(machine)->self.engine && !process->engine_dead) {
         process->engine = event->number;
         engine_tell(machine, (struct engine_report){ .type = REPORT_READY });

@@ -29,7 +29,7 @@ static void send(void *context, uint64_t id, const char *address, const struct m
     unsigned to = sim_machine_of(sim, id)->index;
     if (!machine_sends(machine, to) || (sim->drops && sim->drops(machine->index, to, message)))
         return;
-    check_vote(machine, message);
+    check_vote(machine, id, message);
     sim->control_messages += message->type != MESSAGE_HEARTBEAT;
     struct message *copy = must(malloc(sizeof *copy));
     *copy = *message;
@@ -41,21 +41,6 @@ static void send(void *context, uint64_t id, const char *address, const struct m
                                      .peer = machine->id,
                                      .number = id,
                                      .message = copy });
-}
-
-static void copy_saved(struct saved_state *to, const struct saved_state *from)
-{
-    to->promised = from->promised;
-    to->accepted_ballot = from->accepted_ballot;
-    view_assign(&to->view, from->view);
-    view_assign(&to->accepted, from->accepted);
-}
-
-static void save(void *context, const struct saved_state *saved)
-{
-    struct machine *machine = context;
-    if (process_survives(machine->process))
-        copy_saved(&machine->disk, saved);
 }
 
 static struct holding freeze(void *context)
@@ -140,12 +125,12 @@ static bool is_view_unsent(void *context)
 void machine_start(struct machine *machine, unsigned contact)
 {
     struct sim *sim = machine->sim;
-    if (machine->process)
-        return;
+    if (machine->process || machine->disk_broken)
+        return; /* a daemon waits until it has saved the count of its start */
     bool founds = sim->view_count == 0 && machine->index == 0;
     if (machine->id == 0 || machine->departed) {
         machine->id = (1 + sim_random(sim, UINT32_MAX)) * SIM_MACHINES_MAX + machine->index;
-        copy_saved(&machine->disk, &(struct saved_state){ 0 });
+        disk_copy(&machine->disk, &(struct saved_state){ 0 });
     }
     if (!machine->disk.view)
         machine->rank = -1;
@@ -172,10 +157,10 @@ void machine_start(struct machine *machine, unsigned contact)
                                 .session = 1 + sim_random(sim, UINT32_MAX) };
     snprintf(self.name, sizeof self.name, "n%ju", (uintmax_t)self.id);
     struct saved_state saved = { 0 };
-    copy_saved(&saved, &machine->disk);
+    disk_copy(&saved, &machine->disk);
     self.engine = engine_boot(machine);
     struct core_hosts hosts = {
-        .membership = { machine, send, save, freeze, reaches, notice, date },
+        .membership = { machine, send, disk_save, freeze, reaches, notice, date },
         .traffic = { machine, install, installed, sweep },
         .engine = engine_host(machine),
         .links = links_host(machine),
@@ -213,6 +198,7 @@ void machine_kill(struct machine *machine, bool power_stays_on)
             tell_of_absence(machine->sim, sim_machine_of(machine->sim, neighbour)->index, machine,
                             machine->id, false);
     }
+    disk_end(machine, false);
     clients_close(machine);
     engine_discard(process);
     core_close(&process->core);
@@ -249,6 +235,7 @@ void machine_after_event(struct machine *machine)
         sim_fail(sim, "m%u takes itself for a clone", machine->index);
     if (!process->dead && ending != ENDING_NONE) {
         machine->departed = ending == ENDING_LEFT || ending == ENDING_EVICTED;
+        disk_end(machine, true);
         ledger_freeze(&process->memory);
         handover_sweep(&process->memory);
     }
@@ -304,12 +291,16 @@ void machine_handle(struct machine *machine, const struct sim_event *event)
                     sim_machine_of(sim, event->peer)->index, (uintmax_t)message->number,
                     (uintmax_t)message->ballot);
         membership_receive(&process->core.membership, now_ms(machine), event->peer, message);
+        if (machine->event_us > 0)
+            machine->paused_until_us = sim->now_us + sim_random(sim, machine->event_us);
     } else if (event->kind == EVENT_DISCONNECT) {
         /* The daemon believes a refusal only if it has no other connection to that node. */
         const struct machine *peer = sim_machine_of(sim, event->peer);
         bool back = peer->process && peer->id == event->peer;
         membership_disconnected(&process->core.membership, now_ms(machine), event->peer,
                                 event->number && !back);
+    } else if (event->kind == EVENT_SAVED) {
+        disk_handle(machine);
     } else if (event->kind >= EVENT_LINK_REQUEST) {
         links_handle(machine, event);
     } else {

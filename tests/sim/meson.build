@@ -1,6 +1,6 @@
 simulator = declare_dependency(
   link_with: static_library('simulator',
-    'checker.c', 'clients.c', 'engine.c', 'links.c', 'machine.c', 'process.c', 'run.c',
+    'checker.c', 'clients.c', 'disk.c', 'engine.c', 'links.c', 'machine.c', 'process.c', 'run.c',
     'scenario.c', 'world.c',
     dependencies: core),
   dependencies: core)

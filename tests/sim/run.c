@@ -4,7 +4,7 @@
 #include "sim.h"
 
 enum {
-    SETTLE_MS = 300 * 1000, /* a node whose links kept breaking waits up to a minute to return */
+    SETTLE_MS = 600 * 1000, /* a node whose links kept breaking waits up to a minute to return */
 };
 
 static void release_event(struct sim_event *event)
@@ -56,13 +56,20 @@ void sim_run_us(struct sim *sim, uint64_t duration_us)
     sim->now_us = end_us;
 }
 
+/* Whether the last node has left, which is the end of the ring. */
+static bool has_ended(struct sim *sim)
+{
+    const struct view *view = sim->views[sim->view_count - 1].view;
+    const struct machine *last = sim_machine_of(sim, view->nodes[0].id);
+    return view->count == 1 && (last->departed || last->id != view->nodes[0].id);
+}
+
 /* The first machine that is not yet at rest in the newest view, or NULL. */
 static const struct machine *find_unsettled(struct sim *sim)
 {
     const struct sim_view *newest = &sim->views[sim->view_count - 1];
-    const struct machine *last = sim_machine_of(sim, newest->view->nodes[0].id);
-    if (newest->view->count == 1 && (last->departed || last->id != newest->view->nodes[0].id))
-        return NULL; /* the last node has left, and that is the end of the ring */
+    if (has_ended(sim))
+        return NULL;
     unsigned running = 0;
     for (unsigned i = 0; i < sim->machine_count; i++) {
         struct machine *machine = &sim->machines[i];
@@ -76,6 +83,7 @@ static const struct machine *find_unsettled(struct sim *sim)
                        process->core.membership.saved.view == newest->view &&
                        process->prompt.index == newest->count &&
                        process->slow.messages == process->prompt.messages;
+        at_rest &= !membership_saving(membership_of(machine));
         for (unsigned sender = 0; sender < SIM_SENDERS; sender++)
             at_rest &= process->senders[sender].oldest == 0;
         if (!at_rest) {
@@ -96,4 +104,28 @@ void check_settles(struct sim *sim)
     }
     if (unsettled)
         sim_fail(sim, "the ring does not settle, at m%u first", unsettled->index);
+}
+
+void check_flows(struct sim *sim, uint64_t bound_ms)
+{
+    uint64_t end_us = sim->now_us + bound_ms * 1000;
+    uint32_t first = sim->message_count + 1;
+    while (sim->failure[0] == '\0' && !has_ended(sim)) {
+        struct machine *machine = &sim->machines[sim_random(sim, sim->machine_count)];
+        for (unsigned i = 0; i < sim->machine_count && !machine_working(machine); i++)
+            machine = &sim->machines[i];
+        if (machine_working(machine))
+            clients_post(machine, 0, RING_ALL, 4);
+        sim_run_ms(sim, 250);
+        for (unsigned i = 0; i < sim->machine_count; i++) {
+            if (sim->machines[i].process)
+                clients_catch_up(&sim->machines[i], UINT32_MAX);
+        }
+        for (uint32_t id = first; id <= sim->message_count; id++) {
+            if (sim->messages[id].outcome == OUTCOME_CONFIRMED)
+                return;
+        }
+        if (sim->now_us > end_us)
+            sim_fail(sim, "no broadcast is confirmed within %ju ms", (uintmax_t)bound_ms);
+    }
 }

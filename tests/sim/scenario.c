@@ -1,10 +1,18 @@
 /* Random runs: traffic from every node, while machines come, go and fail. */
 #include "sim.h"
 
+enum {
+    SLOWEST_SAVE_US = 10000000, /* two fsyncs of 5 s */
+    /* Once faults stop, traffic flows within this, and the time of so many saves. */
+    RECOVERY_MS = 20000,
+    RECOVERY_SAVES = 16,
+    DEPARTURE_MS = 180000,
+};
+
 static void found_ring(struct sim *sim)
 {
     machine_start(&sim->machines[0], 0);
-    while (sim->view_count == 0)
+    while (!sim->machines[0].disk.view)
         sim_run_ms(sim, 1);
 }
 
@@ -119,10 +127,49 @@ static void evict(struct sim *sim, struct machine *machine)
     machine_after_event(machine);
 }
 
+/* One machine or all, in their disks or their CPUs. */
+static void slow_down(struct sim *sim, const struct machine *machine)
+{
+    bool all = sim_random(sim, 2), disk = sim_random(sim, 2);
+    uint64_t cost_us =
+        1 + sim_random(sim, disk ? SLOWEST_SAVE_US : 400000 / MAX(sim->machine_count, 8U));
+    sim_say(machine, "%s %ju us for each %s", all ? "and all others take" : "takes",
+            (uintmax_t)cost_us, disk ? "save" : "message");
+    for (unsigned i = 0; i < sim->machine_count; i++) {
+        if (all || i == machine->index)
+            *(disk ? &sim->machines[i].save_us : &sim->machines[i].event_us) = cost_us;
+    }
+}
+
+/* Slow disks stay slow if `keep_slow`, for the ring must work with them. Returns the longest save.
+ */
+static uint64_t mend_machines(struct sim *sim, bool keep_slow)
+{
+    uint64_t longest_us = 0;
+    for (unsigned i = 0; i < sim->machine_count; i++) {
+        struct machine *machine = &sim->machines[i];
+        longest_us = MAX(longest_us, machine->save_us);
+        machine->save_us = keep_slow ? machine->save_us : 200;
+        machine->disk_broken = false;
+        machine->event_us = machine->engine_life_us = 0;
+    }
+    return longest_us;
+}
+
+static bool anyone_departs(const struct sim *sim)
+{
+    for (unsigned i = 0; i < sim->machine_count; i++) {
+        const struct process *process = sim->machines[i].process;
+        if (process && process->core.departure.step != DEPARTURE_NONE)
+            return true;
+    }
+    return false;
+}
+
 static void inflict_fault(struct sim *sim)
 {
     struct machine *machine = any_machine(sim);
-    switch (sim_random(sim, 16)) {
+    switch (sim_random(sim, 20)) {
     case 0:
     case 1:
         machine_kill(machine, sim_random(sim, 2));
@@ -164,6 +211,19 @@ static void inflict_fault(struct sim *sim)
     case 12:
         evict(sim, machine);
         break;
+    case 13:
+    case 14:
+        slow_down(sim, machine);
+        break;
+    case 15:
+        sim_say(machine, "cannot write its disk");
+        machine->disk_broken = true;
+        break;
+    case 16:
+        sim_say(machine, "keeps losing its engines");
+        machine->engine_life_us = sim_random(sim, 2) ? 40000 : 2 * SIM_FAILURE_MS * 1000;
+        engine_kill(machine);
+        break;
     default:
         change_in_order(sim);
     }
@@ -193,6 +253,8 @@ struct sim *scenario_random(uint64_t seed, unsigned machine_count, FILE *trace)
         machine_start(&sim->machines[i], (unsigned)sim_random(sim, i));
     if (machine_count > 8 || sim_random(sim, 2))
         check_settles(sim);
+    if (!faults && sim_random(sim, 4) == 0)
+        any_machine(sim)->save_us = sim_random(sim, SLOWEST_SAVE_US);
     for (uint64_t changes = 4 + sim_random(sim, 20); changes > 0; changes--) {
         run_with_traffic(sim, sim_random(sim, pauses_us[sim_random(sim, COUNT_OF(pauses_us))] + 1));
         if (faults)
@@ -204,10 +266,15 @@ struct sim *scenario_random(uint64_t seed, unsigned machine_count, FILE *trace)
 
     sim_say(&sim->machines[0], "all is mended");
     sim_heal(sim);
-    restart_all(sim);
+    uint64_t save_ms = mend_machines(sim, sim_random(sim, 2)) / 1000;
     /* Departures that were under way end within their deadline; those that stopped then return. */
-    sim_run_ms(sim, 12 * SIM_FAILURE_MS);
+    for (uint64_t waited_ms = 0; anyone_departs(sim) && waited_ms < DEPARTURE_MS;
+         waited_ms += 500) {
+        restart_all(sim);
+        sim_run_ms(sim, 500);
+    }
     restart_all(sim);
+    check_flows(sim, RECOVERY_MS + RECOVERY_SAVES * save_ms);
     check_settles(sim);
     if (!faults && (sim->outcomes[OUTCOME_UNKNOWN] > 0 || sim->gaps > 0))
         sim_fail(sim, "orderly changes alone gave %ju unknown outcomes and %ju gaps",

@@ -64,6 +64,11 @@ struct sim_link {
     bool broken; /* it has lost a frame that this end sent, and so loses all that follow */
 };
 
+struct sim_write {
+    struct saved_state state;
+    uint64_t serial;
+};
+
 /* A running daemon. */
 struct process {
     struct core core;
@@ -83,6 +88,8 @@ struct process {
     bool step_due;
     uint64_t tick_us;
 
+    struct sim_write writing; /* `serial` is 0 if there is none */
+    struct sim_write queued;
     uint64_t held_until_us; /* by a client, if it is to step out */
     unsigned doom;          /* it dies at this many more sends and saves; 0 for never */
     bool dead;              /* it has, in the middle of the present event */
@@ -104,6 +111,10 @@ struct machine {
     bool departed;
     bool powered; /* if not, nobody is told that its daemon is gone */
     uint64_t paused_until_us;
+    uint64_t save_us;        /* how long its disk takes, at the most */
+    bool disk_broken;        /* no write succeeds */
+    uint64_t event_us;       /* how long its CPU takes over a control message, at the most */
+    uint64_t engine_life_us; /* after which each new engine dies, at the most; 0 for never */
     struct process *process;
 };
 
@@ -130,9 +141,11 @@ enum sim_event_kind {
     EVENT_GREET,
     EVENT_MESSAGE,
     EVENT_DISCONNECT,
+    EVENT_SAVED,
     EVENT_FRAME,
     EVENT_STEP,
     EVENT_ENGINE_DIED,
+    EVENT_ENGINE_DOOMED,
     EVENT_ENGINE_READY,
     EVENT_LINK_REQUEST,
     EVENT_LINK_OFFER,
@@ -210,6 +223,8 @@ void sim_destroy(struct sim *sim);
 void sim_run_us(struct sim *sim, uint64_t duration_us);
 /* Run until all running machines are in one working ring with nothing under way, or fail. */
 void check_settles(struct sim *sim);
+/* Run until some node has a new broadcast confirmed, or fail after `bound_ms`. */
+void check_flows(struct sim *sim, uint64_t bound_ms);
 
 static inline void sim_run_ms(struct sim *sim, uint64_t duration_ms)
 {
@@ -239,6 +254,14 @@ static inline struct membership *membership_of(const struct machine *machine)
     return &machine->process->core.membership;
 }
 
+/* disk.c: saves, which take time. */
+void disk_copy(struct saved_state *to, const struct saved_state *from);
+void disk_save(void *context, const struct saved_state *saved, uint64_t serial);
+void disk_handle(struct machine *machine);
+/* The daemon ends: in order it waits for its writes, and otherwise the latest may or may not be
+ * whole. */
+void disk_end(struct machine *machine, bool in_order);
+
 /* links.c: making links, and whether they carry anything. */
 struct link_host links_host(struct machine *machine);
 void links_handle(struct machine *machine, const struct sim_event *event);
@@ -267,7 +290,7 @@ uint32_t clients_post(struct machine *machine, unsigned sender, int to, uint32_t
 
 /* checker.c: the promises. */
 void check_view(struct machine *machine, const struct view *view);
-void check_vote(struct machine *machine, const struct message *message);
+void check_vote(struct machine *machine, uint64_t to, const struct message *message);
 void check_event(struct machine *machine, const struct ring_event *event);
 void check_outcome(struct machine *machine, uint32_t id, enum outcome outcome);
 void message_fill(uint32_t id, unsigned char *bytes, size_t size);

@@ -300,8 +300,8 @@ END_TEST
 START_TEST(an_evicted_voter_stays_until_the_decision_is_on_a_members_disk)
 {
     make_ring(2, 2);
-    /* Prepare, save, accept and the announcement happen; the saving of the view does not. */
-    m(1)->process->doom = 5;
+    /* Prepare and accept, each with its save, and the announcement happen; the saving of the view does not. */
+    m(1)->process->doom = 6;
     membership_evict(membership_of(m(1)), sim->now_us / 1000, m(0)->id);
     run_ms(100);
     ck_assert(!m(1)->process && m(1)->disk.view->member_count == 2);
@@ -382,17 +382,114 @@ START_TEST(a_hung_engine_is_replaced_before_its_neighbours_give_up_theirs)
 }
 END_TEST
 
-START_TEST(a_node_whose_engines_cannot_start_gives_up_at_the_third)
+START_TEST(a_node_that_never_had_an_engine_gives_up_at_the_third)
 {
-    make_ring(3, 3);
-    engine_kill(m(2));
+    make_ring(1, 1);
+    machine_kill(m(0), true);
+    machine_start(m(0), 0);
     for (unsigned start = 0; start < 3; start++) {
+        ck_assert_ptr_nonnull(m(0)->process);
+        engine_end(m(0), DEATH_CRASHED);
         sim_run_us(sim, 1);
-        ck_assert_ptr_nonnull(m(2)->process);
-        engine_end(m(2), DEATH_CRASHED);
+    }
+    ck_assert_ptr_null(m(0)->process);
+}
+END_TEST
+
+START_TEST(a_node_whose_engines_keep_dying_steps_out_until_one_holds)
+{
+    make_ring(4, 4);
+    uint64_t before = view_at(0)->number;
+    m(2)->engine_life_us = _i == 0 ? 40000 : SIM_FAILURE_MS * 1000;
+    engine_kill(m(2));
+    run_ms(60 * SIM_FAILURE_MS);
+    ck_assert(machine_working(m(0)) && view_at(0)->member_count == 3);
+    ck_assert(view_at(0)->nodes[3].engine_failed && phase_of(2) == PHASE_RETURNING);
+    ck_assert_uint_le(view_at(0)->number - before, 12);
+    ck_assert_uint_le(replacements_at(2), 20);
+    check_flows(sim, 0);
+    m(2)->engine_life_us = 0;
+    settle();
+    ck_assert(m(2)->rank == 2 && !view_at(0)->nodes[2].engine_failed);
+}
+END_TEST
+
+START_TEST(one_slow_or_broken_disk_costs_a_join_a_beat_or_two)
+{
+    make_ring(4, 3);
+    m(_i % 3)->save_us = 10000000;
+    m(_i % 3)->disk_broken = _i >= 3;
+    machine_start(m(3), 0);
+    run_ms(3 * SIM_HEARTBEAT_MS);
+    for (unsigned i = 0; i < 4; i++)
+        ck_assert(machine_working(m(i)) && view_at(i)->member_count == 4);
+    ck_assert_uint_eq(sim->gaps, 0);
+}
+END_TEST
+
+START_TEST(with_all_disks_slow_nodes_join_and_leave_and_no_send_fails)
+{
+    make_ring(5, 4);
+    uint64_t before = view_at(0)->number;
+    for (unsigned i = 0; i < 5; i++)
+        m(i)->save_us = 10000000;
+    machine_start(m(4), 0);
+    machine_depart(m(1), WISH_LEAVE);
+    for (unsigned i = 0; i < 20; i++) {
+        run_ms(3 * SIM_FAILURE_MS);
+        ck_assert_uint_ne(clients_post(m(2), 0, RING_ALL, 10), 0);
     }
     settle();
-    ck_assert(!m(2)->process && view_at(0)->member_count == 2);
+    ck_assert(m(1)->departed && view_at(0)->member_count == 4 && view_at(0)->number <= before + 2);
+    ck_assert_uint_eq(sim->outcomes[OUTCOME_CONFIRMED], 20);
+}
+END_TEST
+
+START_TEST(a_large_ring_of_slow_machines_agrees_after_losing_a_third)
+{
+    make_ring(96, 96);
+    uint64_t before = sim->control_messages;
+    for (unsigned i = 0; i < 96; i++) {
+        m(i)->event_us = 20000;
+        if (i % 3 == 2)
+            machine_kill(m(i), true);
+    }
+    check_flows(sim, 15 * SIM_FAILURE_MS);
+    settle();
+    ck_assert_uint_eq(view_at(0)->member_count, 64);
+    ck_assert_uint_le(sim->control_messages - before, 96 * 96);
+}
+END_TEST
+
+START_TEST(a_proposer_that_forgot_its_ballot_does_not_use_it_again)
+{
+    make_ring(3, 3);
+    m(0)->disk_broken = true;
+    sim->drops = drop_acceptances;
+    uint64_t ballots[2];
+    engine_kill(m(0));
+    for (unsigned start = 0; start < 2; start++) {
+        sim_run_us(sim, 10);
+        ballots[start] = membership_of(m(0))->round.ballot;
+        machine_kill(m(0), false);
+        m(0)->disk_broken = false;
+        machine_start(m(0), 1);
+    }
+    ck_assert(ballots[0] != 0 && ballots[1] != 0 && ballots[0] != ballots[1]);
+}
+END_TEST
+
+START_TEST(an_engine_is_replaced_before_its_1024th_link)
+{
+    make_ring(2, 1);
+    for (unsigned i = 0; i < 1030; i++) {
+        machine_start(m(1), 0);
+        settle();
+        ck_assert_uint_lt(m(0)->process->core.links.made, 1023);
+        machine_depart(m(1), WISH_STOP);
+        settle();
+    }
+    ck_assert_uint_eq(replacements_at(0), 1);
 }
 END_TEST
 
@@ -551,7 +648,13 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_link_that_fails_once_is_mended_by_a_new_engine);
     tcase_add_test(cases, a_join_makes_only_the_newcomers_links);
     tcase_add_test(cases, a_hung_engine_is_replaced_before_its_neighbours_give_up_theirs);
-    tcase_add_test(cases, a_node_whose_engines_cannot_start_gives_up_at_the_third);
+    tcase_add_test(cases, a_node_that_never_had_an_engine_gives_up_at_the_third);
+    tcase_add_loop_test(cases, a_node_whose_engines_keep_dying_steps_out_until_one_holds, 0, 2);
+    tcase_add_loop_test(cases, one_slow_or_broken_disk_costs_a_join_a_beat_or_two, 0, 6);
+    tcase_add_test(cases, with_all_disks_slow_nodes_join_and_leave_and_no_send_fails);
+    tcase_add_test(cases, a_large_ring_of_slow_machines_agrees_after_losing_a_third);
+    tcase_add_test(cases, a_proposer_that_forgot_its_ballot_does_not_use_it_again);
+    tcase_add_test(cases, an_engine_is_replaced_before_its_1024th_link);
     tcase_add_test(cases, a_held_node_takes_sends_until_it_is_let_go_or_told_twice);
     tcase_add_test(cases, a_leaver_that_is_cut_off_stops_and_keeps_its_rank);
     tcase_add_test(cases, a_paused_node_does_not_accuse_the_others);

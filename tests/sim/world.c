@@ -15,9 +15,11 @@ struct sim *sim_create(uint64_t seed, unsigned machine_count, FILE *trace)
     sim->machines = must(calloc(machine_count, sizeof *sim->machines));
     sim->cuts = must(calloc(machine_count, machine_count));
     for (unsigned i = 0; i < machine_count; i++)
-        sim->machines[i] = (struct machine){
-            .sim = sim, .index = i, .rank = -1, .speaks = { PROTOCOL_OLDEST, PROTOCOL_NEWEST }
-        };
+        sim->machines[i] = (struct machine){ .sim = sim,
+                                             .index = i,
+                                             .rank = -1,
+                                             .save_us = 200,
+                                             .speaks = { PROTOCOL_OLDEST, PROTOCOL_NEWEST } };
     return sim;
 }
 

@@ -9,8 +9,8 @@
 #define COUNTER_MAX ((uint64_t)1 << 62)
 
 static const char *const type_names[MESSAGE_TYPE_COUNT] = {
-    "heartbeat", "probe",   "view",   "join",     "refuse",
-    "prepare",   "promise", "accept", "accepted", "reject",
+    "heartbeat", "probe",  "view",     "join",   "refuse", "prepare",
+    "promise",   "accept", "accepted", "reject", "report", "wait",
 };
 
 static void put_number(json_t *object, const char *field, uint64_t value)
@@ -41,6 +41,7 @@ static json_t *from_node(const struct node_record *node)
     put_number(json, "engine", node->engine);
     put_number(json, "since", node->since);
     put_number(json, "last_seen", (uint64_t)node->last_seen);
+    put_number(json, "engine_failed", node->engine_failed);
     put_level(json, "oldest_protocol", node->speaks.oldest);
     put_level(json, "protocol", node->speaks.newest);
     return json;
@@ -66,6 +67,7 @@ static bool to_node(const json_t *json, struct node_record *node)
         .engine = unsigned_at(json, "engine"),
         .since = unsigned_at(json, "since"),
         .last_seen = (int64_t)unsigned_at(json, "last_seen"),
+        .engine_failed = unsigned_at(json, "engine_failed") != 0,
         .speaks = { level_at(json, "oldest_protocol"), level_at(json, "protocol") },
     };
     while (node->standing < STANDING_COUNT &&
@@ -164,9 +166,14 @@ static struct report get_report(const json_t *json)
     };
 }
 
+static bool carries_report(enum message_type type)
+{
+    return type == MESSAGE_PROMISE || type == MESSAGE_REPORT;
+}
+
 static bool carries_node(enum message_type type)
 {
-    return type == MESSAGE_JOIN || type == MESSAGE_PROMISE;
+    return type == MESSAGE_JOIN || carries_report(type);
 }
 
 json_t *codec_from_message(const struct message *message)
@@ -181,7 +188,7 @@ json_t *codec_from_message(const struct message *message)
         json_object_set_new(json, "view", codec_from_view(message->view));
     if (carries_node(message->type))
         json_object_set_new(json, "node", from_node(&message->node));
-    if (message->type == MESSAGE_PROMISE)
+    if (carries_report(message->type))
         put_report(json, &message->report);
     if (message->missing.count > 0) {
         json_t *ranks = json_array();

@@ -25,7 +25,7 @@ void core_init(struct core *core, const struct core_hosts *hosts, struct members
                const struct node_record *self, struct saved_state saved, uint64_t now_ms)
 {
     *core = (struct core){
-        .engine = { .host = hosts->engine, .beat_ms = engine_beat_ms(timing.failure_ms) },
+        .engine = { .host = hosts->engine, .membership = &core->membership },
         .links = { .host = hosts->links, .membership = &core->membership, .engine = &core->engine },
         .departure = { .host = hosts->departure, .membership = &core->membership },
         .traffic = hosts->traffic,
@@ -65,7 +65,7 @@ uint64_t core_tick(struct core *core, uint64_t now_ms)
     uint64_t elapsed_ms = MIN(now_ms - core->watched_ms, 3 * heartbeat_ms / 2);
     core->watched_ms = now_ms;
     struct engine_signs signs = core->engine.host.signs(core->engine.host.context);
-    engine_watch_tick(&core->engine, elapsed_ms, signs.pulse, links_making(&core->links));
+    engine_watch_tick(&core->engine, now_ms, elapsed_ms, signs.pulse, links_making(&core->links));
     links_tick(&core->links, elapsed_ms, signs.frames);
     return elapsed_ms;
 }
@@ -82,8 +82,7 @@ void core_hear_engine(struct core *core, uint64_t now_ms, const struct engine_re
         return;
     switch (report->type) {
     case REPORT_READY:
-        engine_watch_ready(&core->engine);
-        membership_engine_ready(&core->membership, now_ms);
+        engine_watch_ready(&core->engine, now_ms);
         found_if_due(core, now_ms);
         links_advance(&core->links);
         break;
@@ -109,10 +108,7 @@ bool core_engine_died(struct core *core, uint64_t now_ms, enum engine_death deat
     /* The next engine must not take up a view in whose middle this one stopped. */
     core->membership.host.freeze(core->membership.host.context);
     links_forget(&core->links);
-    uint64_t successor = engine_watch_died(&core->engine, death);
-    if (successor != 0)
-        membership_engine_replaced(&core->membership, now_ms, successor);
-    return successor != 0;
+    return engine_watch_died(&core->engine, now_ms, death);
 }
 
 void core_move(struct core *core, const char *address)

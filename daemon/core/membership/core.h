@@ -73,7 +73,7 @@ struct engine_report {
 
 void core_hear_engine(struct core *core, uint64_t now_ms, const struct engine_report *report);
 
-/* Returns false if there is no new engine, and so the daemon must exit. */
+/* Returns false if no engine has ever worked here, and so the daemon must exit. */
 bool core_engine_died(struct core *core, uint64_t now_ms, enum engine_death death);
 
 /* The node has another address, which only a new engine can use. */

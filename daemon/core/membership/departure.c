@@ -3,7 +3,8 @@
 
 enum {
     HOLD_MS = 30000,
-    STEP_TIMEOUTS = 5, /* failure timeouts to go in order, and again to go at all */
+    STEP_TIMEOUTS = 5,  /* failure timeouts to go in order, and again to go at all */
+    DISK_TIMEOUTS = 30, /* for a slow disk to save the view that lets a node go */
 };
 
 static void enter(struct departure *departure, enum departure_step step, uint64_t deadline_ms)
@@ -39,10 +40,14 @@ void departure_drained(struct departure *departure, uint64_t now_ms, uint64_t vi
 /* Those who went just before this node wait for its word, and may have nobody else to ask. */
 static bool owes_farewell(struct departure *departure, uint64_t now_ms)
 {
-    if (departure->step == DEPARTURE_NONE || !departure->host.view_unsent(departure->host.context))
+    const struct membership *membership = departure->membership;
+    bool unsaved = membership->undismissed != NULL;
+    if (departure->step == DEPARTURE_NONE ||
+        (!unsaved && !departure->host.view_unsent(departure->host.context)))
         return false;
     if (departure->step != DEPARTURE_FAREWELL)
-        enter(departure, DEPARTURE_FAREWELL, now_ms + departure->membership->timing.failure_ms);
+        enter(departure, DEPARTURE_FAREWELL,
+              now_ms + (unsaved ? DISK_TIMEOUTS : 1) * membership->timing.failure_ms);
     return now_ms < departure->deadline_ms;
 }
 
@@ -62,8 +67,14 @@ static void take_step(struct departure *departure, uint64_t now_ms)
 
 enum ending departure_advance(struct departure *departure, uint64_t now_ms)
 {
-    take_step(departure, now_ms);
     const struct membership *membership = departure->membership;
+    /* A change that is slow but alive is waited for. */
+    if (membership_slow(membership) &&
+        (departure->step == DEPARTURE_DRAINING || departure->step == DEPARTURE_OVERDUE))
+        departure->deadline_ms =
+            MAX(departure->deadline_ms,
+                membership->hopeful_ms + DISK_TIMEOUTS * membership->timing.failure_ms);
+    take_step(departure, now_ms);
     enum phase phase = membership_phase(membership);
     if (phase == PHASE_SUPERSEDED)
         return ENDING_SUPERSEDED;

@@ -7,7 +7,9 @@
 enum {
     MAKING_TIMEOUT_MS = LINK_TIMEOUT_S * 1000 + 500,
     TROUBLE_MEMORY_MS = 15000,
-    MADE_MAX = 1024, /* by one engine: MPICH keeps some memory for each, for ever */
+    /* By one engine. MPICH keeps a place for each peer, for ever, and crashes at the 1,024th. */
+    MADE_MAX = 1000,
+    MADE_SPARE = 16, /* for waiting until the ring is at rest */
 };
 
 static struct link_plan *find_plan(struct links *links, struct link_name name)
@@ -192,6 +194,12 @@ static void fail_link(struct links *links, const struct link_plan *plan, const c
     report_troubles(links, again ? plan->peer.id : 0);
 }
 
+static void retire_engine(struct links *links)
+{
+    engine_watch_kill(links->engine,
+                      "it has made many links, and a new one frees what MPICH kept of them");
+}
+
 void links_made(struct links *links, struct link_name name)
 {
     struct link_plan *plan = find_plan(links, name);
@@ -199,6 +207,8 @@ void links_made(struct links *links, struct link_name name)
     links->made++;
     if (plan)
         plan->up = true;
+    if (links->made >= MADE_MAX + MADE_SPARE)
+        retire_engine(links);
     links_advance(links);
 }
 
@@ -249,8 +259,7 @@ void links_tick(struct links *links, uint64_t elapsed_ms, const uint64_t frames[
         if (*engine == ENGINE_READY && !links_making(links))
             watch_silence(links, &links->plans[side], elapsed_ms, frames[side]);
     }
-    if (links->made >= MADE_MAX && links->membership->formed && !links->membership->changing)
-        engine_watch_kill(links->engine,
-                          "it has made many links, and a new one frees what MPICH kept of them");
+    if (membership_working(links->membership) && links->made >= MADE_MAX)
+        retire_engine(links);
     links_advance(links);
 }

@@ -9,6 +9,7 @@ enum {
     RETRY_MS = 5,          /* after a connection closes, to learn quickly whether its owner lives */
     PROBES_A_BEAT = 3,     /* by a node that is looking for the ring */
     CALL_BEATS = 25,       /* between the ring's calls to absent nodes */
+    SLOW_CHANGE_MAX = 120, /* failure timeouts */
     RETURN_DELAY_MAX = 60, /* in failure timeouts, for a node whose links keep breaking */
 };
 
@@ -27,6 +28,7 @@ void membership_init(struct membership *membership, const struct membership_host
         .next_beat_ms = now_ms,
         .position = saved.view ? view_position(saved.view, self->id) : -1,
         .changing_since_ms = now_ms,
+        .hopeful_ms = now_ms,
     };
     const struct node_record *record = saved.view ? view_find(saved.view, self->id) : NULL;
     membership->self.rank = record ? record->rank : -1;
@@ -37,6 +39,7 @@ void membership_close(struct membership *membership)
 {
     agreement_reset(membership);
     view_assign(&membership->saved.view, NULL);
+    view_assign(&membership->undismissed, NULL);
 }
 
 enum phase membership_phase(const struct membership *membership)
@@ -103,8 +106,11 @@ static void prune_requests(struct membership *membership)
         const struct node_record *known = view_find(view, joiner->node.id);
         bool outside = known ? known->standing != STANDING_MEMBER : joiner->node.rank < 0;
         enum refusal refusal;
-        if (outside && joiner->expires_ms > membership->now_ms &&
-            proposal_admits(view, &joiner->node, &refusal))
+        /* One that caused a slow change may be asking others by now, and would cause the next too.
+         */
+        bool asks = joiner->expires_ms > membership->now_ms ||
+                    (joiner->expires_ms != 0 && membership->changing && !membership->stalled);
+        if (outside && asks && proposal_admits(view, &joiner->node, &refusal))
             membership->joiners[kept++] = *joiner;
     }
     membership->joiner_count = kept;
@@ -186,11 +192,13 @@ static void learn(struct membership *membership, struct view *view)
     if (record && record->standing == STANDING_UNLINKED && handover.was_live)
         delay_return(membership);
     membership->needs.unlinked = 0;
-    membership->changing_since_ms = membership->next_beat_ms = membership->now_ms;
+    membership->changing_since_ms = membership->hopeful_ms = membership->next_beat_ms =
+        membership->now_ms;
     watch_neighbours(membership);
-    membership->host.save(membership->host.context, &membership->saved);
-    if (previous && handover.follows && membership->position == 0)
-        dismiss_leavers(membership, previous);
+    membership_save(membership);
+    membership->view_serial = membership->save_serial;
+    if (handover.follows && membership->position == 0 && !membership->undismissed)
+        view_assign(&membership->undismissed, previous);
     view_release(previous);
 }
 
@@ -273,25 +281,29 @@ static void beat(struct membership *membership)
         call_absent(membership);
 }
 
-static bool wants_change(const struct membership *membership)
+static enum urge urge_to_change(const struct membership *membership)
 {
     const struct view *view = membership->saved.view;
     if (membership->changing || membership->watches[SIDE_LEFT].suspected ||
         membership->watches[SIDE_RIGHT].suspected ||
-        view->nodes[membership->position].engine != membership->self.engine)
-        return true;
+        view->nodes[membership->position].engine != membership->self.engine ||
+        (membership->self.engine_failed && view->member_count > 1))
+        return URGE_FAILURE;
     /* A node that records no levels drops them from the views that it proposes or passes on. */
     bool understated =
         view->nodes[membership->position].speaks.newest != membership->self.speaks.newest;
     /* Planned changes wait for the last one's links, so they never interrupt a link's making. */
-    return membership->formed &&
-           (understated || membership->joiner_count > 0 || membership->eviction_count > 0 ||
-            membership_wish(membership) != WISH_STAY);
+    bool planned = understated || membership->joiner_count > 0 || membership->eviction_count > 0 ||
+                   membership_wish(membership) != WISH_STAY;
+    return planned && membership->formed ? URGE_PLAN : URGE_NONE;
 }
 
+/* A round that is alive is waited for, but clients cannot wait for ever. */
 static uint64_t stall_deadline_ms(const struct membership *membership)
 {
-    return membership->changing_since_ms + membership->timing.failure_ms * 3 / 2;
+    uint64_t failure_ms = membership->timing.failure_ms;
+    return MIN(membership->hopeful_ms + failure_ms * 3 / 2,
+               membership->changing_since_ms + SLOW_CHANGE_MAX * failure_ms);
 }
 
 static void check_deadlines(struct membership *membership)
@@ -322,7 +334,7 @@ static void drive(struct membership *membership)
             beat(membership);
         if (membership->position < 0)
             return;
-        struct view *decided = agreement_drive(membership, wants_change(membership));
+        struct view *decided = agreement_drive(membership, urge_to_change(membership));
         if (!decided)
             return;
         announce(membership, decided);
@@ -338,7 +350,9 @@ static void set_clock(struct membership *membership, uint64_t now_ms)
         uint64_t lost_ms = now_ms - due_ms;
         for (unsigned side = 0; side < SIDE_COUNT; side++)
             membership->watches[side].heard_ms += lost_ms;
-        membership->round.began_ms += lost_ms;
+        membership->round.progress_ms = MIN(membership->round.progress_ms + lost_ms, now_ms);
+        membership->round.alive_ms += lost_ms;
+        membership->hopeful_ms += lost_ms;
         membership->changing_since_ms += lost_ms;
     }
     membership->now_ms = now_ms;
@@ -472,6 +486,19 @@ void membership_receive(struct membership *membership, uint64_t now_ms, uint64_t
     drive(membership);
 }
 
+void membership_saved(struct membership *membership, uint64_t now_ms, uint64_t serial)
+{
+    set_clock(membership, now_ms);
+    membership->disk_serial = serial;
+    if (membership->undismissed && serial >= membership->view_serial) {
+        dismiss_leavers(membership, membership->undismissed);
+        view_assign(&membership->undismissed, NULL);
+    }
+    if (!membership_saving(membership))
+        agreement_saved(membership);
+    drive(membership);
+}
+
 void membership_disconnected(struct membership *membership, uint64_t now_ms, uint64_t id,
                              bool certain)
 {
@@ -488,7 +515,7 @@ void membership_disconnected(struct membership *membership, uint64_t now_ms, uin
     if (matters && !certain)
         membership->next_beat_ms = MIN(membership->next_beat_ms, now_ms + RETRY_MS);
     for (unsigned i = 0; i < membership->joiner_count; i++) {
-        if (membership->joiners[i].node.id == id)
+        if (membership->joiners[i].node.id == id && (certain || !membership_slow(membership)))
             membership->joiners[i].expires_ms = 0;
     }
     agreement_give_up_on(membership, id, certain);
@@ -528,16 +555,19 @@ void membership_greet(struct membership *membership, uint64_t now_ms, uint64_t i
         send_plain(membership, id, NULL, MESSAGE_JOIN);
 }
 
-void membership_engine_replaced(struct membership *membership, uint64_t now_ms, uint64_t engine)
+void membership_engine_replaced(struct membership *membership, uint64_t now_ms, uint64_t engine,
+                                bool failing)
 {
-    membership->self.engine = engine;
-    membership->ready = false;
+    membership->self.engine = engine != 0 ? engine : membership->self.engine;
+    membership->self.engine_failed = failing;
+    membership->ready = membership->formed = false;
     membership_tick(membership, now_ms);
 }
 
 void membership_engine_ready(struct membership *membership, uint64_t now_ms)
 {
     membership->ready = true;
+    membership->self.engine_failed = false;
     membership_hurry(membership, now_ms);
 }
 

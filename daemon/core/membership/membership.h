@@ -33,8 +33,9 @@ struct membership_host {
     void *context;
     /* Best effort: a message may be lost, but not overtaken. `address` is NULL in replies. */
     void (*send)(void *context, uint64_t id, const char *address, const struct message *message);
-    /* Returns only if the state is safe on disk. */
-    void (*save)(void *context, const struct saved_state *saved);
+    /* Begin to write the state, and call membership_saved() with `serial` once it is safe on disk.
+     * A later state may take the place of one whose writing has not begun. */
+    void (*save)(void *context, const struct saved_state *saved, uint64_t serial);
     struct holding (*freeze)(void *context);
     /* Whether links to a member are known to work. Asked again each beat until they are. */
     bool (*reaches)(void *context, const struct node_record *member);
@@ -72,9 +73,12 @@ enum {
 };
 
 struct answer {
+    bool reported; /* `node` and `report` are known, so it can be a member of the next view */
     bool promised;
     bool accepted;
     bool given_up;
+    uint64_t saving_ms; /* when it last said that its vote in this step waits for its disk, or 0 */
+    uint64_t asked_ms;  /* for that vote, or 0 */
     struct node_record node;
     struct report report;
 };
@@ -83,10 +87,19 @@ struct answer {
 struct round {
     struct answer *answers; /* by position; NULL while there is no round */
     uint64_t ballot;
-    uint64_t began_ms; /* of the present step */
+    uint64_t began_ms;    /* of the present step */
+    uint64_t progress_ms; /* its latest new answer */
+    uint64_t alive_ms;    /* the same, or when a quorum was last only waiting for its disks */
     bool accepting;
     uint64_t value_ballot;
     struct view *value;
+};
+
+/* A vote that is sent once it is on disk. */
+struct owed_vote {
+    uint64_t ballot; /* 0 for none */
+    enum message_type type;
+    unsigned position; /* of the proposer */
 };
 
 struct watch {
@@ -104,8 +117,12 @@ struct membership {
     struct membership_host host;
     struct membership_listener listener;
     struct membership_timing timing;
-    struct node_record self; /* as it is now, which the view may not know yet */
-    struct saved_state saved;
+    struct node_record self;  /* as it is now, which the view may not know yet */
+    struct saved_state saved; /* as it is in memory */
+    uint64_t save_serial;     /* of the latest state that was given to the host */
+    uint64_t disk_serial;     /* of the one on disk */
+    uint64_t view_serial;     /* of the first that had the present view */
+    struct view *undismissed; /* a view whose leavers wait until this node has saved a later one */
     uint64_t random;
     uint64_t now_ms;
     uint64_t next_beat_ms;
@@ -119,6 +136,7 @@ struct membership {
     bool dismissed; /* a member of a view without this node is known to have it */
     bool superseded;
     uint64_t changing_since_ms;
+    uint64_t hopeful_ms; /* when a round was last known to be alive, or else the same */
     struct missing missing;
 
     struct watch watches[SIDE_COUNT];
@@ -130,7 +148,10 @@ struct membership {
     unsigned eviction_count;
 
     struct round round;
+    struct owed_vote owed;
     uint64_t highest_ballot;
+    unsigned setbacks; /* rounds, its own or others', that this view has outlived */
+    bool waited_turn;  /* before its first proposal */
     uint64_t proposer; /* the node whose round this one waits for, until `yield_until_ms` */
     uint64_t yield_until_ms;
 
@@ -161,6 +182,14 @@ void membership_hurry(struct membership *membership, uint64_t now_ms);
 void membership_receive(struct membership *membership, uint64_t now_ms, uint64_t from,
                         const struct message *message);
 
+/* The state with this serial is on disk. */
+void membership_saved(struct membership *membership, uint64_t now_ms, uint64_t serial);
+
+static inline bool membership_saving(const struct membership *membership)
+{
+    return membership->disk_serial != membership->save_serial;
+}
+
 /* A connection to a node has closed; or, if `certain`, nothing listens at its address. */
 void membership_disconnected(struct membership *membership, uint64_t now_ms, uint64_t id,
                              bool certain);
@@ -168,8 +197,11 @@ void membership_disconnected(struct membership *membership, uint64_t now_ms, uin
 /* Ask a node that the user named to admit this one, or to say which view it has. */
 void membership_greet(struct membership *membership, uint64_t now_ms, uint64_t id);
 
-/* The engine has been replaced, has finished starting, or has seen all links of a view work. */
-void membership_engine_replaced(struct membership *membership, uint64_t now_ms, uint64_t engine);
+/* The engine has died or been replaced, can be relied on, or has seen all links of a view work.
+ * `engine` is its successor, or 0 if there is none yet. A node whose engines are `failing` steps
+ * out until one can be relied on. */
+void membership_engine_replaced(struct membership *membership, uint64_t now_ms, uint64_t engine,
+                                bool failing);
 void membership_engine_ready(struct membership *membership, uint64_t now_ms);
 void membership_formed(struct membership *membership, uint64_t now_ms, uint64_t number);
 
@@ -203,6 +235,12 @@ enum phase membership_phase(const struct membership *membership);
 static inline bool membership_quorate(const struct membership *membership)
 {
     return membership->live && !membership->stalled;
+}
+
+/* Whether a view change is taking long, but is alive. */
+static inline bool membership_slow(const struct membership *membership)
+{
+    return membership->hopeful_ms > membership->changing_since_ms && !membership->stalled;
 }
 
 /* Whether it is in a view whose links are all made. */

@@ -16,6 +16,8 @@ enum message_type {
     MESSAGE_ACCEPT,
     MESSAGE_ACCEPTED,
     MESSAGE_REJECT, /* a ballot; `ballot` is the higher one that the sender has promised */
+    MESSAGE_REPORT, /* all that a promise tells, from a member whose vote is not on its disk yet */
+    MESSAGE_WAIT,   /* from a proposer: its round is slow, but alive */
     MESSAGE_TYPE_COUNT,
 };
 
@@ -42,7 +44,7 @@ struct report {
     struct holding holding;
     enum wish wish;
     uint64_t suspects[SIDE_COUNT]; /* neighbours that have gone silent, or 0 */
-    uint64_t unlinked;             /* a neighbour to which its MPI link stays broken, or 0 */
+    uint64_t unlinked;             /* a neighbour to which its link stays broken; itself; or 0 */
     uint64_t troubled_links;       /* how many of its links have failed lately */
 };
 
@@ -63,8 +65,8 @@ struct message {
     uint64_t ballot;
     uint64_t accepted_ballot; /* PROMISE: of `view` */
     struct view *view;        /* VIEW, ACCEPT; PROMISE, if a value was accepted */
-    struct node_record node;  /* JOIN, PROMISE: the sender */
-    struct report report;     /* PROMISE */
+    struct node_record node;  /* JOIN, PROMISE, REPORT: the sender */
+    struct report report;     /* PROMISE, REPORT */
     struct missing missing;   /* PREPARE */
     enum refusal refusal;
 };

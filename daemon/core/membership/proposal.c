@@ -30,7 +30,7 @@ static void judge_members(const struct membership *membership, struct view *next
     const struct answer *answers = membership->round.answers;
     for (unsigned i = 0; i < next->member_count; i++) {
         struct node_record *node = &next->nodes[i];
-        if (!answers[i].promised) {
+        if (!answers[i].reported) {
             node->standing = STANDING_LOST;
             continue;
         }
@@ -41,7 +41,7 @@ static void judge_members(const struct membership *membership, struct view *next
             node->since = next->number;
     }
     for (unsigned i = 0; i < next->member_count; i++) {
-        int peer = view_position(next, answers[i].report.unlinked);
+        int peer = view_position(next, answers[i].report.unlinked); /* may be itself */
         if (next->nodes[i].standing == STANDING_MEMBER && peer >= 0)
             next->nodes[worse_end(next, answers, i, (unsigned)peer)].standing = STANDING_UNLINKED;
     }
@@ -88,7 +88,7 @@ static void choose_cut(const struct membership *membership, struct view *next)
     const struct holding *least = NULL;
     for (unsigned i = 0; i < next->member_count; i++) {
         const struct answer *answer = &membership->round.answers[i];
-        if (!answer->promised || !answer->report.live)
+        if (!answer->reported || !answer->report.live)
             continue;
         const struct holding *holding = &answer->report.holding;
         next->next_seq = MAX(next->next_seq, holding->next_seq);

@@ -1,0 +1,205 @@
+/* The thread that writes the state directory. */
+#include "daemon/cluster/disk.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "daemon/cluster/state.h"
+#include "daemon/warnings.h"
+#include "lib/base/clock.h"
+#include "lib/base/stream.h"
+
+#define FULL_BYTES (256 * KIB)
+
+enum {
+    SLOW_MS = 500,  /* for one save */
+    RETRY_MS = 500, /* after a failure */
+    WATCH_MS = 2000,
+};
+
+static bool is_full(const char *directory)
+{
+    struct statvfs space;
+    return statvfs(directory, &space) == 0 && space.f_blocks > 0 &&
+           space.f_bavail * space.f_frsize < FULL_BYTES;
+}
+
+/* Add to the thread's own order what the loop has ordered since. Returns whether there was any. */
+static bool take_order(struct disk *disk, struct disk_order *order)
+{
+    bool any = disk->order.state || disk->order.key_file;
+    if (disk->order.state) {
+        free(order->state);
+        order->state = disk->order.state;
+        order->serial = disk->order.serial;
+    }
+    if (disk->order.key_file) {
+        order->key_file = disk->order.key_file;
+        order->key = disk->order.key;
+    }
+    explicit_bzero(&disk->order, sizeof disk->order);
+    return any;
+}
+
+/* Returns 0 or an errno value. The state is kept, to be written again. */
+static int carry_out(const char *directory, struct disk_order *order, struct error *why)
+{
+    if (order->key_file && key_save(&order->key, order->key_file, why) != 0)
+        return errno != 0 ? errno : EIO;
+    order->key_file = NULL;
+    explicit_bzero(&order->key, sizeof order->key);
+    return order->state && state_write(directory, order->state, why) != 0 ? errno : 0;
+}
+
+/* This and rest() are called with the lock, and release it meanwhile. */
+static void write_order(struct disk *disk, struct disk_order *order)
+{
+    struct disk_news *news = &disk->news;
+    news->writing_since_ms = clock_now_ms();
+    pthread_mutex_unlock(&disk->lock);
+    struct error why = { "" };
+    int cause = carry_out(disk->directory, order, &why);
+    pthread_mutex_lock(&disk->lock);
+    news->took_ms = clock_now_ms() - news->writing_since_ms;
+    news->writing_since_ms = 0;
+    news->cause = cause;
+    news->why = why;
+    if (cause == 0 && order->state) {
+        news->saved = true;
+        news->serial = order->serial;
+    }
+    eventfd_write(disk->bell_fd, 1);
+}
+
+static void rest(struct disk *disk, uint64_t duration_ms)
+{
+    uint64_t until_ms = clock_now_ms() + duration_ms;
+    struct timespec until = { (time_t)(until_ms / 1000), (long)(until_ms % 1000 * 1000000) };
+    while (!disk->closing && !disk->order.state && !disk->order.key_file) {
+        if (pthread_cond_clockwait(&disk->changed, &disk->lock, CLOCK_MONOTONIC, &until) != 0) {
+            pthread_mutex_unlock(&disk->lock);
+            bool full = is_full(disk->directory);
+            pthread_mutex_lock(&disk->lock);
+            disk->news.full = full;
+            return;
+        }
+    }
+}
+
+static void *run(void *context)
+{
+    struct disk *disk = context;
+    struct disk_order order = { 0 };
+    pthread_mutex_lock(&disk->lock);
+    for (bool last = false; !last;) {
+        /* A write that is repeated for nothing but to time it must not hold up a real one. */
+        rest(disk,
+             disk->news.cause != 0 ? RETRY_MS : MAX((uint64_t)WATCH_MS, 2 * disk->news.took_ms));
+        last = disk->closing;
+        bool ordered = take_order(disk, &order);
+        if (ordered || disk->news.cause != 0 || (!last && disk->news.took_ms >= SLOW_MS))
+            write_order(disk, &order);
+    }
+    pthread_mutex_unlock(&disk->lock);
+    free(order.state);
+    explicit_bzero(&order, sizeof order);
+    return NULL;
+}
+
+static int on_bell(sd_event_source *source, int fd, uint32_t ready, void *context)
+{
+    (void)source;
+    (void)ready;
+    struct disk *disk = context;
+    eventfd_t rings;
+    eventfd_read(fd, &rings);
+    pthread_mutex_lock(&disk->lock);
+    struct disk_news news = disk->news;
+    disk->news.saved = false;
+    pthread_mutex_unlock(&disk->lock);
+    if (news.saved)
+        disk->hooks.saved(disk->hooks.context, news.serial);
+    if (news.cause != 0)
+        disk->hooks.failed(disk->hooks.context, news.cause, news.why.text);
+    return 0;
+}
+
+int disk_open(struct disk *disk, sd_event *loop, const char *directory,
+              const struct disk_hooks *hooks, struct error *error)
+{
+    *disk = (struct disk){
+        .directory = directory,
+        .hooks = *hooks,
+        .bell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
+    int failure = disk->bell_fd < 0
+                      ? errno
+                      : -sd_event_add_io(loop, &disk->bell, disk->bell_fd, EPOLLIN, on_bell, disk);
+    if (failure == 0) {
+        sd_event_source_set_io_fd_own(disk->bell, true);
+        sd_event_source_set_priority(disk->bell, PRIORITY_RING);
+        failure = pthread_create(&disk->thread, NULL, run, disk);
+    }
+    if (failure == 0)
+        return 0;
+    disk->bell = sd_event_source_disable_unref(disk->bell);
+    return error_set(error, "cannot start a thread to write the state: %s", strerror(failure));
+}
+
+static void unlock_and_wake(struct disk *disk)
+{
+    pthread_mutex_unlock(&disk->lock);
+    pthread_cond_signal(&disk->changed);
+}
+
+void disk_close(struct disk *disk)
+{
+    if (!disk->bell)
+        return;
+    pthread_mutex_lock(&disk->lock);
+    disk->closing = true;
+    unlock_and_wake(disk);
+    pthread_join(disk->thread, NULL);
+    disk->bell = sd_event_source_disable_unref(disk->bell);
+}
+
+void disk_save_state(struct disk *disk, char *text, uint64_t serial)
+{
+    pthread_mutex_lock(&disk->lock);
+    free(disk->order.state);
+    disk->order.state = text;
+    disk->order.serial = serial;
+    unlock_and_wake(disk);
+}
+
+void disk_save_key(struct disk *disk, const struct secret *key, const char *path)
+{
+    pthread_mutex_lock(&disk->lock);
+    disk->order.key_file = path;
+    disk->order.key = *key;
+    unlock_and_wake(disk);
+}
+
+void disk_warn(struct disk *disk, json_t *warnings)
+{
+    pthread_mutex_lock(&disk->lock);
+    struct disk_news news = disk->news;
+    pthread_mutex_unlock(&disk->lock);
+    uint64_t writing_ms = news.writing_since_ms != 0 ? clock_now_ms() - news.writing_since_ms : 0;
+    if (news.cause != 0)
+        warnings_add(warnings, WARNING_FULL_DISK,
+                     "%s, but this node has no vote until that is mended", news.why.text);
+    else if (news.full)
+        warnings_add(warnings, WARNING_FULL_DISK,
+                     "the disk of %s is full, and jobs cannot write there; free some space",
+                     disk->directory);
+    if (MAX(news.took_ms, writing_ms) >= SLOW_MS)
+        warnings_add(warnings, WARNING_SLOW_DISK,
+                     "saving the state in %s takes over %d ms, which can hold up a change of view; "
+                     "give state_dir a disk that is less busy",
+                     disk->directory, SLOW_MS);
+}

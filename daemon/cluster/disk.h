@@ -1,0 +1,66 @@
+/* The thread that writes the state directory, so that the event loop never waits for a disk. It
+ * keeps trying a write that fails, and watches the disk's speed and free space. */
+#ifndef DAEMON_CLUSTER_DISK_H
+#define DAEMON_CLUSTER_DISK_H
+
+#include <jansson.h>
+#include <pthread.h>
+#include <systemd/sd-event.h>
+
+#include "daemon/net/key.h"
+
+struct disk_hooks {
+    void *context;
+    void (*saved)(void *context, uint64_t serial);
+    void (*failed)(void *context, int cause, const char *why); /* at each try; an errno value */
+};
+
+/* What the thread is to write, the key first. */
+struct disk_order {
+    char *state; /* or NULL */
+    uint64_t serial;
+    const char *key_file; /* or NULL */
+    struct secret key;
+};
+
+/* What it has found. */
+struct disk_news {
+    bool saved;
+    uint64_t serial;
+    int cause; /* of the latest try's failure, or 0 */
+    struct error why;
+    uint64_t writing_since_ms; /* or 0 */
+    uint64_t took_ms;
+    bool full;
+};
+
+struct disk {
+    const char *directory;
+    struct disk_hooks hooks;
+    sd_event_source *bell; /* an eventfd, by which the thread calls the loop */
+    int bell_fd;
+    pthread_t thread;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t changed;
+    struct disk_order order;
+    struct disk_news news;
+    bool closing;
+};
+
+/* The thread inherits the caller's signal mask. */
+int disk_open(struct disk *disk, sd_event *loop, const char *directory,
+              const struct disk_hooks *hooks, struct error *error);
+
+/* Wait for what was ordered to be tried once more, and end the thread. It may be closed already. */
+void disk_close(struct disk *disk);
+
+/* Takes over `text`. It replaces a state whose writing has not begun. */
+void disk_save_state(struct disk *disk, char *text, uint64_t serial);
+
+/* The key reaches the disk before any later state does. */
+void disk_save_key(struct disk *disk, const struct secret *key, const char *path);
+
+void disk_warn(struct disk *disk, json_t *warnings);
+
+#endif
