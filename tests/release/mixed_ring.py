@@ -3,11 +3,12 @@
 import json
 import shutil
 import signal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from builds import Build
-from tap import same
+from tap import same, until
 from testbed import Host, Testbed, Traffic
 
 FIRST_LEVEL = 2  # of release 0.1.0, whose status does not say
@@ -103,17 +104,18 @@ class MixedRing(Testbed):
             same(status["absent"], [])
 
     def check_levels(self, old_level: int) -> None:
-        """The ring speaks the level that all its members do."""
+        """The ring speaks the level that all its members do, though perhaps only a view later."""
         for machine in self.present(self.new):
-            status = machine.ask("status")
-            levels = {member["name"]: member["protocol"] for member in status["members"]}
-            new_level = levels[machine.name]
-            assert new_level >= old_level and new_level > FIRST_LEVEL, levels
-            same(
-                levels,
-                {m.name: new_level if m.build is self.new else old_level for m in self.present()},
-            )
-            same(status["protocol"], min(levels.values()))
+            until(partial(self.has_levels, machine, old_level), f"{machine} knows every level")
+
+    def has_levels(self, machine: Machine, old_level: int) -> bool:
+        status = machine.ask("status")
+        levels = {member["name"]: member["protocol"] for member in status["members"]}
+        assert status["protocol"] <= old_level or not self.present(self.old), status
+        new_level = levels[machine.name]
+        expected = {m.name: new_level if m.build is self.new else old_level for m in self.present()}
+        agreed = levels == expected and status["protocol"] == min(expected.values())
+        return bool(agreed and new_level > FIRST_LEVEL)
 
     def abandon(self) -> None:
         """End whatever still runs."""
