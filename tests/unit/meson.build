@@ -15,6 +15,7 @@ unit_tests = {
   'ioreport': [ioreport],
   'samples': [],
   'key': [scratch],
+  'life': [life],
   'pmi': [supervisor],
   'pmi_format': [ctl_job],
   'registry': [core],

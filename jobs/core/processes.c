@@ -1,0 +1,254 @@
+/* A job's life: what becomes of its processes, and what that means for their worlds and the job. */
+#include <assert.h>
+#include <string.h>
+
+#include "jobs/core/outcome.h"
+#include "lib/base/text.h"
+
+/* How a process has ended. */
+struct ending {
+    int status;
+    const char *failure; /* or NULL */
+    bool fatal;          /* the others cannot finish without it */
+    bool lost;           /* with its site */
+};
+
+static struct job_site *own_site(struct life *life, const struct job_site *site)
+{
+    return life->shape.sites.items[site->number];
+}
+
+static struct job_world *own_world(struct life *life, const struct job_world *world)
+{
+    return life->shape.worlds.items[world->number];
+}
+
+static struct job_process *own_process(struct life *life, const struct job_process *process)
+{
+    assert(process->state != PROCESS_ENDED);
+    return life->shape.processes.items[process->number];
+}
+
+const struct job_world *life_add_world(struct life *life, const struct job_site *const *sites,
+                                       size_t size)
+{
+    assert(!life->stopping);
+    return shape_add_world(&life->shape, sites, size);
+}
+
+void life_world_spawned(struct life *life, const struct job_world *world,
+                        const struct job_process *spawner)
+{
+    own_world(life, world)->spawner = spawner;
+    own_world(life, world)->uses_mpi = true;
+}
+
+void life_set_expendable(struct life *life, const struct job_world *world, bool expendable)
+{
+    own_world(life, world)->expendable = expendable;
+}
+
+void life_cancel(struct life *life, const struct job_world *world)
+{
+    own_world(life, world)->cancelled = true;
+    for (size_t rank = 0; rank < world->size; rank++) {
+        if (world->processes[rank].state != PROCESS_ENDED)
+            life->host.kill_process(life->host.context, &world->processes[rank]);
+    }
+}
+
+static void answer_spawn(struct life *life, const struct job_process *spawner, bool succeeded)
+{
+    if (spawner->state != PROCESS_ENDED)
+        life->host.answer_spawn(life->host.context, spawner, succeeded);
+}
+
+void life_spawn_failed(struct life *life, const struct job_process *process, const char *reason)
+{
+    life_say(life, "MPI_Comm_spawn failed: %s", reason);
+    answer_spawn(life, process, false);
+}
+
+/* Whether a failure in this world is still news. */
+static bool matters(const struct life *life, const struct job_world *world)
+{
+    return !world->cancelled && !life->stopping;
+}
+
+static void fail_world(struct life *life, const struct job_world *world, int status,
+                       const char *failure)
+{
+    if (!matters(life, world))
+        return;
+    if (world->spawner != NULL) {
+        life_spawn_failed(life, world->spawner, failure);
+        own_world(life, world)->spawner = NULL;
+        life_cancel(life, world);
+    } else if (world->expendable) {
+        life_say(life, "%s; the job goes on", failure);
+        life_cancel(life, world);
+    } else {
+        life_abort(life, status, "%s", failure);
+    }
+}
+
+/* Put "rank 3 on b" or the like before words that begin with a verb. */
+static void name_subject(const struct life *life, const struct job_process *process,
+                         struct error *words)
+{
+    struct error rest = *words;
+    if (life->kind == JOB_RUN)
+        error_set(words, "%srank %u on %s %s", process->world->number > 0 ? "added " : "",
+                  process->rank, process->site->name, rest.text);
+    else
+        error_set(words, "the command on %s %s", process->site->name, rest.text);
+}
+
+void life_process_failed(struct life *life, const struct job_process *process, int status,
+                         const char *format, ...)
+{
+    struct error words;
+    FORMAT_WORDS(words, format);
+    name_subject(life, process, &words);
+    fail_world(life, process->world, status, words.text);
+}
+
+void life_process_aborted(struct life *life, const struct job_process *process, long code)
+{
+    int status = (int)(code & 0xff);
+    life_process_failed(life, process, status != 0 || code == 0 ? status : JOBS_STATUS_FAILED,
+                        "aborted with code %ld", code);
+}
+
+void life_label(struct life *life, const struct job_process *process, const char *label)
+{
+    free(process->label);
+    own_process(life, process)->label = must(strdup(label));
+}
+
+void life_process_started(struct life *life, const struct job_process *process)
+{
+    own_process(life, process)->state = PROCESS_RUNNING;
+}
+
+/* A script may run one MPI program after another, so this can come again. */
+void life_process_initialized(struct life *life, const struct job_process *process)
+{
+    struct job_world *world = own_world(life, process->world);
+    if (!process->initialized && --world->uninitialized == 0 && world->spawner != NULL) {
+        answer_spawn(life, world->spawner, true);
+        world->spawner = NULL;
+    }
+    own_process(life, process)->initialized = true;
+    own_process(life, process)->finalized = false;
+    world->uses_mpi = true;
+    if (world->deserter != NULL)
+        life_process_failed(life, world->deserter, JOBS_STATUS_FAILED, "exited before MPI_Init");
+}
+
+void life_process_finalized(struct life *life, const struct job_process *process)
+{
+    own_process(life, process)->finalized = true;
+}
+
+/* A node that is leaving goes as soon as its last member has, perhaps ahead of that news. */
+static bool has_left_in_good_order(const struct life *life, const struct job_process *process)
+{
+    const struct job_world *world = process->world;
+    bool awaits_admission = world->expendable && world->running == world->size;
+    return life->elastic && process->finalized && !awaits_admission;
+}
+
+static void end(struct life *life, const struct job_process *process, struct ending ending)
+{
+    const struct job_world *world = process->world;
+    if (!matters(life, world) || (ending.lost && has_left_in_good_order(life, process)))
+        ending.failure = NULL;
+    own_process(life, process)->state = PROCESS_ENDED;
+    own_site(life, process->site)->running--;
+    own_world(life, world)->running--;
+    life->host.ended(life->host.context, process, ending.failure);
+    if (ending.failure == NULL)
+        return;
+
+    struct error failure;
+    error_set(&failure, "%s", ending.failure);
+    if (process->label != NULL)
+        error_wrap(&failure, "%s", process->label);
+    if (ending.fatal || world->expendable)
+        fail_world(life, world, ending.status, failure.text);
+    else if (life->kind != JOB_RUN || life->status == 0) /* ranks tend to fail alike */
+        outcome_fail(life, ending.status, failure.text);
+}
+
+void life_process_never_started(struct life *life, const struct job_process *process, int status,
+                                const char *reason)
+{
+    struct error failure;
+    error_set(&failure, "%s: %s", process->site->name, reason);
+    if (status == JOBS_STATUS_NOT_FOUND)
+        text_append(failure.text, sizeof failure.text, "; install it there, or ship it with %s",
+                    process->world->number > 0 ? "--copy or --copy-file" : "--copy");
+    end(life, process, (struct ending){ status, failure.text, .fatal = life->kind == JOB_RUN });
+}
+
+/* The others would wait for ever for one that leaves MPI without a word. If none has reached
+ * MPI_Init yet, that shows when the first does. */
+static bool note_desertion(struct life *life, const struct job_process *process)
+{
+    struct job_world *world = own_world(life, process->world);
+    if (process->finalized || (world->size == 1 && world->number == 0))
+        return false;
+    if (world->deserter == NULL)
+        world->deserter = process;
+    return world->uses_mpi;
+}
+
+void life_process_exited(struct life *life, const struct job_process *process, int status,
+                         int signal)
+{
+    struct error failure;
+    struct ending ending = { status, failure.text, .fatal = life->kind == JOB_RUN };
+    if (signal != 0) {
+        error_set(&failure, "was killed by signal %d (%s)", signal, strsignal(signal));
+        ending.status = JOBS_STATUS_SIGNALLED + signal;
+    } else if (note_desertion(life, process)) {
+        error_set(&failure, "exited with status %d before %s", status,
+                  process->initialized ? "MPI_Finalize" : "MPI_Init");
+        ending.status = status != 0 ? status : JOBS_STATUS_FAILED;
+    } else {
+        error_set(&failure, "exited with status %d", status);
+        ending = (struct ending){ .status = status, .failure = status != 0 ? failure.text : NULL };
+    }
+    name_subject(life, process, &failure);
+    end(life, process, ending);
+}
+
+const struct job_site *life_add_site(struct life *life, int rank, const char *name)
+{
+    assert(!life->stopping);
+    return shape_add_site(&life->shape, rank, name);
+}
+
+void life_site_failed(struct life *life, const struct job_site *site, const char *reason)
+{
+    own_site(life, site)->stopping = true;
+    struct error failure;
+    error_set(&failure, "lost node %s: %s", site->name, reason);
+    const struct ending ending = { JOBS_STATUS_FAILED, failure.text,
+                                   .fatal = life->kind != JOB_SCATTER, .lost = true };
+    for (size_t i = 0; site->running > 0 && i < life->shape.processes.count; i++) {
+        const struct job_process *process = life->shape.processes.items[i];
+        if (process->site == site && process->state != PROCESS_ENDED)
+            end(life, process, ending);
+    }
+}
+
+void life_site_closed(struct life *life, const struct job_site *site, const char *reason)
+{
+    if (site->closed)
+        return;
+    own_site(life, site)->closed = true;
+    life->host.hang_up(life->host.context, site);
+    life_site_failed(life, site, reason);
+}

@@ -1,0 +1,518 @@
+/* A job's life, as scripts: each event, and every action that it must bring about. */
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "jobs/core/life.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+#include "support/suite.h"
+
+enum {
+    JOB = 7,
+    GRACE_MS = 2000,
+    STEPS_MAX = 12,
+    WORLD_MAX = 8,
+};
+
+enum event {
+    END_OF_SCRIPT,
+    /* Of the job. */
+    TICK,         /* at `who` ms, expecting the next at `value`, or with 0 none */
+    TICK_STALLED, /* the same, while output has no room */
+    ABORT,        /* with status `value` */
+    KILL,         /* by signal `value` */
+    INTERRUPT,
+    ELASTIC,
+    /* Of site `who`. */
+    QUIT,
+    CLOSE,
+    /* Of worlds. `text` has a letter for the node of each rank. */
+    SPAWN, /* by process `who` */
+    ARRIVE,
+    ADMIT, /* world `who` */
+    CANCEL,
+    /* Of process `who`. */
+    LABEL,
+    INIT,
+    FINALIZE,
+    MPI_ABORT, /* with code `value` */
+    MISBEHAVE, /* as `text` says */
+    BAD_SPAWN,
+    EXIT,        /* with status `value` */
+    DIE,         /* of signal `value` */
+    NEVER_START, /* with status `value` */
+};
+
+struct step {
+    enum event event;
+    unsigned who;
+    int value;
+    const char *text;
+    const char *actions; /* each followed by "|"; NULL for none */
+};
+
+struct script {
+    const char *name;
+    enum job_kind kind;
+    const char *nodes; /* of the first world */
+    struct step steps[STEPS_MAX];
+    enum job_outcome outcome;
+    int status;
+    const char *reason;
+    bool over;
+};
+
+#define STOP_BOTH "stop a 15|stop b 15|"
+#define NEWS(words) "say job 7: " words "|"
+
+/* clang-format off */
+static const struct script scripts[] = {
+    /* Ending by itself. */
+    { "each site is stopped once it is idle, and the job is over when all have closed", JOB_RUN, "aba", {
+        { EXIT, 0, .actions = "ended 0|" },
+        { TICK, .who = 10 },
+        { EXIT, 1, .actions = "ended 1|" },
+        { TICK, 20, .actions = "stop b 15|" },
+        { EXIT, 2, .actions = "ended 2|" },
+        { TICK, 30, .actions = "stop a 15|" },
+        { CLOSE, 0, .text = "gone", .actions = "hang up a|" },
+        { CLOSE, 1, .text = "gone", .actions = "hang up b|" },
+        { CLOSE, 1, .text = "gone again" } },
+      .over = true },
+    { "a job that has not failed has no deadline", JOB_RUN, "ab", {
+        { TICK, .who = 0 },
+        { TICK_STALLED, .who = 1000000 },
+        { TICK, .who = 2000000 } },
+      .over = false },
+    { "MPI_Finalize makes an exit a success", JOB_RUN, "ab", {
+        { INIT, .who = 0 }, { INIT, .who = 1 }, { FINALIZE, .who = 0 },
+        { EXIT, 0, .actions = "ended 0|" } },
+      .over = false },
+    { "a process that is alone need not finalize", JOB_RUN, "a", {
+        { INIT, .who = 0 },
+        { EXIT, 0, .actions = "ended 0|" } },
+      .over = false },
+
+    /* A process fails. */
+    { "ranks that exit badly finish apart, and only the first is reported", JOB_RUN, "ab", {
+        { EXIT, 1, 3, .actions = "ended 1 badly|" NEWS("rank 1 on b exited with status 3") },
+        { EXIT, 0, 4, .actions = "ended 0 badly|" } },
+      OUTCOME_FAILED, 3, "rank 1 on b exited with status 3", false },
+    { "commands are each reported, and the first gives the status", JOB_EXEC, "ab", {
+        { DIE, 1, SIGKILL, .actions = "ended 1 badly|" NEWS("the command on b was killed by signal 9 (Killed)") },
+        { EXIT, 0, 4, .actions = "ended 0 badly|" NEWS("the command on a exited with status 4") } },
+      OUTCOME_FAILED, 137, "the command on b was killed by signal 9 (Killed)", false },
+    { "a rank's death stops the job, and what follows is no news", JOB_RUN, "ab", {
+        { DIE, 1, SIGKILL, .actions = "ended 1 badly|" NEWS("rank 1 on b was killed by signal 9 (Killed)") STOP_BOTH },
+        { DIE, 0, SIGTERM, .actions = "ended 0|" } },
+      OUTCOME_FAILED, 137, "rank 1 on b was killed by signal 9 (Killed)", false },
+    { "a fatal failure after a mild one stops the job, and keeps the first status", JOB_RUN, "ab", {
+        { EXIT, 0, 2, .actions = "ended 0 badly|" NEWS("rank 0 on a exited with status 2") },
+        { DIE, 1, SIGKILL, .actions = "ended 1 badly|" NEWS("rank 1 on b was killed by signal 9 (Killed)") STOP_BOTH } },
+      OUTCOME_FAILED, 2, "rank 0 on a exited with status 2", false },
+    { "a missing program stops an MPI job", JOB_RUN, "ab", {
+        { NEVER_START, 1, 127, "no x", "ended 1 badly|" NEWS("b: no x; install it there, or ship it with --copy") STOP_BOTH } },
+      OUTCOME_FAILED, 127, "b: no x; install it there, or ship it with --copy", false },
+    { "a command that cannot run leaves the others", JOB_EXEC, "ab", {
+        { NEVER_START, 1, 126, "bad x", "ended 1 badly|" NEWS("b: bad x") } },
+      OUTCOME_FAILED, 126, "b: bad x", false },
+    { "an exit without MPI_Finalize is a failure", JOB_RUN, "ab", {
+        { INIT, .who = 1 },
+        { EXIT, 1, .actions = "ended 1 badly|" NEWS("rank 1 on b exited with status 0 before MPI_Finalize") STOP_BOTH } },
+      OUTCOME_FAILED, 1, "rank 1 on b exited with status 0 before MPI_Finalize", false },
+    { "a second MPI program in a script must finalize too", JOB_RUN, "ab", {
+        { INIT, .who = 1 }, { FINALIZE, .who = 1 }, { INIT, .who = 1 },
+        { EXIT, 1, 5, .actions = "ended 1 badly|" NEWS("rank 1 on b exited with status 5 before MPI_Finalize") STOP_BOTH } },
+      OUTCOME_FAILED, 5, "rank 1 on b exited with status 5 before MPI_Finalize", false },
+    { "an exit after another's MPI_Init is a failure", JOB_RUN, "ab", {
+        { INIT, .who = 0 },
+        { EXIT, 1, .actions = "ended 1 badly|" NEWS("rank 1 on b exited with status 0 before MPI_Init") STOP_BOTH } },
+      OUTCOME_FAILED, 1, "rank 1 on b exited with status 0 before MPI_Init", false },
+    { "an exit before another's MPI_Init becomes one then", JOB_RUN, "ab", {
+        { EXIT, 1, .actions = "ended 1|" },
+        { INIT, 0, .actions = NEWS("rank 1 on b exited before MPI_Init") STOP_BOTH } },
+      OUTCOME_FAILED, 1, "rank 1 on b exited before MPI_Init", false },
+    { "a bad request stops the job", JOB_RUN, "ab", {
+        { MISBEHAVE, 0, 1, "wrote nonsense", NEWS("rank 0 on a wrote nonsense") STOP_BOTH },
+        { MISBEHAVE, 1, 1, .text = "did too" } },
+      OUTCOME_FAILED, 1, "rank 0 on a wrote nonsense", false },
+
+    /* Aborts. */
+    { "MPI_Abort gives its code", JOB_RUN, "ab", {
+        { MPI_ABORT, 1, 7, .actions = NEWS("rank 1 on b aborted with code 7") STOP_BOTH },
+        { EXIT, 1, 9, .actions = "ended 1|" } },
+      OUTCOME_FAILED, 7, "rank 1 on b aborted with code 7", false },
+    { "a negative code wraps", JOB_RUN, "a", {
+        { MPI_ABORT, 0, -1, .actions = NEWS("rank 0 on a aborted with code -1") "stop a 15|" } },
+      OUTCOME_FAILED, 255, "rank 0 on a aborted with code -1", false },
+    { "a code that would wrap to 0 does not", JOB_RUN, "a", {
+        { MPI_ABORT, 0, 256, .actions = NEWS("rank 0 on a aborted with code 256") "stop a 15|" } },
+      OUTCOME_FAILED, 1, "rank 0 on a aborted with code 256", false },
+    { "code 0 is status 0, and still a failure", JOB_RUN, "a", {
+        { MPI_ABORT, 0, 0, .actions = NEWS("rank 0 on a aborted with code 0") "stop a 15|" },
+        { KILL, 0, SIGTERM, .text = "late" } },
+      OUTCOME_FAILED, 0, "rank 0 on a aborted with code 0", false },
+    { "a job that never had a site is over as soon as it is aborted", JOB_RUN, "", {
+        { ABORT, 0, 1, "no way", NEWS("no way") },
+        { TICK, .who = 0 } },
+      OUTCOME_FAILED, 1, "no way", true },
+
+    /* Lost nodes. */
+    { "a lost node stops an MPI job, and is reported once", JOB_RUN, "abb", {
+        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|" NEWS("lost node b: broke") "stop a 15|ended 2|" } },
+      OUTCOME_FAILED, 1, "lost node b: broke", false },
+    { "a lost node stops the other commands", JOB_EXEC, "ab", {
+        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
+      OUTCOME_FAILED, 1, "lost node b: broke", false },
+    { "a lost share is reported by its label, and the others finish", JOB_SCATTER, "ab", {
+        { LABEL, 0, .text = "lines 1-3" }, { LABEL, 1, .text = "lines 4-6" },
+        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|" NEWS("lines 4-6: lost node b: broke") },
+        { TICK, .who = 60000 },
+        { EXIT, 0, 2, .actions = "ended 0 badly|" NEWS("lines 1-3: the command on a exited with status 2") } },
+      OUTCOME_FAILED, 1, "lines 4-6: lost node b: broke", false },
+    { "an agent that gives up is heard to the end", JOB_RUN, "a", {
+        { QUIT, 0, 0, "full disk", "ended 0 badly|" NEWS("lost node a: full disk") },
+        { TICK, 0, .value = 5000 },
+        { CLOSE, 0, 0, "gone", "hang up a|" } },
+      OUTCOME_FAILED, 1, "lost node a: full disk", true },
+    { "a node with nothing left to run is no loss", JOB_RUN, "ab", {
+        { EXIT, 1, .actions = "ended 1|" },
+        { CLOSE, 1, 0, "broke", "hang up b|" } },
+      .over = false },
+
+    /* Kills and deadlines. */
+    { "a kill gives the grace and time to clean up, and then gives up", JOB_RUN, "ab", {
+        { KILL, 0, SIGTERM, "told to", NEWS("told to") STOP_BOTH },
+        { TICK, 100, .value = 1100 },
+        { TICK, 1099, .value = 1100 },
+        { TICK, 1100, 5100, .actions = "drop output|" },
+        { DIE, 0, SIGKILL, .actions = "ended 0|" },
+        { CLOSE, 0, 0, "gone", "hang up a|" },
+        { TICK, 5099, .value = 5100 },
+        { TICK, 5100, .actions = "hang up b|ended 1|" } },
+      OUTCOME_KILLED, 143, "told to", true },
+    { "a second kill moves no deadline", JOB_RUN, "a", {
+        { KILL, 0, SIGHUP, "hung up", NEWS("hung up") "stop a 15|" },
+        { TICK, 0, .value = 1000 },
+        { KILL, 0, SIGTERM, .text = "again" },
+        { TICK, 900, .value = 1000 },
+        { TICK, 5000, .actions = "drop output|hang up a|ended 0|" } },
+      OUTCOME_KILLED, 129, "hung up", true },
+    { "a reader that goes away kills in silence", JOB_RUN, "a", {
+        { KILL, 0, SIGPIPE, "no reader", "stop a 15|" } },
+      OUTCOME_KILLED, 141, "no reader", false },
+    { "Ctrl-C passes SIGINT on, and a second waits for nothing", JOB_RUN, "ab", {
+        { INTERRUPT, .actions = NEWS("interrupted") "stop a 2|stop b 2|" },
+        { INTERRUPT, .actions = "drop output|hang up a|ended 0|hang up b|ended 1|" },
+        { TICK, .who = 0 },
+        { INTERRUPT, .who = 0 } },
+      OUTCOME_KILLED, 130, "interrupted", true },
+    { "Ctrl-C hurries a failed job, which stays failed", JOB_RUN, "a", {
+        { ABORT, 0, 1, "trouble", NEWS("trouble") "stop a 15|" },
+        { INTERRUPT, .actions = "drop output|hang up a|ended 0|" } },
+      OUTCOME_FAILED, 1, "trouble", true },
+    { "a failed job keeps its output, and time without reading does not count", JOB_RUN, "a", {
+        { ABORT, 0, 1, "trouble", NEWS("trouble") "stop a 15|" },
+        { TICK_STALLED, 0, .value = 5000 },
+        { TICK_STALLED, 5000, .value = 10000 },
+        { TICK, 9900, .value = 14900 },
+        { TICK, 14899, .value = 14900 },
+        { TICK, 14900, .actions = "hang up a|ended 0|" } },
+      OUTCOME_FAILED, 1, "trouble", true },
+    { "a kill still frees a job that waits only for its reader", JOB_EXEC, "a", {
+        { EXIT, 0, .actions = "ended 0|" },
+        { CLOSE, 0, 0, "gone", "hang up a|" },
+        { KILL, 0, SIGTERM, "told to", NEWS("told to") },
+        { TICK_STALLED, 0, .value = 1000 },
+        { TICK_STALLED, 1000, .actions = "drop output|" } },
+      OUTCOME_KILLED, 143, "told to", true },
+
+    /* Spawns. */
+    { "a spawn returns when the last child has initialized", JOB_RUN, "a", {
+        { SPAWN, 0, .text = "ab" },
+        { INIT, .who = 1 }, { INIT, .who = 1 },
+        { INIT, 2, .actions = "spawned by 0|" },
+        { INIT, .who = 2 } },
+      .over = false },
+    { "until then a child's failure fails only the spawn", JOB_RUN, "a", {
+        { SPAWN, 0, .text = "ab" },
+        { NEVER_START, 2, 127, "no x", "ended 2 badly|say MPI_Comm_spawn failed: b: no x; install it there, or "
+                                       "ship it with --copy or --copy-file|refused 0|kill 1|" },
+        { DIE, 1, SIGKILL, .actions = "ended 1|" } },
+      .over = false },
+    { "a lone child must use MPI", JOB_RUN, "a", {
+        { SPAWN, 0, .text = "b" },
+        { EXIT, 1, .actions = "ended 1 badly|say MPI_Comm_spawn failed: added rank 0 on b exited with status 0 "
+                              "before MPI_Init|refused 0|" } },
+      .over = false },
+    { "afterwards it fails the job", JOB_RUN, "a", {
+        { SPAWN, 0, .text = "b" },
+        { INIT, 1, .actions = "spawned by 0|" },
+        { MPI_ABORT, 1, 3, .actions = NEWS("added rank 0 on b aborted with code 3") STOP_BOTH } },
+      OUTCOME_FAILED, 3, "added rank 0 on b aborted with code 3", false },
+    { "a spawner that has ended gets no answer", JOB_RUN, "a", {
+        { SPAWN, 0, .text = "b" },
+        { EXIT, 0, .actions = "ended 0|" },
+        { INIT, .who = 1 } },
+      .over = false },
+    { "a spawn that cannot be placed is refused", JOB_RUN, "a", {
+        { BAD_SPAWN, 0, 0, "no such host", "say MPI_Comm_spawn failed: no such host|refused 0|" } },
+      .over = false },
+    { "a node that is used again gets a new site", JOB_RUN, "ab", {
+        { EXIT, 1, .actions = "ended 1|" },
+        { TICK, 0, .actions = "stop b 15|" },
+        { SPAWN, 0, .text = "b" },
+        { CLOSE, 1, 0, "gone", "hang up b|" },
+        { INIT, 2, .actions = "spawned by 0|" } },
+      .over = false },
+
+    /* Elastic jobs. */
+    { "a newcomer's failure ends only its world", JOB_RUN, "a", {
+        { ARRIVE, .text = "bb" },
+        { EXIT, 1, 3, .actions = "ended 1 badly|say added rank 0 on b exited with status 3; the job goes on|kill 2|" },
+        { DIE, 2, SIGKILL, .actions = "ended 2|" } },
+      .over = false },
+    { "once admitted, it is the job's", JOB_RUN, "a", {
+        { ARRIVE, .text = "b" }, { ADMIT, .who = 1 },
+        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
+      OUTCOME_FAILED, 1, "lost node b: broke", false },
+    { "a cancelled world fails nothing", JOB_RUN, "a", {
+        { ARRIVE, .text = "ab" }, { ADMIT, .who = 1 },
+        { CANCEL, 1, .actions = "kill 1|kill 2|" },
+        { MPI_ABORT, 1, .value = 4 },
+        { CLOSE, 1, 0, "broke", "hang up b|ended 2|" } },
+      .over = false },
+    { "a member that has finalized may go with its node", JOB_RUN, "ab", {
+        { ELASTIC, .who = 0 }, { INIT, .who = 1 }, { FINALIZE, .who = 1 },
+        { CLOSE, 1, 0, "broke", "hang up b|ended 1|" } },
+      .over = false },
+    { "but not before", JOB_RUN, "ab", {
+        { ELASTIC, .who = 0 }, { INIT, .who = 1 },
+        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
+      OUTCOME_FAILED, 1, "lost node b: broke", false },
+    { "nor in a job that is not elastic", JOB_RUN, "ab", {
+        { INIT, .who = 1 }, { FINALIZE, .who = 1 },
+        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
+      OUTCOME_FAILED, 1, "lost node b: broke", false },
+    { "and a newcomer's loss is always told", JOB_RUN, "a", {
+        { ELASTIC, .who = 0 }, { ARRIVE, .text = "b" }, { INIT, .who = 1 }, { FINALIZE, .who = 1 },
+        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|say lost node b: broke; the job goes on|" } },
+      .over = false },
+};
+/* clang-format on */
+
+static struct life life;
+static char actions[2048];
+
+#define ACT(...) text_append(actions, sizeof actions, __VA_ARGS__)
+
+static void say(void *context, const char *words)
+{
+    (void)context;
+    ACT("say %s|", words);
+}
+
+static void stop_site(void *context, const struct job_site *site, int signal)
+{
+    (void)context;
+    ACT("stop %s %d|", site->name, signal);
+}
+
+static void hang_up(void *context, const struct job_site *site)
+{
+    (void)context;
+    ACT("hang up %s|", site->name);
+}
+
+static void kill_process(void *context, const struct job_process *process)
+{
+    (void)context;
+    ACT("kill %" PRIu32 "|", process->number);
+}
+
+static void answer_spawn(void *context, const struct job_process *process, bool succeeded)
+{
+    (void)context;
+    ACT("%s %" PRIu32 "|", succeeded ? "spawned by" : "refused", process->number);
+}
+
+static void ended(void *context, const struct job_process *process, const char *failure)
+{
+    (void)context;
+    ck_assert_int_eq(process->state, PROCESS_ENDED);
+    ACT("ended %" PRIu32 "%s|", process->number, failure != NULL ? " badly" : "");
+}
+
+static void drop_output(void *context)
+{
+    (void)context;
+    ACT("drop output|");
+}
+
+static void begin(enum job_kind kind)
+{
+    static const struct life_host host = { NULL,         say,          stop_site, hang_up,
+                                           kill_process, answer_spawn, ended,     drop_output };
+    life_init(&life, kind, JOB, GRACE_MS, &host);
+}
+
+static const struct job_world *add_world(const char *nodes)
+{
+    const struct job_site *sites[WORLD_MAX];
+    size_t size = strlen(nodes);
+    for (size_t i = 0; i < size; i++) {
+        int rank = nodes[i] - 'a';
+        sites[i] = shape_find_site(&life.shape, rank);
+        if (sites[i] == NULL)
+            sites[i] = life_add_site(&life, rank, (char[]){ nodes[i], '\0' });
+    }
+    return life_add_world(&life, sites, size);
+}
+
+static void tick(const struct step *step)
+{
+    uint64_t due_ms = life_tick(&life, step->who, step->event == TICK);
+    if (due_ms != (step->value != 0 ? (uint64_t)step->value : UINT64_MAX))
+        ACT("next tick at %" PRIu64 "|", due_ms);
+}
+
+static void apply_to_process(const struct step *step, const struct job_process *process)
+{
+    ck_assert_ptr_nonnull(process);
+    if (step->event == LABEL)
+        life_label(&life, process, step->text);
+    else if (step->event == INIT)
+        life_process_initialized(&life, process);
+    else if (step->event == FINALIZE)
+        life_process_finalized(&life, process);
+    else if (step->event == MPI_ABORT)
+        life_process_aborted(&life, process, step->value);
+    else if (step->event == MISBEHAVE)
+        life_process_failed(&life, process, step->value, "%s", step->text);
+    else if (step->event == SPAWN)
+        life_world_spawned(&life, add_world(step->text), process);
+    else if (step->event == BAD_SPAWN)
+        life_spawn_failed(&life, process, step->text);
+    else if (step->event == EXIT)
+        life_process_exited(&life, process, step->value, 0);
+    else if (step->event == DIE)
+        life_process_exited(&life, process, 0, step->value);
+    else
+        life_process_never_started(&life, process, step->value, step->text);
+}
+
+static void apply(const struct step *step)
+{
+    if (step->event == TICK || step->event == TICK_STALLED)
+        tick(step);
+    else if (step->event == ABORT)
+        life_abort(&life, step->value, "%s", step->text);
+    else if (step->event == KILL)
+        life_kill(&life, step->value, step->text);
+    else if (step->event == INTERRUPT)
+        life_interrupt(&life);
+    else if (step->event == ELASTIC)
+        life_become_elastic(&life);
+    else if (step->event == QUIT)
+        life_site_failed(&life, table_at(&life.shape.sites, step->who), step->text);
+    else if (step->event == CLOSE)
+        life_site_closed(&life, table_at(&life.shape.sites, step->who), step->text);
+    else if (step->event == ARRIVE)
+        life_set_expendable(&life, add_world(step->text), true);
+    else if (step->event == ADMIT)
+        life_set_expendable(&life, table_at(&life.shape.worlds, step->who), false);
+    else if (step->event == CANCEL)
+        life_cancel(&life, table_at(&life.shape.worlds, step->who));
+    else
+        apply_to_process(step, table_at(&life.shape.processes, step->who));
+}
+
+static void play(const struct script *script, size_t steps)
+{
+    begin(script->kind);
+    if (script->nodes[0] != '\0')
+        add_world(script->nodes);
+    for (size_t i = 0; i < steps && script->steps[i].event != END_OF_SCRIPT; i++) {
+        const struct step *step = &script->steps[i];
+        actions[0] = '\0';
+        apply(step);
+        ck_assert_msg(strcmp(actions, step->actions != NULL ? step->actions : "") == 0,
+                      "%s: step %zu did \"%s\"", script->name, i + 1, actions);
+    }
+}
+
+START_TEST(each_event_brings_its_actions_and_the_job_its_outcome)
+{
+    const struct script *script = &scripts[_i];
+    play(script, STEPS_MAX);
+    ck_assert_msg(life.outcome == script->outcome && life.status == script->status &&
+                      strcmp(life.reason.text, script->reason != NULL ? script->reason : "") == 0,
+                  "%s: outcome %d, status %d, \"%s\"", script->name, life.outcome, life.status,
+                  life.reason.text);
+    ck_assert_msg(life_is_over(&life) == script->over, "%s: over is wrong", script->name);
+    life_clear(&life);
+}
+END_TEST
+
+START_TEST(a_kill_at_any_point_ends_everything_in_time_though_no_site_answers)
+{
+    for (size_t steps = 0; steps <= STEPS_MAX; steps++) {
+        play(&scripts[_i], steps);
+        int status = life.outcome != OUTCOME_DONE ? life.status : JOBS_STATUS_SIGNALLED + SIGTERM;
+        life_kill(&life, SIGTERM, "told to");
+        const uint64_t killed_ms = 3000000;
+        for (uint64_t now_ms = killed_ms; now_ms != UINT64_MAX;
+             now_ms = life_tick(&life, now_ms, true))
+            ck_assert_uint_le(now_ms, killed_ms + GRACE_MS + LIFE_CLEAN_UP_MS);
+        ck_assert_msg(life_is_over(&life), "%s: not over after %zu", scripts[_i].name, steps);
+        ck_assert_int_eq(life.status, status);
+        for (size_t i = 0; i < life.shape.processes.count; i++) {
+            const struct job_process *process = table_at(&life.shape.processes, i);
+            ck_assert_int_eq(process->state, PROCESS_ENDED);
+        }
+        life_clear(&life);
+    }
+}
+END_TEST
+
+START_TEST(a_process_is_starting_until_its_agent_says_otherwise)
+{
+    begin(JOB_RUN);
+    const struct job_process *processes = add_world("ab")->processes;
+    life_process_started(&life, &processes[1]);
+    ck_assert_int_eq(processes[0].state, PROCESS_STARTING);
+    ck_assert_int_eq(processes[1].state, PROCESS_RUNNING);
+    life_clear(&life);
+}
+END_TEST
+
+START_TEST(each_world_counts_its_sites_and_local_ranks_afresh)
+{
+    begin(JOB_RUN);
+    add_world("ab");
+    const struct job_world *world = add_world("cbcca");
+    char layout[128] = "";
+    for (const struct job_process *each = world->processes; each < world->processes + 5; each++)
+        text_append(layout, sizeof layout, "%" PRIu32 ":%u@%u:%u/%u ", each->number, each->rank,
+                    each->site_index, each->local_rank, each->local_size);
+    ck_assert_str_eq(layout, "2:0@0:0/3 3:1@1:0/1 4:2@0:1/3 5:3@0:2/3 6:4@2:0/1 ");
+    ck_assert_uint_eq(life.shape.sites.count, 3);
+    life_clear(&life);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("life");
+    TCase *cases = tcase_create("life");
+    tcase_add_loop_test(cases, each_event_brings_its_actions_and_the_job_its_outcome, 0,
+                        COUNT_OF(scripts));
+    tcase_add_loop_test(cases, a_kill_at_any_point_ends_everything_in_time_though_no_site_answers,
+                        0, COUNT_OF(scripts));
+    tcase_add_test(cases, a_process_is_starting_until_its_agent_says_otherwise);
+    tcase_add_test(cases, each_world_counts_its_sites_and_local_ranks_afresh);
+    suite_add_tcase(suite, cases);
+    return suite;
+}
