@@ -1,6 +1,7 @@
 /* ringctl exec: one command on each node. */
 #include "ctl/commands.h"
-#include "ctl/job/job.h"
+#include "ctl/job/foreground.h"
+#include "ctl/job/options.h"
 
 static int exec_main(int argc, char **argv)
 {
@@ -22,7 +23,7 @@ static int exec_main(int argc, char **argv)
     else if (placement_deal(members, spec.nodes, 0, &placement, &error) < 0)
         status = ctl_fail("%s", error.text);
     else
-        status = job_run(client, &spec, &placement);
+        status = foreground_run(client, members, &spec, &placement);
     placement_clear(&placement);
     ring_members_destroy(members);
     ring_close(client);

@@ -3,6 +3,8 @@
 
 #include "ctl/commands.h"
 #include "ctl/job/record.h"
+#include "jobs/protocol/frames.h"
+#include "jobs/protocol/jobs.h"
 #include "lib/base/clock.h"
 #include "lib/base/object.h"
 #include "lib/ring/registry.h"
@@ -41,8 +43,9 @@ static int kill_job(struct ring_client *client, const char *job)
     if (record == NULL)
         return CTL_FAILED;
     json_t *order = json_pack("{ss}", "reason", "ended by \"ringctl kill\"");
-    int status = record_send_order(client, record, "kill", order) < 0 ? CTL_FAILED
-                                                                      : await_end(client, record);
+    int status = record_send_order(client, record, JOBS_ORDER_KILL, order) < 0
+                     ? CTL_FAILED
+                     : await_end(client, record);
     json_decref(record);
     return status;
 }

@@ -1,9 +1,6 @@
-subdir('job')
-
 ctl_sources = files(
   'bench.c',
   'ctl.c',
-  'elastic/elastic.c',
   'elastic/grow.c',
   'elastic/resize.c',
   'elastic/shrink.c',
@@ -14,6 +11,12 @@ ctl_sources = files(
   'io/io.c',
   'io/output.c',
   'io/plan.c',
+  'job/foreground.c',
+  'job/input.c',
+  'job/options.c',
+  'job/output.c',
+  'job/record.c',
+  'job/standard.c',
   'jobs.c',
   'kill.c',
   'leave.c',
@@ -37,7 +40,8 @@ ctl_sources = files(
 )
 
 ctl_dependencies = [
-  ctl_job,
+  coordinator,
+  hostfile_path,
   ioreport,
   ring_private,
   roster,

@@ -2,8 +2,9 @@
 #include <stdio.h>
 
 #include "ctl/commands.h"
-#include "ctl/elastic/elastic.h"
-#include "ctl/job/job.h"
+#include "ctl/job/foreground.h"
+#include "ctl/job/options.h"
+#include "jobs/protocol/hostfile_path.h"
 
 enum {
     OPTION_HOSTFILE = JOB_OPTION_END,
@@ -17,7 +18,6 @@ struct run {
     struct job_spec spec;
     size_t count; /* 0 for one process a node or slot */
     const char *hostfile;
-    bool elastic;
     bool dry_run;
     bool json;
 };
@@ -45,7 +45,7 @@ static int parse(int argc, char **argv, struct run *run)
             run->hostfile = optarg;
             break;
         case OPTION_ELASTIC:
-            run->elastic = true;
+            run->spec.follow_ring = true;
             break;
         case OPTION_DRY_RUN:
             run->dry_run = true;
@@ -104,7 +104,7 @@ static int place_and_run(struct run *run)
     else if (run->dry_run)
         status = print_placement(&placement, run->json);
     else
-        status = elastic_run(client, &run->spec, &placement, members, run->elastic);
+        status = foreground_run(client, members, &run->spec, &placement);
     placement_clear(&placement);
     ring_members_destroy(members);
     ring_close(client);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ctl/commands.h"
+#include "ctl/job/options.h"
 
 enum {
     OPTION_CHANNEL = JOB_OPTION_END,
@@ -64,7 +65,7 @@ static int cut_and_deal(struct scatter *scatter)
         shares_open(scatter->path, placement.count, &shares, &error) < 0)
         status = ctl_fail("%s", error.text);
     else if (scatter->spec.argv != NULL)
-        status = scatter_filter(client, &placement, &shares, &scatter->spec);
+        status = scatter_filter(client, members, &placement, &shares, &scatter->spec);
     else
         status = scatter_messages(client, &placement, &shares, scatter->channel, scatter->json);
     shares_close(&shares);

@@ -1,6 +1,9 @@
 subdir('core')
 subdir('protocol')
+subdir('coordinator')
 subdir('preload')
+
+libelf = dependency('libelf')
 
 agent = executable('ringd-agent',
   'agent/foreign.c',
@@ -8,5 +11,5 @@ agent = executable('ringd-agent',
   'agent/main.c',
   'agent/process.c',
   'agent/workdir.c',
-  dependencies: [agent_link, ring_private],
+  dependencies: [agent_link, libelf],
   install: true, install_dir: libexecdir)

@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "ctl/commands.h"
-#include "ctl/elastic/elastic.h"
 #include "ctl/elastic/resize.h"
 #include "ctl/job/record.h"
+#include "jobs/protocol/hostfile_path.h"
+#include "jobs/protocol/jobs.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
-#include "lib/base/jobs.h"
 #include "lib/base/object.h"
 #include "lib/base/util.h"
 
@@ -104,7 +104,7 @@ static int grow(const struct resize *resize, const struct placement *placement)
     for (size_t i = 0; i < placement->count; i++)
         json_array_append_new(ranks, json_integer(placement->nodes[i]->rank));
     json_t *order = must(json_pack("{sI so}", "group", (json_int_t)group, "nodes", ranks));
-    if (record_send_order(resize->client, resize->record, ELASTIC_ORDER_GROW, order) < 0)
+    if (record_send_order(resize->client, resize->record, JOBS_ORDER_GROW, order) < 0)
         return CTL_FAILED;
     bool waits = resize->timeout_ms != 0;
     int status = waits ? await_admission(resize, group) : CTL_DONE;

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "ctl/job/options.h"
 #include "ctl/job/record.h"
 #include "lib/base/clock.h"
 #include "lib/ring/registry.h"

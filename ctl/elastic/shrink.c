@@ -5,7 +5,7 @@
 
 #include "ctl/commands.h"
 #include "ctl/elastic/resize.h"
-#include "ctl/job/job.h"
+#include "jobs/core/placement.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/util.h"

@@ -4,7 +4,7 @@
 
 #include "ctl/io/io.h"
 #include "io/report/plan.h"
-#include "jobs/core/placement.h"
+#include "jobs/protocol/hostfile_path.h"
 
 enum {
     HINT_KEY_MAX = 255, /* MPI's own limits */

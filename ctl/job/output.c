@@ -3,10 +3,12 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "ctl/job/standard.h"
 #include "lib/base/util.h"
 
 enum {
@@ -20,7 +22,7 @@ struct run {
 
 bool output_is_full(const struct output *output)
 {
-    return output->data.size >= QUEUE_BYTES;
+    return !output->impatient && output->data.size >= QUEUE_BYTES;
 }
 
 void output_write(struct output *output, int fd, const void *data, size_t size)
@@ -106,9 +108,8 @@ static void advance(struct output *output, size_t size)
         bytes_consume(&output->runs, sizeof(struct run));
 }
 
-static void flush(void *context)
+static void flush(struct output *output)
 {
-    struct output *output = context;
     while (output->runs.size > 0) {
         const struct run *run = first_run(output);
         size_t room = room_in(run->fd);
@@ -121,22 +122,37 @@ static void flush(void *context)
     }
 }
 
-void output_discharge(struct output *output)
+/* Write what there is room for now, and drop the rest. */
+static void discharge(struct output *output)
 {
     for (flush(output); output->runs.size > 0; flush(output))
         advance(output, first_run(output)->size);
 }
 
-bool output_watch(struct output *output, struct poller *poller)
+static int on_writable(sd_event_source *source, int fd, uint32_t ready, void *output)
 {
-    if (output->runs.size == 0)
-        return false;
-    poller_add(poller, first_run(output)->fd, POLLOUT, flush, output);
-    return true;
+    (void)source;
+    (void)fd;
+    (void)ready;
+    flush(output);
+    return 0;
+}
+
+bool output_watch(struct output *output, sd_event *loop)
+{
+    if (output->impatient)
+        discharge(output);
+    int next = output->runs.size > 0 ? first_run(output)->fd : -1;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        standard_watch(loop, &output->sources[fd == STDERR_FILENO], fd == next, fd, EPOLLOUT,
+                       on_writable, output);
+    return next >= 0;
 }
 
 void output_clear(struct output *output)
 {
     bytes_clear(&output->data);
     bytes_clear(&output->runs);
+    for (size_t i = 0; i < COUNT_OF(output->sources); i++)
+        output->sources[i] = sd_event_source_disable_unref(output->sources[i]);
 }

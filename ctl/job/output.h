@@ -5,8 +5,9 @@
 #define CTL_JOB_OUTPUT_H
 
 #include <stdbool.h>
+#include <systemd/sd-event.h>
 
-#include "jobs/protocol/poller.h"
+#include "lib/base/bytes.h"
 
 enum {
     OUTPUT_LINE_MAX = 1024 * 1024, /* a longer line is passed on in pieces */
@@ -26,6 +27,8 @@ struct output {
     const struct output_source *unfinished[2]; /* who left a line open on each stream */
     bool used[2];                              /* whether anything was ever queued for each */
     int error;                                 /* why standard output failed, or 0 */
+    bool impatient;                            /* what finds no room is dropped */
+    sd_event_source *sources[2];
 };
 
 /* Queue bytes as they are. */
@@ -43,10 +46,7 @@ void output_end(struct output *output, struct output_source *source);
 bool output_is_full(const struct output *output);
 
 /* Write in the next turn what there is room for. Returns whether anything is queued. */
-bool output_watch(struct output *output, struct poller *poller);
-
-/* Write what there is room for now, and drop the rest. */
-void output_discharge(struct output *output);
+bool output_watch(struct output *output, sd_event *loop);
 
 void output_clear(struct output *output);
 

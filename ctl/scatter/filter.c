@@ -7,8 +7,10 @@
 #include <unistd.h>
 
 #include "ctl/ctl.h"
+#include "ctl/job/foreground.h"
 #include "ctl/scatter/progress.h"
 #include "ctl/scatter/scatter.h"
+#include "jobs/protocol/frames.h"
 #include "lib/base/alloc.h"
 #include "lib/base/util.h"
 
@@ -17,16 +19,21 @@ enum {
     SEND_TIMEOUT_MS = 60000,
 };
 
+/* How far one share has got. */
 struct part {
-    bool fed; /* nothing more is to be sent */
-    int spool;
-    off_t spooled;
+    uint64_t sent;
+    uint64_t taken;
+    bool input_ended;
+    int early; /* a temporary file of output that came before its turn, or -1 */
+    off_t stored;
     off_t replayed;
 };
 
 struct filter {
+    struct foreground foreground;
+    struct ring_client *client;
     const struct shares *shares;
-    struct job_world *world;
+    const struct job_world *world;
     struct part *parts; /* by rank, as the shares are */
     size_t head;        /* the share whose output is due */
     char channel[RING_CHANNEL_MAX + 1];
@@ -34,103 +41,102 @@ struct filter {
     char block[MESSAGE_BYTES];
 };
 
-static void report(struct job_process *process, int status, const char *failure)
-{
-    struct job *job = process->world->job;
-    const struct filter *filter = job->spec.hooks.context;
-    const struct share *share = &filter->shares->each[process->rank];
-    if (share->lines == 0)
-        job_fail(job, status, "an empty share: %s", failure);
-    else
-        job_fail(job, status, "lines %" PRIu64 "-%" PRIu64 ": %s", share->first_line,
-                 share->first_line + share->lines - 1, failure);
-}
-
 /* A share that fails leaves the others to finish, so that only its lines need doing again. */
-static bool take_end(struct job_process *process, const char *failure)
+static void label(struct filter *filter, const struct job_process *process)
 {
-    if (failure != NULL)
-        report(process, process->status, failure);
-    return true;
+    const struct share *share = &filter->shares->each[process->rank];
+    char words[64] = "an empty share";
+    if (share->lines > 0)
+        snprintf(words, sizeof words, "lines %" PRIu64 "-%" PRIu64, share->first_line,
+                 share->first_line + share->lines - 1);
+    life_label(filter->foreground.life, process, words);
 }
 
-static int send_window(struct filter *filter, struct job_process *process, struct error *error)
+static int send_window(struct filter *filter, const struct job_process *process,
+                       struct error *error)
 {
-    struct ring_client *client = process->world->job->client;
+    struct part *part = &filter->parts[process->rank];
     const struct share *share = &filter->shares->each[process->rank];
     int result = 0;
-    while (result == 0 && process->input_sent - process->input_taken < AGENT_INPUT_WINDOW) {
-        off_t at = share->start + (off_t)process->input_sent;
+    while (result == 0 && part->sent - part->taken < AGENT_INPUT_WINDOW) {
+        off_t at = share->start + (off_t)part->sent;
         size_t size = MIN(sizeof filter->block, (size_t)(share->end - at));
         if (size == 0)
             break;
         result = shares_read(filter->shares, at, filter->block, size, error);
-        if (result == 0 && ring_post(client, process->node->rank, filter->channel, filter->block,
-                                     size, SEND_TIMEOUT_MS) < 0)
+        if (result == 0 && ring_post(filter->client, process->site->rank, filter->channel,
+                                     filter->block, size, SEND_TIMEOUT_MS) < 0)
             result = error_set(error, "%s", ring_error_text());
-        process->input_sent += size;
+        part->sent += size;
     }
-    if (ring_flush(client, SEND_TIMEOUT_MS, NULL) < 0)
+    if (ring_flush(filter->client, SEND_TIMEOUT_MS, NULL) < 0)
         result = error_set(error, "%s", ring_error_text());
     return result;
 }
 
-static void feed(struct filter *filter, struct job_process *process)
+static void send_input(struct filter *filter, const struct job_process *process)
 {
     struct part *part = &filter->parts[process->rank];
     const struct share *share = &filter->shares->each[process->rank];
     uint64_t size = (uint64_t)(share->end - share->start);
-    if (!process->started || process->ended || part->fed)
+    if (process->state != PROCESS_RUNNING || part->input_ended)
         return;
     struct error error;
-    if (process->input_taken == size) {
+    if (part->taken == size) {
         /* Only now can the end, which takes the tunnel, not overtake the messages. */
-        job_end_input(process);
-        part->fed = true;
-    } else if (process->input_sent < size &&
-               process->input_sent - process->input_taken <= AGENT_INPUT_WINDOW / 2 &&
+        coordinator_send_input(filter->foreground.coordinator, process, NULL, 0);
+        part->input_ended = true;
+    } else if (part->sent < size && part->sent - part->taken <= AGENT_INPUT_WINDOW / 2 &&
                send_window(filter, process, &error) < 0) {
-        job_abandon(process, error.text);
+        life_site_closed(filter->foreground.life, process->site, error.text);
     }
 }
 
-static void take_output(struct job_process *process, const struct bytes *data)
+static void note_input_taken(void *context, const struct job_process *process, uint64_t size)
 {
-    struct job *job = process->world->job;
-    struct filter *filter = job->spec.hooks.context;
+    struct filter *filter = context;
+    filter->parts[process->rank].taken += size;
+}
+
+static void take_output(void *context, const struct job_process *process, const struct bytes *data)
+{
+    struct filter *filter = context;
+    struct life *life = filter->foreground.life;
     struct part *part = &filter->parts[process->rank];
     struct error error;
-    if (job->stopping)
+    if (life->stopping)
         return;
-    if (process->rank == filter->head && part->replayed == part->spooled)
-        output_write(&job->output, STDOUT_FILENO, data->data, data->size);
-    else if (spool_append(&part->spool, data->data, data->size, &error) == 0)
-        part->spooled += (off_t)data->size;
+    if (process->rank == filter->head && part->replayed == part->stored)
+        output_write(&filter->foreground.output, STDOUT_FILENO, data->data, data->size);
+    else if (temporary_append(&part->early, data->data, data->size, &error) == 0)
+        part->stored += (off_t)data->size;
     else
-        job_abort(job, CTL_FAILED, "%s", error.text);
+        life_abort(life, CTL_FAILED, "%s", error.text);
 }
 
-static void close_spool(struct part *part)
+static void close_early(struct part *part)
 {
-    if (part->spool >= 0)
-        close(part->spool);
-    part->spool = -1;
+    if (part->early >= 0)
+        close(part->early);
+    part->early = -1;
 }
 
-static void replay(struct filter *filter, struct job *job)
+static void replay(struct filter *filter)
 {
-    while (filter->head < filter->world->size && !output_is_full(&job->output) && !job->stopping) {
+    struct life *life = filter->foreground.life;
+    struct output *output = &filter->foreground.output;
+    while (filter->head < filter->world->size && !output_is_full(output) && !life->stopping) {
         struct part *part = &filter->parts[filter->head];
-        if (part->replayed < part->spooled) {
-            ssize_t size = pread(part->spool, filter->block, sizeof filter->block, part->replayed);
+        if (part->replayed < part->stored) {
+            ssize_t size = pread(part->early, filter->block, sizeof filter->block, part->replayed);
             if (size <= 0) {
-                job_abort(job, CTL_FAILED, "cannot read a temporary file: %s", strerror(errno));
+                life_abort(life, CTL_FAILED, "cannot read a temporary file: %s", strerror(errno));
                 return;
             }
-            output_write(&job->output, STDOUT_FILENO, filter->block, (size_t)size);
+            output_write(output, STDOUT_FILENO, filter->block, (size_t)size);
             part->replayed += size;
-        } else if (filter->world->processes[filter->head].ended) {
-            close_spool(part);
+        } else if (filter->world->processes[filter->head].state == PROCESS_ENDED) {
+            close_early(part);
             filter->head++;
         } else {
             return;
@@ -139,67 +145,78 @@ static void replay(struct filter *filter, struct job *job)
 }
 
 /* The bar gives way for good to anything else that reaches the terminal. */
-static void show_progress(struct filter *filter, struct job *job)
+static bool bar_has_given_way(const struct filter *filter)
 {
-    if (job->output.used[1] || (job->output.used[0] && isatty(STDOUT_FILENO))) {
-        progress_hide(&filter->progress);
-        return;
-    }
+    const struct output *output = &filter->foreground.output;
+    return output->used[1] || (output->used[0] && isatty(STDOUT_FILENO));
+}
+
+static int on_progress_due(sd_event_source *timer, uint64_t now_us, void *context)
+{
+    (void)now_us;
+    struct filter *filter = context;
+    if (bar_has_given_way(filter))
+        return 0;
     uint64_t taken = 0;
     for (size_t rank = 0; rank < filter->world->size; rank++)
-        taken += filter->world->processes[rank].input_taken;
+        taken += filter->parts[rank].taken;
     progress_show(&filter->progress, taken);
-    job->wake_at_ms = MIN(job->wake_at_ms, filter->progress.due_ms);
+    sd_event_source_set_time(timer, filter->progress.due_ms * 1000);
+    sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+    return 0;
 }
 
-static void step(struct job *job)
+static void step(void *context)
 {
-    struct filter *filter = job->spec.hooks.context;
+    struct filter *filter = context;
     if (filter->world == NULL)
         return;
-    for (size_t rank = 0; rank < filter->world->size && !job->stopping; rank++)
-        feed(filter, &filter->world->processes[rank]);
-    replay(filter, job);
-    show_progress(filter, job);
+    for (size_t rank = 0; rank < filter->world->size && !filter->foreground.life->stopping; rank++)
+        send_input(filter, &filter->world->processes[rank]);
+    replay(filter);
+    if (filter->progress.shown && bar_has_given_way(filter))
+        progress_hide(&filter->progress);
 }
 
-static int run(struct filter *filter, struct ring_client *client, const struct placement *placement,
-               struct job_spec *spec)
+static void launch(struct filter *filter, const struct placement *placement)
 {
-    spec->hooks = (struct job_hooks){
-        .context = filter,
-        .step = step,
-        .output = take_output,
-        .ended = take_end,
-    };
-    struct job *job = job_create(client, spec);
-    if (job == NULL)
-        return CTL_FAILED;
-    snprintf(filter->channel, sizeof filter->channel, "ringd.tools.scatter.%" PRIu64, job->number);
+    snprintf(filter->channel, sizeof filter->channel, "ringd.tools.scatter.%" PRIu64,
+             filter->foreground.life->number);
     struct bytes fields = { 0 };
     fields_add(&fields, "channel=%s", filter->channel);
-    struct error error;
-    filter->world = job_launch(job, placement, &fields, &error);
+    filter->world = foreground_launch(&filter->foreground, placement, &fields);
     bytes_clear(&fields);
     if (filter->world == NULL)
-        job_abort(job, CTL_FAILED, "%s", error.text);
-    return job_finish(job);
+        return;
+    for (size_t rank = 0; rank < filter->world->size; rank++)
+        label(filter, &filter->world->processes[rank]);
+    /* The loop owns the timer. */
+    if (filter->progress.due_ms != UINT64_MAX)
+        sd_event_add_time(filter->foreground.loop, NULL, CLOCK_MONOTONIC,
+                          filter->progress.due_ms * 1000, 1, on_progress_due, filter);
 }
 
-int scatter_filter(struct ring_client *client, const struct placement *placement,
-                   const struct shares *shares, struct job_spec *spec)
+int scatter_filter(struct ring_client *client, const struct ring_members *members,
+                   const struct placement *placement, const struct shares *shares,
+                   const struct job_spec *spec)
 {
     struct filter *filter = must(calloc(1, sizeof *filter));
+    filter->client = client;
     filter->shares = shares;
     filter->progress = progress_start((uint64_t)(shares->end - shares->start));
     filter->parts = must(calloc(placement->count, sizeof *filter->parts));
     for (size_t i = 0; i < placement->count; i++)
-        filter->parts[i].spool = -1;
+        filter->parts[i].early = -1;
 
-    int status = run(filter, client, placement, spec);
+    const struct foreground_filter hooks = { filter, step, take_output, note_input_taken };
+    int status = CTL_FAILED;
+    if (foreground_open(&filter->foreground, client, members, spec, &hooks) == 0) {
+        launch(filter, placement);
+        status = foreground_finish(&filter->foreground);
+    }
     progress_hide(&filter->progress);
     for (size_t i = 0; i < placement->count; i++)
-        close_spool(&filter->parts[i]);
+        close_early(&filter->parts[i]);
     free(filter->parts);
     free(filter);
     return status;

@@ -6,6 +6,7 @@
 #include "ctl/ctl.h"
 #include "ctl/scatter/progress.h"
 #include "ctl/scatter/scatter.h"
+#include "jobs/protocol/frames.h"
 #include "lib/base/util.h"
 
 struct dealer {

@@ -3,15 +3,16 @@
 #ifndef CTL_SCATTER_SCATTER_H
 #define CTL_SCATTER_SCATTER_H
 
-#include "ctl/job/job.h"
 #include "ctl/scatter/shares.h"
+#include "jobs/coordinator/spec.h"
 
 /* Send each line as a message on `channel`, which may be NULL, and print who got how many. */
 int scatter_messages(struct ring_client *client, const struct placement *placement,
                      const struct shares *shares, const char *channel, bool json);
 
 /* Run a command on each share, and print the output in the order of the input. */
-int scatter_filter(struct ring_client *client, const struct placement *placement,
-                   const struct shares *shares, struct job_spec *spec);
+int scatter_filter(struct ring_client *client, const struct ring_members *members,
+                   const struct placement *placement, const struct shares *shares,
+                   const struct job_spec *spec);
 
 #endif

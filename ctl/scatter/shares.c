@@ -17,7 +17,7 @@ enum {
     BLOCK_BYTES = 64 * 1024,
 };
 
-int spool_append(int *fd, const void *data, size_t size, struct error *error)
+int temporary_append(int *fd, const void *data, size_t size, struct error *error)
 {
     /* /tmp is often kept in memory. */
     const char *directory = getenv("TMPDIR");
@@ -82,7 +82,7 @@ static int measure(struct shares *shares, int in, struct error *error)
     for (ssize_t size; (size = read(in, block, sizeof block)) != 0; shares->end += size) {
         if (size < 0)
             return cannot_read(shares, error);
-        if (!lasts && spool_append(&shares->fd, block, (size_t)size, error) < 0)
+        if (!lasts && temporary_append(&shares->fd, block, (size_t)size, error) < 0)
             return -1;
         const char *end = block + size;
         for (const char *at = block; (at = memchr(at, '\n', (size_t)(end - at))) != NULL; at++) {

@@ -38,6 +38,6 @@ void shares_close(struct shares *shares);
 
 /* Add bytes to a temporary file with no name, making it first if *fd is -1. Returns 0, or -1 with
  * an error. */
-int spool_append(int *fd, const void *data, size_t size, struct error *error);
+int temporary_append(int *fd, const void *data, size_t size, struct error *error);
 
 #endif

@@ -2,7 +2,7 @@
 #include "jobs/agent/foreign.h"
 
 #include <fcntl.h>
-#include <link.h>
+#include <gelf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,10 +10,6 @@
 
 #include "lib/base/text.h"
 #include "lib/base/util.h"
-
-enum {
-    DYNAMIC_ENTRIES_MAX = 256,
-};
 
 /* MPICH and its derivatives are libmpi.so.12; Open MPI 2 is .20, and its later releases .40. */
 static const char *const foreign_libraries[] = {
@@ -29,26 +25,21 @@ static bool is_foreign(const char *name)
     return false;
 }
 
-static bool read_at(int fd, void *into, size_t size, uint64_t offset)
+/* The first such library that a section names as needed, or NULL. */
+static const char *needed_in(Elf *elf, Elf_Scn *section)
 {
-    return pread(fd, into, size, (off_t)offset) == (ssize_t)size;
-}
-
-static bool needs_foreign(int fd, const ElfW(Shdr) * dynamic, const ElfW(Shdr) * strings,
-                          char *library, size_t size)
-{
-    ElfW(Dyn) entry;
-    for (size_t i = 0; i < MIN(dynamic->sh_size / sizeof entry, DYNAMIC_ENTRIES_MAX); i++) {
-        if (!read_at(fd, &entry, sizeof entry, dynamic->sh_offset + i * sizeof entry))
-            break;
-        if (entry.d_tag != DT_NEEDED)
-            continue;
-        ssize_t got = pread(fd, library, size - 1, (off_t)(strings->sh_offset + entry.d_un.d_val));
-        library[MAX(got, 0)] = '\0';
-        if (is_foreign(library))
-            return true;
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == NULL || header.sh_type != SHT_DYNAMIC)
+        return NULL;
+    Elf_Data *entries = elf_getdata(section, NULL);
+    GElf_Dyn entry;
+    for (int i = 0; gelf_getdyn(entries, i, &entry) != NULL; i++) {
+        const char *name =
+            entry.d_tag == DT_NEEDED ? elf_strptr(elf, header.sh_link, entry.d_un.d_val) : NULL;
+        if (name != NULL && is_foreign(name))
+            return name;
     }
-    return false;
+    return NULL;
 }
 
 bool foreign_mpi_linked(const char *path, char *library, size_t size)
@@ -56,21 +47,17 @@ bool foreign_mpi_linked(const char *path, char *library, size_t size)
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
-    bool found = false;
-    ElfW(Ehdr) file;
-    ElfW(Shdr) section, strings;
-    if (read_at(fd, &file, sizeof file, 0) && memcmp(file.e_ident, ELFMAG, SELFMAG) == 0 &&
-        file.e_shentsize == sizeof section) {
-        for (size_t i = 0; i < file.e_shnum && !found; i++) {
-            found = read_at(fd, &section, sizeof section, file.e_shoff + i * sizeof section) &&
-                    section.sh_type == SHT_DYNAMIC &&
-                    read_at(fd, &strings, sizeof strings,
-                            file.e_shoff + section.sh_link * sizeof strings) &&
-                    needs_foreign(fd, &section, &strings, library, size);
-        }
-    }
+    elf_version(EV_CURRENT);
+    /* Read and not mapped, since a program that is being rebuilt may shrink. */
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    const char *name = NULL;
+    for (Elf_Scn *section = NULL; name == NULL && (section = elf_nextscn(elf, section)) != NULL;)
+        name = needed_in(elf, section);
+    if (name != NULL)
+        text_copy(library, size, name);
+    elf_end(elf);
     close(fd);
-    return found;
+    return name != NULL;
 }
 
 bool foreign_mpi_loaded(pid_t pid, char *library, size_t size)

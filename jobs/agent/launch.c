@@ -14,9 +14,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "jobs/core/status.h"
 #include "jobs/protocol/program.h"
 #include "lib/base/alloc.h"
-#include "lib/base/jobs.h"
 #include "lib/base/paths.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"

@@ -13,30 +13,33 @@
 
 #include "jobs/agent/process.h"
 #include "jobs/agent/workdir.h"
+#include "jobs/protocol/jobs.h"
+#include "jobs/protocol/subscription.h"
+#include "jobs/protocol/version1.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
-#include "lib/base/jobs.h"
-#include "lib/ring/ring.h"
+#include "lib/base/util.h"
 
 enum {
     TUNNEL_FD = 3,
-    DAEMON_TIMEOUT_MS = 10000,
 };
 
 struct agent {
+    sd_event *loop;
     struct wire wire;
     struct workdir workdir;
     char *directory; /* the caller's, from the set-up until it has been tried */
     bool set_up;
     LIST_HEAD(, process) processes;
+    bool paused;           /* their output waits for the tunnel */
     struct bytes segments; /* fields "shm": MPICH's shared memory, which a crash leaves behind */
 
-    struct ring_client *orders; /* hears "kill" even if ringctl is suspended, and a dead daemon */
-    struct ring_client *feed;   /* brings one process its input, or is NULL */
-    uint32_t fed;
+    struct subscription orders; /* hears "kill" even if ringctl is suspended, and a dead daemon */
+    struct subscription input;  /* for the process `input_for`, if one asked */
+    uint32_t input_for;
 
     bool stopping;
-    uint64_t kill_at_ms;
+    sd_event_source *grace; /* made beforehand, since a job may use up the descriptors */
 };
 
 static void signal_all(struct agent *agent, int number)
@@ -46,12 +49,20 @@ static void signal_all(struct agent *agent, int number)
         kill(-process->child.pid, number);
 }
 
+static int on_grace_over(sd_event_source *source, uint64_t now_us, void *agent)
+{
+    (void)source;
+    (void)now_us;
+    signal_all(agent, SIGKILL);
+    return 0;
+}
+
 static void stop(struct agent *agent, int number)
 {
     if (agent->stopping)
         return;
     agent->stopping = true;
-    agent->kill_at_ms = clock_deadline_ms(AGENT_GRACE_MS);
+    sd_event_source_set_time(agent->grace, clock_deadline_ms(AGENT_GRACE_MS) * 1000);
     signal_all(agent, number);
 }
 
@@ -80,12 +91,52 @@ static struct process *find_process(struct agent *agent, uint32_t number)
     return process;
 }
 
+/* Whether an event is a message that is still of use. */
+static bool is_message(struct agent *agent, const struct ring_event *event)
+{
+    if (event->kind == RING_EVENT_GAP)
+        quit(agent, "error", "it was out of the ring");
+    return event->kind == RING_EVENT_MESSAGE && !agent->stopping;
+}
+
+static void on_order(void *context, const struct ring_event *event)
+{
+    struct agent *agent = context;
+    if (!is_message(agent, event))
+        return;
+    json_t *order = json_loadb(event->data, event->size, 0, NULL);
+    json_int_t job;
+    const char *op, *reason;
+    if (json_unpack(order, "{sI ss ss}", "job", &job, "op", &op, "reason", &reason) == 0 &&
+        (uint64_t)job == agent->workdir.job && strcmp(op, JOBS_ORDER_KILL) == 0)
+        quit(agent, "killed", reason);
+    json_decref(order);
+}
+
+static void on_input(void *context, const struct ring_event *event)
+{
+    struct agent *agent = context;
+    struct process *process = find_process(agent, agent->input_for);
+    if (is_message(agent, event) && process != NULL && event->size > 0)
+        process_add_input(process, event->data, event->size);
+}
+
+static void on_daemon_gone(void *agent, int code)
+{
+    (void)code;
+    quit(agent, "error", "its daemon has gone");
+}
+
+static const struct subscription_events order_events = { on_order, on_daemon_gone };
+static const struct subscription_events input_events = { on_input, on_daemon_gone };
+
 /* The first event shows that the subscription is in force. */
-static int subscribe(const char *channel, struct ring_client **client, struct error *error)
+static int subscribe(struct agent *agent, struct subscription *subscription, const char *channel,
+                     const struct subscription_events *events, struct error *error)
 {
     const struct ring_event *view;
-    if (ring_connect(NULL, client) < 0 || ring_subscribe(*client, channel, 0) < 0 ||
-        ring_receive(*client, DAEMON_TIMEOUT_MS, &view) < 0)
+    if (subscription_open(subscription, agent->loop, NULL, channel, events, agent) < 0 ||
+        ring_receive(subscription->client, JOBS_REQUEST_TIMEOUT_MS, &view) < 0)
         return error_set(error, "%s", ring_error_text());
     return 0;
 }
@@ -96,12 +147,14 @@ static int set_up(struct agent *agent, const struct bytes *fields, struct error 
     const char *directory = fields_get(fields, "directory");
     if (agent->set_up || directory == NULL || version == NULL ||
         strcmp(version, AGENT_VERSION) != 0)
-        return error_set(error, "its ringd " RINGD_VERSION " cannot run jobs for this ringctl; "
-                                "install the same release on both nodes");
+        return error_set(error, VERSION_AGENT_DIFFERS);
     agent->set_up = true;
     agent->workdir.job = fields_number(fields, "job");
     agent->directory = must(strdup(directory));
-    return subscribe(JOBS_CHANNEL, &agent->orders, error);
+    /* At once, so that the next frames travel while it subscribes. */
+    wire_send(&agent->wire, AGENT_READY, 0, NULL, 0);
+    wire_flush(&agent->wire);
+    return subscribe(agent, &agent->orders, JOBS_CHANNEL, &order_events, error);
 }
 
 static int start(struct agent *agent, const struct frame *frame, struct error *error)
@@ -119,16 +172,19 @@ static int start(struct agent *agent, const struct frame *frame, struct error *e
         agent->directory = NULL;
     }
     const char *channel = fields_get(fields, "channel");
-    if (channel != NULL && agent->feed == NULL) {
-        agent->fed = frame->process;
-        if (subscribe(channel, &agent->feed, error) < 0)
+    if (channel != NULL && agent->input.client == NULL) {
+        agent->input_for = frame->process;
+        if (subscribe(agent, &agent->input, channel, &input_events, error) < 0)
             return -1;
     }
     for (const char *name = NULL; (name = fields_next(fields, "shm", name)) != NULL;)
         fields_add(&agent->segments, "shm=%s", name);
-    struct process *process = process_start(&agent->wire, frame, agent->workdir.program);
-    if (process != NULL)
+    struct process *process =
+        process_start(agent->loop, &agent->wire, frame, agent->workdir.program);
+    if (process != NULL) {
         LIST_INSERT_HEAD(&agent->processes, process, link);
+        process_pause(process, agent->paused);
+    }
     return 0;
 }
 
@@ -150,7 +206,7 @@ static int obey(struct agent *agent, const struct frame *frame, struct error *er
     if (process == NULL)
         return 0;
     if (frame->type == AGENT_INPUT)
-        process_feed(process, payload->data, payload->size);
+        process_add_input(process, payload->data, payload->size);
     else if (frame->type == AGENT_PMI)
         process_write_pmi(process, payload);
     else if (frame->type == AGENT_READ && fields_get(payload, "path") != NULL)
@@ -160,57 +216,24 @@ static int obey(struct agent *agent, const struct frame *frame, struct error *er
     return 0;
 }
 
-static void read_tunnel(void *context)
+static void on_frame(void *context, const struct frame *frame)
 {
     struct agent *agent = context;
-    if (!wire_fill(&agent->wire)) {
-        wire_close(&agent->wire);
-        stop(agent, SIGTERM);
-    }
     struct error error;
-    for (struct frame frame; wire_next(&agent->wire, &frame);) {
-        if (!agent->stopping && obey(agent, &frame, &error) < 0)
-            quit(agent, "error", error.text);
-    }
+    if (!agent->stopping && obey(agent, frame, &error) < 0)
+        quit(agent, "error", error.text);
 }
 
-static const struct ring_event *next_message(struct agent *agent, struct ring_client *client)
+static void on_outdated(void *context)
 {
-    while (client != NULL && !agent->stopping) {
-        const struct ring_event *event;
-        int result = ring_receive(client, 0, &event);
-        if (result == RING_ETIMEOUT)
-            break;
-        if (result < 0)
-            quit(agent, "error", "its daemon has gone");
-        else if (event->kind == RING_EVENT_GAP)
-            quit(agent, "error", "it was out of the ring");
-        else if (event->kind == RING_EVENT_MESSAGE)
-            return event;
-    }
-    return NULL;
+    struct agent *agent = context;
+    version1_refuse(&agent->wire.stream.out);
+    stop(agent, SIGTERM);
 }
 
-static void read_ring(struct agent *agent, struct poller *poller)
+static void on_closed(void *agent)
 {
-    for (const struct ring_event *event; (event = next_message(agent, agent->orders)) != NULL;) {
-        json_t *order = json_loadb(event->data, event->size, 0, NULL);
-        json_int_t job;
-        const char *op, *reason;
-        if (json_unpack(order, "{sI ss ss}", "job", &job, "op", &op, "reason", &reason) == 0 &&
-            (uint64_t)job == agent->workdir.job && strcmp(op, "kill") == 0)
-            quit(agent, "killed", reason);
-        json_decref(order);
-    }
-    for (const struct ring_event *event; (event = next_message(agent, agent->feed)) != NULL;) {
-        struct process *process = find_process(agent, agent->fed);
-        if (process != NULL && event->size > 0)
-            process_feed(process, event->data, event->size);
-    }
-    if (!agent->stopping && agent->orders != NULL)
-        poller_add(poller, ring_fd(agent->orders), POLLIN, NULL, NULL);
-    if (!agent->stopping && agent->feed != NULL)
-        poller_add(poller, ring_fd(agent->feed), POLLIN, NULL, NULL);
+    stop(agent, SIGTERM);
 }
 
 static void collect_children(struct agent *agent)
@@ -228,35 +251,29 @@ static void collect_children(struct agent *agent)
     }
 }
 
-static void serve(struct agent *agent, int signals)
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *agent)
 {
-    struct poller poller = { 0 };
-    for (;;) {
-        read_ring(agent, &poller);
-        if (agent->stopping && LIST_EMPTY(&agent->processes))
-            break;
-        wire_flush(&agent->wire);
-        poller_add(&poller, signals, POLLIN, NULL, NULL);
-        poller_add(&poller, agent->wire.fd, POLLIN, read_tunnel, agent);
-        if (agent->wire.out.size > 0)
-            poller_add(&poller, agent->wire.fd, POLLOUT, NULL, NULL);
+    (void)source;
+    if (info->ssi_signo == SIGCHLD)
+        collect_children(agent);
+    else
+        quit(agent, "error", "its daemon is stopping");
+    return 0;
+}
+
+/* Send what the last event has queued, and handle the next. */
+static void turn(struct agent *agent)
+{
+    wire_flush(&agent->wire);
+    if (agent->paused != wire_is_busy(&agent->wire)) {
+        agent->paused = !agent->paused;
         struct process *process;
         LIST_FOREACH (process, &agent->processes, link)
-            process_watch(process, &poller);
-        poller_turn(&poller, agent->kill_at_ms);
-
-        for (int number; (number = poller_take_signal(signals)) != 0;) {
-            if (number == SIGCHLD)
-                collect_children(agent);
-            else
-                quit(agent, "error", "its daemon is stopping");
-        }
-        if (clock_now_ms() >= agent->kill_at_ms) {
-            signal_all(agent, SIGKILL);
-            agent->kill_at_ms = UINT64_MAX;
-        }
+            process_pause(process, agent->paused);
     }
-    poller_clear(&poller);
+    int result = sd_event_run(agent->loop, UINT64_MAX);
+    if (result < 0)
+        errx(EXIT_FAILURE, "cannot wait for events: %s", strerror(-result));
 }
 
 static void clean_up(struct agent *agent)
@@ -269,45 +286,62 @@ static void clean_up(struct agent *agent)
         error_set(&words, "the files that the job wrote are in %s", agent->workdir.path);
         note(agent, &words);
     }
-    ring_close(agent->orders);
-    ring_close(agent->feed);
+    subscription_close(&agent->orders);
+    subscription_close(&agent->input);
     bytes_clear(&agent->segments);
     free(agent->directory);
+}
+
+/* Run the job and clean up. Afterwards signals act as usual, since nothing is left to protect. */
+static void serve(struct agent *agent)
+{
+    static const int numbers[] = { SIGCHLD, SIGTERM, SIGINT, SIGHUP };
+    sd_event_source *sources[COUNT_OF(numbers)] = { 0 };
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sigaddset(&signals, numbers[i]);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        int result = sd_event_add_signal(agent->loop, &sources[i], numbers[i], on_signal, agent);
+        if (result < 0)
+            errx(EXIT_FAILURE, "cannot watch signals: %s", strerror(-result));
+    }
+    while (!agent->stopping || !LIST_EMPTY(&agent->processes))
+        turn(agent);
+    clean_up(agent);
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        sd_event_source_unref(sources[i]);
+    sigprocmask(SIG_UNBLOCK, &signals, NULL);
 }
 
 /* The coordinator hangs up once it has read everything, so no last frame is lost to a reset. */
 static void say_goodbye(struct agent *agent)
 {
-    struct poller poller = { 0 };
     wire_send(&agent->wire, AGENT_GOODBYE, 0, NULL, 0);
-    while (agent->wire.fd >= 0) {
-        wire_flush(&agent->wire);
-        poller_add(&poller, agent->wire.fd, POLLIN, read_tunnel, agent);
-        if (agent->wire.out.size > 0)
-            poller_add(&poller, agent->wire.fd, POLLOUT, NULL, NULL);
-        poller_turn(&poller, UINT64_MAX);
-    }
-    poller_clear(&poller);
+    while (wire_is_open(&agent->wire))
+        turn(agent);
 }
 
 int main(int argc, char **argv)
 {
+    static const struct wire_events wire_events = { on_frame, on_outdated, on_closed };
     if (argc != 2)
         errx(2, "this is a part of ringd; see \"ringctl run --help\"");
-    struct agent agent = {
-        .wire = { .fd = TUNNEL_FD },
-        .workdir = { .state_dir = argv[1] },
-        .kill_at_ms = UINT64_MAX,
-    };
-    int signals = poller_open_signals((const int[]){ SIGCHLD, SIGTERM, SIGINT, SIGHUP, 0 });
-    if (fcntl(TUNNEL_FD, F_SETFD, FD_CLOEXEC) < 0 || signals < 0)
+    struct agent agent = { .workdir = { .state_dir = argv[1] } };
+    if (fcntl(TUNNEL_FD, F_SETFD, FD_CLOEXEC) < 0)
         err(EXIT_FAILURE, "cannot start");
+    int result = sd_event_new(&agent.loop);
+    if (result >= 0)
+        result = sd_event_add_time(agent.loop, &agent.grace, CLOCK_MONOTONIC, UINT64_MAX, 1,
+                                   on_grace_over, &agent);
+    if (result < 0)
+        errx(EXIT_FAILURE, "cannot start: %s", strerror(-result));
     launch_prepare();
-    serve(&agent, signals);
-    clean_up(&agent);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    wire_open(&agent.wire, agent.loop, TUNNEL_FD, &wire_events, &agent);
+    serve(&agent);
     say_goodbye(&agent);
+    sd_event_source_unref(agent.grace);
+    sd_event_unref(agent.loop);
     return EXIT_SUCCESS;
 }

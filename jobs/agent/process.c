@@ -26,43 +26,25 @@ static void send_text(const struct process *process, enum agent_frame type, cons
     wire_send(process->wire, type, process->number, text, strlen(text));
 }
 
-struct process *process_start(struct wire *wire, const struct frame *frame, const char *copied)
-{
-    struct process *process = must(calloc(1, sizeof *process));
-    struct error error;
-    int status = launch_process(&frame->payload, copied, &process->child, &error);
-    if (status != 0) {
-        struct bytes fields = { 0 };
-        fields_add(&fields, "status=%d", status);
-        fields_add(&fields, "error=%s", error.text);
-        wire_send_fields(wire, AGENT_ENDED, frame->process, &fields);
-        free(process);
-        return NULL;
-    }
-    process->wire = wire;
-    process->number = frame->process;
-    wire_send(wire, AGENT_STARTED, process->number, NULL, 0);
-
-    char library[NAME_MAX];
-    process->mpi_known = process->child.fds[LAUNCH_PMI] < 0;
-    if (!process->mpi_known && foreign_mpi_linked(process->child.path, library, sizeof library))
-        send_text(process, AGENT_FOREIGN, library);
-    return process;
-}
-
 static void close_stream(struct process *process, int stream)
 {
+    process->sources[stream] = sd_event_source_disable_unref(process->sources[stream]);
     if (process->child.fds[stream] >= 0)
         close(process->child.fds[stream]);
     process->child.fds[stream] = -1;
 }
 
-/* Input that a process no longer wants is never reported as taken, which stops its sender. */
-static void write_input(void *context)
+static void watch(struct process *process, int stream, bool wanted)
 {
-    struct process *process = context;
+    if (process->sources[stream] != NULL)
+        sd_event_source_set_enabled(process->sources[stream], wanted ? SD_EVENT_ON : SD_EVENT_OFF);
+}
+
+/* Input that a process no longer wants is never reported as taken, which stops its sender. */
+static void write_input(struct process *process)
+{
     int fd = process->child.fds[LAUNCH_STDIN];
-    ssize_t written = fd >= 0 ? write(fd, process->input.data, process->input.size) : 0;
+    ssize_t written = write(fd, process->input.data, process->input.size);
     if (written > 0) {
         bytes_consume(&process->input, (size_t)written);
         struct bytes fields = { 0 };
@@ -71,15 +53,17 @@ static void write_input(void *context)
     }
     if ((written < 0 && errno != EAGAIN) || (process->input_ended && process->input.size == 0))
         close_stream(process, LAUNCH_STDIN);
+    watch(process, LAUNCH_STDIN, process->input.size > 0);
 }
 
-void process_feed(struct process *process, const void *data, size_t size)
+void process_add_input(struct process *process, const void *data, size_t size)
 {
     process->input_ended |= size == 0;
     if (process->child.fds[LAUNCH_STDIN] >= 0)
         bytes_append(&process->input, data, size);
     if (process->input.size == 0)
         close_stream(process, LAUNCH_STDIN);
+    watch(process, LAUNCH_STDIN, process->input.size > 0);
 }
 
 /* A process waits for each short answer before it asks again, so the socket always has room. */
@@ -135,34 +119,71 @@ static void drain(struct process *process, int stream)
         relayed = relay(process, stream);
 }
 
-static void relay_stdout(void *process)
-{
-    relay(process, LAUNCH_STDOUT);
-}
-
-static void relay_stderr(void *process)
-{
-    relay(process, LAUNCH_STDERR);
-}
-
 /* Output comes first, so that an abort follows the words that explain it. */
-static void relay_pmi(void *process)
+static void relay_pmi(struct process *process)
 {
     drain(process, LAUNCH_STDOUT);
     drain(process, LAUNCH_STDERR);
     relay(process, LAUNCH_PMI);
 }
 
-void process_watch(struct process *process, struct poller *poller)
+static int on_ready(sd_event_source *source, int fd, uint32_t ready, void *context)
 {
-    const int *fds = process->child.fds;
-    if (process->input.size > 0)
-        poller_add(poller, fds[LAUNCH_STDIN], POLLOUT, write_input, process);
-    if (wire_is_busy(process->wire))
-        return;
-    poller_add(poller, fds[LAUNCH_STDOUT], POLLIN, relay_stdout, process);
-    poller_add(poller, fds[LAUNCH_STDERR], POLLIN, relay_stderr, process);
-    poller_add(poller, fds[LAUNCH_PMI], POLLIN, relay_pmi, process);
+    (void)fd;
+    (void)ready;
+    struct process *process = context;
+    if (source == process->sources[LAUNCH_STDIN])
+        write_input(process);
+    else if (source == process->sources[LAUNCH_PMI])
+        relay_pmi(process);
+    else
+        relay(process, source == process->sources[LAUNCH_STDOUT] ? LAUNCH_STDOUT : LAUNCH_STDERR);
+    return 0;
+}
+
+static void add_sources(struct process *process, sd_event *loop)
+{
+    for (int stream = 0; stream < LAUNCH_STREAMS; stream++) {
+        if (process->child.fds[stream] < 0)
+            continue;
+        sd_event_add_io(loop, &process->sources[stream], process->child.fds[stream],
+                        stream == LAUNCH_STDIN ? EPOLLOUT : EPOLLIN, on_ready, process);
+        must(process->sources[stream]);
+    }
+    watch(process, LAUNCH_STDIN, false);
+}
+
+struct process *process_start(sd_event *loop, struct wire *wire, const struct frame *frame,
+                              const char *copied)
+{
+    struct process *process = must(calloc(1, sizeof *process));
+    struct error error;
+    int status = launch_process(&frame->payload, copied, &process->child, &error);
+    if (status != 0) {
+        struct bytes fields = { 0 };
+        fields_add(&fields, "status=%d", status);
+        fields_add(&fields, "error=%s", error.text);
+        wire_send_fields(wire, AGENT_ENDED, frame->process, &fields);
+        free(process);
+        return NULL;
+    }
+    process->wire = wire;
+    process->number = frame->process;
+    add_sources(process, loop);
+    wire_send(wire, AGENT_STARTED, process->number, NULL, 0);
+
+    char library[NAME_MAX];
+    process->mpi_known = process->child.fds[LAUNCH_PMI] < 0;
+    if (!process->mpi_known && foreign_mpi_linked(process->child.path, library, sizeof library))
+        send_text(process, AGENT_FOREIGN, library);
+    return process;
+}
+
+void process_pause(struct process *process, bool paused)
+{
+    watch(process, LAUNCH_STDOUT, !paused);
+    watch(process, LAUNCH_STDERR, !paused);
+    watch(process, LAUNCH_PMI, !paused);
 }
 
 void process_finish(struct process *process, int wait_status)

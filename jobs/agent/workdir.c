@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "jobs/protocol/protocol.h"
+#include "jobs/protocol/frames.h"
 #include "lib/base/alloc.h"
 #include "lib/base/util.h"
 

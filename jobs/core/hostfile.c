@@ -3,7 +3,6 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -183,21 +182,6 @@ int hostfile_parse_list(const char *origin, const char *list, struct hostfile *o
                         struct error *error)
 {
     return parse(origin, list, strlen(list), true, out, error);
-}
-
-int hostfile_read(const char *path, struct hostfile *out, struct error *error)
-{
-    *out = (struct hostfile){ 0 };
-    FILE *in = fopen(path, "re");
-    char *text = in != NULL ? malloc(HOSTFILE_SIZE_MAX + 1) : NULL;
-    size_t size = text != NULL ? fread(text, 1, HOSTFILE_SIZE_MAX + 1, in) : 0;
-    int result = text != NULL && !ferror(in)
-                     ? hostfile_parse(path, text, size, out, error)
-                     : error_set(error, "%s: cannot read the hostfile: %s", path, strerror(errno));
-    free(text);
-    if (in != NULL)
-        fclose(in);
-    return result;
 }
 
 int hostfile_blame(const struct hostfile *file, unsigned line, struct error *error)

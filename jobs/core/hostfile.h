@@ -27,7 +27,6 @@ struct hostfile {
 
 /* These return 0 and fill *out, to be released with hostfile_clear(), or return -1 with *out empty
  * and an error of the form "ORIGIN:LINE: cause; remedy". */
-int hostfile_read(const char *path, struct hostfile *out, struct error *error);
 int hostfile_parse(const char *origin, const char *text, size_t size, struct hostfile *out,
                    struct error *error);
 

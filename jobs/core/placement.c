@@ -243,18 +243,6 @@ int placement_by_hostfile(const struct ring_members *members, const struct hostf
     return result;
 }
 
-int placement_by_path(const struct ring_members *members, const char *path, size_t count,
-                      struct placement *out, struct error *error)
-{
-    *out = (struct placement){ 0 };
-    struct hostfile file;
-    if (hostfile_read(path, &file, error) < 0)
-        return -1;
-    int result = placement_by_hostfile(members, &file, count, out, error);
-    hostfile_clear(&file);
-    return result;
-}
-
 int placement_by_list(const struct ring_members *members, const char *origin, const char *list,
                       size_t count, struct placement *out, struct error *error)
 {

@@ -28,9 +28,7 @@ int placement_deal(const struct ring_members *members, const char *set, size_t c
 int placement_by_hostfile(const struct ring_members *members, const struct hostfile *file,
                           size_t count, struct placement *out, struct error *error);
 
-/* placement_by_hostfile() of the file at `path`, or of a list such as "a:2,b" called `origin`. */
-int placement_by_path(const struct ring_members *members, const char *path, size_t count,
-                      struct placement *out, struct error *error);
+/* placement_by_hostfile() of a list such as "a:2,b", called `origin`. */
 int placement_by_list(const struct ring_members *members, const char *origin, const char *list,
                       size_t count, struct placement *out, struct error *error);
 

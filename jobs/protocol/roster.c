@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/base/jobs.h"
+#include "jobs/protocol/jobs.h"
 #include "lib/base/util.h"
 #include "lib/ring/registry.h"
 

@@ -1,30 +1,78 @@
-/* One end of a tunnel: frames in and out of a socket, never blocking. */
+/* One end of a tunnel in the event loop. */
 #include "jobs/protocol/wire.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
+
+#include "jobs/protocol/version1.h"
 
 enum {
     BURST_BYTES = 4 * AGENT_CHUNK_BYTES,
 };
 
-struct __attribute__((packed)) header {
-    uint32_t size;
-    uint32_t process;
-    uint8_t type;
-};
+static void take_frames(struct wire *wire)
+{
+    unsigned char *body;
+    size_t size;
+    while (stream_take_frame(&wire->stream, AGENT_HEADER_BYTES + AGENT_PAYLOAD_MAX, &body, &size)) {
+        struct frame frame;
+        if (frames_parse(body, size, &frame))
+            wire->events->frame(wire->owner, &frame);
+        else if (size > 0)
+            stream_end(&wire->stream, EPROTO);
+    }
+}
+
+static void on_input(void *context)
+{
+    struct wire *wire = context;
+    struct bytes *in = &wire->stream.in;
+    if (wire->peer == WIRE_PEER_UNHEARD && in->size >= VERSION1_TELLING_BYTES) {
+        wire->peer = version1_is_spoken(in->data) ? WIRE_PEER_OUTDATED : WIRE_PEER_CURRENT;
+        if (wire->peer == WIRE_PEER_OUTDATED)
+            wire->events->outdated(wire->owner);
+    }
+    if (wire->peer == WIRE_PEER_CURRENT)
+        take_frames(wire);
+    else if (wire->peer == WIRE_PEER_OUTDATED)
+        bytes_consume(in, in->size);
+}
+
+static void on_closed(void *context, int error)
+{
+    (void)error;
+    struct wire *wire = context;
+    wire->events->closed(wire->owner);
+}
+
+void wire_open(struct wire *wire, sd_event *loop, int fd, const struct wire_events *events,
+               void *owner)
+{
+    static const struct stream_events stream_events = { .input = on_input, .closed = on_closed };
+    *wire = (struct wire){ .events = events, .owner = owner };
+    stream_open(&wire->stream, loop, fd, PRIORITY_OTHERS, &stream_events, wire);
+}
+
+void wire_close(struct wire *wire)
+{
+    stream_abandon(&wire->stream);
+}
+
+bool wire_is_open(const struct wire *wire)
+{
+    return wire->stream.source != NULL;
+}
+
+void wire_hang_up(struct wire *wire)
+{
+    if (wire_is_open(wire))
+        stream_end(&wire->stream, ECONNABORTED);
+}
 
 void wire_send(struct wire *wire, enum agent_frame type, uint32_t process, const void *data,
                size_t size)
 {
-    if (wire->fd < 0)
-        return;
-    struct header header = { htonl((uint32_t)size), htonl(process), (uint8_t)type };
-    bytes_append(&wire->out, &header, sizeof header);
-    bytes_append(&wire->out, data, size);
+    if (wire_is_open(wire) && stream_is_writable(&wire->stream) && wire->peer != WIRE_PEER_OUTDATED)
+        frames_append(&wire->stream.out, type, process, data, size);
 }
 
 void wire_send_fields(struct wire *wire, enum agent_frame type, uint32_t process,
@@ -36,59 +84,11 @@ void wire_send_fields(struct wire *wire, enum agent_frame type, uint32_t process
 
 bool wire_is_busy(const struct wire *wire)
 {
-    return wire->out.size >= BURST_BYTES;
+    return wire->stream.out.size >= BURST_BYTES;
 }
 
 void wire_flush(struct wire *wire)
 {
-    if (wire->out.size == 0)
-        return;
-    ssize_t sent = send(wire->fd, wire->out.data, wire->out.size, MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (sent >= 0)
-        bytes_consume(&wire->out, (size_t)sent);
-    else if (errno != EAGAIN)
-        bytes_clear(&wire->out);
-}
-
-static bool peek_header(const struct wire *wire, struct header *header)
-{
-    if (wire->in.size < sizeof *header)
-        return false;
-    memcpy(header, wire->in.data, sizeof *header);
-    header->size = ntohl(header->size);
-    header->process = ntohl(header->process);
-    return true;
-}
-
-bool wire_fill(struct wire *wire)
-{
-    ssize_t got = recv(wire->fd, bytes_reserve(&wire->in, BURST_BYTES), BURST_BYTES, MSG_DONTWAIT);
-    if (got <= 0)
-        return got < 0 && errno == EAGAIN;
-    wire->in.size += (size_t)got;
-    struct header header;
-    return !peek_header(wire, &header) || header.size <= AGENT_PAYLOAD_MAX;
-}
-
-bool wire_next(struct wire *wire, struct frame *frame)
-{
-    struct header header;
-    if (!peek_header(wire, &header) || wire->in.size - sizeof header < header.size)
-        return false;
-    *frame = (struct frame){
-        .type = header.type,
-        .process = header.process,
-        .payload = { .data = wire->in.data + sizeof header, .size = header.size },
-    };
-    bytes_consume(&wire->in, sizeof header + header.size);
-    return true;
-}
-
-void wire_close(struct wire *wire)
-{
-    if (wire->fd >= 0)
-        close(wire->fd);
-    bytes_clear(&wire->in);
-    bytes_clear(&wire->out);
-    wire->fd = -1;
+    if (wire_is_open(wire))
+        stream_flush(&wire->stream);
 }

@@ -1,25 +1,45 @@
-/* One end of a tunnel: frames in and out of a socket, never blocking. */
+/* One end of a tunnel in the event loop: frames in and out, never blocking. As with a stream, no
+ * call here calls back. */
 #ifndef JOBS_PROTOCOL_WIRE_H
 #define JOBS_PROTOCOL_WIRE_H
 
-#include <stdbool.h>
+#include "jobs/protocol/frames.h"
+#include "lib/base/stream.h"
 
-#include "jobs/protocol/fields.h"
-#include "jobs/protocol/protocol.h"
+struct wire_events {
+    void (*frame)(void *owner, const struct frame *frame);
+    /* The peer speaks version 1. No frame follows, and wire_send() drops what it is given. */
+    void (*outdated)(void *owner);
+    /* The last call: the peer has gone or has broken the framing, or wire_hang_up() was called. */
+    void (*closed)(void *owner);
+};
+
+enum wire_peer {
+    WIRE_PEER_UNHEARD,
+    WIRE_PEER_CURRENT,
+    WIRE_PEER_OUTDATED,
+};
 
 struct wire {
-    int fd; /* -1 once closed */
-    struct bytes in;
-    struct bytes out;
+    struct stream stream;
+    enum wire_peer peer;
+    const struct wire_events *events;
+    void *owner;
 };
 
-struct frame {
-    enum agent_frame type;
-    uint32_t process;
-    struct bytes payload; /* borrowed until the next wire_fill() */
-};
+/* Takes over a socket. */
+void wire_open(struct wire *wire, sd_event *loop, int fd, const struct wire_events *events,
+               void *owner);
 
-/* Queue a frame, to be written by wire_flush(). A closed wire drops it. */
+/* Close at once, with no `closed`. Not from one of its own events. */
+void wire_close(struct wire *wire);
+
+/* Drop what is queued either way, and close from the loop. */
+void wire_hang_up(struct wire *wire);
+
+bool wire_is_open(const struct wire *wire);
+
+/* Queue a frame, to be written by wire_flush(). A wire that is closing drops it. */
 void wire_send(struct wire *wire, enum agent_frame type, uint32_t process, const void *data,
                size_t size);
 
@@ -30,16 +50,8 @@ void wire_send_fields(struct wire *wire, enum agent_frame type, uint32_t process
 /* Whether enough is queued that bulk data should wait. */
 bool wire_is_busy(const struct wire *wire);
 
-/* Write what the socket takes. If the peer has gone the queue is dropped, and wire_fill() reports
- * that after the peer's last frames. */
+/* Write what the socket takes, and leave the rest to the loop. If the peer has gone, `closed`
+ * follows its last frames. */
 void wire_flush(struct wire *wire);
-
-/* Read what has arrived. Returns false if the peer has gone or has broken the framing. */
-bool wire_fill(struct wire *wire);
-
-/* Take the next whole frame that was read, if there is one. */
-bool wire_next(struct wire *wire, struct frame *frame);
-
-void wire_close(struct wire *wire);
 
 #endif

@@ -60,6 +60,11 @@ void stream_flush(struct stream *stream)
     watch(stream);
 }
 
+void stream_flush_later(struct stream *stream)
+{
+    watch(stream);
+}
+
 void stream_write(struct stream *stream, const void *bytes, size_t size)
 {
     bytes_append(&stream->out, bytes, size);

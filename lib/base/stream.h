@@ -54,6 +54,9 @@ void stream_write(struct stream *stream, const void *bytes, size_t size);
 /* Send what the caller has put in `out`. */
 void stream_flush(struct stream *stream);
 
+/* The same, but from the loop, which therefore wakes as soon as the socket has room. */
+void stream_flush_later(struct stream *stream);
+
 /* Stop or resume reading from the socket. */
 void stream_pause(struct stream *stream, bool paused);
 

@@ -19,7 +19,7 @@ ringmpi_sources = files(
 )
 
 ringmpi_library = shared_library('ringmpi', ringmpi_sources,
-  dependencies: [mpi, base, hosts, iomodel, roster, threads],
+  dependencies: [mpi, base, hostfile_path, iomodel, roster, threads],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'ringmpi.map',
   link_depends: 'ringmpi.map',
   version: meson.project_version(),

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/core/placement.h"
+#include "jobs/protocol/hostfile_path.h"
 #include "lib/ring/registry.h"
 #include "lib/ringmpi/agree.h"
 #include "lib/ringmpi/fail.h"

@@ -4,6 +4,13 @@
 
 #include "fuzz/fuzz.h"
 #include "jobs/protocol/wire.h"
+#include "lib/base/frame.h"
+
+struct reader {
+    struct bytes sent; /* and not yet seen as a frame */
+    bool outdated;
+    bool closed;
+};
 
 static void read_fields(const struct bytes *fields)
 {
@@ -12,20 +19,55 @@ static void read_fields(const struct bytes *fields)
     assert(fields_number(fields, "job") == 0 || fields_get(fields, "job"));
 }
 
+/* Written again, each frame is the next bytes that were sent, bar any empty frames. */
+static void on_frame(void *owner, const struct frame *frame)
+{
+    struct reader *reader = owner;
+    assert(!reader->outdated && !reader->closed);
+    read_fields(&frame->payload);
+    struct bytes again = { 0 };
+    frames_append(&again, frame->type, frame->process, frame->payload.data, frame->payload.size);
+    while (frame_read_header(reader->sent.data) == 0)
+        bytes_consume(&reader->sent, FRAME_HEADER_BYTES);
+    assert(again.size <= reader->sent.size && !memcmp(again.data, reader->sent.data, again.size));
+    bytes_consume(&reader->sent, again.size);
+    bytes_clear(&again);
+}
+
+static void on_outdated(void *owner)
+{
+    struct reader *reader = owner;
+    assert(!reader->outdated);
+    reader->outdated = true;
+}
+
+static void on_closed(void *owner)
+{
+    struct reader *reader = owner;
+    assert(!reader->closed);
+    reader->closed = true;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    static const struct wire_events events = { on_frame, on_outdated, on_closed };
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
+    sd_event *loop;
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 || sd_event_new(&loop) < 0)
         abort();
-    struct wire wire = { .fd = ends[0] };
-    for (struct input input = { data, size }; input.size > 0;) {
+    struct reader reader = { 0 };
+    struct wire wire;
+    wire_open(&wire, loop, ends[0], &events, &reader);
+    for (struct input input = { data, size }; input.size > 0 && !reader.closed;) {
         struct input piece = input_piece(&input);
-        if (send(ends[1], piece.data, piece.size, 0) < 0 || !wire_fill(&wire))
-            break;
-        for (struct frame frame; wire_next(&wire, &frame);)
-            read_fields(&frame.payload);
+        bytes_append(&reader.sent, piece.data, piece.size);
+        if (send(ends[1], piece.data, piece.size, MSG_NOSIGNAL) < 0 || sd_event_run(loop, 0) < 0)
+            abort();
     }
-    wire_close(&wire);
     close(ends[1]);
+    sd_event_run(loop, 0);
+    assert(reader.closed && !wire_is_open(&wire));
+    bytes_clear(&reader.sent);
+    sd_event_unref(loop);
     return 0;
 }

@@ -10,18 +10,19 @@ unit_tests = {
   'config': [scratch],
   'gate': [gate],
   'handshake': [supervisor],
-  'hosts': [hosts],
+  'hosts': [hostfile_path],
   'iomodel': [iomodel],
   'ioreport': [ioreport],
   'samples': [],
   'key': [scratch],
   'life': [life],
   'pmi': [supervisor],
-  'pmi_format': [ctl_job],
+  'pmi_format': [coordinator],
   'registry': [core],
   'state': [scratch],
   'stream': [supervisor],
   'text': [],
+  'wire': [agent_link],
 }
 
 foreach name, dependencies : unit_tests

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/core/placement.h"
+#include "jobs/protocol/hostfile_path.h"
 #include "lib/base/util.h"
 #include "support/suite.h"
 

@@ -1,7 +1,7 @@
 /* PMI's requests as MPICH writes them, and the process mapping as it reads it. */
 #include <string.h>
 
-#include "ctl/job/pmi_format.h"
+#include "jobs/coordinator/pmi_format.h"
 #include "lib/base/util.h"
 #include "support/suite.h"
 

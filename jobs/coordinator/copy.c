@@ -1,5 +1,5 @@
 /* The files that a job takes to its nodes. */
-#include "ctl/job/copy.h"
+#include "jobs/coordinator/copy.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,12 +1,12 @@
 /* MPI_Comm_spawn inside a job: its info keys become a placement on the ring as it is now. */
+#include "jobs/coordinator/spawn.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/ctl.h"
-#include "ctl/job/internal.h"
-#include "ctl/job/pmi_format.h"
-#include "lib/base/alloc.h"
-#include "lib/base/text.h"
+#include "jobs/coordinator/pmi_format.h"
+#include "jobs/protocol/jobs.h"
 
 struct spawn_program {
     struct bytes request;
@@ -15,14 +15,16 @@ struct spawn_program {
     struct bytes fields;
 };
 
-struct job_spawn {
+struct spawn {
+    const struct job_process *process; /* that waits for it */
     size_t count;
     size_t reading; /* the program whose hostfile is awaited */
     struct spawn_program *programs;
 };
 
-void spawn_destroy(struct job_spawn *spawn)
+static void destroy(void *item)
 {
+    struct spawn *spawn = item;
     if (spawn == NULL)
         return;
     for (size_t i = 0; i < spawn->count; i++) {
@@ -33,13 +35,6 @@ void spawn_destroy(struct job_spawn *spawn)
     }
     free(spawn->programs);
     free(spawn);
-}
-
-void spawn_answer(struct job_process *process, const char *failure)
-{
-    if (failure != NULL)
-        job_say(process->world->job, "MPI_Comm_spawn failed: %s", failure);
-    pmi_reply(process, "cmd=spawn_result rc=%s", failure == NULL ? "0" : "1 msg=refused");
 }
 
 /* The value of a key such as "arg3", or NULL. */
@@ -61,16 +56,17 @@ static const char *info(const struct spawn_program *program, const char *wanted)
 }
 
 /* With no hosts given, go on dealing round the job's first placement, as far as it is left. */
-static int place_like_the_job(struct job *job, const struct ring_members *members, size_t skipped,
-                              size_t count, struct placement *out, struct error *error)
+static int place_like_the_job(const struct job_shape *shape, const struct ring_members *members,
+                              size_t skipped, size_t count, struct placement *out,
+                              struct error *error)
 {
-    const struct job_world *first = TAILQ_FIRST(&job->worlds);
-    size_t turn = job->processes.size / sizeof(struct job_process *) + skipped;
+    const struct job_world *first = table_at(&shape->worlds, 0);
+    size_t turn = shape->processes.count + skipped;
     out->nodes = must(calloc(count, sizeof(const struct ring_member *)));
     for (size_t misses = 0; out->count < count; turn++) {
         size_t i = 0;
         while (i < members->count &&
-               members->members[i].rank != first->processes[turn % first->size].node->rank)
+               members->members[i].rank != first->processes[turn % first->size].site->rank)
             i++;
         if (i < members->count) {
             out->nodes[out->count++] = &members->members[i];
@@ -82,7 +78,7 @@ static int place_like_the_job(struct job *job, const struct ring_members *member
     return 0;
 }
 
-static int place(struct job *job, const struct ring_members *members, size_t skipped,
+static int place(const struct job_shape *shape, const struct ring_members *members, size_t skipped,
                  struct spawn_program *program, struct error *error)
 {
     size_t count = fields_number(&program->request, "nprocs");
@@ -100,7 +96,7 @@ static int place(struct job *job, const struct ring_members *members, size_t ski
     if (host != NULL || hosts != NULL)
         return placement_by_list(members, host != NULL ? "info key \"host\"" : "info key \"hosts\"",
                                  host != NULL ? host : hosts, count, &program->placement, error);
-    return place_like_the_job(job, members, skipped, count, &program->placement, error);
+    return place_like_the_job(shape, members, skipped, count, &program->placement, error);
 }
 
 static int describe(struct spawn_program *program, struct error *error)
@@ -123,75 +119,79 @@ static int describe(struct spawn_program *program, struct error *error)
 }
 
 /* The children find their parent's port among these. */
-static void put_values(struct job_world *world, const struct bytes *request)
+static void put_values(const struct spawns_hooks *hooks, const struct job_world *world,
+                       const struct bytes *request)
 {
     const char *key;
     for (size_t i = 0; (key = numbered(request, "preput_key_", i)) != NULL; i++)
-        json_object_set_new_nocheck(world->values, key,
-                                    json_string_nocheck(numbered(request, "preput_val_", i)));
+        hooks->put(hooks->context, world, key, numbered(request, "preput_val_", i));
 }
 
-static int launch(struct job_process *process, struct error *error)
+static int launch(struct spawns *spawns, struct spawn *spawn, struct error *error)
 {
-    struct job *job = process->world->job;
-    struct job_spawn *spawn = process->spawn;
+    const struct spawns_hooks *hooks = &spawns->hooks;
     struct ring_members *members;
     if (spawn->count == 0)
         return error_set(error, "it names no program");
-    if (ring_members_get(job->client, CTL_REQUEST_TIMEOUT_MS, &members) < 0)
+    if (ring_members_get(spawns->client, JOBS_REQUEST_TIMEOUT_MS, &members) < 0)
         return error_set(error, "%s", ring_error_text());
 
     struct job_program *programs = must(calloc(spawn->count, sizeof *programs));
     size_t ready = 0;
     for (size_t placed = 0; ready < spawn->count; ready++) {
         struct spawn_program *program = &spawn->programs[ready];
-        if (place(job, members, placed, program, error) < 0 || describe(program, error) < 0)
+        if (place(&spawns->life->shape, members, placed, program, error) < 0 ||
+            describe(program, error) < 0)
             break;
         programs[ready] = (struct job_program){ &program->placement, &program->fields };
         placed += program->placement.count;
     }
-    struct job_world *world =
-        ready == spawn->count ? job_launch_programs(job, programs, spawn->count, error) : NULL;
+    const struct job_world *world =
+        ready == spawn->count ? hooks->launch(hooks->context, programs, spawn->count, error) : NULL;
     if (world != NULL) {
-        world->spawner = process;
-        world_expect_mpi(world);
-        put_values(world, &spawn->programs[0].request);
+        life_world_spawned(spawns->life, world, spawn->process);
+        put_values(hooks, world, &spawn->programs[0].request);
     }
     free(programs);
     ring_members_destroy(members);
     return world != NULL ? 0 : -1;
 }
 
-static void conclude(struct job_process *process, int result, const struct error *error)
+void spawns_forget(struct spawns *spawns, const struct job_process *process)
+{
+    destroy(table_at(&spawns->waiting, process->number));
+    table_put(&spawns->waiting, process->number, NULL);
+}
+
+static void conclude(struct spawns *spawns, struct spawn *spawn, int result,
+                     const struct error *error)
 {
     if (result < 0)
-        spawn_answer(process, error->text);
-    spawn_destroy(process->spawn);
-    process->spawn = NULL;
+        life_spawn_failed(spawns->life, spawn->process, error->text);
+    spawns_forget(spawns, spawn->process);
 }
 
 /* Hostfiles are on the caller's node, so its agent reads them. */
-static void go_on(struct job_process *process)
+static void go_on(struct spawns *spawns, struct spawn *spawn)
 {
-    struct job_spawn *spawn = process->spawn;
     for (; spawn->reading < spawn->count; spawn->reading++) {
         const char *path = info(&spawn->programs[spawn->reading], "hostfile");
         if (path != NULL) {
-            struct bytes fields = { 0 };
-            fields_add(&fields, "path=%s", path);
-            process_send(process, AGENT_READ, fields.data, fields.size);
-            bytes_clear(&fields);
+            spawns->hooks.read_file(spawns->hooks.context, spawn->process, path);
             return;
         }
     }
     struct error error;
-    conclude(process, launch(process, &error), &error);
+    conclude(spawns, spawn, launch(spawns, spawn, &error), &error);
 }
 
-void spawn_begin(struct job_process *process, const char *request, size_t size)
+void spawns_begin(struct spawns *spawns, const struct job_process *process, const char *request,
+                  size_t size)
 {
-    spawn_destroy(process->spawn);
-    struct job_spawn *spawn = process->spawn = must(calloc(1, sizeof *spawn));
+    spawns_forget(spawns, process);
+    struct spawn *spawn = must(calloc(1, sizeof *spawn));
+    spawn->process = process;
+    table_put(&spawns->waiting, process->number, spawn);
     struct spawn_program program = { 0 };
     for (size_t used; (used = pmi_parse_program(request, size, &program.request)) > 0;) {
         spawn->programs = must(reallocarray(spawn->programs, spawn->count + 1, sizeof program));
@@ -201,14 +201,16 @@ void spawn_begin(struct job_process *process, const char *request, size_t size)
         size -= used;
     }
     bytes_clear(&program.request);
-    go_on(process);
+    go_on(spawns, spawn);
 }
 
-void spawn_resume(struct job_process *process, const struct frame *frame)
+void spawns_resume(struct spawns *spawns, const struct job_process *process,
+                   const struct frame *frame)
 {
-    if (process->spawn == NULL)
+    struct spawn *spawn = table_at(&spawns->waiting, process->number);
+    if (spawn == NULL)
         return;
-    struct spawn_program *program = &process->spawn->programs[process->spawn->reading++];
+    struct spawn_program *program = &spawn->programs[spawn->reading++];
     const char *path = info(program, "hostfile");
     const struct bytes *text = &frame->payload;
     struct error error;
@@ -217,9 +219,14 @@ void spawn_resume(struct job_process *process, const struct frame *frame)
                      : error_set(&error,
                                  "%s: cannot read the hostfile on %s: %.*s; put it there, or ship "
                                  "it with --copy-file",
-                                 path, process->node->name, (int)text->size, text->data);
+                                 path, process->site->name, (int)text->size, text->data);
     if (result < 0)
-        conclude(process, result, &error);
+        conclude(spawns, spawn, result, &error);
     else
-        go_on(process);
+        go_on(spawns, spawn);
+}
+
+void spawns_clear(struct spawns *spawns)
+{
+    table_clear(&spawns->waiting, destroy);
 }

@@ -1,17 +1,23 @@
-/* What a job's coordinator (ringctl) and its agent on one node say to each other through a tunnel.
+/* What a job's coordinator and its agent on one node say to each other through a tunnel.
  *
- * A frame is a 32-bit payload size, a 32-bit process number (both big-endian), a type byte and the
- * payload. "Fields" are NUL-terminated KEY=VALUE strings, so that arguments and paths may hold any
+ * The framing is lib/base/frame.h's. A frame's body is a type byte, a 32-bit little-endian process
+ * number and the payload; an empty body means nothing.
+ * "Fields" are NUL-terminated KEY=VALUE strings, so that arguments and paths may hold any
  * other byte; a key may repeat, and unknown keys are ignored. The coordinator numbers processes.
  *
  * An agent always reads its tunnel, so that it sees a stop or a hang-up at once. Input is therefore
  * bounded by a window, and output by the tunnel's own back-pressure. */
-#ifndef JOBS_PROTOCOL_PROTOCOL_H
-#define JOBS_PROTOCOL_PROTOCOL_H
+#ifndef JOBS_PROTOCOL_FRAMES_H
+#define JOBS_PROTOCOL_FRAMES_H
 
-#define AGENT_VERSION "1"
+#include <stdbool.h>
+
+#include "jobs/protocol/fields.h"
+
+#define AGENT_VERSION "2"
 
 enum {
+    AGENT_HEADER_BYTES = 5, /* of a body, before the payload */
     AGENT_PAYLOAD_MAX = 8 * 1024 * 1024,
     AGENT_CHUNK_BYTES = 64 * 1024,        /* of a stream or file in one frame */
     AGENT_INPUT_WINDOW = 4 * 1024 * 1024, /* input sent to a process and not yet taken */
@@ -46,6 +52,19 @@ enum agent_frame {
     AGENT_FOREIGN,    /* the path or name of another MPI's library, which the process uses */
     AGENT_QUIT,       /* the agent is stopping unasked; field error, or killed */
     AGENT_GOODBYE,    /* last of all: nothing of the job is left on the node */
+    AGENT_READY,      /* the answer to AGENT_SETUP; until then only AGENT_STOP may follow that */
 };
+
+struct frame {
+    enum agent_frame type;
+    uint32_t process;
+    struct bytes payload; /* borrowed */
+};
+
+void frames_append(struct bytes *queue, enum agent_frame type, uint32_t process, const void *data,
+                   size_t size);
+
+/* Returns false if the body is too short to be a frame. */
+bool frames_parse(void *body, size_t size, struct frame *frame);
 
 #endif

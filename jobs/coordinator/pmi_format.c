@@ -1,5 +1,5 @@
 /* The text of PMI-1, by which MPICH talks to its launcher. */
-#include "ctl/job/pmi_format.h"
+#include "jobs/coordinator/pmi_format.h"
 
 #include <string.h>
 

@@ -1,4 +1,6 @@
 /* What exec, run and scatter do alike before there is a job. */
+#include "ctl/job/options.h"
+
 #include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -6,13 +8,12 @@
 #include <unistd.h>
 
 #include "ctl/ctl.h"
-#include "ctl/job/job.h"
 
 enum {
     NAME_BYTES_MAX = 63,
 };
 
-void job_spec_setenv(struct job_spec *spec, const char *name, const char *value)
+static void set_variable(struct job_spec *spec, const char *name, const char *value)
 {
     fields_add(&spec->environment, "env=%s=%s", name, value);
 }
@@ -24,7 +25,7 @@ static void add_variable(struct job_spec *spec, const char *text)
     if (strchr(text, '=') != NULL)
         fields_add(&spec->environment, "env=%s", text);
     else if (getenv(text) != NULL)
-        job_spec_setenv(spec, text, getenv(text));
+        set_variable(spec, text, getenv(text));
     else
         exit(ctl_usage("--env %s: it is not set here; write %s=TEXT", text, text));
 }
@@ -52,7 +53,7 @@ void job_spec_option(struct job_spec *spec, int option, const char *value)
                            "of them digits",
                            value, NAME_BYTES_MAX));
         spec->name = value;
-        job_spec_setenv(spec, "RING_JOB_NAME", value);
+        set_variable(spec, "RING_JOB_NAME", value);
         break;
     case JOB_OPTION_ENV:
         add_variable(spec, value);
@@ -66,12 +67,6 @@ void job_spec_option(struct job_spec *spec, int option, const char *value)
     default:
         abort();
     }
-}
-
-void job_spec_clear(struct job_spec *spec)
-{
-    bytes_clear(&spec->environment);
-    bytes_clear(&spec->copy_files);
 }
 
 struct ring_members *job_connect(struct ring_client **client)

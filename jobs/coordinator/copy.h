@@ -1,7 +1,7 @@
 /* The files that a job takes to its nodes. They stay open, so that a node that joins the job late
  * gets the same program even if it has been rebuilt since. */
-#ifndef CTL_JOB_COPY_H
-#define CTL_JOB_COPY_H
+#ifndef JOBS_COORDINATOR_COPY_H
+#define JOBS_COORDINATOR_COPY_H
 
 #include <sys/stat.h>
 

@@ -1,6 +1,6 @@
 /* The text of PMI-1, by which MPICH talks to its launcher (Flux's RFC 13, and MPICH's 1.2). */
-#ifndef CTL_JOB_PMI_FORMAT_H
-#define CTL_JOB_PMI_FORMAT_H
+#ifndef JOBS_COORDINATOR_PMI_FORMAT_H
+#define JOBS_COORDINATOR_PMI_FORMAT_H
 
 #include <stdbool.h>
 
