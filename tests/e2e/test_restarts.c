@@ -36,6 +36,27 @@ START_TEST(a_killed_node_returns_with_its_rank_from_any_address)
 }
 END_TEST
 
+/* Returns whether the node has stepped out. */
+static bool kill_any_engine(const struct daemon *daemon, const struct daemon *witness)
+{
+    pid_t engine = (pid_t)daemon_number(daemon, "engine_pid");
+    if (engine > 1)
+        kill(engine, SIGKILL);
+    return strstr(daemon_warning(witness, "failing_engine"), "stepped out") &&
+           daemon_warning(daemon, "failing_engine")[0] != '\0';
+}
+
+START_TEST(a_node_whose_engines_keep_dying_is_out_until_one_holds)
+{
+    struct daemon *a = cluster_node(0), *c = cluster_node(2);
+    cluster_start(3);
+    AWAIT(kill_any_engine(c, a));
+    ck_assert_int_eq(ctl(a, NULL, ARGS("send", "hello")).status, 0);
+    daemon_await_ring(c, "0=a 1=b 2=c");
+    AWAIT(json_array_size(json_object_get(daemon_status(c), "warnings")) == 0);
+}
+END_TEST
+
 START_TEST(a_stuck_engine_is_replaced_and_its_node_stays)
 {
     struct daemon *a = cluster_node(0), *b = cluster_node(1);
@@ -151,6 +172,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("restarts");
     TCase *cases = cluster_case(suite, "restarts");
     tcase_add_test(cases, a_killed_node_returns_with_its_rank_from_any_address);
+    tcase_add_test(cases, a_node_whose_engines_keep_dying_is_out_until_one_holds);
     tcase_add_test(cases, a_stuck_engine_is_replaced_and_its_node_stays);
     tcase_add_loop_test(cases, the_ring_forms_again_in_any_order, 0, COUNT_OF(outages));
     tcase_add_loop_test(cases, all_may_stop_at_once, 0, COUNT_OF(rings));

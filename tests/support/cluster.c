@@ -322,6 +322,17 @@ const char *daemon_text(const struct daemon *daemon, const char *field)
     return text ? text : "";
 }
 
+const char *daemon_warning(const struct daemon *daemon, const char *kind)
+{
+    const json_t *warnings = json_object_get(daemon_status(daemon), "warnings"), *warning;
+    size_t i;
+    json_array_foreach (warnings, i, warning) {
+        if (strcmp(json_string_value(json_object_get(warning, "kind")), kind) == 0)
+            return json_string_value(json_object_get(warning, "text"));
+    }
+    return "";
+}
+
 const char *daemon_nodes(const struct daemon *daemon, const char *field)
 {
     const json_t *nodes = json_object_get(daemon_status(daemon), field);

@@ -88,6 +88,9 @@ long long daemon_number(const struct daemon *daemon, const char *field);
 const char *daemon_text(const struct daemon *daemon, const char *field);
 const char *daemon_nodes(const struct daemon *daemon, const char *field);
 
+/* The text of the first warning of this kind in its status, or "". */
+const char *daemon_warning(const struct daemon *daemon, const char *kind);
+
 /* Wait until it is in a working ring of these members, then have a broadcast confirmed there. */
 void daemon_await_ring(const struct daemon *daemon, const char *members);
 
