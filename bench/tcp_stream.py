@@ -1,5 +1,5 @@
 """One TCP stream. "receive ADDRESS" prints "ready" and later bytes a second; "send ADDRESS SECONDS"
-feeds it."""
+sends to it."""
 
 import socket
 import sys

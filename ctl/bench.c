@@ -7,7 +7,7 @@
 #include "lib/base/samples.h"
 #include "lib/base/util.h"
 
-/* A channel of the daemon's, so that subscribers to all channels are spared. */
+/* A channel of the daemon's, so that subscribers to all channels do not get it. */
 #define CHANNEL "ringd.tools.bench"
 
 enum {
@@ -16,7 +16,7 @@ enum {
     LATENCY_SAMPLES_MAX = 1000000,
 };
 
-struct trial {
+struct measurement {
     struct ring_client *client;
     int to;
     const void *data;
@@ -32,31 +32,33 @@ struct figures {
 };
 
 /* Post flat out; the time runs until the last message is confirmed. */
-static int measure_throughput(const struct trial *trial, struct figures *figures)
+static int measure_throughput(const struct measurement *measurement, struct figures *figures)
 {
-    size_t burst = MAX(POST_BURST_BYTES / MAX(trial->size, 64), 1);
+    size_t burst = MAX(POST_BURST_BYTES / MAX(measurement->size, 64), 1);
     uint64_t start_us = clock_now_us();
     do {
         for (size_t i = 0; i < burst; i++) {
-            if (ring_post(trial->client, trial->to, CHANNEL, trial->data, trial->size, PATIENCE_MS))
+            if (ring_post(measurement->client, measurement->to, CHANNEL, measurement->data,
+                          measurement->size, PATIENCE_MS))
                 return ctl_fail("%s", ring_error_text());
         }
         figures->messages += burst;
-    } while (clock_now_us() - start_us < trial->duration_us);
-    if (ring_flush(trial->client, PATIENCE_MS, NULL) != 0)
+    } while (clock_now_us() - start_us < measurement->duration_us);
+    if (ring_flush(measurement->client, PATIENCE_MS, NULL) != 0)
         return ctl_fail("%s", ring_error_text());
     figures->per_second = (double)figures->messages * 1e6 / (double)(clock_now_us() - start_us);
     return CTL_DONE;
 }
 
-static int measure_latency(const struct trial *trial, struct figures *figures)
+static int measure_latency(const struct measurement *measurement, struct figures *figures)
 {
     struct samples samples = { 0 };
     int status = CTL_DONE;
-    uint64_t end_us = clock_now_us() + trial->duration_us;
+    uint64_t end_us = clock_now_us() + measurement->duration_us;
     do {
         uint64_t sent_us = clock_now_us();
-        if (ring_send(trial->client, trial->to, CHANNEL, trial->data, trial->size, PATIENCE_MS))
+        if (ring_send(measurement->client, measurement->to, CHANNEL, measurement->data,
+                      measurement->size, PATIENCE_MS))
             status = ctl_fail("%s", ring_error_text());
         else if (!samples_add(&samples, clock_now_us() - sent_us))
             status = ctl_fail("out of memory");
@@ -68,17 +70,17 @@ static int measure_latency(const struct trial *trial, struct figures *figures)
 }
 
 /* Measure one size. Adds a row to `rows`, or prints one if that is NULL. */
-static int measure(struct trial trial, size_t size, json_t *rows)
+static int measure(struct measurement measurement, size_t size, json_t *rows)
 {
     void *data = calloc(1, size + 1);
     if (data == NULL)
         return ctl_fail("out of memory");
-    trial.data = data;
-    trial.size = size;
+    measurement.data = data;
+    measurement.size = size;
     struct figures figures = { 0 };
-    int status = measure_latency(&trial, &figures);
+    int status = measure_latency(&measurement, &figures);
     if (status == CTL_DONE)
-        status = measure_throughput(&trial, &figures);
+        status = measure_throughput(&measurement, &figures);
     free(data);
     if (status != CTL_DONE)
         return status;
@@ -99,13 +101,13 @@ static int measure(struct trial trial, size_t size, json_t *rows)
     return CTL_DONE;
 }
 
-static int measure_sizes(struct trial trial, const struct ring_members *members, const char *node,
-                         const size_t *sizes, size_t size_count, bool json)
+static int measure_sizes(struct measurement measurement, const struct ring_members *members,
+                         const char *node, const size_t *sizes, size_t size_count, bool json)
 {
     const struct ring_member *target = node != NULL ? ctl_find_member(members, node) : NULL;
     if (node != NULL && target == NULL)
         return CTL_FAILED;
-    trial.to = target != NULL ? target->rank : RING_ALL;
+    measurement.to = target != NULL ? target->rank : RING_ALL;
 
     json_t *rows = json ? json_array() : NULL;
     if (!json) {
@@ -116,7 +118,7 @@ static int measure_sizes(struct trial trial, const struct ring_members *members,
     }
     int status = CTL_DONE;
     for (size_t i = 0; i < size_count && status == CTL_DONE; i++)
-        status = measure(trial, sizes[i], rows);
+        status = measure(measurement, sizes[i], rows);
     if (json && status == CTL_DONE) {
         json_t *report = json_pack("{ss so* sI sO}", "type", target != NULL ? "B" : "A", "to",
                                    target != NULL ? json_integer(target->rank) : NULL, "members",
@@ -139,7 +141,7 @@ static int run(int argc, char **argv)
     };
     size_t sizes[] = { 64, KIB, 64 * KIB };
     size_t size_count = COUNT_OF(sizes);
-    struct trial trial = { .duration_us = 1000000 };
+    struct measurement measurement = { .duration_us = 1000000 };
     const char *node = NULL;
     bool json = false;
     for (int option; (option = ctl_option(argc, argv, "", options)) != -1;) {
@@ -149,7 +151,7 @@ static int run(int argc, char **argv)
             sizes[0] = ctl_number("--size", optarg, 0, RING_MESSAGE_MAX);
             size_count = 1;
         } else if (option == 'd') {
-            trial.duration_us = (uint64_t)ctl_timeout_ms("--seconds", optarg) * 1000;
+            measurement.duration_us = (uint64_t)ctl_timeout_ms("--seconds", optarg) * 1000;
         } else {
             json = true;
         }
@@ -157,15 +159,15 @@ static int run(int argc, char **argv)
     if (optind < argc)
         return ctl_usage("unexpected argument \"%s\"", argv[optind]);
 
-    trial.client = ctl_connect();
-    if (trial.client == NULL)
+    measurement.client = ctl_connect();
+    if (measurement.client == NULL)
         return CTL_FAILED;
     struct ring_members *members = NULL;
-    int status = ring_members_get(trial.client, CTL_REQUEST_TIMEOUT_MS, &members) != 0
+    int status = ring_members_get(measurement.client, CTL_REQUEST_TIMEOUT_MS, &members) != 0
                      ? ctl_fail("%s", ring_error_text())
-                     : measure_sizes(trial, members, node, sizes, size_count, json);
+                     : measure_sizes(measurement, members, node, sizes, size_count, json);
     ring_members_destroy(members);
-    ring_close(trial.client);
+    ring_close(measurement.client);
     return status;
 }
 

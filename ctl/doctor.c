@@ -1,4 +1,4 @@
-/* ringctl doctor. The checks need the daemon's own code for settings, keys and the control channel,
+/* ringctl doctor. The checks need the daemon's own code for settings, keys and control connections,
  * so they are in the helper ringd-doctor; this starts it and shows what it finds. */
 #include <errno.h>
 #include <fcntl.h>

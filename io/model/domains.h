@@ -1,5 +1,5 @@
 /* Whether ROMIO's generic driver aggregates a collective call, and how it then divides the file.
- * docs/collective-io.md states the rules. Byte ranges are inclusive. */
+ * man/ringd-io.7 states the rules. Byte ranges are inclusive. */
 #ifndef IO_MODEL_DOMAINS_H
 #define IO_MODEL_DOMAINS_H
 

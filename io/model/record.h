@@ -1,5 +1,5 @@
 /* What is known of one opening of a file: its hints, its aggregators and its collective calls, in
- * bounded memory. Its JSON form, which docs/collective-io.md describes, is what the ring stores. */
+ * bounded memory. Its JSON form, which man/ringd-io.7 describes, is what the ring stores. */
 #ifndef IO_MODEL_RECORD_H
 #define IO_MODEL_RECORD_H
 

@@ -1,5 +1,5 @@
 /* Reports on collective I/O, as "ringctl io" shows them. A report is the JSON object that
- * docs/collective-io.md describes; whatever is missing from one reads as empty or zero. */
+ * man/ringd-io.7 describes; whatever is missing from one reads as empty or zero. */
 #ifndef IO_REPORT_REPORT_H
 #define IO_REPORT_REPORT_H
 

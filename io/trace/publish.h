@@ -24,7 +24,7 @@ void publish_edited(struct report *report);
 /* Mark the record closed and give it up; it is kept until the daemon has it. Accepts NULL. */
 void publish_close(struct report *report);
 
-/* Count a file that is not traced. `reason` is one of those that docs/collective-io.md lists. */
+/* Count a file that is not traced. `reason` is one of those that man/ringd-io.7 lists. */
 void publish_untraced(const char *reason);
 
 /* Offer every change to the daemon now, so that a flush which follows has less to wait for. */

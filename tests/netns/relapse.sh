@@ -14,7 +14,7 @@ view() {
 
 a_trial_serves_for_one_return() {
     join a
-    # A trial's result lasts for a failure timeout, so b's outlasts the others' patience.
+    # A port check's result lasts for a failure timeout, so b's outlasts the others' patience.
     echo 'failure_timeout_ms = 3000;' >patient.conf
     netns_add b
     netns_ringd b --config patient.conf --join "$(netns_address a)"

@@ -77,9 +77,9 @@ class Process:
             )
         lab.processes.append(self)
         if stdin is not None:
-            self.feed(stdin)
+            self.write_input(stdin)
 
-    def feed(self, data: bytes) -> None:
+    def write_input(self, data: bytes) -> None:
         """Write the whole of its input."""
         assert self.popen.stdin
         with suppress(BrokenPipeError), self.popen.stdin as pipe:

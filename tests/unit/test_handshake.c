@@ -1,4 +1,4 @@
-/* The control channel's cryptography. */
+/* The cryptography of a control connection. */
 #include "daemon/net/handshake.h"
 #include "support/suite.h"
 

@@ -1,4 +1,4 @@
-/* Views and membership messages as JSON, for the control channel and the state file. Decoders
+/* Views and membership messages as JSON, for control connections and the state file. Decoders
  * ignore fields that they do not know, so that a later release can add some. */
 #ifndef DAEMON_CORE_MEMBERSHIP_CODEC_H
 #define DAEMON_CORE_MEMBERSHIP_CODEC_H

@@ -1,4 +1,4 @@
-/* What the membership protocol says on the control channel. */
+/* What the membership protocol says on control connections. */
 #ifndef DAEMON_CORE_MEMBERSHIP_MESSAGE_H
 #define DAEMON_CORE_MEMBERSHIP_MESSAGE_H
 

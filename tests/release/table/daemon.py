@@ -203,7 +203,7 @@ def a_node_retains_so_much_and_waits_so_long_for_a_reader(lab: Lab) -> None:
     stuck = a.listen().signal(signal.SIGSTOP)
     sender = a.begin("send", stdin=None)
     reload(a, retain_mib=1, subscriber_timeout_ms=100)  # from a minute, which no case waits
-    sender.feed(b"".join(b"%04d" % number + b"x" * 65_000 + b"\n" for number in range(400)))
+    sender.write_input(b"".join(b"%04d" % number + b"x" * 65_000 + b"\n" for number in range(400)))
     sender.ends()
     stuck.signal(signal.SIGCONT).ends(1)
     assert 0 < int(a.ctl("recv", "--replay", "--count", 1).out[:4]) <= 400 - 16

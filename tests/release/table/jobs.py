@@ -168,7 +168,7 @@ def a_name_is_published_to_the_ring_until_its_job_ends(lab: Lab) -> None:
     same(
         b.ctl("run", *MPI_SETTINGS, "--nodes", "b", "--", guest(), "lookup", "oracle").out, job.out
     )
-    job.feed(b"")
+    job.write_input(b"")
     job.ends()
     until(lambda: b.ask("names") == {"names": []}, "the name has gone")
     use("ringctl run", "MPI_Publish_name")

@@ -65,7 +65,7 @@ def a_send_to_an_absent_node_is_refused(lab: Lab) -> None:
     heard.ends()
     b.stop()
     a.wait(1)
-    sender.feed(b"too late\n")
+    sender.write_input(b"too late\n")
     check(
         "send",
         sender.ends(1).json(),

@@ -68,7 +68,7 @@ def top_shows_a_silent_node_and_ends_at_q(lab: Lab) -> None:
     live = a.on_terminal("top --interval 0.1", stdin=None).says("RTT ms")
     b.daemon.signal(signal.SIGSTOP)
     report = a.begin("top", "--interval", 0.1, "--json")
-    live.says("no answer").feed(b"q")
+    live.says("no answer").write_input(b"q")
     live.ends()
     check(
         "top",
