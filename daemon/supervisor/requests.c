@@ -128,6 +128,16 @@ static void serve(void *context, struct local_client *client)
     case REQUEST_REGISTRY_WAIT:
         replica_serve(&supervisor->replica, client);
         break;
+    case REQUEST_KV_COMMIT:
+    case REQUEST_KV_GET:
+    case REQUEST_KV_LIST:
+    case REQUEST_KV_WATCH:
+    case REQUEST_LOCK:
+    case REQUEST_RENEW:
+    case REQUEST_UNLOCK:
+    case REQUEST_LOCKS:
+    case REQUEST_BARRIER:
+    case REQUEST_UNBARRIER:
     case REQUEST_OP_COUNT:
         break;
     }

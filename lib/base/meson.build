@@ -2,6 +2,7 @@ base_sources = files(
   'address.c',
   'bytes.c',
   'error.c',
+  'escape.c',
   'file.c',
   'frame.c',
   'passing.c',

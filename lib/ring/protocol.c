@@ -27,6 +27,16 @@ static const struct {
     [REQUEST_REGISTRY_LIST] = { "registry", "list" },
     [REQUEST_REGISTRY_COUNT] = { "registry", "count" },
     [REQUEST_REGISTRY_WAIT] = { "registry", "wait" },
+    [REQUEST_KV_COMMIT] = { "kv", "commit" },
+    [REQUEST_KV_GET] = { "kv", "get" },
+    [REQUEST_KV_LIST] = { "kv", "list" },
+    [REQUEST_KV_WATCH] = { "kv", "watch" },
+    [REQUEST_LOCK] = { "lock", "take" },
+    [REQUEST_RENEW] = { "lock", "renew" },
+    [REQUEST_UNLOCK] = { "lock", "leave" },
+    [REQUEST_LOCKS] = { "lock", "list" },
+    [REQUEST_BARRIER] = { "barrier", "enter" },
+    [REQUEST_UNBARRIER] = { "barrier", "leave" },
 };
 
 static const struct field {
@@ -47,6 +57,9 @@ static const struct field {
     { "node", TEXT, offsetof(struct request, node) },
     { "key", TEXT, offsetof(struct request, key) },
     { "value", TEXT, offsetof(struct request, value) },
+    { "after", TEXT, offsetof(struct request, after) },
+    { "steps", LIST, offsetof(struct request, steps) },
+    { "at_once", FLAG, offsetof(struct request, at_once) },
     { "replay", FLAG, offsetof(struct request, replay) },
     { "force", FLAG, offsetof(struct request, force) },
     { "durable", FLAG, offsetof(struct request, history) },
@@ -62,6 +75,8 @@ static int put_field(json_t *json, const struct field *field, const void *place)
         return json_object_set_new(json, field->name, json_string(*(const char *const *)place));
     if (field->type == FLAG && *(const bool *)place)
         return json_object_set_new(json, field->name, json_true());
+    if (field->type == LIST && *(json_t *const *)place)
+        return json_object_set(json, field->name, *(json_t *const *)place);
     return 0;
 }
 
@@ -95,6 +110,8 @@ bool request_decode(const json_t *json, struct request *request)
             *(int64_t *)place = number_at(json, fields[i].name);
         else if (fields[i].type == TEXT)
             *(const char **)place = text_at(json, fields[i].name);
+        else if (fields[i].type == LIST)
+            *(json_t **)place = json_object_get(json, fields[i].name);
         else
             *(bool *)place = json_is_true(json_object_get(json, fields[i].name));
     }

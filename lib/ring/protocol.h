@@ -18,6 +18,12 @@ enum {
 #define LOCAL_REQUEST_MAX (3 * MIB) /* a registry value, escaped */
 #define LOCAL_ANSWER_MAX (64 * MIB)
 
+/* Of what users store, before escaping. */
+#define KV_KEY_MAX 1024          /* and of a lock's or barrier's name, and a lock's note */
+#define KV_VALUE_MAX (512 * KIB) /* and of all keys and values in one commit */
+#define KV_STEPS_MAX 128
+#define QUEUE_LENGTH_MAX 4096
+
 /* Each with the fields that it takes, and after the colon what it is answered with. */
 enum request_op {
     REQUEST_ATTACH,      /* : slot, and the descriptors below */
@@ -33,11 +39,37 @@ enum request_op {
 
     /* lib/ring/registry.h says what these mean. */
     REQUEST_REGISTRY_PUT,    /* key, value, history, if_absent, pinned: taken */
-    REQUEST_REGISTRY_DELETE, /* key: absent */
+    REQUEST_REGISTRY_DELETE, /* key, force: absent */
     REQUEST_REGISTRY_GET,    /* key: value, or absent */
     REQUEST_REGISTRY_LIST,   /* key, as a prefix: entries, revision */
     REQUEST_REGISTRY_COUNT,  /* key: number */
     REQUEST_REGISTRY_WAIT,   /* key, as a prefix; revision, timeout_ms: changed */
+
+    /* What users store. Keys, names and values are any bytes, as escape_text() spells them. An
+     * answer is given only once all that it tells is on a quorum's disks. A failure has "unknown"
+     * if the change may have been made even so; without that, it was not and never will be.
+     *
+     * COMMIT's steps are [{key, if_revision?, value? or delete?, lease?}...]. If every key has the
+     * revision given (0: is absent), all changes are made under one new revision. */
+    REQUEST_KV_COMMIT, /* steps: revision, deleted (a count); or conflict (a key) and its revision
+                        */
+    REQUEST_KV_GET,  /* key: revision; entries, [{key, value, revision, lease (a node's name)?}] */
+    REQUEST_KV_LIST, /* key, as a prefix, and after, a key: the same in order of key, and more, if
+                        cut short */
+    /* key, as a prefix; revision: once there are later changes, the revision to go on from, and
+     * changes, [{key, revision, value unless deleted}]. Or expired, and the oldest revision that
+     * would do. */
+    REQUEST_KV_WATCH,
+
+    /* A client waits in a queue until it leaves or goes, even if it makes other requests meanwhile.
+     * Asking again keeps its place. `value` is a note for people. */
+    REQUEST_LOCK,   /* key, value, at_once: fence and lease_ms once it holds the lock; or taken, if
+                       at_once */
+    REQUEST_RENEW,  /* key: held. If so, it is safe for lease_ms from when this was sent */
+    REQUEST_UNLOCK, /* key: held, if it was in the queue, at its head or not */
+    REQUEST_LOCKS, /* : locks, [{name, queue: [{node, note, fence, lost?}...]}], the holder first */
+    REQUEST_BARRIER,   /* key, members: passed, once that many have come */
+    REQUEST_UNBARRIER, /* key: passed, if it was too late to withdraw */
 
     REQUEST_OP_COUNT,
 };
@@ -54,11 +86,14 @@ struct request {
     const char *node;
     const char *key;
     const char *value;
+    const char *after;
+    json_t *steps;
     bool replay;
     bool force;
     bool history;
     bool if_absent;
     bool pinned;
+    bool at_once;
 };
 
 /* A request in which only the named fields are set: REQUEST(REQUEST_WAIT, .members = 3). */
