@@ -44,7 +44,8 @@ static const struct field {
     enum {
         NUMBER,
         TEXT,
-        FLAG
+        FLAG,
+        LIST
     } type;
     size_t offset;
 } fields[] = {
