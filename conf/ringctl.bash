@@ -46,6 +46,8 @@ _ringctl() {
         _ringctl_offer "$word" < <(_ringctl_options "${ringctl[@]}" ${command:+"$command"} && echo --help)
     elif [[ ! $command || $previous == help ]]; then
         _ringctl_offer "$word" < <("${ringctl[@]}" --help | awk '/^  [a-z]/ { print $1 }')
+    elif [[ $command == kv && $previous == kv ]]; then
+        _ringctl_offer "$word" < <("${ringctl[@]}" help kv | awk '/^  [a-z]+ \[?[A-Z]/ { print $1 }')
     elif [[ $previous == --to || $previous == --nodes || $command == evict ]]; then
         _ringctl_offer "$word" < <(_ringctl_nodes "${ringctl[@]}" |
             awk -v before="${word%"${word##*,}"}" '{ print before $0 }')

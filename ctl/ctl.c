@@ -2,11 +2,13 @@
 #include "ctl/ctl.h"
 
 #include <math.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
+#include "lib/base/alloc.h"
 #include "lib/base/object.h"
 #include "lib/base/text.h"
 
@@ -23,14 +25,37 @@ uint64_t ctl_number(const char *option, const char *text, uint64_t min, uint64_t
     return value;
 }
 
+static double seconds_in(const char *unit)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = { { "", 1 }, { "s", 1 }, { "m", 60 }, { "h", 3600 }, { "d", 86400 } };
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (strcmp(unit, units[i].name) == 0)
+            return units[i].seconds;
+    }
+    return NAN;
+}
+
 int ctl_timeout_ms(const char *option, const char *text)
 {
     char *end;
     double seconds = strtod(text, &end);
-    if (end == text || *end != '\0' || isnan(seconds) || seconds < 0 || seconds > TIMEOUT_MAX_S)
-        exit(ctl_usage("%s is \"%s\"; use a number of seconds from 0 to %d", option, text,
-                       TIMEOUT_MAX_S));
+    seconds *= seconds_in(end);
+    if (end == text || isnan(seconds) || seconds < 0 || seconds > TIMEOUT_MAX_S)
+        exit(ctl_usage("%s is \"%s\"; use a number of seconds from 0 to %d, or a unit as in 90s, "
+                       "10m and 2h",
+                       option, text, TIMEOUT_MAX_S));
     return (int)(seconds * 1000);
+}
+
+struct ring_bytes ctl_key(const char *what, const char *text)
+{
+    struct ring_bytes key = ring_text(text);
+    if (key.size == 0 || key.size > RING_KEY_MAX)
+        exit(ctl_usage("%s has %zu bytes; use 1 to %d", what, key.size, RING_KEY_MAX));
+    return key;
 }
 
 bool ctl_only_json_option(int argc, char **argv)
@@ -88,6 +113,21 @@ void ctl_print_json(const json_t *value)
 {
     json_dumpf(value, stdout, JSON_ENCODE_ANY);
     putchar('\n');
+}
+
+void ctl_set_bytes(json_t *object, const char *field, const void *data, size_t size)
+{
+    json_t *text = json_stringn(data, size);
+    if (text) {
+        json_object_set_new(object, field, text);
+        return;
+    }
+    size_t room = sodium_base64_encoded_len(size, sodium_base64_VARIANT_ORIGINAL);
+    char *encoded = must(malloc(room)), name[32] = "";
+    sodium_bin2base64(encoded, room, data, size, sodium_base64_VARIANT_ORIGINAL);
+    text_append(name, sizeof name, "%s_base64", field);
+    json_object_set_new(object, name, json_string_nocheck(encoded));
+    free(encoded);
 }
 
 const char *ctl_colour(enum ctl_colour colour)

@@ -12,9 +12,11 @@ enum {
     CTL_REQUEST_TIMEOUT_MS = 10000,
 };
 
-/* An option's value as a number, or a time given in seconds. A bad one exits with CTL_USAGE. */
+/* An option's value as a number, a duration (seconds, or 90s, 10m, 2h, 1d), or a key or name of
+ * the registry. A bad one exits with CTL_USAGE. */
 uint64_t ctl_number(const char *option, const char *text, uint64_t min, uint64_t max);
 int ctl_timeout_ms(const char *option, const char *text);
+struct ring_bytes ctl_key(const char *what, const char *text);
 
 /* Parse the arguments of a command that takes only --json, and return whether that was given. */
 bool ctl_only_json_option(int argc, char **argv);
@@ -33,6 +35,9 @@ const struct ring_member *ctl_find_member(const struct ring_members *members, co
 
 /* Print a value as one line of JSON. */
 void ctl_print_json(const json_t *value);
+
+/* Set a field to any bytes: as text if they are UTF-8, or else as FIELD_base64. */
+void ctl_set_bytes(json_t *object, const char *field, const void *data, size_t size);
 
 /* An escape sequence if standard output is a terminal and NO_COLOR is unset, or else "". */
 enum ctl_colour {

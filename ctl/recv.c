@@ -1,27 +1,9 @@
 /* ringctl recv */
-#include <sodium.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "ctl/commands.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
-
-static void put_data(json_t *object, const struct ring_event *event)
-{
-    json_t *text = json_stringn(event->data, event->size);
-    if (text) {
-        json_object_set_new(object, "data", text);
-        return;
-    }
-    size_t size = sodium_base64_encoded_len(event->size, sodium_base64_VARIANT_ORIGINAL);
-    char *encoded = malloc(size);
-    if (!encoded)
-        exit(ctl_fail("out of memory"));
-    sodium_bin2base64(encoded, size, event->data, event->size, sodium_base64_VARIANT_ORIGINAL);
-    json_object_set_new(object, "data_base64", json_string_nocheck(encoded));
-    free(encoded);
-}
 
 static void print_json(const struct ring_event *event)
 {
@@ -31,7 +13,7 @@ static void print_json(const struct ring_event *event)
                            1, "from", event->from, "seq",
                            event->type == 'A' ? json_integer((json_int_t)event->seq) : NULL,
                            "channel", event->channel);
-        put_data(object, event);
+        ctl_set_bytes(object, "data", event->data, event->size);
     } else if (event->kind == RING_EVENT_VIEW) {
         json_t *ranks = json_array();
         for (size_t i = 0; i < event->rank_count; i++)

@@ -17,6 +17,14 @@ static inline uint64_t clock_now_ms(void)
     return clock_now_us() / 1000;
 }
 
+/* For leases, since this clock goes on while the machine is suspended. */
+static inline uint64_t clock_boot_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
 /* The deadline for a poll()-style timeout; a negative timeout never ends. */
 static inline uint64_t clock_deadline_ms(int timeout_ms)
 {

@@ -24,6 +24,18 @@ struct attachment {
     struct sender sender;
 };
 
+/* The request under way; see call.h. */
+struct call {
+    char *frame; /* of the latest request of any kind */
+    size_t sent;
+    size_t unsent;
+
+    json_t *pending;   /* the request that awaits its answer, if its id is the client's latest */
+    uint64_t began_ms; /* on CLOCK_BOOTTIME, before any of it was sent */
+    struct ring_hold granted; /* has a fence while ring_lock() awaits its first renewal */
+    int epoll_fd;             /* or -1 until the caller asks for it */
+};
+
 struct ring_client {
     int socket_fd;
     char socket_path[PATH_MAX];
@@ -36,6 +48,7 @@ struct ring_client {
     size_t received; /* counting the header */
     int fds[PASSING_FDS_MAX];
     size_t fd_count;
+    struct call call;
 
     struct attachment *attachment;
 
@@ -45,6 +58,13 @@ struct ring_client {
     bool opening_view_due; /* `event` holds the view at the time of subscribing */
     int *opening_ranks;
 };
+
+/* The steps of a request. The first needs the one before to have been written.
+ * The last finds the answer to the latest request, or one without an id, which is the daemon
+ * turning this client away. */
+int ring_queue_request(struct ring_client *client, const json_t *request);
+int ring_write_request(struct ring_client *client, uint64_t deadline_ms);
+int ring_await_answer(struct ring_client *client, uint64_t deadline_ms, json_t **answer);
 
 /* Set this thread's error text and return `code`. A NULL format uses the code's own words. */
 int ring_fail(int code, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -10,7 +10,7 @@
 
 #include "lib/base/paths.h"
 #include "lib/base/text.h"
-#include "lib/ring/client.h"
+#include "lib/ring/call.h"
 
 static int explain_denial(const char *path)
 {
@@ -70,6 +70,7 @@ int ring_connect(const char *socket_path, struct ring_client **out)
     struct ring_client *client = calloc(1, sizeof *client);
     if (!client)
         return ring_fail(RING_ENOMEM, NULL);
+    client->call.epoll_fd = -1;
     int result = socket_path ? connect_to(client, socket_path) : connect_by_default(client);
     if (result == 0)
         *out = client;
@@ -84,6 +85,7 @@ void ring_close(struct ring_client *client)
         return;
     reader_close(&client->reader);
     ring_detach(client);
+    ring_call_clear(&client->call);
     while (client->fd_count > 0)
         close(client->fds[--client->fd_count]);
     close(client->socket_fd);
@@ -95,4 +97,9 @@ void ring_close(struct ring_client *client)
 const char *ring_socket_path(const struct ring_client *client)
 {
     return client->socket_path;
+}
+
+int ring_socket_fd(const struct ring_client *client)
+{
+    return client->socket_fd;
 }

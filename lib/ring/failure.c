@@ -21,6 +21,9 @@ const char *ring_strerror(int code)
         [-RING_EOVERRUN] = "overrun: this subscriber stopped reading, and missed messages",
         [-RING_EPROTOCOL] = "libring and ringd do not understand each other",
         [-RING_EFAILED] = "ringd declined the request",
+        [-RING_ECONFLICT] = "conflict: a key has another revision, or the lock is taken",
+        [-RING_EABSENT] = "there is no such key",
+        [-RING_EEXPIRED] = "expired: those changes are no longer kept, or the lock is lost",
     };
     return code <= 0 && code > -(int)COUNT_OF(words) ? words[-code] : "unknown error";
 }

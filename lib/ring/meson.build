@@ -1,13 +1,16 @@
 ring_sources = files(
   'attach.c',
+  'call.c',
   'connect.c',
   'failure.c',
+  'locks.c',
   'members.c',
   'protocol.c',
   'receive.c',
   'registry.c',
   'request.c',
   'send.c',
+  'values.c',
 )
 
 ring_objects = static_library('ring_private', ring_sources, dependencies: store, pic: true)

@@ -27,7 +27,7 @@ static int wait_for(struct ring_client *client, short events, uint64_t deadline_
     return ready > 0 ? 0 : ring_fail(RING_ETIMEOUT, "ringd did not answer in time");
 }
 
-static int send_request(struct ring_client *client, const json_t *request, uint64_t deadline_ms)
+int ring_queue_request(struct ring_client *client, const json_t *request)
 {
     uint32_t size = (uint32_t)MIN(json_dumpb(request, NULL, 0, JSON_COMPACT), UINT32_MAX);
     if (size > LOCAL_REQUEST_MAX)
@@ -38,19 +38,38 @@ static int send_request(struct ring_client *client, const json_t *request, uint6
         return ring_fail(RING_ENOMEM, NULL);
     frame_write_header(frame, size);
     json_dumpb(request, frame + FRAME_HEADER_BYTES, size, JSON_COMPACT);
+    free(client->call.frame);
+    client->call.frame = frame;
+    client->call.sent = 0;
+    client->call.unsent = FRAME_HEADER_BYTES + size;
+    return 0;
+}
 
-    int result = 0;
-    for (size_t sent = 0; result == 0 && sent < FRAME_HEADER_BYTES + size;) {
-        ssize_t count = passing_send(client->socket_fd, frame + sent,
-                                     FRAME_HEADER_BYTES + size - sent, NULL, 0);
-        if (count >= 0)
-            sent += (size_t)count;
-        else if (errno != EAGAIN)
+int ring_write_request(struct ring_client *client, uint64_t deadline_ms)
+{
+    struct call *call = &client->call;
+    while (call->unsent > 0) {
+        ssize_t count =
+            passing_send(client->socket_fd, call->frame + call->sent, call->unsent, NULL, 0);
+        if (count >= 0) {
+            call->sent += (size_t)count;
+            call->unsent -= (size_t)count;
+        } else if (errno != EAGAIN) {
             break; /* it has closed; the answer may say why */
-        else if (wait_for(client, POLLOUT, deadline_ms) != 0)
-            result = hang_up(client, RING_ETIMEOUT); /* half a request cannot be taken back */
+        } else if (wait_for(client, POLLOUT, deadline_ms) != 0) {
+            return RING_ETIMEOUT;
+        }
     }
-    free(frame);
+    return 0;
+}
+
+static int send_request(struct ring_client *client, const json_t *request, uint64_t deadline_ms)
+{
+    int result = ring_write_request(client, deadline_ms);
+    if (result == 0)
+        result = ring_queue_request(client, request);
+    if (result == 0 && ring_write_request(client, deadline_ms) != 0)
+        return hang_up(client, RING_ETIMEOUT); /* half a request cannot be taken back */
     return result;
 }
 
@@ -80,9 +99,7 @@ static int read_answer(struct ring_client *client, uint64_t deadline_ms)
     }
 }
 
-/* Find the answer to the latest request. One without an id is the daemon turning this client away.
- */
-static int await_answer(struct ring_client *client, uint64_t deadline_ms, json_t **answer)
+int ring_await_answer(struct ring_client *client, uint64_t deadline_ms, json_t **answer)
 {
     for (;;) {
         while (client->received == 0 && client->fd_count > 0)
@@ -119,7 +136,7 @@ int ring_request_fds(struct ring_client *client, const struct request *request, 
 
     json_t *answer = NULL;
     if (result == 0)
-        result = await_answer(client, deadline_ms, &answer);
+        result = ring_await_answer(client, deadline_ms, &answer);
     if (result != 0)
         return result;
 

@@ -18,7 +18,8 @@ int ring_request_fds(struct ring_client *client, const struct request *request, 
 /* From any thread: make the client's present and later requests return RING_ECLOSED. */
 void ring_interrupt(struct ring_client *client);
 
-/* The path that the client connected to. */
+/* The path that the client connected to, and the connection. */
 const char *ring_socket_path(const struct ring_client *client);
+int ring_socket_fd(const struct ring_client *client);
 
 #endif

@@ -1,4 +1,4 @@
-/* libring: send and receive a ring's messages through the daemon on this machine. See ring(3).
+/* libring: a ring's messages, values and locks, through the daemon on this machine. See ring(3).
  *
  * Calls return 0 or a negative RING_E* code. Timeouts are in milliseconds; 0 does not wait and
  * RING_FOREVER has no end. Use a client from one thread at a time, and not across fork(). */
@@ -7,6 +7,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -14,6 +15,10 @@ extern "C" {
 
 #define RING_MESSAGE_MAX ((size_t)16 * 1024 * 1024) /* bytes in a message */
 #define RING_CHANNEL_MAX 63                         /* bytes in a channel's name */
+#define RING_KEY_MAX 1024 /* bytes in a key, a lock's or barrier's name, or a note */
+#define RING_COMMIT_MAX ((size_t)512 * 1024) /* bytes in all the keys and values of a commit */
+#define RING_STEPS_MAX 128                   /* steps in a commit */
+#define RING_BARRIER_MAX 4096                /* callers at a barrier */
 #define RING_FOREVER (-1)
 
 /* Where a message goes: one of these, or a rank (type B). */
@@ -31,10 +36,13 @@ enum {
     RING_ECLOSED = -5,    /* the daemon has gone; connect again */
     RING_ETIMEOUT = -6,   /* the timeout passed */
     RING_EREFUSED = -7,   /* the message was not, and never will be, delivered */
-    RING_EUNKNOWN = -8,   /* the message may or may not have been delivered */
+    RING_EUNKNOWN = -8,   /* the message may or may not have been delivered, or the change made */
     RING_EOVERRUN = -9,   /* this subscriber stopped reading and was cut off */
     RING_EPROTOCOL = -10, /* library and daemon do not understand each other */
     RING_EFAILED = -11,   /* the daemon declined; ring_error_text() says why */
+    RING_ECONFLICT = -12, /* a key has another revision, or the lock is taken */
+    RING_EABSENT = -13,   /* there is no such key */
+    RING_EEXPIRED = -14,  /* a watch cannot resume from there, or the lock is lost */
 };
 
 /* A code in words. Never NULL. */
@@ -133,6 +141,134 @@ int ring_receive(struct ring_client *client, int timeout_ms, const struct ring_e
  * ring_post() or ring_flush() has returned RING_ETIMEOUT, it turns readable when that call is
  * worth repeating. Returns a negative code on failure. */
 int ring_fd(struct ring_client *client);
+
+/* Values, locks and barriers.
+ *
+ * With a timeout of 0, a call below that has no answer yet returns RING_ETIMEOUT and leaves its
+ * request pending. The same call with the same arguments takes it up again. A client has one
+ * pending request, which any other request of the daemon replaces.
+ *
+ * A change returns RING_EUNKNOWN if it may have been made: a timeout above 0 passed, or the daemon
+ * or the quorum went, after it was sent. After RING_EFAILED it was not made, and never will be. */
+
+/* A descriptor to poll while a request is pending; do not read or close it. It turns readable when
+ * the call is worth repeating, or the daemon has gone. Returns a negative code on failure. */
+int ring_answer_fd(struct ring_client *client);
+
+/* Any bytes. Those that the library returns are followed by a NUL, which `size` leaves out. */
+struct ring_bytes {
+    const void *data;
+    size_t size;
+};
+
+static inline struct ring_bytes ring_text(const char *text)
+{
+    struct ring_bytes bytes = { text, strlen(text) };
+    return bytes;
+}
+
+struct ring_entry {
+    struct ring_bytes key;
+    struct ring_bytes value;
+    uint64_t revision; /* of its latest change */
+    const char *lease; /* the node of the client that it ends with, or NULL */
+    int deleted;       /* only from ring_kv_watch() */
+};
+
+struct ring_entries {
+    uint64_t revision; /* the ring's, when this was true; a watch goes on from it */
+    int more;          /* a list was cut short; go on after its last key */
+    size_t count;
+    const struct ring_entry *entries;
+};
+
+/* Read one key (or RING_EABSENT); the keys with a prefix that follow `after`, which is empty at
+ * first; or wait for their changes later than `revision` (or RING_EEXPIRED).
+ * Release *out with ring_entries_destroy(); it is NULL on failure. */
+int ring_kv_get(struct ring_client *client, struct ring_bytes key, int timeout_ms,
+                struct ring_entries **out);
+int ring_kv_list(struct ring_client *client, struct ring_bytes prefix, struct ring_bytes after,
+                 int timeout_ms, struct ring_entries **out);
+int ring_kv_watch(struct ring_client *client, struct ring_bytes prefix, uint64_t revision,
+                  int timeout_ms, struct ring_entries **out);
+void ring_entries_destroy(struct ring_entries *entries);
+
+/* Store a value; `revision` may be NULL. Delete one, or return RING_EABSENT. */
+int ring_kv_put(struct ring_client *client, struct ring_bytes key, struct ring_bytes value,
+                int timeout_ms, uint64_t *revision);
+int ring_kv_delete(struct ring_client *client, struct ring_bytes key, int timeout_ms);
+
+enum {
+    RING_IF_REVISION = 1, /* the key must have `revision`; 0 means that it must be absent */
+    RING_PUT = 2,
+    RING_LEASED = 4, /* with RING_PUT: the value is this client's, and ends with it */
+    RING_DELETE = 8,
+};
+
+struct ring_step {
+    unsigned flags;
+    struct ring_bytes key;
+    struct ring_bytes value;
+    uint64_t revision;
+};
+
+struct ring_outcome {
+    uint64_t revision; /* of the commit; after RING_ECONFLICT, of the key in that step */
+    size_t deleted;    /* how many keys */
+    size_t conflict;   /* after RING_ECONFLICT: the index of a step whose condition failed */
+};
+
+/* If every condition holds, make all the changes under one revision; or else make none, and return
+ * RING_ECONFLICT. Each key has one step. `outcome` may be NULL. */
+int ring_kv_commit(struct ring_client *client, const struct ring_step *steps, size_t count,
+                   int timeout_ms, struct ring_outcome *outcome);
+
+struct ring_hold {
+    uint64_t fence;         /* greater for each later holder */
+    int lease_ms;           /* renew about four times in this long */
+    uint64_t safe_until_ms; /* on CLOCK_BOOTTIME: have stopped by then, unless renewed */
+};
+
+enum {
+    RING_TRY = 1, /* return RING_ECONFLICT if the lock is taken */
+};
+
+/* Wait for a lock, in order of asking. `note` is for people who list the locks. After
+ * RING_ETIMEOUT the client keeps its place, until ring_unlock() or ring_close(). */
+int ring_lock(struct ring_client *client, struct ring_bytes name, struct ring_bytes note,
+              unsigned flags, int timeout_ms, struct ring_hold *hold);
+
+/* Move on hold->safe_until_ms; any failure leaves it as it was. RING_EEXPIRED: the lock is lost. */
+int ring_renew(struct ring_client *client, struct ring_bytes name, int timeout_ms,
+               struct ring_hold *hold);
+
+/* Give up a lock, or a place in its queue. Returns RING_EEXPIRED if the client had neither. */
+int ring_unlock(struct ring_client *client, struct ring_bytes name, int timeout_ms);
+
+struct ring_claim {
+    struct ring_bytes name; /* of the lock */
+    struct ring_bytes note;
+    const char *node;
+    uint64_t fence;
+    size_t place; /* 0 for the holder, then 1 and up for those who wait */
+    int lost;     /* its node has left the ring, and its lease is running out */
+};
+
+struct ring_claims {
+    size_t count;
+    const struct ring_claim *claims;
+};
+
+/* Fetch every lock's holder and waiters. Release *out with ring_claims_destroy(). */
+int ring_claims_get(struct ring_client *client, int timeout_ms, struct ring_claims **out);
+void ring_claims_destroy(struct ring_claims *claims);
+
+/* Wait until `count` clients have come. After RING_ETIMEOUT this one still counts: repeat the call,
+ * or withdraw with ring_barrier_leave(), which sets *passed if it is too late for that. */
+int ring_barrier(struct ring_client *client, struct ring_bytes name, unsigned count,
+                 int timeout_ms);
+int ring_barrier_leave(struct ring_client *client, struct ring_bytes name, int timeout_ms,
+                       int *passed);
 
 #ifdef __cplusplus
 }
