@@ -40,6 +40,7 @@ int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "");
     setvbuf(stderr, NULL, _IOLBF, 0);
+    ring_claim_control();
     ctl_set_overview(list_commands);
     static const struct option options[] = { { "version", no_argument, NULL, 'V' }, { 0 } };
     if (ctl_option(argc, argv, "+", options) == 'V') {

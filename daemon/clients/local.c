@@ -19,7 +19,9 @@
 #include "lib/base/text.h"
 
 enum {
-    CLIENTS_MAX = 1024,
+    CLIENTS_MAX = 3072,
+    USERS_MAX = 2048,          /* of them; the rest is kept for ringd's own programs */
+    SILENT_MAX = 1024,         /* that have yet to make a request; the oldest makes room */
     PARTIAL_TIMEOUT_MS = 5000, /* for the rest of a request that has begun */
 };
 
@@ -92,6 +94,21 @@ void local_fail(struct local_client *client, const char *format, ...)
                 json_pack("{s:o}", "error", text ? text : json_string("the request failed")));
 }
 
+/* Count a client as what its first request says that it is. Returns false if there is no room. */
+static bool admit(struct local_client *client, bool control)
+{
+    struct local *local = client->local;
+    if (client->spoken)
+        return true;
+    if (!control && local->user_count >= USERS_MAX)
+        return false;
+    client->spoken = true;
+    client->user = !control;
+    local->silent_count--;
+    local->user_count += client->user;
+    return true;
+}
+
 static void serve(struct local_client *client, const unsigned char *bytes, size_t size)
 {
     forget_request(client);
@@ -99,10 +116,11 @@ static void serve(struct local_client *client, const unsigned char *bytes, size_
         json_loadb((const char *)bytes, size, JSON_ALLOW_NUL, NULL);
     uint64_t version = unsigned_at(json, "version");
     client->request_id = (json_int_t)unsigned_at(json, "id");
-    client->spoken = true;
     client->partial_ms = 0;
     if (version == 0)
         stream_end(&client->stream, EPROTO);
+    else if (!admit(client, json_is_true(json_object_get(json, "control"))))
+        local_fail(client, "ringd has %d clients, which is the most; close some", USERS_MAX);
     else if (version > LOCAL_VERSION)
         local_fail(client,
                    "this ringd (" RINGD_VERSION ") is older than the program; restart ringd");
@@ -143,6 +161,8 @@ static void on_closed(void *context, int error)
     forget_request(client);
     TAILQ_REMOVE(&local->clients, client, in_list);
     local->count--;
+    local->silent_count -= !client->spoken;
+    local->user_count -= client->user;
     if (local->listener)
         local->hooks.gone(local->hooks.context, client);
     free(client);
@@ -159,9 +179,10 @@ static void on_connection(void *context, sd_event *loop, int fd)
     static const struct stream_events events = { serve_waiting, serve_waiting, on_closed };
     struct local *local = context;
     struct local_client *client = TAILQ_FIRST(&local->clients);
-    while (local->count >= CLIENTS_MAX && client && client->spoken)
+    bool full = local->count >= CLIENTS_MAX || local->silent_count >= SILENT_MAX;
+    while (full && client && client->spoken)
         client = TAILQ_NEXT(client, in_list);
-    if (local->count >= CLIENTS_MAX && client)
+    if (full && client)
         drop(client);
 
     client = must(calloc(1, sizeof *client));
@@ -169,6 +190,7 @@ static void on_connection(void *context, sd_event *loop, int fd)
     stream_open(&client->stream, loop, fd, PRIORITY_OTHERS, &events, client);
     TAILQ_INSERT_TAIL(&local->clients, client, in_list);
     struct error error;
+    local->silent_count++;
     if (++local->count > CLIENTS_MAX) {
         local_fail(client, "ringd has %d clients, which is the most; close some", CLIENTS_MAX);
         drop(client);
@@ -260,6 +282,13 @@ struct local_client *local_find(struct local *local, uint64_t id)
     while (client && client->id != id)
         client = TAILQ_NEXT(client, in_list);
     return client;
+}
+
+pid_t local_pid(const struct local_client *client)
+{
+    struct ucred peer = { 0 };
+    getsockopt(client->stream.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer });
+    return peer.pid;
 }
 
 bool local_is_held(const struct local *local)

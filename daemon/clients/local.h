@@ -22,6 +22,7 @@ struct local_client {
     int slot;     /* in the store, or -1 */
     bool holding; /* it keeps the node from leaving */
     bool spoken;  /* it has made a request */
+    bool user;    /* and not as one of ringd's own programs */
     uint64_t partial_ms;
 
     json_int_t request_id;
@@ -47,6 +48,8 @@ struct local {
     sd_event_source *listener;
     TAILQ_HEAD(, local_client) clients; /* the oldest first */
     unsigned count;
+    unsigned silent_count;
+    unsigned user_count;
     unsigned deferred_count;
     uint64_t next_id;
 };
@@ -74,6 +77,9 @@ void local_retry_deferred(struct local *local);
 
 /* The client with this id, or NULL if it has gone. */
 struct local_client *local_find(struct local *local, uint64_t id);
+
+/* The process that connected, or 0 if it is in a PID namespace that the daemon cannot see. */
+pid_t local_pid(const struct local_client *client);
 
 /* Whether some client keeps the node from leaving. */
 bool local_is_held(const struct local *local);

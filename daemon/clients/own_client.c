@@ -72,19 +72,23 @@ static int on_bell(sd_event_source *source, int fd, uint32_t ready, void *contex
     return 0;
 }
 
-void own_client_open(struct own_client *client, sd_event *loop, struct shared_memory *shared,
-                     const struct own_client_hooks *hooks)
+int own_client_open(struct own_client *client, sd_event *loop, struct attachments *attachments,
+                    const struct own_client_hooks *hooks, struct error *error)
 {
+    struct shared_memory *shared = attachments->shared;
     *client = (struct own_client){ .hooks = *hooks, .shared = shared };
-    unsigned slot = (unsigned)shared_memory_attach(shared, true);
-    struct memory *memory = shared_memory_lock(shared);
-    ledger_subscribe(memory, slot, CHANNEL_MASK_DAEMON, false);
-    shared_memory_unlock(shared);
-    sender_init(&client->sender, &memory->store, slot);
-    if (reader_open(&client->reader, &memory->store, slot, CHANNEL_MASK_DAEMON, NULL, 0) != 0)
+    int slot = attachments_add(attachments, ATTACHMENT_OWN, error);
+    if (slot < 0)
+        return -1;
+    attachments_subscribe(attachments, (unsigned)slot, 0, CHANNEL_MASK_DAEMON, "", false);
+    const struct memory *memory = &shared->memory;
+    sender_init(&client->sender, &memory->store, memory->slots[slot]);
+    if (reader_open(&client->reader, &memory->store, memory->slots[slot], CHANNEL_MASK_DAEMON, NULL,
+                    0) != 0)
         abort();
-    sd_event_add_io(loop, &client->bell, shared->slots[slot].bell, EPOLLIN, on_bell, client);
+    sd_event_add_io(loop, &client->bell, shared->bells[slot], EPOLLIN, on_bell, client);
     must(client->bell);
+    return 0;
 }
 
 void own_client_close(struct own_client *client)

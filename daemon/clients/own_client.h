@@ -5,7 +5,7 @@
 
 #include <systemd/sd-event.h>
 
-#include "daemon/clients/shared_memory.h"
+#include "daemon/clients/attachments.h"
 #include "lib/base/bytes.h"
 #include "lib/store/reader.h"
 #include "lib/store/sender.h"
@@ -26,8 +26,8 @@ struct own_client {
     sd_event_source *bell;
 };
 
-void own_client_open(struct own_client *client, sd_event *loop, struct shared_memory *shared,
-                     const struct own_client_hooks *hooks);
+int own_client_open(struct own_client *client, sd_event *loop, struct attachments *attachments,
+                    const struct own_client_hooks *hooks, struct error *error);
 void own_client_close(struct own_client *client);
 
 /* Send a message, in order after those before it. Returns false if the node refuses sends, or has

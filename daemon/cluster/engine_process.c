@@ -54,12 +54,12 @@ void engine_kill(struct engine_process *engine)
         kill(engine->pid, SIGKILL);
 }
 
-void engine_command(struct engine_process *engine, const struct engine_command *command, int fd)
+void engine_command(struct engine_process *engine, const struct engine_command *command)
 {
     if (!engine_is_ready(engine))
         return;
     int socket_fd = sd_event_source_get_io_fd(engine->reports);
-    if (passing_send(socket_fd, command, sizeof *command, &fd, fd >= 0) < 0) {
+    if (passing_send(socket_fd, command, sizeof *command, NULL, 0) < 0) {
         engine_watch_kill(engine->watch, errno == EAGAIN ? "it takes no commands" : NULL);
         return;
     }
@@ -141,7 +141,8 @@ static pid_t run(struct engine_process *engine, int commands, int pmi, struct er
     struct helper helper = {
         .name = "ringd-engine",
         .argument = engine->service,
-        .fds = { commands, pmi, given->store_fd, given->shared_fd, given->doorbell },
+        .fds = { commands, pmi, given->store_fd, given->shared_fd, given->doorbell,
+                 given->slots_fd },
         .fd_count = ENGINE_FD_END - ENGINE_FD_COMMANDS,
         /* Ctrl-C reaches the whole process group, and the engine is needed for leaving in order. */
         .keep_signals_blocked = true,

@@ -51,8 +51,8 @@ void engine_warn(const struct engine_process *engine, json_t *warnings);
 
 struct engine_signs engine_signs(const struct engine_process *engine);
 
-/* `fd` goes with the command, unless it is -1. An engine that is not ready gets nothing. */
-void engine_command(struct engine_process *engine, const struct engine_command *command, int fd);
+/* An engine that is not ready gets nothing. */
+void engine_command(struct engine_process *engine, const struct engine_command *command);
 
 /* The MPI port that the engine has published, or "". */
 const char *engine_port(const struct engine_process *engine);

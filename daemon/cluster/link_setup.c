@@ -29,7 +29,7 @@ static void begin(struct link_setup *setup, enum engine_command_type type,
     setup->command.type = type;
     setup->command.link = plan->name;
     setup->engine->inheritance.shared->pass = pass;
-    engine_command(setup->engine, &setup->command, -1);
+    engine_command(setup->engine, &setup->command);
 }
 
 void link_setup_end(struct link_setup *setup)

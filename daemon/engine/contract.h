@@ -16,6 +16,7 @@ enum {
     ENGINE_FD_STORE,
     ENGINE_FD_SHARED,
     ENGINE_FD_DOORBELL, /* an eventfd, rung by the supervisor and by clients */
+    ENGINE_FD_SLOTS,    /* SOCK_SEQPACKET: engine_slot, from the supervisor */
     ENGINE_FD_END,
 };
 
@@ -63,17 +64,22 @@ struct engine_inheritance {
     int shared_fd;
     int store_fd;
     int doorbell;
+    int slots_fd;
+};
+
+/* Comes with an attachment's memory and its bell. One that the ledger no longer has is ignored. */
+struct engine_slot {
+    uint64_t slot;
+    uint64_t serial;
 };
 
 enum engine_command_type {
     COMMAND_ACCEPT,
     COMMAND_CONNECT,
-    COMMAND_BELL, /* comes with the eventfd of the slot's new client, or without one to close it */
 };
 
 struct engine_command {
     enum engine_command_type type;
-    unsigned slot;
     struct link_name link;
     char
         service[SERVICE_NAME_SIZE]; /* CONNECT: the name under which the peer's port is published */

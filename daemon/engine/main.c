@@ -49,7 +49,8 @@ int main(int argc, char **argv)
 
     /* If the supervisor is gone already, MPI_Init fails for want of its PMI server. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ GATE_DESCRIPTORS_MAX, GATE_DESCRIPTORS_MAX });
+    rlim_t descriptors = GATE_DESCRIPTORS_MAX + STORE_SLOTS_MAX; /* each slot has a bell */
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ descriptors, descriptors });
 
     struct error error;
     /* Every time, since the library may have been replaced while the daemon ran. */

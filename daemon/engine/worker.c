@@ -4,16 +4,15 @@
  * supervisor can always take the ledger from an engine that is stuck there. */
 #include "daemon/engine/worker.h"
 
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "daemon/engine/compat/hang_up.h"
 #include "daemon/engine/compat/sleeper.h"
 #include "daemon/engine/link.h"
+#include "daemon/engine/slots.h"
 #include "daemon/engine/spin.h"
 #include "lib/base/clock.h"
-#include "lib/base/passing.h"
 #include "lib/base/text.h"
 
 enum {
@@ -30,6 +29,9 @@ static const struct traffic_tuning tuning = {
                .ring_window_bytes = 32 * MIB },
 };
 
+static_assert(sizeof(struct entry) + STORE_SLOTS_MAX * sizeof(struct filter) <= FRAME_PAYLOAD_BYTES,
+              "a list of holds fits a frame");
+
 struct worker {
     struct engine_shared *shared;
     struct acceptor *acceptor;
@@ -44,7 +46,8 @@ struct worker {
     struct link_name wanted[SIDE_COUNT];
     uint64_t links_revision;
 
-    int bells[STORE_SLOTS_MAX];
+    struct slots slots;
+    bool mapped; /* all of them, without which the core must not run */
     unsigned to_ring[STORE_SLOTS_MAX];
     unsigned to_ring_count;
 
@@ -82,7 +85,8 @@ static void enter(struct worker *worker)
 {
     if (pthread_mutex_lock(&worker->shared->lock) != 0)
         _exit(1); /* the supervisor died holding it */
-    worker->running = traffic_resume(&worker->traffic);
+    worker->mapped = slots_follow(&worker->slots, worker->traffic.memory);
+    worker->running = traffic_resume(&worker->traffic) && worker->mapped;
     if (worker->links_revision != worker->shared->links_revision) {
         worker->links_revision = worker->shared->links_revision;
         memcpy(worker->wanted, worker->shared->links, sizeof worker->wanted);
@@ -135,21 +139,10 @@ static void take_commands(struct worker *worker)
 {
     for (; worker->commands < worker->shared->commands; worker->commands++) {
         struct engine_command command;
-        int fd = -1;
-        size_t fd_count = 0;
-        if (passing_receive(ENGINE_FD_COMMANDS, &command, sizeof command, &fd, 1, &fd_count) !=
-            sizeof command)
+        if (recv(ENGINE_FD_COMMANDS, &command, sizeof command, 0) != sizeof command)
             _exit(1);
-        if (command.type != COMMAND_BELL) {
-            acceptor_submit(worker->acceptor, &command);
-            explicit_bzero(&command, sizeof command);
-            continue;
-        }
-        if (worker->bells[command.slot] >= 0)
-            close(worker->bells[command.slot]);
-        worker->bells[command.slot] = fd;
-        if (fd >= 0)
-            eventfd_write(fd, 1); /* a ring may have been due before now, or died with an engine */
+        acceptor_submit(worker->acceptor, &command);
+        explicit_bzero(&command, sizeof command);
     }
 }
 
@@ -160,8 +153,10 @@ static bool absorb(struct worker *worker, struct link *link, enum frame_type typ
     if (size > 0) {
         const struct frame *frame = link_arrived_frame(link, type);
         enter(worker);
-        enum absorbed result =
-            traffic_absorb(&worker->traffic, frame->header.view, type, frame->payload, size);
+        enum absorbed result = ABSORB_LATER;
+        if (worker->mapped)
+            result =
+                traffic_absorb(&worker->traffic, frame->header.view, type, frame->payload, size);
         leave(worker);
         if (result == ABSORB_LATER)
             return false;
@@ -291,14 +286,15 @@ static bool step(struct worker *worker)
     busy |= worker->running && traffic_fill(traffic);
     bool formed = worker->running && traffic->order.formed;
     bool drained = worker->running && traffic_drained(traffic);
-    ledger_wake_clients(traffic->memory, note_bell, worker);
+    if (worker->mapped)
+        ledger_wake_clients(traffic->memory, note_bell, worker);
     leave(worker);
 
     busy |= transmit(worker, SIDE_RIGHT, FRAME_A);
     busy |= transmit(worker, SIDE_RIGHT, FRAME_B);
     busy |= transmit(worker, SIDE_LEFT, FRAME_B);
     while (worker->to_ring_count > 0)
-        eventfd_write(worker->bells[worker->to_ring[--worker->to_ring_count]], 1);
+        slots_ring(&worker->slots, worker->to_ring[--worker->to_ring_count]);
     send_heartbeats(worker, false);
 
     if (formed)
@@ -338,23 +334,14 @@ static uint64_t beat_if_due(struct worker *worker)
     return now_us;
 }
 
-/* Ask the clients whose next message could go at once to ring when they post it. */
-static void ask_for_doorbell(struct worker *worker)
-{
-    enter(worker);
-    struct traffic *traffic = &worker->traffic;
-    for (unsigned i = 0; worker->running && i < traffic->memory->ledger->client_limit; i++) {
-        if (lane_peek(traffic->memory, i, &traffic->cursors[i]) == LANE_EMPTY)
-            store_slot(&traffic->memory->store, i)->wake_engine = 1;
-    }
-    leave(worker);
-}
-
 /* Returns false if it found work instead. */
 static bool sleep_until_needed(struct worker *worker, uint64_t now_ms)
 {
     /* A second look, which also collects what MPI's progress completed during the first. */
-    ask_for_doorbell(worker);
+    enter(worker);
+    if (worker->running)
+        traffic_ask_for_doorbell(&worker->traffic);
+    leave(worker);
     if (step(worker))
         return false;
     bool cramped = worker->running && traffic_cramped(&worker->traffic);
@@ -371,8 +358,6 @@ noreturn void worker_run(struct engine_shared *shared, struct memory *memory,
     worker.sleeper_fd = sleeper_fd;
     worker.traffic.memory = memory;
     worker.traffic.tuning = tuning;
-    for (unsigned i = 0; i < STORE_SLOTS_MAX; i++)
-        worker.bells[i] = -1;
 
     for (struct spin spin = { 0 };;) {
         while (step(&worker))

@@ -140,13 +140,6 @@ void hosts_open_core(struct supervisor *supervisor, const struct node_record *se
     *saved = (struct saved_state){ 0 };
 }
 
-static void send_bell(void *context, unsigned slot, int bell)
-{
-    struct supervisor *supervisor = context;
-    engine_command(&supervisor->engine,
-                   &(struct engine_command){ .type = COMMAND_BELL, .slot = slot }, bell);
-}
-
 static void on_engine_stuck(void *context)
 {
     struct supervisor *supervisor = context;
@@ -166,10 +159,7 @@ static void on_engine_report(void *context, const struct engine_report *report)
     core_hear_engine(&supervisor->core, clock_now_ms(), report);
     if (report->type != REPORT_READY)
         return;
-    for (unsigned i = 0; i < STORE_SLOTS_MAX; i++) {
-        if (supervisor->shared.slots[i].bell >= 0)
-            send_bell(supervisor, i, supervisor->shared.slots[i].bell);
-    }
+    attachments_pass_all(&supervisor->attachments);
     join_tick(&supervisor->join, clock_now_ms());
 }
 
@@ -190,10 +180,11 @@ static void on_engine_death(void *context, enum engine_death death)
 
 int hosts_open_engine(struct supervisor *supervisor, struct error *error)
 {
-    struct shared_memory_hooks hooks = { supervisor, on_engine_stuck, send_bell };
+    struct shared_memory_hooks hooks = { supervisor, on_engine_stuck };
     if (shared_memory_open(&supervisor->shared, supervisor->config.retain_mib,
                            supervisor->config.failure_timeout_ms, &hooks, error) != 0)
         return -1;
+    attachments_open(&supervisor->attachments, supervisor->loop, &supervisor->shared);
     supervisor->engine = (struct engine_process){
         .loop = supervisor->loop,
         .watch = &supervisor->core.engine,

@@ -18,6 +18,7 @@ static json_t *gather_warnings(struct supervisor *supervisor)
     control_warn(supervisor, warnings);
     disk_warn(&supervisor->disk, warnings);
     engine_warn(&supervisor->engine, warnings);
+    attachments_warn(&supervisor->attachments, warnings);
     return warnings;
 }
 
@@ -32,7 +33,8 @@ static int on_timer(sd_event_source *source, uint64_t due_us, void *context)
         return 0;
     control_tick(supervisor, now_ms);
     agents_collect(&supervisor->agents);
-    shared_memory_tick(&supervisor->shared, elapsed_ms, supervisor->config.subscriber_timeout_ms);
+    attachments_tick(&supervisor->attachments, elapsed_ms,
+                     supervisor->config.subscriber_timeout_ms);
     requests_tick(supervisor, elapsed_ms);
     own_client_drain(&supervisor->own_client);
     replica_tick(&supervisor->replica);

@@ -9,7 +9,7 @@
 
 enum {
     EXIT_USAGE = 2,
-    DESCRIPTORS_WANTED = 8192, /* above the sum of the limits on connections */
+    DESCRIPTORS_WANTED = 16384, /* above the sum of the limits on connections */
 };
 
 static const char help[] =

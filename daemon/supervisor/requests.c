@@ -8,39 +8,47 @@
 #include "daemon/supervisor/leaving.h"
 #include "daemon/supervisor/status.h"
 
-static void attach(struct shared_memory *shared, struct local_client *client)
+static void attach(struct attachments *attachments, struct local_client *client)
 {
-    struct error shortage;
-    if (shortage_check(CLAIM_WORK, &shortage) != 0) {
-        local_fail(client, "%s", shortage.text);
-        return;
-    }
-    if (client->slot < 0)
-        client->slot = shared_memory_attach(shared, false);
+    struct error error;
+    if (client->slot < 0 && shortage_check(CLAIM_WORK, &error) == 0)
+        client->slot = attachments_add(
+            attachments, client->request.own_channel ? ATTACHMENT_CONTROL : ATTACHMENT_USER,
+            &error);
     if (client->slot < 0) {
-        local_fail(client, "%d clients send or receive on this node, which is the most; close some",
-                   STORE_SLOTS_MAX - 1);
+        local_fail(client, "%s", error.text);
         return;
     }
+    const struct shared_memory *shared = attachments->shared;
     int fds[ATTACH_FD_COUNT] = {
-        [ATTACH_FD_STORE] = shared->engine.store_fd,
+        [ATTACH_FD_STORE] = shared->store_reading_fd,
         [ATTACH_FD_DOORBELL] = shared->engine.doorbell,
-        [ATTACH_FD_BELL] = shared->slots[client->slot].bell,
+        [ATTACH_FD_BELL] = shared->bells[client->slot],
     };
     local_reply_fds(client, json_pack("{s:i}", "slot", client->slot), fds, ATTACH_FD_COUNT);
 }
 
-static void subscribe(struct shared_memory *shared, const struct view *view,
+static void give_slot(const struct attachments *attachments, struct local_client *client)
+{
+    if (client->slot < 0)
+        local_fail(client, "attach first");
+    else
+        local_reply_fds(client, NULL, &attachments->uses[client->slot].memory_fd, 1);
+}
+
+static void subscribe(struct attachments *attachments, const struct view *view,
                       struct local_client *client)
 {
-    uint32_t interest = (uint32_t)client->request.interest;
-    if (client->slot < 0 || interest == 0) {
+    const struct request *request = &client->request;
+    uint32_t interest = (uint32_t)request->interest;
+    if (client->slot < 0 || interest == 0 ||
+        (request->channel[0] != '\0' && !channel_is_valid(request->channel))) {
         local_fail(client, "attach first, and name some channels");
         return;
     }
-    uint64_t live_from = ledger_subscribe(shared_memory_lock(shared), (unsigned)client->slot,
-                                          interest, client->request.replay);
-    shared_memory_unlock(shared);
+    uint64_t live_from =
+        attachments_subscribe(attachments, (unsigned)client->slot, local_pid(client), interest,
+                              request->channel, request->replay);
     json_t *ranks = json_array();
     for (unsigned i = 0; view && i < view->member_count; i++)
         json_array_append_new(ranks, json_integer(view->nodes[i].rank));
@@ -91,10 +99,13 @@ static void serve(void *context, struct local_client *client)
     struct supervisor *supervisor = context;
     switch (client->request.op) {
     case REQUEST_ATTACH:
-        attach(&supervisor->shared, client);
+        attach(&supervisor->attachments, client);
+        break;
+    case REQUEST_SLOT:
+        give_slot(&supervisor->attachments, client);
         break;
     case REQUEST_SUBSCRIBE:
-        subscribe(&supervisor->shared, supervisor_view(supervisor), client);
+        subscribe(&supervisor->attachments, supervisor_view(supervisor), client);
         break;
     case REQUEST_STATUS:
         local_reply(client, status_json(supervisor));
@@ -138,7 +149,7 @@ static void on_client_gone(void *context, struct local_client *client)
     struct supervisor *supervisor = context;
     replica_client_gone(&supervisor->replica, client);
     if (client->slot >= 0)
-        shared_memory_detach(&supervisor->shared, (unsigned)client->slot);
+        attachments_drop(&supervisor->attachments, (unsigned)client->slot);
 }
 
 int requests_open(struct supervisor *supervisor, struct error *error)

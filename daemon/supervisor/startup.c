@@ -181,8 +181,10 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
     const struct membership *membership = &supervisor->core.membership;
     if (requests_open(supervisor, error) != 0 || hosts_open_engine(supervisor, error) != 0)
         return -1;
-    own_client_open(&supervisor->own_client, supervisor->loop, &supervisor->shared,
-                    &(struct own_client_hooks){ supervisor, hear_ring, supervisor_on_failure });
+    if (own_client_open(&supervisor->own_client, supervisor->loop, &supervisor->attachments,
+                        &(struct own_client_hooks){ supervisor, hear_ring, supervisor_on_failure },
+                        error) != 0)
+        return -1;
     replica_open(&supervisor->replica, supervisor->loop, membership, &supervisor->local,
                  &supervisor->own_client);
     supervisor->health =
@@ -210,6 +212,7 @@ void startup_close(struct supervisor *supervisor)
     local_close(&supervisor->local);
     control_close(supervisor);
     own_client_close(&supervisor->own_client);
+    attachments_close(&supervisor->attachments);
     health_close(&supervisor->health);
     replica_close(&supervisor->replica);
     disk_close(&supervisor->disk);

@@ -44,6 +44,7 @@ struct supervisor {
     struct agents agents;
 
     struct shared_memory shared;
+    struct attachments attachments;
     struct local local;
     struct own_client own_client;
     struct replica replica;

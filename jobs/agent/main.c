@@ -19,6 +19,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/util.h"
+#include "lib/ring/request.h"
 
 enum {
     TUNNEL_FD = 3,
@@ -328,6 +329,7 @@ int main(int argc, char **argv)
     static const struct wire_events wire_events = { on_frame, on_outdated, on_closed };
     if (argc != 2)
         errx(2, "this is a part of ringd; see \"ringctl run --help\"");
+    ring_claim_control();
     struct agent agent = { .workdir = { .state_dir = argv[1] } };
     if (fcntl(TUNNEL_FD, F_SETFD, FD_CLOEXEC) < 0)
         err(EXIT_FAILURE, "cannot start");

@@ -17,7 +17,6 @@ enum {
     ATTACH_TIMEOUT_MS = 10000,
 };
 
-/* Only the client's own slot is writable, so that its stray pointers harm nobody else. */
 static int map_store(struct attachment *attachment, int fd)
 {
     struct stat status;
@@ -38,10 +37,24 @@ static int map_store(struct attachment *attachment, int fd)
                          "whichever is older",
                          version, STORE_VERSION);
     store_attach(store, memory);
-    if (mprotect(store_slot(store, attachment->slot), store->slot_bytes, PROT_READ | PROT_WRITE) !=
-        0)
+    return 0;
+}
+
+static int map_slot(struct ring_client *client)
+{
+    struct attachment *attachment = client->attachment;
+    int fd;
+    int result = ring_request_fds(client, REQUEST(REQUEST_SLOT), ATTACH_TIMEOUT_MS, NULL, &fd, 1);
+    if (result != 0)
+        return result;
+    size_t size = store_slot_size(&attachment->store.geometry);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+    if (memory == MAP_FAILED)
         return ring_fail(RING_ENOMEM, "cannot map ringd's memory: %s", strerror(errno));
-    sender_init(&attachment->sender, store, attachment->slot);
+    madvise(memory, size, MADV_DONTDUMP);
+    attachment->slot_memory = memory;
+    sender_init(&attachment->sender, &attachment->store, memory);
     return 0;
 }
 
@@ -57,14 +70,15 @@ static int watch(struct ring_client *client)
     return 0;
 }
 
-int ring_attach(struct ring_client *client)
+int ring_attach(struct ring_client *client, const char *channel)
 {
     if (client->attachment)
-        return 0;
+        return ring_is_dropped(client) ? ring_fail(RING_ECLOSED, NULL) : 0;
+    bool own = channel && (channel_mask(channel) & CHANNEL_MASK_USERS) == 0;
     json_t *reply;
     int fds[ATTACH_FD_COUNT];
-    int result = ring_request_fds(client, REQUEST(REQUEST_ATTACH), ATTACH_TIMEOUT_MS, &reply, fds,
-                                  ATTACH_FD_COUNT);
+    int result = ring_request_fds(client, REQUEST(REQUEST_ATTACH, .own_channel = own),
+                                  ATTACH_TIMEOUT_MS, &reply, fds, ATTACH_FD_COUNT);
     if (result != 0)
         return result;
     client->attachment = malloc(sizeof *client->attachment);
@@ -84,6 +98,8 @@ int ring_attach(struct ring_client *client)
     close(fds[ATTACH_FD_STORE]);
     json_decref(reply);
     if (result == 0)
+        result = map_slot(client);
+    if (result == 0)
         result = watch(client);
     if (result != 0)
         ring_detach(client);
@@ -97,6 +113,8 @@ void ring_detach(struct ring_client *client)
         return;
     if (attachment->memory)
         munmap(attachment->memory, attachment->size);
+    if (attachment->slot_memory)
+        munmap(attachment->slot_memory, store_slot_size(&attachment->store.geometry));
     if (attachment->epoll_fd >= 0)
         close(attachment->epoll_fd);
     close(attachment->doorbell);
@@ -107,7 +125,7 @@ void ring_detach(struct ring_client *client)
 
 int ring_fd(struct ring_client *client)
 {
-    int result = ring_attach(client);
+    int result = ring_attach(client, NULL);
     if (result != 0)
         return result;
     client->attachment->polled = true;
@@ -173,10 +191,7 @@ int ring_await(struct ring_client *client, uint32_t news, int timeout_ms,
 
 int ring_check_channel(const char *channel)
 {
-    size_t length = 0;
-    while (channel[length] > ' ' && channel[length] <= '~' && length <= RING_CHANNEL_MAX)
-        length++;
-    if (length >= 1 && length <= RING_CHANNEL_MAX && channel[length] == '\0')
+    if (channel_is_valid(channel))
         return 0;
     return ring_fail(RING_EINVAL,
                      "\"%.80s\" cannot name a channel; use 1 to %d ASCII letters, digits or "

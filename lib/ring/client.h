@@ -16,6 +16,7 @@ struct attachment {
     size_t size;
     struct store store;
     unsigned slot;
+    struct slot *slot_memory;
     int doorbell;
     int bell;
     int epoll_fd;      /* the bell, and the socket's closing */
@@ -52,8 +53,15 @@ int ring_fail(int code, const char *format, ...) __attribute__((format(printf, 2
 /* Returns 0 if a channel may have this name. */
 int ring_check_channel(const char *channel);
 
-/* Map the shared memory, unless that is done. */
-int ring_attach(struct ring_client *client);
+/* Whether the daemon has stopped serving this client, which costs no system call to learn. */
+static inline bool ring_is_dropped(const struct ring_client *client)
+{
+    return client->attachment && client->attachment->slot_memory &&
+           client->attachment->slot_memory->dropped;
+}
+
+/* Map the shared memory, unless that is done, in order to use `channel`, which may be NULL. */
+int ring_attach(struct ring_client *client, const char *channel);
 void ring_detach(struct ring_client *client);
 
 /* Look, without waiting, whether the daemon has closed the connection. */

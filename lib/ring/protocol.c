@@ -12,6 +12,7 @@ static const struct {
     const char *verb;
 } spellings[REQUEST_OP_COUNT] = {
     [REQUEST_ATTACH] = { .op = "attach" },
+    [REQUEST_SLOT] = { .op = "slot" },
     [REQUEST_SUBSCRIBE] = { .op = "subscribe" },
     [REQUEST_STATUS] = { .op = "status" },
     [REQUEST_WAIT] = { .op = "wait" },
@@ -44,9 +45,12 @@ static const struct field {
     { "rank", NUMBER, offsetof(struct request, rank) },
     { "revision", NUMBER, offsetof(struct request, revision) },
     { "timeout_ms", NUMBER, offsetof(struct request, timeout_ms) },
+    { "channel", TEXT, offsetof(struct request, channel) },
     { "node", TEXT, offsetof(struct request, node) },
     { "key", TEXT, offsetof(struct request, key) },
     { "value", TEXT, offsetof(struct request, value) },
+    { "control", FLAG, offsetof(struct request, control) },
+    { "own_channel", FLAG, offsetof(struct request, own_channel) },
     { "replay", FLAG, offsetof(struct request, replay) },
     { "force", FLAG, offsetof(struct request, force) },
     { "durable", FLAG, offsetof(struct request, history) },

@@ -20,8 +20,10 @@ enum {
 
 /* Each with the fields that it takes, and after the colon what it is answered with. */
 enum request_op {
-    REQUEST_ATTACH,      /* : slot, and the descriptors below */
-    REQUEST_SUBSCRIBE,   /* interest, replay: live_from, view, ranks */
+    REQUEST_ATTACH, /* own_channel: slot, and the descriptors below */
+    REQUEST_SLOT,   /* : a descriptor, of the slot's memory. Asked once the store's version is known
+                     */
+    REQUEST_SUBSCRIBE,   /* interest, channel, replay: live_from, view, ranks */
     REQUEST_STATUS,      /* : what "ringctl status --json" prints */
     REQUEST_WAIT,        /* members: the status, once the ring works with that many */
     REQUEST_INVITE,      /* seconds, or 0 for the longest: address, token, expires_in_s */
@@ -51,9 +53,12 @@ struct request {
     int64_t rank;
     int64_t revision;
     int64_t timeout_ms;
+    const char *channel;
     const char *node;
     const char *key;
     const char *value;
+    bool control; /* with any request: it is from ringctl or an agent */
+    bool own_channel;
     bool replay;
     bool force;
     bool history;

@@ -36,19 +36,20 @@ int ring_subscribe(struct ring_client *client, const char *channel, unsigned fla
         return ring_fail(RING_EINVAL, "a client subscribes once, with no flag but RING_REPLAY");
     int result = channel ? ring_check_channel(channel) : 0;
     if (result == 0)
-        result = ring_attach(client);
+        result = ring_attach(client, channel);
     uint32_t interest = channel ? channel_mask(channel) : CHANNEL_MASK_USERS;
     json_t *reply = NULL;
     if (result == 0)
-        result = ring_request(
-            client, REQUEST(REQUEST_SUBSCRIBE, .interest = interest, .replay = flags & RING_REPLAY),
-            SUBSCRIBE_TIMEOUT_MS, &reply);
+        result = ring_request(client,
+                              REQUEST(REQUEST_SUBSCRIBE, .interest = interest, .channel = channel,
+                                      .replay = flags & RING_REPLAY),
+                              SUBSCRIBE_TIMEOUT_MS, &reply);
     if (result != 0)
         return result;
 
     uint64_t live_from = unsigned_at(reply, "live_from");
-    result = reader_open(&client->reader, &client->attachment->store, client->attachment->slot,
-                         interest, channel, live_from);
+    result = reader_open(&client->reader, &client->attachment->store,
+                         client->attachment->slot_memory, interest, channel, live_from);
     if (result == 0)
         result = prepare_opening_view(client, reply);
     json_decref(reply);
@@ -63,6 +64,8 @@ int ring_subscribe(struct ring_client *client, const char *channel, unsigned fla
 static int try_receive(struct ring_client *client, void *context)
 {
     (void)context;
+    if (ring_is_dropped(client))
+        return RING_ECLOSED;
     return reader_next(&client->reader, &client->event);
 }
 
@@ -71,7 +74,7 @@ int ring_receive(struct ring_client *client, int timeout_ms, const struct ring_e
     *event = NULL;
     if (!client->subscribed)
         return ring_fail(RING_EINVAL, "call ring_subscribe() before ring_receive()");
-    int result = client->opening_view_due
+    int result = client->opening_view_due && !ring_is_dropped(client)
                      ? 0
                      : ring_await(client, WAKE_ON_EVENT, timeout_ms, try_receive, NULL);
     if (result != 0)

@@ -10,6 +10,13 @@
 #include "lib/base/object.h"
 #include "lib/ring/client.h"
 
+static bool control;
+
+void ring_claim_control(void)
+{
+    control = true;
+}
+
 static int hang_up(struct ring_client *client, int code)
 {
     client->closed = true;
@@ -111,9 +118,11 @@ int ring_request_fds(struct ring_client *client, const struct request *request, 
     if (reply)
         *reply = NULL;
     uint64_t deadline_ms = clock_deadline_ms(timeout_ms);
-    if (client->closed)
+    if (client->closed || ring_is_dropped(client))
         return ring_fail(RING_ECLOSED, NULL);
-    json_t *json = request_encode(request, ++client->request_id);
+    struct request marked = *request;
+    marked.control = control;
+    json_t *json = request_encode(&marked, ++client->request_id);
     int result = json ? send_request(client, json, deadline_ms) : ring_fail(RING_ENOMEM, NULL);
     json_decref(json);
 

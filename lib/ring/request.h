@@ -15,6 +15,10 @@ int ring_request(struct ring_client *client, const struct request *request, int 
 int ring_request_fds(struct ring_client *client, const struct request *request, int timeout_ms,
                      json_t **reply, int *fds, size_t fd_count);
 
+/* Let this process use the connections that a daemon keeps for control. Call it before any other
+ * thread runs. */
+void ring_claim_control(void);
+
 /* From any thread: make the client's present and later requests return RING_ECLOSED. */
 void ring_interrupt(struct ring_client *client);
 

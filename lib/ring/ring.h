@@ -28,7 +28,7 @@ enum {
     RING_ENOMEM = -2,     /* out of memory or descriptors */
     RING_ENODAEMON = -3,  /* nothing listens on the socket */
     RING_EDENIED = -4,    /* this user may not open the socket */
-    RING_ECLOSED = -5,    /* the daemon has gone; connect again */
+    RING_ECLOSED = -5,    /* the daemon has gone, or dropped this client; connect again */
     RING_ETIMEOUT = -6,   /* the timeout passed */
     RING_EREFUSED = -7,   /* the message was not, and never will be, delivered */
     RING_EUNKNOWN = -8,   /* the message may or may not have been delivered */
@@ -102,7 +102,7 @@ enum {
 };
 
 /* Start receiving one channel, or with NULL all but the daemon's own. Once for each client.
- * The ring slows down for a subscriber that reads slowly, and cuts off one that stops. */
+ * Its channel's senders wait for a subscriber that reads slowly; one that stops is cut off. */
 int ring_subscribe(struct ring_client *client, const char *channel, unsigned flags);
 
 enum ring_event_kind {

@@ -23,7 +23,7 @@ static int try_post(struct ring_client *client, void *context)
     const struct posting *posting = context;
     struct attachment *attachment = client->attachment;
     struct sender *sender = &attachment->sender;
-    if (client->closed)
+    if (client->closed || ring_is_dropped(client))
         return RING_ECLOSED;
     if (!attachment->store.header->accepting)
         return ring_daemon_gone(client) ? RING_ECLOSED : RING_EREFUSED;
@@ -45,7 +45,7 @@ int ring_post(struct ring_client *client, int to, const char *channel, const voi
                                       "or a rank as its target");
     int result = channel ? ring_check_channel(channel) : 0;
     if (result == 0)
-        result = ring_attach(client);
+        result = ring_attach(client, channel);
     if (result != 0)
         return result;
     struct posting posting = { to, channel ? channel : "default", data, size };
@@ -60,7 +60,9 @@ static int try_settle(struct ring_client *client, void *context)
 {
     (void)context;
     struct sender *sender = &client->attachment->sender;
-    return client->closed || sender->slot->settled == sender->posted ? 0 : RING_ETIMEOUT;
+    return client->closed || ring_is_dropped(client) || sender->slot->settled == sender->posted
+               ? 0
+               : RING_ETIMEOUT;
 }
 
 int ring_flush(struct ring_client *client, int timeout_ms, struct ring_tally *tally)
@@ -78,7 +80,7 @@ int ring_flush(struct ring_client *client, int timeout_ms, struct ring_tally *ta
         return ring_fail(result, NULL);
     result = sender->tally.first_failed != 0 ? code_of(sender->first_failure) : 0;
     sender->tally = (struct ring_tally){ 0 };
-    return result;
+    return ring_is_dropped(client) ? ring_fail(RING_ECLOSED, NULL) : result;
 }
 
 int ring_send(struct ring_client *client, int to, const char *channel, const void *data,

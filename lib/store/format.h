@@ -29,7 +29,7 @@ struct record {
     uint32_t channel_mask;
     uint8_t channel_size; /* with the NUL */
     uint8_t outcome;
-    uint16_t reserved;
+    uint16_t skipped; /* in an overflow only: numbered records left out just before it */
 };
 
 enum entry_kind {
@@ -40,6 +40,7 @@ enum entry_kind {
     ENTRY_ACK,       /* type B only: the target holds the entry with these lane fields */
     ENTRY_CLOSING,   /* type B only: the origin is about to leave */
     ENTRY_CLOSED,    /* type B only: the origin will send the leaver nothing more */
+    ENTRY_HOLDS,     /* type B only: all the channels that the origin wants held, as filters */
 };
 
 /* The unit of spools and links: a copy of consecutive bytes of one client's lane. */
@@ -53,8 +54,11 @@ struct entry {
     uint16_t count;        /* messages that end in it */
     uint16_t user_count;   /* those not on ringd's own channels, which alone are numbered */
     uint32_t part_offset;  /* where a part begins in its record */
-    uint32_t acked_size;   /* ENTRY_ACK: the size of the entry that it answers */
-    uint64_t lane_offset;  /* where its first record begins */
+    union {
+        uint32_t acked_size;   /* ENTRY_ACK: the size of the entry that it answers */
+        uint32_t part_channel; /* ENTRY_PART: its record's channel_hash(), or 0 from level 2 */
+    };
+    uint64_t lane_offset; /* where its first record begins */
     uint64_t seq; /* type A: its first message's number. Type B: the broadcast spool's visible end
                    * when it arrived, by which readers merge the two spools. */
 };
@@ -68,6 +72,14 @@ struct entry {
 #define CHANNEL_MASK_TOOLS 0x40000000U
 #define CHANNEL_MASK_USERS 0x3fffffffU
 
+static inline bool channel_is_valid(const char *name)
+{
+    size_t length = 0;
+    while (name[length] > ' ' && name[length] <= '~' && length <= RING_CHANNEL_MAX)
+        length++;
+    return length >= 1 && length <= RING_CHANNEL_MAX && name[length] == '\0';
+}
+
 static inline uint32_t channel_mask(const char *name)
 {
     if (strncmp(name, CHANNEL_OWN_PREFIX, sizeof CHANNEL_OWN_PREFIX - 1) == 0)
@@ -78,6 +90,36 @@ static inline uint32_t channel_mask(const char *name)
     for (; *name != '\0'; name++)
         hash = hash * 33 + (unsigned char)*name;
     return 1U << (hash % 30);
+}
+
+/* Tells apart the channels that share a bit. Never 0. `size` counts the NUL. */
+static inline uint32_t channel_hash(const char *name, size_t size)
+{
+    uint32_t hash = 2166136261U; /* FNV-1a */
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ (unsigned char)name[i]) * 16777619U;
+    return hash != 0 ? hash : 1;
+}
+
+/* What a subscriber reads. */
+struct filter {
+    uint32_t mask;
+    uint32_t hash; /* of its one channel, or 0 for all in the mask */
+};
+
+/* `channel` is NULL or empty for all in the mask. */
+static inline struct filter filter_make(uint32_t mask, const char *channel)
+{
+    bool named = channel && channel[0] != '\0';
+    return (struct filter){ mask, named ? channel_hash(channel, strlen(channel) + 1) : 0 };
+}
+
+/* False if an entry's header shows that it has nothing for this subscriber. */
+static inline bool filter_admits(struct filter filter, const struct entry *entry)
+{
+    return (entry->channel_mask & filter.mask) != 0 &&
+           (entry->kind != ENTRY_PART || filter.hash == 0 || entry->part_channel == 0 ||
+            entry->part_channel == filter.hash);
 }
 
 static inline bool record_is_users(const struct record *record)

@@ -18,15 +18,24 @@ struct assembly {
     alignas(16) unsigned char bytes[];
 };
 
-int reader_open(struct reader *reader, const struct store *store, unsigned slot, uint32_t interest,
-                const char *channel, uint64_t live_from)
+/* Where an entry can be read, and where it was delivered: the same, unless it has been moved. */
+struct place {
+    const struct spool *from;
+    uint64_t at;
+    enum spool_id id;
+    uint64_t offset;
+};
+
+int reader_open(struct reader *reader, const struct store *store, struct slot *slot,
+                uint32_t interest, const char *channel, uint64_t live_from)
 {
     *reader = (struct reader){
         .store = store,
-        .slot = store_slot(store, slot),
+        .slot = slot,
         .live_from = live_from,
         .live_inbox = store->spools[SPOOL_INBOX].marks->visible,
-        .interest = interest,
+        .overflow_cursor = slot->overflow_read,
+        .filter = filter_make(interest, channel),
         .body = malloc(store->geometry.entry_bytes),
     };
     text_copy(reader->channel, sizeof reader->channel, channel ? channel : "");
@@ -93,8 +102,10 @@ static int add_part(struct reader *reader, const struct spool *spool, uint64_t o
     if (part->size > assembly->span - assembly->filled)
         return RING_EPROTOCOL;
     spool_read(spool, offset + sizeof *part, assembly->bytes + assembly->filled, part->size);
+    if (!spool_holds(spool, offset))
+        return RING_EOVERRUN;
     assembly->filled += part->size;
-    return spool_holds(spool, offset) ? 0 : RING_EOVERRUN;
+    return 0;
 }
 
 /* The reader began in the middle of a message: gather the earlier parts that the spool still has.
@@ -115,16 +126,15 @@ static int look_back(struct reader *reader, const struct spool *spool, uint64_t 
     return 0;
 }
 
-static int read_part(struct reader *reader, const struct spool *spool, uint64_t offset,
-                     struct ring_event *event)
+static int read_part(struct reader *reader, const struct place *place, struct ring_event *event)
 {
     const struct entry *part = &reader->entry;
     bool last = part->count == 1;
     int result = 0;
     if (last && !*find_assembly(reader, part))
-        result = look_back(reader, spool, offset, part);
+        result = look_back(reader, &reader->store->spools[place->id], place->offset, part);
     if (result == 0)
-        result = add_part(reader, spool, offset, part);
+        result = add_part(reader, place->from, place->at, part);
     if (result != 0)
         return result;
     if (!last)
@@ -143,25 +153,24 @@ static int read_part(struct reader *reader, const struct spool *spool, uint64_t 
         return READ_ON;
     }
     /* Its beginning is no longer retained. That is no loss to a replay, which starts somewhere. */
-    if (offset < (part->target == RING_ALL ? reader->live_from : reader->live_inbox))
+    if (place->offset < (part->target == RING_ALL ? reader->live_from : reader->live_inbox))
         return READ_ON;
     *event = (struct ring_event){ .kind = RING_EVENT_GAP };
     return 0;
 }
 
-static int read_entry(struct reader *reader, const struct spool *spool, uint64_t offset,
-                      struct ring_event *event)
+static int read_entry(struct reader *reader, const struct place *place, struct ring_event *event)
 {
     const struct entry *entry = &reader->entry;
-    if ((entry->channel_mask & reader->interest) == 0)
+    if (!filter_admits(reader->filter, entry))
         return READ_ON;
     if (entry->size > reader->store->geometry.entry_bytes)
         return RING_EPROTOCOL;
     if (entry->kind == ENTRY_PART)
-        return read_part(reader, spool, offset, event);
+        return read_part(reader, place, event);
 
-    spool_read(spool, offset + sizeof *entry, reader->body, entry->size);
-    if (!spool_holds(spool, offset))
+    spool_read(place->from, place->at + sizeof *entry, reader->body, entry->size);
+    if (!spool_holds(place->from, place->at))
         return RING_EOVERRUN;
     if (entry->kind == ENTRY_BATCH) {
         reader->next = reader->body;
@@ -173,7 +182,7 @@ static int read_entry(struct reader *reader, const struct spool *spool, uint64_t
         *event = (struct ring_event){ .kind = RING_EVENT_GAP };
         return 0;
     }
-    if (entry->kind != ENTRY_VIEW || offset < reader->live_from)
+    if (entry->kind != ENTRY_VIEW || place->offset < reader->live_from)
         return READ_ON;
     *event = (struct ring_event){
         .kind = RING_EVENT_VIEW,
@@ -184,33 +193,78 @@ static int read_entry(struct reader *reader, const struct spool *spool, uint64_t
     return 0;
 }
 
-/* Take the next entry of either spool. */
+static void move_cursor(struct reader *reader, enum spool_id id, uint64_t offset)
+{
+    reader->cursor[id] = offset;
+    atomic_store_explicit(&reader->slot->read[id], offset, memory_order_release);
+}
+
+static int advance_in_spools(struct reader *reader, struct ring_event *event)
+{
+    enum spool_id id = store_next_spool(reader->store, reader->cursor);
+    if (id == SPOOL_COUNT)
+        return RING_ETIMEOUT;
+    uint64_t offset = reader->cursor[id];
+    struct place place = { &reader->store->spools[id], offset, id, offset };
+    reader->entry = spool_entry(place.from, offset);
+    reader->sifted = false;
+    int result =
+        spool_holds(place.from, offset) ? read_entry(reader, &place, event) : RING_EOVERRUN;
+    if (result >= 0)
+        move_cursor(reader, id, offset + entry_span(&reader->entry));
+    return result == RING_EOVERRUN && reader->slot->moved[id] > offset ? READ_ON : result;
+}
+
+/* Whether a spool has lost something that is not in the overflow either. */
+static bool is_cut_off(const struct reader *reader)
+{
+    for (unsigned id = 0; id < SPOOL_COUNT; id++) {
+        uint64_t tail = reader->store->spools[id].marks->tail;
+        if (tail > reader->cursor[id] && tail > reader->slot->moved[id])
+            return true;
+    }
+    return false;
+}
+
+static int advance_in_overflow(struct reader *reader, struct ring_event *event)
+{
+    struct spool overflow = store_overflow(reader->store, reader->slot);
+    struct moved_entry moved;
+    spool_read(&overflow, reader->overflow_cursor, &moved, sizeof moved);
+    struct place place = { &overflow, reader->overflow_cursor + sizeof moved, moved.spool,
+                           moved.offset };
+    reader->entry = spool_entry(&overflow, place.at);
+    reader->sifted = moved.sifted && reader->entry.kind == ENTRY_BATCH;
+    if (!spool_holds(&overflow, place.at) || is_cut_off(reader))
+        return RING_EOVERRUN;
+    if (moved.spool >= SPOOL_COUNT)
+        return RING_EPROTOCOL;
+
+    /* It may have been read in its spool while it was being moved, or have been moved twice. */
+    int result = READ_ON;
+    if (moved.offset >= reader->cursor[place.id]) {
+        result = read_entry(reader, &place, event);
+        if (result < 0)
+            return result;
+        move_cursor(reader, place.id, moved.offset + moved.span);
+    }
+    reader->overflow_cursor = place.at + entry_span(&reader->entry);
+    reader->slot->overflow_read = reader->overflow_cursor;
+    return result;
+}
+
+/* Take the next entry. */
 static int advance(struct reader *reader, struct ring_event *event)
 {
-    const struct spool *spools = reader->store->spools;
-    /* In this order, so that an inbox entry older than a visible broadcast is seen too. */
-    bool broadcast_ready = reader->cursor[SPOOL_BROADCAST] < spools[SPOOL_BROADCAST].marks->visible;
-    bool inbox_ready = reader->cursor[SPOOL_INBOX] < spools[SPOOL_INBOX].marks->visible;
-    if (!broadcast_ready && !inbox_ready)
-        return RING_ETIMEOUT;
-
-    enum spool_id id = SPOOL_BROADCAST;
-    if (inbox_ready && spool_entry(&spools[SPOOL_INBOX], reader->cursor[SPOOL_INBOX]).seq <=
-                           reader->cursor[SPOOL_BROADCAST])
-        id = SPOOL_INBOX;
-    if (inbox_ready && !spool_holds(&spools[SPOOL_INBOX], reader->cursor[SPOOL_INBOX]))
-        return RING_EOVERRUN;
-
-    uint64_t offset = reader->cursor[id];
-    reader->entry = spool_entry(&spools[id], offset);
-    if (!spool_holds(&spools[id], offset))
-        return RING_EOVERRUN;
-    int result = read_entry(reader, &spools[id], offset, event);
-    if (result >= 0) {
-        reader->cursor[id] = offset + entry_span(&reader->entry);
-        atomic_store_explicit(&reader->slot->read[id], reader->cursor[id], memory_order_release);
+    /* Before the overflow's end, which the daemon publishes first. */
+    uint64_t moved[SPOOL_COUNT] = { reader->slot->moved[0], reader->slot->moved[1] };
+    if (reader->overflow_cursor < reader->slot->overflow.visible)
+        return advance_in_overflow(reader, event);
+    for (unsigned id = 0; id < SPOOL_COUNT; id++) {
+        if (moved[id] > reader->cursor[id])
+            move_cursor(reader, id, moved[id]);
     }
-    return result;
+    return advance_in_spools(reader, event);
 }
 
 static int read_record(struct reader *reader, struct ring_event *event)
@@ -223,8 +277,9 @@ static int read_record(struct reader *reader, struct ring_event *event)
     if (channel[record->channel_size - 1] != '\0')
         return RING_EPROTOCOL;
     reader->next += record_span(record);
+    reader->entry.seq += reader->sifted ? record->skipped : 0;
     uint64_t seq = record_is_users(record) ? reader->entry.seq++ : 0;
-    if ((record->channel_mask & reader->interest) == 0 ||
+    if ((record->channel_mask & reader->filter.mask) == 0 ||
         (reader->channel[0] != '\0' && strcmp(channel, reader->channel) != 0))
         return READ_ON;
 

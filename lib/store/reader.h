@@ -1,5 +1,5 @@
-/* A subscriber's end of the spools: merges the two, joins parts into messages and filters by
- * channel. It never blocks. */
+/* A subscriber's end of the spools: merges the two and its overflow, joins parts into messages and
+ * filters by channel. It never blocks. */
 #ifndef STORE_READER_H
 #define STORE_READER_H
 
@@ -14,10 +14,12 @@ struct reader {
     uint64_t live_from;  /* views before this offset are history, and are not reported */
     uint64_t live_inbox; /* where the inbox ended when reading began */
     uint64_t messages;
-    uint32_t interest;                  /* a channel mask */
-    char channel[RING_CHANNEL_MAX + 1]; /* empty for every channel in `interest` */
+    uint64_t overflow_cursor;
+    struct filter filter;
+    char channel[RING_CHANNEL_MAX + 1]; /* empty for every channel in the filter */
 
     struct entry entry; /* the one whose records are being handed out */
+    bool sifted;
     unsigned char *body;
     const unsigned char *next; /* into `body` or `finished` */
     const unsigned char *end;
@@ -27,8 +29,8 @@ struct reader {
 
 /* Begin at the offsets in the slot's `read`. `channel` is NULL for all that match `interest`.
  * Returns 0 or RING_ENOMEM. */
-int reader_open(struct reader *reader, const struct store *store, unsigned slot, uint32_t interest,
-                const char *channel, uint64_t live_from);
+int reader_open(struct reader *reader, const struct store *store, struct slot *slot,
+                uint32_t interest, const char *channel, uint64_t live_from);
 
 /* Accepts a zeroed reader. */
 void reader_close(struct reader *reader);

@@ -1,9 +1,9 @@
 /* A client's end of its lane. */
 #include "lib/store/sender.h"
 
-void sender_init(struct sender *sender, const struct store *store, unsigned slot)
+void sender_init(struct sender *sender, const struct store *store, struct slot *slot)
 {
-    *sender = (struct sender){ .store = store, .slot = store_slot(store, slot) };
+    *sender = (struct sender){ .store = store, .slot = slot };
     sender->posted = sender->reaped = sender->slot->posted;
 }
 

@@ -15,7 +15,7 @@ struct sender {
     enum outcome latest;        /* of the last message reaped */
 };
 
-void sender_init(struct sender *sender, const struct store *store, unsigned slot);
+void sender_init(struct sender *sender, const struct store *store, struct slot *slot);
 
 /* Queue a message whose arguments are valid. Returns false if there is no room for it yet. */
 bool sender_post(struct sender *sender, int to, const char *channel, const void *data, size_t size);

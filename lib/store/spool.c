@@ -25,13 +25,28 @@ static void make_room(struct spool *spool, uint64_t end)
     atomic_thread_fence(memory_order_release);
 }
 
-void spool_write(struct spool *spool, uint64_t offset, const void *from, size_t size)
+void spool_put(const struct spool *spool, uint64_t offset, const void *from, size_t size)
 {
-    make_room(spool, offset + size);
     uint64_t start = offset % spool->capacity;
     size_t first = MIN(size, spool->capacity - start);
     memcpy(spool->bytes + start, from, first);
     memcpy(spool->bytes, (const unsigned char *)from + first, size - first);
+}
+
+void spool_copy(const struct spool *spool, uint64_t offset, const struct spool *from,
+                uint64_t from_offset, size_t size)
+{
+    uint64_t start = from_offset % from->capacity;
+    size_t first = MIN(size, from->capacity - start);
+    spool_put(spool, offset, from->bytes + start, first);
+    if (first < size)
+        spool_put(spool, offset + first, from->bytes, size - first);
+}
+
+void spool_write(struct spool *spool, uint64_t offset, const void *from, size_t size)
+{
+    make_room(spool, offset + size);
+    spool_put(spool, offset, from, size);
 }
 
 uint64_t spool_write_entry(struct spool *spool, uint64_t offset, const struct entry *entry,

@@ -25,6 +25,13 @@ struct spool {
 
 void spool_read(const struct spool *spool, uint64_t offset, void *to, size_t size);
 
+/* Write where the caller knows that there is room. */
+void spool_put(const struct spool *spool, uint64_t offset, const void *from, size_t size);
+
+/* The same, from another spool. */
+void spool_copy(const struct spool *spool, uint64_t offset, const struct spool *from,
+                uint64_t from_offset, size_t size);
+
 /* Write beyond `visible`, dropping the oldest entries as needed. */
 void spool_write(struct spool *spool, uint64_t offset, const void *from, size_t size);
 

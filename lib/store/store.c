@@ -12,10 +12,14 @@ static uint64_t spool_offset(const struct store_geometry *geometry, unsigned spo
            spool * aligned(geometry, geometry->spool_bytes);
 }
 
-uint64_t store_slot_offset(const struct store_geometry *geometry, unsigned slot)
+uint64_t store_size(const struct store_geometry *geometry)
 {
-    return spool_offset(geometry, SPOOL_COUNT) +
-           slot * aligned(geometry, sizeof(struct slot) + geometry->lane_bytes);
+    return spool_offset(geometry, SPOOL_COUNT);
+}
+
+uint64_t store_slot_size(const struct store_geometry *geometry)
+{
+    return aligned(geometry, sizeof(struct slot) + geometry->lane_bytes + geometry->overflow_bytes);
 }
 
 void store_format(void *memory, const struct store_geometry *geometry)
@@ -37,6 +41,4 @@ void store_attach(struct store *store, void *memory)
             .capacity = geometry->spool_bytes,
         };
     }
-    store->slots = (unsigned char *)memory + store_slot_offset(geometry, 0);
-    store->slot_bytes = store_slot_offset(geometry, 1) - store_slot_offset(geometry, 0);
 }

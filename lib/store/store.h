@@ -1,7 +1,8 @@
 /* The memory that a node shares with its clients, so that a message costs no system call.
  *
- * It holds two spools of delivered messages, which clients only read, and a slot for each client,
- * with the lane in which that client queues what it sends. It is sparse: pages exist once used. */
+ * The store holds two spools of delivered messages, which clients can only read. Each client also
+ * has a slot, a piece of memory that no other client ever sees, with the lane in which it queues
+ * what it sends and an overflow for what it is slow to read. Pages exist once they are used. */
 #ifndef STORE_STORE_H
 #define STORE_STORE_H
 
@@ -9,8 +10,8 @@
 #include "lib/store/spool.h"
 
 enum {
-    STORE_VERSION = 1,
-    STORE_SLOTS_MAX = 128,
+    STORE_VERSION = 2,
+    STORE_SLOTS_MAX = 1536,
     STORE_ALIGNMENT = 65536, /* a multiple of every page size */
 };
 
@@ -26,6 +27,8 @@ struct store_geometry {
     uint64_t lane_bytes;     /* at least the largest record's span */
     uint64_t lane_hot_bytes; /* a lane wraps here when it can, to touch fewer pages */
     uint64_t entry_bytes;    /* the largest body of an entry */
+    uint64_t overflow_bytes;
+    uint64_t hold_bytes; /* with this much in an overflow, its channel's senders wait */
     uint32_t slot_count;
     uint32_t alignment;
 };
@@ -42,17 +45,30 @@ enum {
     WAKE_ON_OUTCOME = 2,
 };
 
-/* Fields are grouped in cache lines by who writes them. Offsets go on growing when a slot passes
- * to a new client, so (node, slot, offset) names a message for as long as the daemon runs. */
+/* Fields are grouped in cache lines by who writes them. Lane offsets go on growing when a slot's
+ * number passes to a new client, so (node, slot, offset) names a message for as long as the daemon
+ * runs. */
 struct slot {
     alignas(64) _Atomic uint64_t posted;            /* client: the end of its last whole record */
     alignas(64) _Atomic uint64_t read[SPOOL_COUNT]; /* client: how far it has read each spool */
     _Atomic uint64_t messages_read;                 /* client: shows life within a long entry */
+    _Atomic uint64_t overflow_read;                 /* client */
     alignas(64) _Atomic uint64_t settled;           /* daemon: records before this have outcomes */
+    alignas(64) _Atomic uint32_t dropped;           /* daemon: it serves this client no more */
+    _Atomic uint64_t moved[SPOOL_COUNT]; /* daemon: what it needs before here is in the overflow */
+    struct spool_marks overflow; /* daemon. The tail moves only when the whole is discarded */
     /* Set by a side that is about to sleep, and cleared by the side that then rings its bell. */
     alignas(64) _Atomic uint32_t wake_client;
     _Atomic uint32_t wake_engine;
-    alignas(64) unsigned char lane[];
+    alignas(64) unsigned char lane[]; /* and then the overflow */
+};
+
+/* In an overflow, this comes before each entry. Entries are there in the order of reading. */
+struct moved_entry {
+    uint64_t offset; /* where it was */
+    uint32_t span;   /* that it had there */
+    uint16_t spool;
+    uint16_t sifted; /* other channels' records are left out, and `skipped` counts them */
 };
 
 /* One process's view of the store. */
@@ -60,13 +76,10 @@ struct store {
     struct store_header *header;
     struct store_geometry geometry; /* a private copy, which nobody else can change */
     struct spool spools[SPOOL_COUNT];
-    unsigned char *slots;
-    uint64_t slot_bytes;
 };
 
-/* Where a slot begins. Slot 0's offset is the size of header and spools; that of slot `slot_count`
- * is the size of the whole. */
-uint64_t store_slot_offset(const struct store_geometry *geometry, unsigned slot);
+uint64_t store_size(const struct store_geometry *geometry);
+uint64_t store_slot_size(const struct store_geometry *geometry);
 
 /* Fill in the header of new, zeroed memory. */
 void store_format(void *memory, const struct store_geometry *geometry);
@@ -74,9 +87,27 @@ void store_format(void *memory, const struct store_geometry *geometry);
 /* Point `store` at formatted memory. */
 void store_attach(struct store *store, void *memory);
 
-static inline struct slot *store_slot(const struct store *store, unsigned slot)
+static inline struct spool store_overflow(const struct store *store, struct slot *slot)
 {
-    return (struct slot *)(void *)(store->slots + slot * store->slot_bytes);
+    return (struct spool){ &slot->overflow, slot->lane + store->geometry.lane_bytes,
+                           store->geometry.overflow_bytes };
+}
+
+/* The spool whose entry comes next for a reader at `cursor`, or SPOOL_COUNT if neither has one. */
+static inline enum spool_id store_next_spool(const struct store *store,
+                                             const uint64_t cursor[SPOOL_COUNT])
+{
+    const struct spool *spools = store->spools;
+    /* In this order, so that an inbox entry older than a visible broadcast is seen too. */
+    bool broadcast_ready = cursor[SPOOL_BROADCAST] < spools[SPOOL_BROADCAST].marks->visible;
+    if (cursor[SPOOL_INBOX] >= spools[SPOOL_INBOX].marks->visible)
+        return broadcast_ready ? SPOOL_BROADCAST : SPOOL_COUNT;
+    /* An entry that is overwritten comes first, so that the caller finds that out. */
+    uint64_t arrival = spool_entry(&spools[SPOOL_INBOX], cursor[SPOOL_INBOX]).seq;
+    return arrival <= cursor[SPOOL_BROADCAST] ||
+                   !spool_holds(&spools[SPOOL_INBOX], cursor[SPOOL_INBOX])
+               ? SPOOL_INBOX
+               : SPOOL_BROADCAST;
 }
 
 /* The record at a lane offset. Records never wrap. */

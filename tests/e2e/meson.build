@@ -12,6 +12,7 @@ e2e_tests = {
   'bench': [],
   'jobs': [],
   'admission': [supervisor],
+  'clients': [],
   'eviction': [],
   'joining': [],
   'leaving': [threads],

@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct traffic *traffic = memory_open(MEMORY_MEMBERS, input_byte(&input) % MEMORY_MEMBERS);
     const struct ledger *ledger = traffic->memory->ledger;
     struct sender sender;
-    sender_init(&sender, &traffic->memory->store, 0);
+    sender_init(&sender, &traffic->memory->store, traffic->memory->slots[0]);
 
     enum absorbed absorbed = ABSORBED;
     while (input.size > 0 && absorbed != ABSORB_INVALID) {

@@ -1,4 +1,4 @@
-/* A client that posts messages, and also overwrites any part of its slot. */
+/* A client that subscribes and posts messages, and also overwrites any part of its slot. */
 #include "fuzz/fuzz.h"
 #include "fuzz/memory.h"
 
@@ -11,9 +11,8 @@ enum action {
 };
 
 /* Append a well-formed record, without looking at what the lane holds. */
-static void post(struct store *store, struct input *input)
+static void post(const struct store *store, struct slot *slot, struct input *input)
 {
-    struct slot *slot = store_slot(store, 0);
     struct record record = { .size = input_byte(input), .channel_size = 1, .channel_mask = 1 };
     record.to = RING_RIGHT + (int)(input_byte(input) % 8);
     uint64_t start = slot->posted % store->geometry.lane_bytes;
@@ -24,12 +23,12 @@ static void post(struct store *store, struct input *input)
     }
 }
 
-static void scribble(struct store *store, struct input *input)
+static void scribble(const struct store *store, struct slot *slot, struct input *input)
 {
-    size_t offset = 4 * input_byte(input) % store->slot_bytes;
+    size_t slot_bytes = store_slot_size(&store->geometry);
+    size_t offset = 4 * input_byte(input) % slot_bytes;
     struct input bytes = input_piece(input);
-    memcpy((unsigned char *)store_slot(store, 0) + offset, bytes.data,
-           MIN(bytes.size, store->slot_bytes - offset));
+    memcpy((unsigned char *)slot + offset, bytes.data, MIN(bytes.size, slot_bytes - offset));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -37,12 +36,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct input input = { data, size };
     struct traffic *traffic = memory_open(1 + input_byte(&input) % MEMORY_MEMBERS, 0);
     struct memory *memory = traffic->memory;
+    ledger_subscribe(memory, 0, filter_make(CHANNEL_MASK_USERS, NULL), false);
     while (input.size > 0) {
         enum action action = input_byte(&input) % ACTION_COUNT;
         if (action == ACTION_POST)
-            post(&memory->store, &input);
+            post(&memory->store, memory->slots[0], &input);
         else if (action == ACTION_SCRIBBLE)
-            scribble(&memory->store, &input);
+            scribble(&memory->store, memory->slots[0], &input);
         else if (action == ACTION_WORK)
             memory_work(traffic);
         else

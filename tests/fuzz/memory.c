@@ -9,7 +9,9 @@ static const struct store_geometry geometry = {
     .lane_bytes = 512,
     .lane_hot_bytes = 256,
     .entry_bytes = 128,
-    .slot_count = 1,
+    .overflow_bytes = 1024,
+    .hold_bytes = 128,
+    .slot_count = 2,
     .alignment = 64,
 };
 
@@ -21,19 +23,26 @@ static void open_view(struct traffic *traffic, unsigned count, unsigned self)
         { .rank = 2, .since = 1 },
     };
     const struct ledger *ledger = traffic->memory->ledger;
-    ledger_open_view(traffic->memory, ledger->view + 1, ledger->next_seq, members, count, self);
+    ledger_open_view(traffic->memory, ledger->view + 1, LEDGER_LEVEL_HOLDS, ledger->next_seq,
+                     members, count, self);
     traffic_resume(traffic);
+}
+
+static void *zeroed(size_t size)
+{
+    return memset(must(aligned_alloc(geometry.alignment, size)), 0, size);
 }
 
 struct traffic *memory_open(unsigned count, unsigned self)
 {
-    size_t size = store_slot_offset(&geometry, geometry.slot_count);
-    void *mapping = memset(must(aligned_alloc(geometry.alignment, size)), 0, size);
+    void *mapping = zeroed(store_size(&geometry));
     struct memory *memory = must(calloc(1, sizeof *memory));
-    memory->ledger = must(calloc(1, ledger_size(MEMORY_MEMBERS)));
+    memory->ledger = must(calloc(1, ledger_size(&geometry, MEMORY_MEMBERS)));
     store_format(mapping, &geometry);
     store_attach(&memory->store, mapping);
-    ledger_attach(memory);
+    for (unsigned slot = 0; slot < geometry.slot_count; slot++)
+        ledger_attach(memory, slot, zeroed(store_slot_size(&geometry)));
+    ledger_subscribe(memory, MEMORY_SLOW_SLOT, filter_make(UINT32_MAX >> 1, "c"), false);
 
     struct traffic *traffic = must(calloc(1, sizeof *traffic));
     traffic->memory = memory;
@@ -49,6 +58,8 @@ void memory_close(struct traffic *traffic)
 {
     traffic_close(traffic);
     free(traffic->memory->store.header);
+    for (unsigned slot = 0; slot < geometry.slot_count; slot++)
+        free(traffic->memory->slots[slot]);
     free(traffic->memory->ledger);
     free(traffic->memory);
     free(traffic);
@@ -79,11 +90,10 @@ static void touch(const void *bytes, size_t size)
         (void)((const volatile unsigned char *)bytes)[i];
 }
 
-int memory_read(struct traffic *traffic)
+static int read_slot(struct memory *memory, unsigned slot)
 {
     struct reader reader;
-    ledger_subscribe(traffic->memory, 0, UINT32_MAX, true);
-    int result = reader_open(&reader, &traffic->memory->store, 0, UINT32_MAX, NULL, 0);
+    int result = reader_open(&reader, &memory->store, memory->slots[slot], UINT32_MAX, NULL, 0);
     struct ring_event event;
     while (result == 0 && (result = reader_next(&reader, &event)) == 0) {
         touch(event.data, event.size);
@@ -92,4 +102,12 @@ int memory_read(struct traffic *traffic)
     }
     reader_close(&reader);
     return result;
+}
+
+int memory_read(struct traffic *traffic)
+{
+    int slow = read_slot(traffic->memory, MEMORY_SLOW_SLOT);
+    assert(slow == RING_ETIMEOUT || slow == RING_EPROTOCOL || slow == RING_EOVERRUN);
+    ledger_subscribe(traffic->memory, 0, filter_make(UINT32_MAX, NULL), true);
+    return read_slot(traffic->memory, 0);
 }

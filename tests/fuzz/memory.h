@@ -5,7 +5,8 @@
 #include "daemon/core/traffic/traffic.h"
 
 enum {
-    MEMORY_MEMBERS = 3, /* with ranks from 0 */
+    MEMORY_MEMBERS = 3,   /* with ranks from 0 */
+    MEMORY_SLOW_SLOT = 1, /* subscribes to the channel "c", and reads only in memory_read() */
     MEMORY_FRAME_BYTES = 256,
 };
 

@@ -166,6 +166,19 @@ static bool transmit(struct machine *machine, enum side side, enum frame_type ty
     return true;
 }
 
+/* A real engine polls meanwhile. */
+static void wait_for_subscribers(struct machine *machine)
+{
+    const struct process *process = machine->process;
+    const struct ledger *ledger = process->memory.ledger;
+    machine->sim->held_steps += ledger->members[ledger->self].hold_count > 0;
+    if (!process->laggards_rest)
+        clients_catch_up(machine, (unsigned)sim_random(machine->sim, 4));
+    if (!process->laggards_rest || process->traffic.order.cramped ||
+        process->traffic.relay.arrived.size > 0)
+        engine_wake(machine);
+}
+
 /* A random amount of each kind of work, so that every interleaving has its chance. */
 static void step(struct machine *machine)
 {
@@ -189,7 +202,7 @@ static void step(struct machine *machine)
     if (busy)
         engine_wake(machine);
     else if (running && traffic_cramped(traffic))
-        clients_catch_up(machine, 4);
+        wait_for_subscribers(machine);
 
     const struct membership *membership = membership_of(machine);
     uint64_t view = traffic->view;

@@ -2,20 +2,6 @@
 #include "lib/base/alloc.h"
 #include "sim.h"
 
-/* Small enough that spools and lanes wrap, and messages split, many times in a short run. */
-static struct store_geometry geometry_for(const struct sim *sim)
-{
-    uint64_t view_bytes = format_pad(2 * sim->machine_count * sizeof(int32_t));
-    return (struct store_geometry){
-        .spool_bytes = 6144 + 4 * view_bytes,
-        .lane_bytes = 2048,
-        .lane_hot_bytes = 1536,
-        .entry_bytes = MAX(view_bytes, 256U),
-        .slot_count = SIM_SENDERS + 2,
-        .alignment = 64,
-    };
-}
-
 static uint64_t now_ms(const struct machine *machine)
 {
     return machine->sim->now_us / 1000;
@@ -59,11 +45,7 @@ static void install(void *context, const struct handover *handover,
             (uintmax_t)handover->view->number, handover->view->member_count,
             (uintmax_t)handover->view->cut_bytes, handover->position);
     check_view(machine, handover->view);
-    /* Views do not wait for subscribers, and a run can have more of them than the spool holds. */
-    clients_catch_up(machine, ledger_backlog(&machine->process->memory, SIM_SENDERS + 1) >
-                                      machine->process->memory.store.geometry.spool_bytes / 2
-                                  ? UINT32_MAX
-                                  : 0);
+    clients_before_view(machine);
     handover_apply(&machine->process->memory, handover);
     memcpy(machine->process->wanted, links, sizeof machine->process->wanted);
 }
@@ -141,14 +123,6 @@ void machine_start(struct machine *machine, unsigned contact)
     sim_say(machine, "starts");
 
     struct process *process = machine->process = must(calloc(1, sizeof *process));
-    struct store_geometry geometry = geometry_for(sim);
-    size_t store_size = store_slot_offset(&geometry, geometry.slot_count);
-    process->store_memory =
-        memset(must(aligned_alloc(geometry.alignment, store_size)), 0, store_size);
-    store_format(process->store_memory, &geometry);
-    store_attach(&process->memory.store, process->store_memory);
-    process->memory.ledger =
-        must(calloc(1, ledger_size(MIN(2 * sim->machine_count, (unsigned)MEMBERS_MAX))));
     clients_open(machine);
 
     struct node_record self = { .id = machine->id,
@@ -202,8 +176,6 @@ void machine_kill(struct machine *machine, bool power_stays_on)
     clients_close(machine);
     engine_discard(process);
     core_close(&process->core);
-    free(process->memory.ledger);
-    free(process->store_memory);
     free(process);
     machine->process = NULL;
 }

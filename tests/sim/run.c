@@ -82,7 +82,7 @@ static const struct machine *find_unsettled(struct sim *sim)
                        process->engine != 0 &&
                        process->core.membership.saved.view == newest->view &&
                        process->prompt.index == newest->count &&
-                       process->slow.messages == process->prompt.messages;
+                       clients_have_read_all(process);
         at_rest &= !membership_saving(membership_of(machine));
         for (unsigned sender = 0; sender < SIM_SENDERS; sender++)
             at_rest &= process->senders[sender].oldest == 0;

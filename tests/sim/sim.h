@@ -15,11 +15,16 @@
 enum {
     SIM_MACHINES_MAX = MEMBERS_MAX,
     SIM_SENDERS = 2,
+    SIM_LAGGARDS = 2, /* of every channel, and of SIM_CHANNEL */
     SIM_LINKS_MAX = SIDE_COUNT + 1,
     SIM_HEARTBEAT_MS = 200,
     SIM_FAILURE_MS = 1000,
     SIM_MESSAGE_MAX = 900, /* several parts, at the simulator's sizes */
 };
+
+/* Two channels with the same bit. */
+#define SIM_CHANNEL "sim"
+#define SIM_OTHER_CHANNEL "siO"
 
 struct sim;
 
@@ -50,6 +55,13 @@ struct witness {
     uint32_t messages;
 };
 
+/* A subscriber that reads now and then, and must see just what the prompt one did. */
+struct laggard {
+    struct reader reader;
+    unsigned slot;
+    struct bytes expected;
+};
+
 struct sim_sender {
     struct sender sender;
     uint32_t oldest; /* ids of its first and last messages without outcomes, or 0 */
@@ -72,7 +84,6 @@ struct sim_write {
 /* A running daemon. */
 struct process {
     struct core core;
-    void *store_memory;
     struct memory memory;
     struct traffic traffic;
     uint64_t engine;  /* 0 while it has none that works */
@@ -96,7 +107,8 @@ struct process {
 
     struct sim_sender senders[SIM_SENDERS];
     struct witness prompt; /* reads after every event */
-    struct witness slow;   /* reads now and then, and holds the ring back */
+    struct laggard laggards[SIM_LAGGARDS];
+    bool laggards_rest; /* even while senders wait for them */
 };
 
 struct machine {
@@ -200,6 +212,7 @@ struct sim {
     uint64_t control_messages; /* other than heartbeats */
     uint64_t frames;
     uint64_t gaps;
+    uint64_t held_steps; /* of engines, while their node held a channel */
     uint64_t outcomes[OUTCOME_UNKNOWN + 1];
 };
 
@@ -281,11 +294,16 @@ void engine_handle(struct machine *machine, const struct sim_event *event);
 void engine_discard(struct process *process);
 
 /* clients.c: senders and subscribers. */
+/* Make the shared memory and its clients, and release them. */
 void clients_open(struct machine *machine);
 void clients_close(struct machine *machine);
 void clients_observe(struct machine *machine);
 void clients_catch_up(struct machine *machine, unsigned most_events);
-/* Returns the message's id, or 0 if the node takes none now. */
+void clients_before_view(struct machine *machine);
+bool clients_have_read_all(const struct process *process);
+/* Returns the message's id, or 0 if the node takes none now. The second chooses the channel. */
+uint32_t clients_post_on(struct machine *machine, unsigned sender, const char *channel, int to,
+                         uint32_t size);
 uint32_t clients_post(struct machine *machine, unsigned sender, int to, uint32_t size);
 
 /* checker.c: the promises. */

@@ -2,6 +2,7 @@
 #include "daemon/core/traffic/handover.h"
 
 #include "daemon/core/traffic/lane.h"
+#include "daemon/core/traffic/overflow.h"
 
 void handover_drain(struct memory *memory)
 {
@@ -30,6 +31,9 @@ void handover_apply(struct memory *memory, const struct handover *handover)
         handover_sweep(memory);
     if (handover->position < 0)
         return;
+    /* Views do not wait for room, and enough of them would use up the reserve. */
+    overflow_make_room(memory, SPOOL_BROADCAST, memory->ledger->head,
+                       memory->store.geometry.entry_bytes);
     if (enters && handover->previous)
         ledger_note_gap(memory);
 
@@ -37,7 +41,7 @@ void handover_apply(struct memory *memory, const struct handover *handover)
     for (unsigned i = 0; i < view->member_count; i++)
         members[i] =
             (struct ledger_member){ .rank = view->nodes[i].rank, .since = view->nodes[i].since };
-    ledger_open_view(memory, view->number, view->next_seq, members, view->member_count,
-                     (unsigned)handover->position);
+    ledger_open_view(memory, view->number, view->protocol, view->next_seq, members,
+                     view->member_count, (unsigned)handover->position);
     memory->store.header->accepting = !memory->ledger->leaving;
 }

@@ -1,6 +1,10 @@
 /* The daemon's end of a client's lane. */
 #include "daemon/core/traffic/lane.h"
 
+enum {
+    LANES_KEPT_BUSY = 8, /* though they are idle, so that their next message is seen at once */
+};
+
 /* A private copy of a record's header, checked against the lane's bounds. */
 struct found {
     struct record header;
@@ -21,7 +25,7 @@ static bool find(struct memory *memory, unsigned slot, uint64_t offset, uint64_t
     if (client->broken)
         return false;
 
-    found->shared = (struct record *)(void *)(store_slot(&memory->store, slot)->lane + start);
+    found->shared = (struct record *)(void *)(memory->slots[slot]->lane + start);
     memcpy(&found->header, found->shared, sizeof found->header);
     const struct record *header = &found->header;
     found->span = record_span(header);
@@ -52,7 +56,7 @@ static void note_taken(struct memory *memory, unsigned slot, uint64_t end)
 /* Hand back to the client the records from `offset` on that need nothing more. */
 static void settle_from(struct memory *memory, unsigned slot, uint64_t offset)
 {
-    struct slot *shared = store_slot(&memory->store, slot);
+    struct slot *shared = memory->slots[slot];
     struct ledger_client *client = &memory->ledger->clients[slot];
     struct found found;
     while (find(memory, slot, offset, client->taken, &found) && !is_open(&found.header))
@@ -60,7 +64,7 @@ static void settle_from(struct memory *memory, unsigned slot, uint64_t offset)
     atomic_store_explicit(&client->settled, offset, memory_order_release);
     if (offset != shared->settled) {
         shared->settled = offset;
-        memory->fresh_outcomes[slot] = true;
+        memory->fresh_outcomes[slot] = memory->any_fresh_outcome = true;
     }
 }
 
@@ -77,18 +81,56 @@ static int32_t resolve(const struct ledger *ledger, int32_t to)
     return ledger->members[ring_neighbour(ledger->count, ledger->self, side)].rank;
 }
 
+static uint32_t hash_of(const struct found *found)
+{
+    return channel_hash((const char *)(found->shared + 1), found->header.channel_size);
+}
+
+static bool member_holds(const struct memory *memory, const struct ledger_member *member,
+                         struct filter channel)
+{
+    const struct filter *holds = ledger_holds(memory, member->row);
+    for (uint32_t i = 0; (member->held_mask & channel.mask) != 0 && i < member->hold_count; i++) {
+        if ((holds[i].mask & channel.mask) != 0 &&
+            (holds[i].hash == 0 || holds[i].hash == channel.hash))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a record must wait for a subscriber at its target: see holds.h. */
+static bool is_held(const struct memory *memory, const struct found *found, int32_t target)
+{
+    const struct ledger *ledger = memory->ledger;
+    if ((ledger->held_mask & found->header.channel_mask) == 0)
+        return false;
+    struct filter channel = { found->header.channel_mask, hash_of(found) };
+    for (unsigned i = 0; i < ledger->count; i++) {
+        const struct ledger_member *member = &ledger->members[i];
+        if ((target == RING_ALL || target == member->rank) && member_holds(memory, member, channel))
+            return true;
+    }
+    return false;
+}
+
 int32_t lane_peek(struct memory *memory, unsigned slot, struct lane_cursor *cursor)
 {
     if (!memory->ledger->clients[slot].attached)
         return LANE_EMPTY;
-    struct slot *shared = store_slot(&memory->store, slot);
+    if (slot >= LEDGER_OLD_SLOTS && memory->ledger->level < LEDGER_LEVEL_HOLDS) {
+        lane_sweep(memory, slot); /* the level has fallen since it attached */
+        return LANE_EMPTY;
+    }
+    struct slot *shared = memory->slots[slot];
     uint64_t settled = memory->ledger->clients[slot].settled;
     if (cursor->offset < settled)
         *cursor = (struct lane_cursor){ .offset = settled };
     struct found found;
     while (find(memory, slot, cursor->offset, shared->posted, &found)) {
-        if (is_open(&found.header))
-            return resolve(memory->ledger, found.header.to);
+        if (is_open(&found.header)) {
+            int32_t target = resolve(memory->ledger, found.header.to);
+            return is_held(memory, &found, target) ? LANE_HELD : target;
+        }
         cursor->offset += found.span;
         note_taken(memory, slot, cursor->offset);
         settle(memory, slot);
@@ -116,7 +158,7 @@ const void *lane_take(struct memory *memory, unsigned slot, struct lane_cursor *
                       int32_t target, uint32_t max_bytes, struct entry *entry)
 {
     const struct ledger *ledger = memory->ledger;
-    uint64_t posted = store_slot(&memory->store, slot)->posted;
+    uint64_t posted = memory->slots[slot]->posted;
     struct found found;
     if (!find(memory, slot, cursor->offset, posted, &found) || !claim(ledger, &found, target) ||
         cursor->part_offset >= found.span) {
@@ -135,6 +177,7 @@ const void *lane_take(struct memory *memory, unsigned slot, struct lane_cursor *
     };
 
     if (entry->kind == ENTRY_PART) {
+        entry->part_channel = hash_of(&found);
         entry->size = (uint32_t)MIN(max_bytes, found.span - cursor->part_offset);
         note_taken(memory, slot, cursor->offset + found.span);
         cursor->part_offset += entry->size;
@@ -156,7 +199,8 @@ const void *lane_take(struct memory *memory, unsigned slot, struct lane_cursor *
         entry->channel_mask |= found.header.channel_mask;
         cursor->offset += found.span;
     } while (find(memory, slot, cursor->offset, limit, &found) &&
-             entry->size + found.span <= max_bytes && claim(ledger, &found, target));
+             entry->size + found.span <= max_bytes && !is_held(memory, &found, target) &&
+             claim(ledger, &found, target));
     note_taken(memory, slot, cursor->offset);
     return body;
 }
@@ -164,7 +208,7 @@ const void *lane_take(struct memory *memory, unsigned slot, struct lane_cursor *
 void lane_refuse(struct memory *memory, unsigned slot, struct lane_cursor *cursor)
 {
     struct found found;
-    if (find(memory, slot, cursor->offset, store_slot(&memory->store, slot)->posted, &found))
+    if (find(memory, slot, cursor->offset, memory->slots[slot]->posted, &found))
         found.shared->outcome = OUTCOME_REFUSED;
 }
 
@@ -228,7 +272,7 @@ void lane_sweep(struct memory *memory, unsigned slot)
     const struct ledger_client *client = &memory->ledger->clients[slot];
     if (!client->attached)
         return;
-    struct slot *shared = store_slot(&memory->store, slot);
+    struct slot *shared = memory->slots[slot];
     uint64_t posted = shared->posted;
     uint64_t offset = client->settled;
     struct found found;
@@ -245,5 +289,25 @@ bool lane_settled(const struct memory *memory, unsigned slot)
     const struct ledger_client *client = &memory->ledger->clients[slot];
     if (!client->attached || client->broken)
         return true;
-    return client->settled >= store_slot(&memory->store, slot)->posted;
+    return client->settled >= memory->slots[slot]->posted;
+}
+
+void lanes_poll(struct lanes *lanes, const struct memory *memory, unsigned count)
+{
+    unsigned limit = memory->ledger->client_limit;
+    for (count = MIN(count, limit); count > 0; count--) {
+        unsigned slot = lanes->next_polled < limit ? lanes->next_polled : 0;
+        unsigned place = lanes->places[slot];
+        lanes->next_polled = slot + 1;
+        if (place == 0 && !lane_settled(memory, slot)) {
+            lanes->busy[lanes->busy_count++] = (uint16_t)slot;
+            lanes->places[slot] = (uint16_t)lanes->busy_count;
+        } else if (place != 0 && lanes->busy_count > LANES_KEPT_BUSY &&
+                   lane_settled(memory, slot)) {
+            uint16_t last = lanes->busy[--lanes->busy_count];
+            lanes->busy[place - 1] = last;
+            lanes->places[last] = (uint16_t)place;
+            lanes->places[slot] = 0;
+        }
+    }
 }

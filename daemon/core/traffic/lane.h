@@ -13,7 +13,20 @@ struct lane_cursor {
     uint32_t part_offset;
 };
 
+/* An engine's place in every lane, and the few that are worth a look in every step. */
+struct lanes {
+    struct lane_cursor cursors[STORE_SLOTS_MAX];
+    uint16_t busy[STORE_SLOTS_MAX]; /* slots */
+    unsigned busy_count;
+    uint16_t places[STORE_SLOTS_MAX]; /* for each slot, 1 + its index in `busy`, or 0 */
+    unsigned next_polled;
+};
+
 #define LANE_EMPTY INT32_MIN
+#define LANE_HELD (INT32_MIN + 1)
+
+/* Look at the next `count` lanes in turn, and bring `busy` up to date for them. */
+void lanes_poll(struct lanes *lanes, const struct memory *memory, unsigned count);
 
 /* The lane offset at which an entry's bytes end. */
 static inline uint64_t lane_end(const struct entry *entry)
@@ -21,7 +34,8 @@ static inline uint64_t lane_end(const struct entry *entry)
     return entry->lane_offset + entry->part_offset + entry->size;
 }
 
-/* Where the next record goes: RING_ALL or a rank, which need not be a member's; or LANE_EMPTY. */
+/* Where the next record goes: RING_ALL or a rank, which need not be a member's; or LANE_EMPTY, or
+ * LANE_HELD if it must wait for a subscriber. */
 int32_t lane_peek(struct memory *memory, unsigned slot, struct lane_cursor *cursor);
 
 /* Whether the record at the cursor has been sent before, in whole or in part. */

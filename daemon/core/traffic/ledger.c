@@ -17,21 +17,6 @@ int ledger_position(const struct ledger *ledger, int32_t rank)
     return low < ledger->count && ledger->members[low].rank == rank ? (int)low : -1;
 }
 
-uint64_t ledger_room(const struct memory *memory, enum spool_id id, uint64_t offset)
-{
-    const struct ledger *ledger = memory->ledger;
-    const struct spool *spool = &memory->store.spools[id];
-    uint64_t floor = spool->marks->visible;
-    for (unsigned i = 0; i < ledger->client_limit; i++) {
-        if (ledger->clients[i].awaited) {
-            uint64_t read = store_slot(&memory->store, i)->read[id];
-            floor = MIN(floor, read);
-        }
-    }
-    uint64_t limit = floor + spool->capacity - LEDGER_RESERVE_BYTES(&memory->store.geometry);
-    return limit > offset ? limit - offset : 0;
-}
-
 static void count_delivery(struct memory *memory, enum spool_id id, const struct entry *entry)
 {
     memory->fresh_channels |= entry->channel_mask;
@@ -60,9 +45,9 @@ void ledger_deliver(struct memory *memory, uint64_t end)
     }
 }
 
-uint64_t *ledger_inbox_mark(struct ledger *ledger, unsigned position, unsigned slot)
+uint64_t *ledger_inbox_mark(const struct memory *memory, unsigned position, unsigned slot)
 {
-    return &ledger->inbox_marks[ledger->members[position].row].delivered[slot];
+    return &ledger_inbox_marks(memory, memory->ledger->members[position].row)[slot];
 }
 
 static void mark_inbox(struct memory *memory)
@@ -73,7 +58,7 @@ static void mark_inbox(struct memory *memory)
         struct entry entry = spool_entry(inbox, ledger->unmarked - 1);
         unsigned origin = (unsigned)ledger_position(ledger, entry.origin);
         if (entry.count > 0)
-            *ledger_inbox_mark(ledger, origin, entry.slot) = lane_end(&entry);
+            *ledger_inbox_mark(memory, origin, entry.slot) = lane_end(&entry);
     }
     ledger->unmarked = 0;
 }
@@ -133,9 +118,10 @@ void ledger_note_gap(struct memory *memory)
     append_notice(memory, (struct entry){ .kind = ENTRY_GAP }, NULL);
 }
 
-/* Keep the inbox marks of members that stay, and give each entrant a clean row. */
-static void seat_members(struct ledger *ledger, const struct ledger_member *members, unsigned count)
+/* Keep the inbox marks and holds of members that stay, and give each entrant a clean row. */
+static void seat_members(struct memory *memory, const struct ledger_member *members, unsigned count)
 {
+    struct ledger *ledger = memory->ledger;
     struct ledger_member seated[MEMBERS_MAX];
     bool stays[MEMBERS_MAX];
     bool row_used[MEMBERS_MAX] = { false };
@@ -152,22 +138,24 @@ static void seat_members(struct ledger *ledger, const struct ledger_member *memb
             continue;
         while (row_used[row])
             row++;
-        ledger->inbox_marks[row] = (struct inbox_marks){ 0 };
+        memset(ledger_inbox_marks(memory, row), 0,
+               memory->store.geometry.slot_count * sizeof(uint64_t));
         seated[i].row = row++;
     }
     memcpy(ledger->members, seated, count * sizeof *seated);
     ledger->count = count;
 }
 
-void ledger_open_view(struct memory *memory, uint64_t view, uint64_t next_seq,
+void ledger_open_view(struct memory *memory, uint64_t view, unsigned level, uint64_t next_seq,
                       const struct ledger_member *members, unsigned count, unsigned self)
 {
     struct ledger *ledger = memory->ledger;
     if (members[self].since == view)
         ledger->count = 0; /* an entrant remembers nobody */
-    seat_members(ledger, members, count);
+    seat_members(memory, members, count);
     ledger->self = self;
     ledger->view = view;
+    ledger->level = level;
     ledger->next_seq = next_seq;
 
     int32_t ranks[MEMBERS_MAX];
@@ -181,21 +169,30 @@ void ledger_open_view(struct memory *memory, uint64_t view, uint64_t next_seq,
     ledger->running = true;
 }
 
-int ledger_attach(struct memory *memory)
+int ledger_vacancy(const struct memory *memory, bool control)
 {
-    struct ledger *ledger = memory->ledger;
-    for (unsigned i = 0; i < memory->store.geometry.slot_count; i++) {
-        if (!ledger->clients[i].attached) {
-            struct slot *slot = store_slot(&memory->store, i);
-            slot->posted = slot->settled = ledger->clients[i].settled = ledger->clients[i].taken;
-            slot->wake_client = 0;
-            slot->wake_engine = 1;
-            ledger->clients[i].attached = true;
-            ledger->client_limit = MAX(ledger->client_limit, i + 1);
+    const struct ledger *ledger = memory->ledger;
+    unsigned count = memory->store.geometry.slot_count;
+    if (ledger->view != 0 && ledger->level < LEDGER_LEVEL_HOLDS)
+        count = MIN(count, (unsigned)LEDGER_OLD_SLOTS);
+    for (unsigned i = 0; i < count; i++) {
+        bool kept = i < LEDGER_OLD_SLOTS && i >= LEDGER_OLD_SLOTS - LEDGER_OLD_SLOTS_KEPT;
+        if (!ledger->clients[i].attached && (control || !kept))
             return (int)i;
-        }
     }
     return -1;
+}
+
+void ledger_attach(struct memory *memory, unsigned slot, struct slot *shared)
+{
+    struct ledger *ledger = memory->ledger;
+    struct ledger_client *client = &ledger->clients[slot];
+    memory->slots[slot] = shared;
+    shared->posted = shared->settled = client->settled = client->taken;
+    shared->wake_engine = 1;
+    client->attached = true;
+    client->serial = ++ledger->attachments;
+    ledger->client_limit = MAX(ledger->client_limit, slot + 1);
 }
 
 void ledger_detach(struct memory *memory, unsigned slot)
@@ -204,54 +201,82 @@ void ledger_detach(struct memory *memory, unsigned slot)
     struct ledger_client *client = &ledger->clients[slot];
     /* The next client starts a new lap of the lane, past anything that this one sent. */
     uint64_t lane_bytes = memory->store.geometry.lane_bytes;
-    client->taken = (client->taken / lane_bytes + 1) * lane_bytes;
-    client->attached = client->broken = client->awaited = false;
-    client->interest = 0;
+    uint64_t next_lap = (client->taken / lane_bytes + 1) * lane_bytes;
+    *client = (struct ledger_client){ .taken = next_lap };
+    memory->slots[slot] = NULL;
+    ledger->attachments++;
     while (ledger->client_limit > 0 && !ledger->clients[ledger->client_limit - 1].attached)
         ledger->client_limit--;
 }
 
-uint64_t ledger_subscribe(struct memory *memory, unsigned slot, uint32_t interest, bool replay)
+uint64_t ledger_subscribe(struct memory *memory, unsigned slot, struct filter filter, bool replay)
 {
     for (unsigned id = 0; id < SPOOL_COUNT; id++) {
         const struct spool_marks *marks = memory->store.spools[id].marks;
-        store_slot(&memory->store, slot)->read[id] = replay ? marks->tail : marks->visible;
+        memory->slots[slot]->read[id] = replay ? marks->tail : marks->visible;
     }
-    memory->ledger->clients[slot].interest = interest;
-    memory->ledger->clients[slot].awaited = true;
+    memory->ledger->clients[slot].filter = filter;
+    ledger_await(memory, slot, true);
     return memory->store.spools[SPOOL_BROADCAST].marks->visible;
+}
+
+void ledger_await(struct memory *memory, unsigned slot, bool awaited)
+{
+    memory->ledger->clients[slot].awaited = awaited;
+    memory->ledger->overflowing |= memory->ledger->clients[slot].overflowing;
+    memset(memory->ledger->floor, 0, sizeof memory->ledger->floor);
 }
 
 uint64_t ledger_backlog(const struct memory *memory, unsigned slot)
 {
     uint64_t backlog = 0;
     for (unsigned id = 0; id < SPOOL_COUNT; id++) {
-        uint64_t read = store_slot(&memory->store, slot)->read[id];
-        uint64_t unread = memory->store.spools[id].marks->visible - read;
+        uint64_t unread = memory->store.spools[id].marks->visible - ledger_needed(memory, slot, id);
         backlog = MAX(backlog, unread);
     }
     return backlog;
 }
 
-static bool has_events(const struct memory *memory, unsigned slot)
+/* Subscribers to quiet channels are looked at only this often, since each look is at another page.
+ */
+static uint64_t nudge_bytes(const struct memory *memory)
 {
-    uint32_t interest = memory->ledger->clients[slot].interest;
-    return interest != 0 && memory->fresh_channels != 0 &&
-           ((memory->fresh_channels & interest) != 0 ||
-            ledger_backlog(memory, slot) > ledger_lazy_bytes(memory));
+    return ledger_lazy_bytes(memory) / 8;
+}
+
+static bool is_nudge_due(struct memory *memory)
+{
+    const struct spool *spools = memory->store.spools;
+    uint64_t sum = spools[SPOOL_BROADCAST].marks->visible + spools[SPOOL_INBOX].marks->visible;
+    if (sum - memory->nudged < nudge_bytes(memory))
+        return false;
+    memory->nudged = sum;
+    return true;
+}
+
+static bool has_events(const struct memory *memory, unsigned slot, bool nudge)
+{
+    uint32_t interest = memory->ledger->clients[slot].filter.mask;
+    return (memory->fresh_channels & interest) != 0 ||
+           (nudge && interest != 0 &&
+            ledger_backlog(memory, slot) > ledger_lazy_bytes(memory) - nudge_bytes(memory));
 }
 
 void ledger_wake_clients(struct memory *memory, void (*ring)(void *context, unsigned slot),
                          void *context)
 {
+    if (memory->fresh_channels == 0 && !memory->any_fresh_outcome)
+        return;
+    bool nudge = is_nudge_due(memory);
     for (unsigned i = 0; i < memory->ledger->client_limit; i++) {
-        uint32_t news = (has_events(memory, i) ? WAKE_ON_EVENT : 0) |
+        uint32_t news = (has_events(memory, i, nudge) ? WAKE_ON_EVENT : 0) |
                         (memory->fresh_outcomes[i] ? WAKE_ON_OUTCOME : 0);
         memory->fresh_outcomes[i] = false;
-        struct slot *slot = store_slot(&memory->store, i);
-        if (news != 0 && (slot->wake_client & news) != 0 &&
+        struct slot *slot = memory->slots[i];
+        if (news != 0 && slot && (slot->wake_client & news) != 0 &&
             (atomic_fetch_and(&slot->wake_client, ~news) & news) != 0)
             ring(context, i);
     }
     memory->fresh_channels = 0;
+    memory->any_fresh_outcome = false;
 }

@@ -13,23 +13,30 @@
 /* Room that traffic leaves in each spool, for the views that the supervisor appends. */
 #define LEDGER_RESERVE_BYTES(geometry) ((geometry)->entry_bytes * 2)
 
-/* Type B from one node, at its target: for each sending slot, the lane offset below which messages
- * have been delivered. A message that is sent again is known by this. */
-struct inbox_marks {
-    uint64_t delivered[STORE_SLOTS_MAX];
+enum {
+    /* From this protocol level on, nodes know ENTRY_HOLDS and take entries from every slot. */
+    LEDGER_LEVEL_HOLDS = 3,
+    LEDGER_OLD_SLOTS = 128,     /* that may send below that level */
+    LEDGER_OLD_SLOTS_KEPT = 16, /* the last of those, which users never get */
 };
 
 struct ledger_member {
     int32_t rank;
-    uint16_t row;   /* in `inbox_marks` */
+    uint16_t row;   /* in `rows` */
     uint64_t since; /* the view in which it entered */
+    uint32_t hold_count;
+    uint32_t held_mask; /* the union of its holds' */
 };
 
 struct ledger_client {
     bool attached;
     bool broken;              /* its lane holds something that is not a record */
-    bool awaited;             /* traffic waits rather than overwrite what it has not read */
-    uint32_t interest;        /* the channels that it reads */
+    bool awaited;             /* what it has not read must not be lost */
+    bool essential;           /* the supervisor's own, which is never given up */
+    bool overflowing;         /* its overflow may have something unread */
+    bool holding;             /* so much that its channel's senders are to wait */
+    struct filter filter;     /* the channels that it reads */
+    uint64_t serial;          /* `attachments` when it attached */
     _Atomic uint64_t taken;   /* records before this lane offset may have left the node */
     _Atomic uint64_t settled; /* the slot has only a copy, since its client can write there */
 };
@@ -46,6 +53,7 @@ struct ledger {
     bool leaving; /* tell the others to send no more type B here, and report when all is settled */
 
     uint64_t view;
+    unsigned level; /* of the protocol, in this view */
     unsigned count;
     unsigned self; /* a position in `members` */
     struct ledger_member members[MEMBERS_MAX];
@@ -56,24 +64,49 @@ struct ledger {
     _Atomic uint64_t next_seq;
     _Atomic uint64_t unmarked; /* 1 + the offset of an inbox entry that the marks may lack, or 0 */
 
+    uint64_t floor[SPOOL_COUNT]; /* no awaited subscriber needs anything before this */
+    bool overflowing;            /* some client may be */
+    bool has_held;               /* ever, so that others may remember holds of this node's */
+    uint32_t held_mask;          /* the union of all members' */
+
+    uint64_t attachments;  /* counts each attaching and detaching */
     unsigned client_limit; /* no slot from here on is attached */
     struct ledger_client clients[STORE_SLOTS_MAX];
     struct ledger_counters counters;
-    struct inbox_marks inbox_marks[]; /* one row for each possible member */
+    /* A row for each possible member: for each of its slots an inbox mark, and then as many places
+     * for holds. */
+    uint64_t rows[];
 };
 
-/* A process's handle on both pieces of shared memory. */
+/* A process's handle on the shared memory. */
 struct memory {
     struct store store;
     struct ledger *ledger;
+    struct slot *slots[STORE_SLOTS_MAX]; /* every attached one must be mapped */
+    uint64_t nudged; /* the sum of the spools' ends when idle subscribers were last looked at */
     /* News since ledger_wake_clients(). */
     uint32_t fresh_channels;
+    bool any_fresh_outcome;
     bool fresh_outcomes[STORE_SLOTS_MAX];
 };
 
-static inline size_t ledger_size(unsigned members_max)
+static inline size_t ledger_size(const struct store_geometry *geometry, unsigned members_max)
 {
-    return sizeof(struct ledger) + members_max * sizeof(struct inbox_marks);
+    return sizeof(struct ledger) +
+           (size_t)members_max * geometry->slot_count * (sizeof(uint64_t) + sizeof(struct filter));
+}
+
+/* For each of a member's slots, the lane offset below which its type-B messages have been delivered
+ * here. A message that is sent again is known by this. */
+static inline uint64_t *ledger_inbox_marks(const struct memory *memory, unsigned row)
+{
+    return memory->ledger->rows + (size_t)row * 2 * memory->store.geometry.slot_count;
+}
+
+/* The channels that a member wants held. */
+static inline struct filter *ledger_holds(const struct memory *memory, unsigned row)
+{
+    return (void *)(ledger_inbox_marks(memory, row) + memory->store.geometry.slot_count);
 }
 
 /* How much of a view's traffic a node holds: bytes since the view began, and the next number. */
@@ -85,14 +118,11 @@ struct holding {
 /* A rank's position among the members, or -1. */
 int ledger_position(const struct ledger *ledger, int32_t rank);
 
-/* Bytes that may be written at `offset` of a spool without overrunning a subscriber. */
-uint64_t ledger_room(const struct memory *memory, enum spool_id id, uint64_t offset);
-
 /* Deliver the broadcast spool up to `end`, confirming this node's own messages in it. */
 void ledger_deliver(struct memory *memory, uint64_t end);
 
 /* The lane offset below which a member's slot has had its type-B messages delivered here. */
-uint64_t *ledger_inbox_mark(struct ledger *ledger, unsigned position, unsigned slot);
+uint64_t *ledger_inbox_mark(const struct memory *memory, unsigned position, unsigned slot);
 
 /* Deliver a type-B entry, for which there is room. */
 void ledger_deliver_inbox(struct memory *memory, struct entry entry, const void *body);
@@ -107,16 +137,30 @@ void ledger_close_view(struct memory *memory, uint64_t cut_bytes);
 void ledger_note_gap(struct memory *memory);
 
 /* Begin a view, whose members' ranks and `since` are given in ring order. */
-void ledger_open_view(struct memory *memory, uint64_t view, uint64_t next_seq,
+void ledger_open_view(struct memory *memory, uint64_t view, unsigned level, uint64_t next_seq,
                       const struct ledger_member *members, unsigned count, unsigned self);
 
-/* Give a client a slot, or -1 if all are taken. */
-int ledger_attach(struct memory *memory);
+/* A free slot for a user or for control, which can send at the present level; or -1. */
+int ledger_vacancy(const struct memory *memory, bool control);
+
+/* Give a free slot to a client, with new, zeroed memory that stays the caller's. */
+void ledger_attach(struct memory *memory, unsigned slot, struct slot *shared);
 void ledger_detach(struct memory *memory, unsigned slot);
 
-/* Make traffic wait for a client, from now or from the oldest retained entry. Returns the offset
+/* Keep messages for a client, from now or from the oldest retained entry. Returns the offset
  * of "now" in the broadcast spool. */
-uint64_t ledger_subscribe(struct memory *memory, unsigned slot, uint32_t interest, bool replay);
+uint64_t ledger_subscribe(struct memory *memory, unsigned slot, struct filter filter, bool replay);
+
+/* Begin, or cease, to keep what a subscriber has yet to read. */
+void ledger_await(struct memory *memory, unsigned slot, bool awaited);
+
+/* The offset from which a subscriber still needs a spool. Its client can write anything there. */
+static inline uint64_t ledger_needed(const struct memory *memory, unsigned slot, enum spool_id id)
+{
+    uint64_t read = memory->slots[slot]->read[id];
+    uint64_t moved = memory->slots[slot]->moved[id];
+    return MAX(read, moved);
+}
 
 /* The bytes that a subscriber has yet to read, in whichever spool has more. */
 uint64_t ledger_backlog(const struct memory *memory, unsigned slot);

@@ -1,6 +1,8 @@
 /* Type A: one order for all, by a token that goes round the ring. */
 #include "daemon/core/traffic/order.h"
 
+#include "daemon/core/traffic/overflow.h"
+
 static struct spool *broadcast_spool(struct order *order)
 {
     return &order->memory->store.spools[SPOOL_BROADCAST];
@@ -11,14 +13,14 @@ static uint16_t one_less(uint16_t hops)
     return hops > 0 ? hops - 1 : 0;
 }
 
-void order_init(struct order *order, struct memory *memory, struct lane_cursor *cursors,
+void order_init(struct order *order, struct memory *memory, struct lanes *lanes,
                 struct order_tuning tuning)
 {
     const struct ledger *ledger = memory->ledger;
     bool first = ledger->self == 0;
     *order = (struct order){
         .memory = memory,
-        .cursors = cursors,
+        .lanes = lanes,
         .tuning = tuning,
         .filled = ledger->base,
         .sent = ledger->base,
@@ -45,7 +47,7 @@ static bool may_append(struct order *order)
         (order->want_hops > 0 && order->turn_bytes >= order->tuning.quantum_bytes))
         return false;
     uint64_t largest = sizeof(struct entry) + order->memory->store.geometry.entry_bytes;
-    order->cramped = ledger_room(order->memory, SPOOL_BROADCAST, order->filled) < largest;
+    order->cramped = !overflow_make_room(order->memory, SPOOL_BROADCAST, order->filled, largest);
     return !order->cramped;
 }
 
@@ -53,7 +55,7 @@ static void append(struct order *order, unsigned slot)
 {
     struct memory *memory = order->memory;
     struct entry entry;
-    const void *body = lane_take(memory, slot, &order->cursors[slot], RING_ALL,
+    const void *body = lane_take(memory, slot, &order->lanes->cursors[slot], RING_ALL,
                                  (uint32_t)memory->store.geometry.entry_bytes, &entry);
     if (!body)
         return;
@@ -72,9 +74,10 @@ bool order_fill(struct order *order)
 
     /* Clients take turns by the entry, so a small message passes a large one. The call ends after
      * a quantum, so that sending overlaps appending. */
-    for (unsigned idle = 0; idle < ledger->client_limit;) {
-        unsigned slot = order->next_slot % ledger->client_limit;
-        if (lane_peek(order->memory, slot, &order->cursors[slot]) != RING_ALL) {
+    for (unsigned idle = 0; idle < order->lanes->busy_count;) {
+        unsigned turn = order->next_lane % order->lanes->busy_count;
+        unsigned slot = order->lanes->busy[turn];
+        if (lane_peek(order->memory, slot, &order->lanes->cursors[slot]) != RING_ALL) {
             idle++;
         } else if (order->filled - before < order->tuning.quantum_bytes && may_append(order)) {
             append(order, slot);
@@ -83,7 +86,7 @@ bool order_fill(struct order *order)
             order->backlogged = true;
             break;
         }
-        order->next_slot = slot + 1;
+        order->next_lane = turn + 1;
     }
     if (ledger->count == 1)
         stabilise(order, order->filled, 0);
@@ -128,7 +131,7 @@ static bool entry_valid(const struct order *order, const struct entry *entry)
 {
     return (entry->kind == ENTRY_BATCH || entry->kind == ENTRY_PART) &&
            entry->size <= order->memory->store.geometry.entry_bytes && entry->target == RING_ALL &&
-           entry->slot < STORE_SLOTS_MAX && entry->seq == order->next_seq;
+           entry->slot < order->memory->store.geometry.slot_count && entry->seq == order->next_seq;
 }
 
 /* Move the head over the entries that have become whole. */
@@ -170,7 +173,7 @@ enum absorbed order_absorb(struct order *order, const unsigned char *frame, size
         return ABSORB_INVALID;
 
     stabilise(order, ledger->base + header.stable, one_less(header.stable_hops));
-    order->cramped = ledger_room(order->memory, SPOOL_BROADCAST, order->filled) < size;
+    order->cramped = !overflow_make_room(order->memory, SPOOL_BROADCAST, order->filled, size);
     if (order->cramped)
         return ABSORB_LATER;
     spool_write(broadcast_spool(order), order->filled, frame + sizeof header, size);

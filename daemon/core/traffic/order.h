@@ -29,7 +29,7 @@ struct order_frame {
 /* One view's state; all of it may be lost, at the price of a view change. */
 struct order {
     struct memory *memory;
-    struct lane_cursor *cursors;
+    struct lanes *lanes;
     struct order_tuning tuning;
 
     uint64_t filled; /* spool offsets: the end of the bytes received, whole entries or not */
@@ -43,12 +43,12 @@ struct order {
     bool asked;      /* the request for the token is on its way */
     uint16_t want_hops;
     uint64_t turn_bytes;
-    unsigned next_slot;
+    unsigned next_lane;
 
     /* The first member greets round the ring twice, so that each learns that all links work. */
     uint16_t greeting_hops;
     bool formed;
-    bool cramped; /* waiting for a subscriber to make room, which rings no bell */
+    bool cramped; /* waiting for room in the spool, which rings no bell */
 };
 
 enum absorbed {
@@ -58,7 +58,7 @@ enum absorbed {
 };
 
 /* Begin the ledger's current view. */
-void order_init(struct order *order, struct memory *memory, struct lane_cursor *cursors,
+void order_init(struct order *order, struct memory *memory, struct lanes *lanes,
                 struct order_tuning tuning);
 
 /* Append what the lanes hold, if this node may. Returns whether it appended anything. */

@@ -1,10 +1,13 @@
 /* Type B: to one node, by the shorter way round. */
 #include "daemon/core/traffic/relay.h"
 
-void relay_init(struct relay *relay, struct memory *memory, struct lane_cursor *cursors,
+#include "daemon/core/traffic/holds.h"
+#include "daemon/core/traffic/overflow.h"
+
+void relay_init(struct relay *relay, struct memory *memory, struct lanes *lanes,
                 struct relay_tuning tuning)
 {
-    *relay = (struct relay){ .memory = memory, .cursors = cursors, .tuning = tuning };
+    *relay = (struct relay){ .memory = memory, .lanes = lanes, .tuning = tuning };
 }
 
 void relay_close(struct relay *relay)
@@ -45,7 +48,7 @@ static void arrive(struct relay *relay, const struct entry *entry, const void *b
         relay->farewells[from] = FAREWELL_HEARD;
     } else if (entry->kind == ENTRY_CLOSED) {
         relay->farewell_answers++;
-    } else {
+    } else if (entry->kind != ENTRY_HOLDS) {
         enqueue(&relay->arrived, entry, body);
     }
 }
@@ -78,7 +81,7 @@ static void deliver_once(struct relay *relay, struct entry entry, const char *bo
 {
     struct ledger *ledger = relay->memory->ledger;
     unsigned from = (unsigned)ledger_position(ledger, entry.origin);
-    uint64_t mark = *ledger_inbox_mark(ledger, from, entry.slot);
+    uint64_t mark = *ledger_inbox_mark(relay->memory, from, entry.slot);
     while (entry.lane_offset < mark) {
         struct record record;
         if (entry.kind == ENTRY_PART || entry.size < sizeof record)
@@ -103,7 +106,8 @@ static bool deliver_arrived(struct relay *relay)
     while (relay->arrived.size > 0) {
         struct entry entry;
         memcpy(&entry, relay->arrived.data, sizeof entry);
-        if (ledger_room(relay->memory, SPOOL_INBOX, inbox->marks->visible) < entry_span(&entry))
+        if (!overflow_make_room(relay->memory, SPOOL_INBOX, inbox->marks->visible,
+                                entry_span(&entry)))
             break;
         deliver_once(relay, entry, relay->arrived.data + sizeof entry);
         bytes_consume(&relay->arrived, entry_span(&entry));
@@ -124,7 +128,7 @@ static bool deliver_arrived(struct relay *relay)
 static bool take(struct relay *relay, unsigned slot)
 {
     struct memory *memory = relay->memory;
-    struct lane_cursor *cursor = &relay->cursors[slot];
+    struct lane_cursor *cursor = &relay->lanes->cursors[slot];
     int32_t target = lane_peek(memory, slot, cursor);
     if (target < 0)
         return false;
@@ -153,12 +157,12 @@ static bool take_from_lanes(struct relay *relay)
     enum {
         TAKES_MAX = 256, /* in one call, so that a client's flood of refusals cannot hold it */
     };
-    unsigned limit = relay->memory->ledger->client_limit;
+    unsigned limit = relay->lanes->busy_count;
     unsigned takes = 0;
     for (unsigned idle = 0; idle < limit && takes < TAKES_MAX;) {
-        unsigned slot = relay->next_slot % limit;
-        relay->next_slot = slot + 1;
-        bool took = take(relay, slot);
+        unsigned turn = relay->next_lane % limit;
+        relay->next_lane = turn + 1;
+        bool took = take(relay, relay->lanes->busy[turn]);
         idle = took ? 0 : idle + 1;
         takes += took;
     }
@@ -193,9 +197,31 @@ static void exchange_farewells(struct relay *relay)
     }
 }
 
+/* The list goes to the farthest member on each side, and those on the way read it too. That is the
+ * way of the acknowledgements, so an origin hears it within a window or two. */
+static bool tell_holds(struct relay *relay)
+{
+    const struct ledger *ledger = relay->memory->ledger;
+    bool changed = holds_review(relay->memory);
+    if (ledger->level < LEDGER_LEVEL_HOLDS || !ledger->has_held || (relay->told_holds && !changed))
+        return false;
+    relay->told_holds = true;
+    const struct ledger_member *self = &ledger->members[ledger->self];
+    struct entry entry = { .kind = ENTRY_HOLDS,
+                           .size = self->hold_count * sizeof(struct filter),
+                           .origin = self->rank };
+    for (unsigned far = MAX(ledger->count / 2, 1U);
+         far <= ledger->count / 2 + 1 && far < ledger->count; far++) {
+        entry.target = ledger->members[(ledger->self + far) % ledger->count].rank;
+        route(relay, &entry, ledger_holds(relay->memory, self->row));
+    }
+    return true;
+}
+
 bool relay_fill(struct relay *relay)
 {
-    bool moved = take_from_lanes(relay);
+    bool moved = tell_holds(relay);
+    moved |= take_from_lanes(relay);
     exchange_farewells(relay);
     return deliver_arrived(relay) || moved;
 }
@@ -223,8 +249,11 @@ static bool entry_valid(const struct relay *relay, const struct entry *entry)
     const struct ledger *ledger = relay->memory->ledger;
     bool has_body = entry->kind == ENTRY_BATCH || entry->kind == ENTRY_PART;
     bool is_signal = entry->kind >= ENTRY_ACK && entry->kind <= ENTRY_CLOSED;
-    return (has_body || is_signal) && entry->size <= (has_body ? relay->tuning.entry_bytes : 0) &&
-           entry->slot < STORE_SLOTS_MAX && ledger_position(ledger, entry->origin) >= 0 &&
+    uint32_t slot_count = relay->memory->store.geometry.slot_count;
+    bool fits = entry->kind == ENTRY_HOLDS ? entry->size <= slot_count * sizeof(struct filter)
+                : has_body                 ? entry->size <= relay->tuning.entry_bytes
+                                           : is_signal && entry->size == 0;
+    return fits && entry->slot < slot_count && ledger_position(ledger, entry->origin) >= 0 &&
            ledger_position(ledger, entry->target) >= 0;
 }
 
@@ -237,6 +266,9 @@ enum absorbed relay_absorb(struct relay *relay, const unsigned char *frame, size
         memcpy(&entry, frame, sizeof entry);
         if (!entry_valid(relay, &entry) || entry_span(&entry) > size)
             return ABSORB_INVALID;
+        if (entry.kind == ENTRY_HOLDS)
+            holds_set(relay->memory, (unsigned)ledger_position(relay->memory->ledger, entry.origin),
+                      frame + sizeof entry, entry.size / sizeof(struct filter));
         route(relay, &entry, frame + sizeof entry);
         frame += entry_span(&entry);
         size -= entry_span(&entry);

@@ -25,14 +25,15 @@ enum farewell {
 /* One view's state. Arrays are by position in the view. */
 struct relay {
     struct memory *memory;
-    struct lane_cursor *cursors;
+    struct lanes *lanes;
     struct relay_tuning tuning;
 
     struct bytes outgoing[SIDE_COUNT];
     struct bytes arrived; /* for this node, waiting for room in its inbox */
     uint64_t in_flight[MEMBERS_MAX];
     uint64_t in_flight_total;
-    unsigned next_slot;
+    unsigned next_lane;
+    bool told_holds;
 
     uint8_t farewells[MEMBERS_MAX];
     unsigned farewells_unanswered;
@@ -40,7 +41,7 @@ struct relay {
     unsigned farewell_answers;
 };
 
-void relay_init(struct relay *relay, struct memory *memory, struct lane_cursor *cursors,
+void relay_init(struct relay *relay, struct memory *memory, struct lanes *lanes,
                 struct relay_tuning tuning);
 
 /* Accepts a zeroed relay. */

@@ -1,21 +1,30 @@
 /* Both message types together. */
 #include "daemon/core/traffic/traffic.h"
 
+#include "daemon/core/traffic/holds.h"
+
+enum {
+    LANES_POLLED = 32, /* in a step, so that many idle clients cost little */
+};
+
 bool traffic_resume(struct traffic *traffic)
 {
     const struct ledger *ledger = traffic->memory->ledger;
     if (ledger->running && traffic->view != ledger->view) {
         traffic->view = ledger->view;
-        memset(traffic->cursors, 0, sizeof traffic->cursors);
-        order_init(&traffic->order, traffic->memory, traffic->cursors, traffic->tuning.order);
+        memset(traffic->lanes.cursors, 0,
+               traffic->memory->store.geometry.slot_count * sizeof(struct lane_cursor));
+        holds_sum_up(traffic->memory->ledger);
+        order_init(&traffic->order, traffic->memory, &traffic->lanes, traffic->tuning.order);
         relay_close(&traffic->relay);
-        relay_init(&traffic->relay, traffic->memory, traffic->cursors, traffic->tuning.relay);
+        relay_init(&traffic->relay, traffic->memory, &traffic->lanes, traffic->tuning.relay);
     }
     return ledger->running;
 }
 
 bool traffic_fill(struct traffic *traffic)
 {
+    lanes_poll(&traffic->lanes, traffic->memory, LANES_POLLED);
     bool relayed = relay_fill(&traffic->relay);
     return order_fill(&traffic->order) || relayed;
 }
@@ -40,9 +49,22 @@ enum absorbed traffic_absorb(struct traffic *traffic, uint64_t view, enum frame_
                            : relay_absorb(&traffic->relay, frame, size);
 }
 
+void traffic_ask_for_doorbell(struct traffic *traffic)
+{
+    struct memory *memory = traffic->memory;
+    for (unsigned i = 0; i < memory->ledger->client_limit; i++) {
+        if (memory->ledger->clients[i].attached && !memory->slots[i]->wake_engine &&
+            lane_peek(memory, i, &traffic->lanes.cursors[i]) == LANE_EMPTY)
+            memory->slots[i]->wake_engine = 1;
+    }
+    lanes_poll(&traffic->lanes, memory, STORE_SLOTS_MAX);
+}
+
 bool traffic_cramped(const struct traffic *traffic)
 {
-    return traffic->order.cramped || traffic->relay.arrived.size > 0;
+    const struct ledger *ledger = traffic->memory->ledger;
+    return ledger->members[ledger->self].hold_count > 0 || traffic->order.cramped ||
+           traffic->relay.arrived.size > 0;
 }
 
 bool traffic_drained(const struct traffic *traffic)

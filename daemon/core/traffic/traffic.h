@@ -20,7 +20,7 @@ struct traffic {
     struct memory *memory;
     struct traffic_tuning tuning;
     uint64_t view; /* that the rest belongs to */
-    struct lane_cursor cursors[STORE_SLOTS_MAX];
+    struct lanes lanes;
     struct order order;
     struct relay relay;
 };
@@ -40,6 +40,10 @@ size_t traffic_emit(struct traffic *traffic, enum side side, enum frame_type typ
  * that has not begun here must wait. */
 enum absorbed traffic_absorb(struct traffic *traffic, uint64_t view, enum frame_type type,
                              const unsigned char *frame, size_t size);
+
+/* Before sleeping: have the clients whose next message could go at once ring when they post it.
+ * A traffic_fill() after this sees whatever was posted without a ring. */
+void traffic_ask_for_doorbell(struct traffic *traffic);
 
 /* Whether something waits for a subscriber to read on, so that the caller must poll. */
 bool traffic_cramped(const struct traffic *traffic);
