@@ -149,23 +149,6 @@ static void expect(struct laggard *laggard, const struct ring_event *event)
     bytes_append(&laggard->expected, &sighting, sizeof sighting);
 }
 
-void clients_observe(struct machine *machine)
-{
-    struct process *process = machine->process;
-    struct ring_event event;
-    int result;
-    while ((result = reader_next(&process->prompt.reader, &event)) == 0) {
-        check_event(machine, &event);
-        process->prompt.messages += event.kind == RING_EVENT_MESSAGE;
-        for (unsigned i = 0; i < SIM_LAGGARDS; i++)
-            expect(&process->laggards[i], &event);
-    }
-    if (result != RING_ETIMEOUT)
-        sim_fail(machine->sim, "m%u cannot read its spool: %d", machine->index, result);
-    for (unsigned i = 0; i < SIM_SENDERS; i++)
-        take_outcomes(machine, &process->senders[i]);
-}
-
 /* Returns whether it read anything. */
 static bool read_on(struct machine *machine, struct laggard *laggard, unsigned most_events)
 {
@@ -190,11 +173,33 @@ static bool read_on(struct machine *machine, struct laggard *laggard, unsigned m
            before;
 }
 
+void clients_observe(struct machine *machine)
+{
+    struct process *process = machine->process;
+    struct ring_event event;
+    int result;
+    while ((result = reader_next(&process->prompt.reader, &event)) == 0) {
+        check_event(machine, &event);
+        process->prompt.messages += event.kind == RING_EVENT_MESSAGE;
+        for (unsigned i = 0; i < SIM_LAGGARDS; i++)
+            expect(&process->laggards[i], &event);
+    }
+    if (result != RING_ETIMEOUT)
+        sim_fail(machine->sim, "m%u cannot read its spool: %d", machine->index, result);
+    for (unsigned i = 0; i < SIM_SENDERS; i++)
+        take_outcomes(machine, &process->senders[i]);
+    for (unsigned i = 0; i < SIM_LAGGARDS; i++) {
+        if (process->laggards[i].pace == PACE_PROMPT)
+            read_on(machine, &process->laggards[i], UINT32_MAX);
+    }
+}
+
 void clients_catch_up(struct machine *machine, unsigned most_events)
 {
     clients_observe(machine);
     for (unsigned i = 0; i < SIM_LAGGARDS; i++) {
-        if (read_on(machine, &machine->process->laggards[i], most_events))
+        struct laggard *laggard = &machine->process->laggards[i];
+        if (laggard->pace == PACE_SLOW && read_on(machine, laggard, most_events))
             engine_wake(machine); /* a real one polls while it waits for a subscriber */
     }
 }

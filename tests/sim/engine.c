@@ -172,14 +172,29 @@ static void wait_for_subscribers(struct machine *machine)
     const struct process *process = machine->process;
     const struct ledger *ledger = process->memory.ledger;
     machine->sim->held_steps += ledger->members[ledger->self].hold_count > 0;
-    if (!process->laggards_rest)
-        clients_catch_up(machine, (unsigned)sim_random(machine->sim, 4));
-    if (!process->laggards_rest || process->traffic.order.cramped ||
-        process->traffic.relay.arrived.size > 0)
-        engine_wake(machine);
+    clients_catch_up(machine, (unsigned)sim_random(machine->sim, 4));
+    engine_wake(machine);
 }
 
 /* A random amount of each kind of work, so that every interleaving has its chance. */
+static bool move_traffic(struct machine *machine)
+{
+    struct sim *sim = machine->sim;
+    struct traffic *traffic = &machine->process->traffic;
+    bool running = traffic_resume(traffic);
+    bool busy = absorb_some(machine, 1 + (unsigned)sim_random(sim, 4));
+    if (!running)
+        return busy;
+    busy |= traffic_fill(traffic);
+    for (uint64_t turns = 1 + sim_random(sim, 3); turns > 0 && traffic->memory->ledger->count > 1;
+         turns--) {
+        busy |= transmit(machine, SIDE_RIGHT, FRAME_A);
+        busy |= transmit(machine, SIDE_RIGHT, FRAME_B);
+        busy |= transmit(machine, SIDE_LEFT, FRAME_B);
+    }
+    return busy;
+}
+
 static void step(struct machine *machine)
 {
     struct sim *sim = machine->sim;
@@ -188,17 +203,8 @@ static void step(struct machine *machine)
     process->step_due = false;
     if (process->engine == 0)
         return;
-    bool running = traffic_resume(traffic);
-    bool busy = absorb_some(machine, 1 + (unsigned)sim_random(sim, 4));
-    if (running) {
-        busy |= traffic_fill(traffic);
-        for (uint64_t turns = 1 + sim_random(sim, 3);
-             turns > 0 && process->memory.ledger->count > 1; turns--) {
-            busy |= transmit(machine, SIDE_RIGHT, FRAME_A);
-            busy |= transmit(machine, SIDE_RIGHT, FRAME_B);
-            busy |= transmit(machine, SIDE_LEFT, FRAME_B);
-        }
-    }
+    bool busy = sim->guard ? sim->guard(machine, move_traffic) : move_traffic(machine);
+    bool running = process->engine != 0 && process->memory.ledger->running;
     if (busy)
         engine_wake(machine);
     else if (running && traffic_cramped(traffic))

@@ -1,11 +1,22 @@
-simulator = declare_dependency(
-  link_with: static_library('simulator',
-    'checker.c', 'clients.c', 'disk.c', 'engine.c', 'links.c', 'machine.c', 'process.c', 'run.c',
-    'scenario.c', 'world.c',
-    dependencies: core),
-  dependencies: core)
+simulator_library = static_library('simulator',
+  'checker.c', 'clients.c', 'disk.c', 'engine.c', 'links.c', 'machine.c', 'process.c', 'run.c',
+  'scenario.c', 'world.c',
+  dependencies: base)
+simulator = declare_dependency(link_with: simulator_library, dependencies: core)
 
 executable('ringsim', 'main.c', dependencies: simulator)
 
 test('sim', executable('test_sim', 'test_sim.c', dependencies: [simulator, test_main]),
+  protocol: 'tap', suite: 'sim', timeout: 900)
+
+# The same core, but it announces each store: stores.h.
+announcing_core = static_library('announcing_core', core_sources, store_sources,
+  c_args: ['-fsanitize=thread', '-fno-builtin', '-U_FORTIFY_SOURCE', '-Dmemcpy=__tsan_memcpy',
+    '-Dmemset=__tsan_memset', cc.get_supported_arguments('-Wno-tsan')],
+  override_options: ['b_sanitize=none', 'b_lto=false', 'b_coverage=false'],
+  dependencies: base)
+
+test('traffic',
+  executable('test_traffic', 'test_traffic.c', 'stores.c',
+    link_with: [simulator_library, announcing_core], dependencies: [base, test_main]),
   protocol: 'tap', suite: 'sim', timeout: 900)

@@ -55,10 +55,17 @@ struct witness {
     uint32_t messages;
 };
 
+enum pace {
+    PACE_SLOW, /* it reads a little whenever senders wait for it */
+    PACE_PROMPT,
+    PACE_STOPPED,
+};
+
 /* A subscriber that reads now and then, and must see just what the prompt one did. */
 struct laggard {
     struct reader reader;
     unsigned slot;
+    enum pace pace;
     struct bytes expected;
 };
 
@@ -108,7 +115,6 @@ struct process {
     struct sim_sender senders[SIM_SENDERS];
     struct witness prompt; /* reads after every event */
     struct laggard laggards[SIM_LAGGARDS];
-    bool laggards_rest; /* even while senders wait for them */
 };
 
 struct machine {
@@ -196,6 +202,8 @@ struct sim {
     uint8_t *cuts; /* [from * machine_count + to] */
     unsigned delay_us;
     unsigned loss_percent; /* of control messages */
+    /* If set, it calls `move` for each step of an engine, or kills the engine on the way. */
+    bool (*guard)(struct machine *machine, bool (*move)(struct machine *machine));
     bool (*drops)(unsigned from, unsigned to, const struct message *message);
 
     struct sim_event *events; /* a heap */

@@ -71,6 +71,7 @@ bool order_fill(struct order *order)
     const struct ledger *ledger = order->memory->ledger;
     uint64_t before = order->filled;
     order->backlogged = false;
+    order->cramped &= !order->holder; /* it may have nothing left that needs the room */
 
     /* Clients take turns by the entry, so a small message passes a large one. The call ends after
      * a quantum, so that sending overlaps appending. */
