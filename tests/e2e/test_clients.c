@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 #include "lib/base/object.h"
 #include "lib/ring/client.h"
@@ -129,6 +128,36 @@ START_TEST(only_the_senders_on_its_channel_wait_for_a_slow_subscriber)
 }
 END_TEST
 
+/* It reads only while the sender waits, so it is always where the engine is moving entries. */
+START_TEST(a_slow_subscriber_sees_each_message_once_with_its_number)
+{
+    enum {
+        COUNT = 60000
+    };
+    cluster_configure(SMALL_SPOOLS);
+    cluster_start(2);
+    struct ring_client *slow = subscribe_at(1, SLOW);
+    struct ring_client *sender = daemon_connect(cluster_node(0));
+    for (uint32_t sent = 0, due = 0; due < COUNT;) {
+        int patience_ms = due % 300 == 0 ? 10 : 0;
+        if (sent < COUNT &&
+            post_numbered(sender, RING_ALL, sent % 3 ? TWIN : SLOW, sent, patience_ms) == 0) {
+            sent++;
+            continue;
+        }
+        if (due >= sent)
+            continue;
+        const struct ring_event *event = skip_to_message(slow);
+        if (event->seq != due + 1 || event->size != size_of(due) ||
+            memcmp(event->data, &due, sizeof due) != 0)
+            ck_abort_msg("message %ju came in place of %u", (uintmax_t)event->seq - 1, due);
+        due += 3;
+    }
+    ck_assert_uint_gt(slow->reader.overflow_cursor, 0);
+    ring_close(slow);
+}
+END_TEST
+
 START_TEST(senders_go_on_when_a_slow_subscriber_or_its_node_goes)
 {
     cluster_configure(SMALL_SPOOLS);
@@ -243,6 +272,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, only_the_senders_on_its_channel_wait_for_a_slow_subscriber, 0,
                         COUNT_OF(slow_cases));
     tcase_add_loop_test(cases, senders_go_on_when_a_slow_subscriber_or_its_node_goes, 0, 2);
+    tcase_add_test(cases, a_slow_subscriber_sees_each_message_once_with_its_number);
     tcase_add_test(cases, nobody_waits_for_a_reader_of_the_supervisors_channels);
     tcase_add_loop_test(cases, a_dropped_client_is_told_so_and_cannot_touch_its_successor, 0, 2);
     tcase_add_test(cases, a_crowd_of_users_leaves_room_for_control);

@@ -81,8 +81,7 @@ static const struct machine *find_unsettled(struct sim *sim)
         bool at_rest = machine_working(machine) && process->core.departure.step == DEPARTURE_NONE &&
                        process->engine != 0 &&
                        process->core.membership.saved.view == newest->view &&
-                       process->prompt.index == newest->count &&
-                       clients_have_read_all(process);
+                       process->prompt.index == newest->count && clients_have_read_all(process);
         at_rest &= !membership_saving(membership_of(machine));
         for (unsigned sender = 0; sender < SIM_SENDERS; sender++)
             at_rest &= process->senders[sender].oldest == 0;

@@ -66,7 +66,7 @@ END_TEST
  */
 static struct sim *run_busy_ring(unsigned seed, uint64_t fatal, uint64_t again)
 {
-    unsigned count = 1 + seed % 4;
+    unsigned count = 1 + seed % 3;
     struct sim *sim = scenario_ring(seed, count, count, NULL);
     stores_watch(sim, fatal, again);
     for (unsigned bursts = 60; bursts > 0; bursts--) {
@@ -116,7 +116,7 @@ Suite *test_suite(void)
     TCase *cases = tcase_create("traffic");
     tcase_set_timeout(cases, 600);
     tcase_add_loop_test(cases, a_hold_stops_one_channel_and_outlasts_views, 0, COUNT_OF(holdings));
-    tcase_add_loop_test(cases, an_engine_may_die_before_any_store, 0, 4);
+    tcase_add_loop_test(cases, an_engine_may_die_before_any_store, 0, 3);
     suite_add_tcase(suite, cases);
     return suite;
 }

@@ -19,6 +19,7 @@ unit_tests = {
   'pmi': [supervisor],
   'pmi_format': [coordinator],
   'registry': [core],
+  'slots': [core],
   'state': [scratch],
   'stream': [supervisor],
   'text': [],
