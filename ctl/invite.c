@@ -9,9 +9,14 @@ static int run(int argc, char **argv)
     json_t *invite = ctl_ask(REQUEST(REQUEST_INVITE));
     if (!invite)
         return CTL_FAILED;
-    char command[256] = "";
-    text_append(command, sizeof command, "ringd --join %s --token %s", text_at(invite, "address"),
-                text_at(invite, "token"));
+    const json_t *addresses = json_object_get(invite, "addresses"); /* an older daemon has none */
+    char command[1024] = "ringd --join ";
+    if (json_array_size(addresses) == 0)
+        text_append(command, sizeof command, "%s", text_at(invite, "address"));
+    for (size_t i = 0; i < json_array_size(addresses); i++)
+        text_append(command, sizeof command, "%s%s", i > 0 ? "," : "",
+                    json_string_value(json_array_get(addresses, i)));
+    text_append(command, sizeof command, " --token %s", text_at(invite, "token"));
     json_object_set_new(invite, "command", json_string(command));
     if (json)
         ctl_print_json(invite);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/paths.h"
 #include "lib/base/text.h"
 
 enum {
@@ -90,6 +91,16 @@ static int reject_option(const char *typed, const struct option *options)
     return ctl_usage("unknown option %s", typed);
 }
 
+/* A shell leaves the ~ in --socket=~/PATH alone. */
+static const char *expand_socket(const char *typed)
+{
+    static char path[PATH_MAX];
+    struct error error;
+    if (paths_expand(path, typed, &error) != 0)
+        exit(ctl_fail("--socket: %s", error.text));
+    return path;
+}
+
 int ctl_option(int argc, char **argv, const char *short_options, const struct option *options)
 {
     struct option all[OPTIONS_MAX] = {
@@ -117,6 +128,6 @@ int ctl_option(int argc, char **argv, const char *short_options, const struct op
             exit(reject_option(argv[optind - 1], all));
         if (option != OPTION_SOCKET)
             return option;
-        socket_path = optarg;
+        socket_path = expand_socket(optarg);
     }
 }

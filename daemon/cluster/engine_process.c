@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/shortage.h"
 #include "daemon/warnings.h"
-#include "lib/base/alloc.h"
 #include "lib/base/object.h"
 #include "lib/base/passing.h"
 #include "lib/base/text.h"
@@ -162,9 +162,9 @@ int engine_start(struct engine_process *engine, uint64_t id, struct error *error
     int commands[2];
     int pmi[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, commands) != 0)
-        return error_set(error, "cannot start the engine: %s", strerror(errno));
+        return error_set(error, "cannot start the engine: %s", shortage_explain(errno));
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pmi) != 0) {
-        error_set(error, "cannot start the engine: %s", strerror(errno));
+        error_set(error, "cannot start the engine: %s", shortage_explain(errno));
         close(commands[0]);
         close(commands[1]);
         return -1;
@@ -182,8 +182,14 @@ int engine_start(struct engine_process *engine, uint64_t id, struct error *error
 
     pmi_open(&engine->pmi, engine->service);
     stream_open(&engine->pmi_stream, engine->loop, pmi[0], PRIORITY_RING, &pmi_events, engine);
-    sd_event_add_io(engine->loop, &engine->reports, commands[0], EPOLLIN, on_report, engine);
-    sd_event_source_set_io_fd_own(must(engine->reports), true);
+    int result =
+        sd_event_add_io(engine->loop, &engine->reports, commands[0], EPOLLIN, on_report, engine);
+    if (result < 0) {
+        close(commands[0]);
+        reap(engine);
+        return error_set(error, "cannot start the engine: %s", shortage_explain(-result));
+    }
+    sd_event_source_set_io_fd_own(engine->reports, true);
     sd_event_source_set_priority(engine->reports, PRIORITY_RING);
     return 0;
 }

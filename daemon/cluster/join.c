@@ -11,6 +11,7 @@
 
 enum {
     CONTACT_TIMEOUTS = 5, /* failure timeouts for which one member is asked, before the next is */
+    PATIENCE_DOUBLINGS = 4,
 };
 
 size_t join_split_seeds(char *list, char *seeds[JOIN_SEEDS_MAX])
@@ -31,18 +32,18 @@ void join_set_seeds(struct join *join, const char *list)
     join->count = join_split_seeds(join->list, join->seeds);
 }
 
-bool join_resolve_seed(const struct join *join, struct address *first)
+bool join_numeric_seed(struct join *join, struct address *first)
 {
     struct error error;
-    for (size_t i = 0; i < join->count; i++) {
-        if (address_parse(first, join->seeds[i], true, &error) == 0)
-            return true;
-    }
-    return false;
+    for (size_t i = 0; i < join->count && !join->oriented; i++)
+        join->oriented = address_parse(first, join->seeds[i], false, &error) == 0;
+    return join->oriented;
 }
 
 void join_stop(struct join *join)
 {
+    for (size_t i = 0; i < join->count; i++)
+        lookup_abandon(&join->lookups[i]);
     join->count = 0;
 }
 
@@ -69,12 +70,13 @@ static bool pass_over(struct join *join, const char *reason, bool hopeless)
 {
     const char *seed = join->seeds[join->current];
     join->visiting = false;
-    join->contact = 0;
+    join->contact = join->current_since_ms = 0;
     join->hopeless[join->current] = hopeless;
     size_t tried = join->current;
     do
         join->current = (join->current + 1) % join->count;
     while (join->hopeless[join->current] && join->current != tried);
+    join->rounds += join->current <= tried;
     bool any_hope = !join->hopeless[join->current];
 
     if (view_of(join)) {
@@ -136,6 +138,13 @@ static void on_invite_closed(struct connection *connection)
     join_tick(join, clock_now_ms());
 }
 
+/* A newcomer that large packets do not reach would be admitted, and lost, again and again. */
+static void greet(struct join *join)
+{
+    if (view_of(join) || peer_paths_passed(join->paths, &join->contact_record))
+        membership_greet(join->membership, clock_now_ms(), join->contact);
+}
+
 static void on_visited(void *context, const struct connection *connection)
 {
     struct join *join = context;
@@ -158,27 +167,51 @@ static void on_visited(void *context, const struct connection *connection)
         error_set(&join->waiting, "waiting for %s to admit this node", connection->peer_name);
         if (!view_of(join))
             advertise_face(join->own, &connection->remote);
-        membership_greet(join->membership, clock_now_ms(), join->contact);
+        struct node_record *record = &join->contact_record;
+        record->id = connection->peer_id;
+        text_copy(record->name, sizeof record->name, connection->peer_name);
+        address_format(&connection->remote, record->address, sizeof record->address);
+        greet(join);
     }
 }
 
-/* This and try_seed() return whether the next seed is to be tried at once. */
-static bool visit(struct join *join)
+/* How long a seed may be silent while others wait for their turn. It grows, for slow networks. */
+static uint64_t patience_ms(const struct join *join)
+{
+    return join->membership->timing.failure_ms / 2
+           << MIN(join->rounds, (unsigned)PATIENCE_DOUBLINGS);
+}
+
+/* This, visit() and try_seed() return whether the next seed is to be tried at once. */
+static bool await_lookup(struct join *join, uint64_t now_ms)
+{
+    if (join->current_since_ms == 0)
+        join->current_since_ms = now_ms;
+    return now_ms >= join->current_since_ms + patience_ms(join) &&
+           pass_over(join, "the look-up of its name gets no answer", false);
+}
+
+static bool visit(struct join *join, uint64_t now_ms)
 {
     static const struct connection_events invite_events = { .record = on_key,
                                                             .closed = on_invite_closed };
     struct address address;
     struct error error;
-    if (address_parse(&address, join->seeds[join->current], true, &error) != 0) {
-        /* A look-up can block, which a node with a ring cannot afford to repeat. */
-        return pass_over(join, error.text, view_of(join) != NULL);
-    }
-    join->visiting = true;
-    if (join->has_token)
-        connection_dial(join->peers->endpoint, &address, INVITE_SERVICE, &join->token,
-                        &invite_events, join);
-    else
-        peers_visit(join->peers, &address, on_visited, join);
+    enum lookup_state state =
+        lookup_poll(&join->lookups[join->current], join->seeds[join->current], &address, &error);
+    if (state != LOOKUP_FOUND)
+        return state == LOOKUP_PENDING ? await_lookup(join, now_ms)
+                                       : pass_over(join, error.text, false);
+    if (!join->oriented && !view_of(join))
+        advertise_await(join->own, &address);
+    join->oriented = join->visiting = true;
+    join->current_since_ms = 0;
+    struct connection *connection =
+        join->has_token ? connection_dial(join->peers->endpoint, &address, INVITE_SERVICE,
+                                          &join->token, &invite_events, join)
+                        : peers_visit(join->peers, &address, on_visited, join);
+    if (join->count > 1)
+        connection->answer_by_ms = now_ms + patience_ms(join);
     return false;
 }
 
@@ -191,9 +224,9 @@ static bool try_seed(struct join *join, uint64_t now_ms)
     } else if (join->contact != 0 && now_ms >= join->contact_until_ms) {
         return pass_over(join, "it has not admitted this node yet", false);
     } else if (join->contact != 0) {
-        membership_greet(join->membership, now_ms, join->contact);
+        greet(join);
     } else {
-        return !join->hopeless[join->current] && visit(join);
+        return !join->hopeless[join->current] && visit(join, now_ms);
     }
     return false;
 }

@@ -5,8 +5,9 @@
 
 #include <limits.h>
 
-#include "daemon/cluster/peers.h"
+#include "daemon/cluster/peer_paths.h"
 #include "daemon/net/advertise.h"
+#include "daemon/net/lookup.h"
 
 enum {
     JOIN_SEEDS_MAX = 32,
@@ -16,6 +17,7 @@ struct join {
     /* Set by the owner. */
     struct membership *membership;
     struct peers *peers;
+    struct peer_paths *paths;
     struct advertised *own;
     const char *key_file;
     void (*fail)(void *context, const char *why); /* the daemon cannot go on */
@@ -27,13 +29,18 @@ struct join {
     char list[PATH_MAX];
     char *seeds[JOIN_SEEDS_MAX];
     bool hopeless[JOIN_SEEDS_MAX]; /* it answered, and would only answer the same again */
+    struct lookup *lookups[JOIN_SEEDS_MAX];
     size_t count;
     size_t current;
+    uint64_t current_since_ms;  /* 0 until it is tried */
+    unsigned rounds;            /* through all of them */
+    bool oriented;              /* the node's address was chosen for reaching one */
     struct error token_refusal; /* the latest, or empty */
 
     bool saving_key;
     bool visiting;
-    uint64_t contact; /* the node that answered at the current seed, or 0 */
+    uint64_t contact;                  /* the node that answered at the current seed, or 0 */
+    struct node_record contact_record; /* its id, name and address */
     uint64_t contact_until_ms;
     struct error waiting; /* why the node is not in yet, for people */
 };
@@ -43,8 +50,8 @@ size_t join_split_seeds(char *list, char *seeds[JOIN_SEEDS_MAX]);
 
 void join_set_seeds(struct join *join, const char *list);
 
-/* Resolve the first seed that can be. Returns whether one could. */
-bool join_resolve_seed(const struct join *join, struct address *first);
+/* The first seed that needs no look-up, by which to choose the node's address; if there is one. */
+bool join_numeric_seed(struct join *join, struct address *first);
 
 /* Go on trying. Call it each beat, and when the engine has become ready. */
 void join_tick(struct join *join, uint64_t now_ms);

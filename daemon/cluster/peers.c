@@ -146,12 +146,13 @@ static struct peer *dial(struct peers *peers, uint64_t id, const struct address 
     return peer;
 }
 
-void peers_visit(struct peers *peers, const struct address *address, peers_visited *visited,
-                 void *context)
+struct connection *peers_visit(struct peers *peers, const struct address *address,
+                               peers_visited *visited, void *context)
 {
     struct peer *peer = dial(peers, 0, address);
     peer->visited = visited;
     peer->visitor = context;
+    return peer->connection;
 }
 
 void peers_send(struct peers *peers, uint64_t id, const char *address, json_t *message)

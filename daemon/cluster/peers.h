@@ -33,10 +33,10 @@ struct peers {
 void peers_send(struct peers *peers, uint64_t id, const char *address, json_t *message);
 
 /* Find out who listens at an address. `visited` is called once, when the connection has opened (it
- * then serves for peers_send()) or has failed to. */
+ * then serves for peers_send()) or has failed to. Returns the connection. */
 typedef void peers_visited(void *context, const struct connection *connection);
-void peers_visit(struct peers *peers, const struct address *address, peers_visited *visited,
-                 void *context);
+struct connection *peers_visit(struct peers *peers, const struct address *address,
+                               peers_visited *visited, void *context);
 
 /* The name that a connected node gave, or that the view has for it. */
 const char *peers_name(const struct peers *peers, uint64_t id);

@@ -10,6 +10,7 @@
 #include "daemon/shortage.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 enum {
     REMOTE_MAX = 2048,
@@ -26,6 +27,7 @@ struct tunnel {
     uint64_t peer_id;
     uint64_t peer_since;  /* 0 until the peer is seen in a view, which may arrive after its call */
     uint64_t deadline_ms; /* for that */
+    char peer_address[NODE_ADDRESS_SIZE]; /* in that view */
 };
 
 static void free_if_closed(struct tunnel *tunnel)
@@ -112,9 +114,15 @@ static bool has_lost_its_peer(struct tunnel *tunnel, uint64_t now_ms)
     const struct node_record *peer =
         view_find(tunnel->tunnels->membership->saved.view, tunnel->peer_id);
     uint64_t since = peer && peer->standing == STANDING_MEMBER ? peer->since : 0;
-    if (tunnel->peer_since == 0)
+    if (tunnel->peer_since == 0 && since != 0) {
         tunnel->peer_since = since;
-    return since != tunnel->peer_since || (since == 0 && now_ms >= tunnel->deadline_ms);
+        text_copy(tunnel->peer_address, sizeof tunnel->peer_address, peer->address);
+    }
+    if (since != tunnel->peer_since)
+        return true;
+    /* A peer that has lost its address cannot say that it has hung up. */
+    return since == 0 ? now_ms >= tunnel->deadline_ms
+                      : strcmp(peer->address, tunnel->peer_address) != 0;
 }
 
 /* Takes over the socket `near`. */

@@ -227,7 +227,8 @@ static void stand_in_for_daemon(struct doctor *doctor)
     struct error error;
     const char *first = text_at(json_array_get(doctor->peers, 0), "address");
     bool has_peer = address_parse(&peer, first, true, &error) == 0;
-    doctor->control_port = control_port_open(&doctor->endpoint, doctor->config.listen, &error);
+    doctor->control_port =
+        control_port_open(&doctor->endpoint, doctor->config.listen, false, &error);
     doctor->address = (struct advertised){ .bound = doctor->endpoint.bound,
                                            .named_interface = doctor->config.interface };
     if (!doctor->control_port ||

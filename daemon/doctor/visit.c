@@ -1,16 +1,19 @@
 /* Visits to other nodes. The doctor opens a control connection, which tries the peer's control port
  * and the key. Then it asks for two port checks (cluster/port_check.h), in which the peer dials
- * this machine's control port and its MPI port, and last it dials the peer's MPI port. */
+ * this machine's control port and its MPI port, and then it dials the peer's MPI port. Last it
+ * tries large packets. */
 #include <errno.h>
 #include <unistd.h>
 
 #include "daemon/cluster/messages.h"
 #include "daemon/cluster/peers.h"
 #include "daemon/doctor/doctor.h"
+#include "daemon/net/path_check.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/object.h"
 #include "lib/base/text.h"
+#include "lib/ring/warnings.h"
 
 enum {
     VISITS_AT_ONCE = 64,
@@ -23,6 +26,7 @@ enum step {
     STEP_OUR_CONTROL,
     STEP_OUR_MPI,
     STEP_THEIR_MPI,
+    STEP_LARGE_PACKETS,
     STEP_DONE,
 };
 
@@ -39,6 +43,7 @@ struct visit {
     uint64_t deadline_ms;
     struct connection *connection;
     sd_event_source *dial;
+    struct path_check path;
 };
 
 static void enter(struct visit *visit, enum step step)
@@ -119,6 +124,28 @@ static void conclude(struct visit *visit)
     enter(visit, STEP_DONE);
 }
 
+static void on_path_checked(void *context)
+{
+    struct visit *visit = context;
+    if (visit->path.verdict == PATH_DROPS_LARGE) {
+        struct error words;
+        path_describe(&words, "this machine", visit->name);
+        findings_add_error(visit->findings, LEVEL_PROBLEM, warning_name(WARNING_LARGE_PACKETS),
+                           words.text, "lower the MTU");
+    }
+    conclude(visit);
+}
+
+static void check_path(struct visit *visit)
+{
+    enter(visit, STEP_LARGE_PACKETS);
+    visit->path = (struct path_check){ .endpoint = &visit->doctor->endpoint,
+                                       .address = visit->address,
+                                       .done = on_path_checked,
+                                       .context = visit };
+    path_check_begin(&visit->path);
+}
+
 /* A plain connection has ended with an errno value, or with 0. */
 static void dialled(struct visit *visit, int error)
 {
@@ -134,7 +161,10 @@ static void dialled(struct visit *visit, int error)
                      strerror(error));
         advise_on_mpi_ports(visit, "there");
     }
-    conclude(visit);
+    if (visit->step == STEP_THEIR_MPI)
+        check_path(visit);
+    else
+        conclude(visit);
 }
 
 static int on_dialled(sd_event_source *source, int fd, uint32_t ready, void *context)
@@ -317,13 +347,14 @@ static void begin(struct visit *visit, struct doctor *doctor, const json_t *peer
 /* Returns whether the visit is over, which it is at the latest when a step has taken too long. */
 static bool is_over(struct visit *visit)
 {
-    if (visit->step == STEP_DONE || clock_left_ms(visit->deadline_ms) > 0)
+    path_check_tick(&visit->path, clock_now_ms());
+    if (visit->step >= STEP_LARGE_PACKETS || clock_left_ms(visit->deadline_ms) > 0)
         return visit->step == STEP_DONE;
     if (visit->step == STEP_THEIR_CONTROL || visit->step == STEP_THEIR_MPI)
         dialled(visit, ETIMEDOUT);
     else
         give_up(visit, "it gave no verdict, so its engine may be starting");
-    return true;
+    return visit->step == STEP_DONE;
 }
 
 static void visit_some(struct doctor *doctor, size_t first, size_t count)

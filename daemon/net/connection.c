@@ -324,11 +324,31 @@ void endpoint_close(struct endpoint *endpoint)
     sodium_memzero(&endpoint->key, sizeof endpoint->key);
 }
 
+void endpoint_drop_stranded(struct endpoint *endpoint)
+{
+    struct address judged = { 0 };
+    bool present = false;
+    struct connection *connection;
+    TAILQ_FOREACH (connection, &endpoint->connections, in_endpoint) {
+        struct address own;
+        char interface[IF_NAMESIZE];
+        if (!address_of_socket(&own, connection->stream.fd))
+            continue;
+        if (!address_same_host(&own, &judged))
+            present = address_interface(&own, interface);
+        judged = own;
+        if (!present)
+            connection_end(connection, ENETRESET);
+    }
+}
+
 void endpoint_tick(struct endpoint *endpoint, uint64_t now_ms)
 {
     struct connection *connection;
     TAILQ_FOREACH (connection, &endpoint->connections, in_endpoint) {
-        if (!connection->open && now_ms >= connection->deadline_ms)
+        bool unanswered = connection->answer_by_ms != 0 && now_ms >= connection->answer_by_ms;
+        if ((!connection->open && now_ms >= connection->deadline_ms) ||
+            (!connection->keyed && unanswered))
             connection_end(connection, ETIMEDOUT);
     }
 }

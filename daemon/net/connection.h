@@ -52,6 +52,9 @@ void endpoint_open(struct endpoint *endpoint, sd_event *loop, const struct node_
 /* Destroy every connection, and wipe the key. */
 void endpoint_close(struct endpoint *endpoint);
 
+/* End the connections from addresses that this machine no longer has. */
+void endpoint_drop_stranded(struct endpoint *endpoint);
+
 /* End the handshakes that have taken too long. */
 void endpoint_tick(struct endpoint *endpoint, uint64_t now_ms);
 
@@ -87,6 +90,8 @@ struct connection {
     struct handshake handshake;
     struct bytes unsent;  /* a frame for each record that was given before the keys existed */
     uint64_t deadline_ms; /* of the handshake */
+    uint64_t
+        answer_by_ms; /* of the peer's hello, if the dialler sets one. No token is spent by then */
 
     /* From the peer's introduction. */
     uint64_t peer_id;

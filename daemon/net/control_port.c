@@ -54,7 +54,7 @@ static void on_connection(void *context, sd_event *loop, int fd)
     connection_accept(context, fd, &remote);
 }
 
-sd_event_source *control_port_open(struct endpoint *endpoint, const char *listen_at,
+sd_event_source *control_port_open(struct endpoint *endpoint, const char *listen_at, bool patient,
                                    struct error *error)
 {
     struct address *bound = &endpoint->bound;
@@ -65,6 +65,8 @@ sd_event_source *control_port_open(struct endpoint *endpoint, const char *listen
     int fd = socket(bound->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd >= 0 && bound->any.sa_family == AF_INET6) /* [::] takes IPv4 too */
         setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){ 0 }, sizeof(int));
+    if (fd >= 0 && patient)
+        setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &(int){ 1 }, sizeof(int));
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) != 0 ||
         bind(fd, &bound->any, address_size(bound)) != 0 || listen(fd, SOMAXCONN) != 0) {
         char text[ADDRESS_TEXT_SIZE];

@@ -19,14 +19,19 @@ static void serve(void *context, struct connection *connection, const char *serv
         peers_serve(&supervisor->peers, connection);
     else if (!by_token && strcmp(service, TUNNEL_SERVICE) == 0)
         tunnel_serve(&supervisor->tunnels, connection);
+    else if (!by_token && strcmp(service, PATH_SERVICE) == 0)
+        peer_paths_serve(&supervisor->paths, connection);
 }
 
 static void follow_network(struct supervisor *supervisor)
 {
-    const struct membership *membership = &supervisor->core.membership;
-    if (membership->started)
-        advertise_tick(&supervisor->address,
-                       membership->live && membership->saved.view->member_count > 1);
+    if (roaming_follow(&supervisor->roaming))
+        engine_watch_retry(&supervisor->core.engine);
+    void (*start)(struct supervisor *) = supervisor->awaits_network;
+    if (start && !supervisor->address.stand_in) {
+        supervisor->awaits_network = NULL;
+        start(supervisor);
+    }
 }
 
 static void hear_membership(struct supervisor *supervisor, uint64_t from, json_t *json)
@@ -82,7 +87,15 @@ static enum hello_verdict check_token(void *context, uint64_t token_id, struct s
 static void on_moved(void *context)
 {
     struct supervisor *supervisor = context;
+    roaming_moved(&supervisor->roaming);
     core_move(&supervisor->core, supervisor->address.text);
+}
+
+static void on_path_passed(void *context)
+{
+    struct supervisor *supervisor = context;
+    membership_hurry(&supervisor->core.membership, clock_now_ms());
+    join_tick(&supervisor->join, clock_now_ms());
 }
 
 static const char *mpi_address(void *context)
@@ -137,6 +150,14 @@ static void join_up(struct supervisor *supervisor)
         .membership = membership,
         .hooks = { supervisor, mpi_address, would_move },
     };
+    supervisor->paths = (struct peer_paths){
+        .peers = peers,
+        .links = &supervisor->core.links,
+        .passed = on_path_passed,
+        .context = supervisor,
+    };
+    supervisor->roaming =
+        (struct roaming){ .membership = membership, .peers = peers, .own = &supervisor->address };
     supervisor->tunnels = (struct tunnels){
         .endpoint = endpoint,
         .membership = membership,
@@ -146,6 +167,7 @@ static void join_up(struct supervisor *supervisor)
     struct join *join = &supervisor->join;
     join->membership = membership;
     join->peers = peers;
+    join->paths = &supervisor->paths;
     join->own = &supervisor->address;
     join->key_file = supervisor->config.key_file;
     join->fail = supervisor_on_failure;
@@ -154,17 +176,19 @@ static void join_up(struct supervisor *supervisor)
 }
 
 int control_open(struct supervisor *supervisor, struct node_record *self,
-                 const struct address *peer, struct error *error)
+                 const struct address *peer, bool patient, struct error *error)
 {
     struct endpoint *endpoint = &supervisor->endpoint;
     endpoint_open(endpoint, supervisor->loop, self, supervisor->config.failure_timeout_ms);
     join_up(supervisor);
-    supervisor->control_port = control_port_open(endpoint, supervisor->config.listen, error);
-    if (!supervisor->control_port)
+    supervisor->control_port =
+        control_port_open(endpoint, supervisor->config.listen, patient, error);
+    if (!supervisor->control_port || roaming_open(&supervisor->roaming, error) != 0)
         return -1;
     supervisor->address = (struct advertised){
         .bound = endpoint->bound,
         .named_interface = supervisor->config.interface,
+        .patient = patient,
         .moved = on_moved,
         .context = supervisor,
     };
@@ -178,6 +202,9 @@ void control_close(struct supervisor *supervisor)
 {
     tunnel_close(&supervisor->tunnels);
     supervisor->control_port = sd_event_source_disable_unref(supervisor->control_port);
+    join_stop(&supervisor->join);
+    roaming_close(&supervisor->roaming);
+    peer_paths_close(&supervisor->paths);
     peers_close(&supervisor->peers);
     endpoint_close(&supervisor->endpoint);
     port_check_close(&supervisor->port_checks);
@@ -186,7 +213,8 @@ void control_close(struct supervisor *supervisor)
 
 void control_warn(const struct supervisor *supervisor, json_t *warnings)
 {
-    (void)supervisor;
+    advertise_warn(&supervisor->address, warnings);
+    peer_paths_warn(&supervisor->paths, warnings);
     shortage_warn(warnings);
 }
 
@@ -199,5 +227,7 @@ void control_tick(struct supervisor *supervisor, uint64_t now_ms)
     peers_tick(&supervisor->peers, now_ms);
     join_tick(&supervisor->join, now_ms);
     port_check_tick(&supervisor->port_checks, now_ms);
+    peer_paths_tick(&supervisor->paths, now_ms);
+    roaming_tick(&supervisor->roaming, now_ms);
     tunnel_tick(&supervisor->tunnels, now_ms);
 }

@@ -6,9 +6,10 @@
 #include "daemon/supervisor/supervisor.h"
 
 /* Listen, choose the address to advertise, and join up the parts that talk to other nodes. `self`
- * has yet to get that address. `peer` is some node that this one must reach, or NULL. */
+ * has yet to get that address. `peer` is some node that this one must reach, or NULL. If
+ * `patient`, an address or interface that is missing is waited for. */
 int control_open(struct supervisor *supervisor, struct node_record *self,
-                 const struct address *peer, struct error *error);
+                 const struct address *peer, bool patient, struct error *error);
 
 /* May follow a control_open() that failed, or none. */
 void control_close(struct supervisor *supervisor);

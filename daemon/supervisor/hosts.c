@@ -32,7 +32,8 @@ static struct holding freeze(void *context)
 static bool reaches(void *context, const struct node_record *member)
 {
     struct supervisor *supervisor = context;
-    return port_check_passed(&supervisor->port_checks, member);
+    return port_check_passed(&supervisor->port_checks, member) &&
+           peer_paths_passed(&supervisor->paths, member);
 }
 
 static void notice(void *context, enum notice notice, uint64_t peer, int detail)

@@ -75,9 +75,11 @@ static void invite(struct supervisor *supervisor, struct local_client *client)
     int64_t asked_s = client->request.seconds;
     uint64_t life_s = asked_s > 0 && asked_s < INVITE_LIFE_S ? (uint64_t)asked_s : INVITE_LIFE_S;
     char token[TOKEN_TEXT_SIZE];
+    json_t *addresses =
+        advertise_list(&supervisor->address, supervisor_view(supervisor)->count == 1);
     invite_create(&supervisor->invites, life_s, token);
-    local_reply(client, json_pack("{s:s, s:s, s:I}", "address", supervisor->address.text, "token",
-                                  token, "expires_in_s", life_s));
+    local_reply(client, json_pack("{s:s, s:o, s:s, s:I}", "address", supervisor->address.text,
+                                  "addresses", addresses, "token", token, "expires_in_s", life_s));
     sodium_memzero(token, sizeof token);
 }
 

@@ -122,7 +122,10 @@ static void on_saved(void *context, uint64_t serial)
         join_key_saved(&supervisor->join);
     if (!supervisor->start_saved) {
         supervisor->start_saved = true;
-        start_unless_cloned(supervisor);
+        if (supervisor->address.stand_in)
+            supervisor->awaits_network = start_unless_cloned;
+        else
+            start_unless_cloned(supervisor);
     }
 }
 
@@ -135,19 +138,16 @@ static void on_not_saved(void *context, int cause, const char *why)
         supervisor_fail(supervisor, "%s; mend that, and start ringd again", why);
 }
 
-/* Some node that this one will have to reach. */
-static bool find_a_peer(const struct supervisor *supervisor, const struct view *view,
-                        struct address *peer)
+/* Whether the settings for the network are likely to be those that have served before. */
+static bool is_network_proven(const struct supervisor *supervisor, const struct view *view)
 {
-    if (!view)
-        return join_resolve_seed(&supervisor->join, peer);
+    const struct node_record *record = view ? view_find(view, supervisor->identity.id) : NULL;
+    struct address given, known;
     struct error error;
-    for (unsigned i = 0; i < view->count; i++) {
-        if (view->nodes[i].id != supervisor->identity.id &&
-            address_parse(peer, view->nodes[i].address, false, &error) == 0)
-            return true;
-    }
-    return false;
+    return record && (address_parse(&given, supervisor->config.listen, false, &error) != 0 ||
+                      address_is_any(&given) ||
+                      (address_parse(&known, record->address, false, &error) == 0 &&
+                       address_same_host(&given, &known)));
 }
 
 static void hear_ring(void *context, const struct ring_event *event)
@@ -174,8 +174,10 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
     supervisor->changes = json_array();
     join_set_seeds(&supervisor->join, supervisor->config.join);
     struct address peer;
-    bool has_peer = find_a_peer(supervisor, saved->view, &peer);
-    if (control_open(supervisor, &self, has_peer ? &peer : NULL, error) != 0)
+    bool has_peer = saved->view ? roaming_find_peer(saved->view, self.id, &peer)
+                                : join_numeric_seed(&supervisor->join, &peer);
+    if (control_open(supervisor, &self, has_peer ? &peer : NULL,
+                     is_network_proven(supervisor, saved->view), error) != 0)
         return -1;
     hosts_open_core(supervisor, &self, saved);
     const struct membership *membership = &supervisor->core.membership;
@@ -194,8 +196,9 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
                   error) != 0)
         return -1;
     disk_save_state(&supervisor->disk, state_format(&supervisor->identity, &membership->saved), 0);
-    log_say(LOG_INFO, "%s listens at %s, on %s", self.name, self.address,
-            supervisor->address.interface);
+    if (!supervisor->address.stand_in)
+        log_say(LOG_INFO, "%s listens at %s, on %s", self.name, self.address,
+                supervisor->address.interface);
     return 0;
 }
 

@@ -11,6 +11,7 @@
 #include "daemon/cluster/join.h"
 #include "daemon/cluster/link_setup.h"
 #include "daemon/cluster/port_check.h"
+#include "daemon/cluster/roaming.h"
 #include "daemon/cluster/state.h"
 #include "daemon/cluster/tunnel.h"
 #include "daemon/log.h"
@@ -22,8 +23,9 @@ struct supervisor {
     sd_event *loop;
     bool exiting;
     int exit_status;
-    bool founding;   /* it starts a ring, since it has none and was told of none */
-    json_t *changes; /* the latest views, for people */
+    bool founding; /* it starts a ring, since it has none and was told of none */
+    void (*awaits_network)(struct supervisor *supervisor); /* the rest of its start, or NULL */
+    json_t *changes;                                       /* the latest views, for people */
 
     struct core core;
     struct identity identity; /* as the state file has it */
@@ -40,6 +42,8 @@ struct supervisor {
     struct engine_process engine;
     struct link_setup link_setup;
     struct port_checks port_checks;
+    struct peer_paths paths;
+    struct roaming roaming;
     struct tunnels tunnels;
     struct agents agents;
 

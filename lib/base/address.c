@@ -121,7 +121,15 @@ bool address_of_socket(struct address *address, int fd)
 {
     *address = (struct address){ 0 };
     socklen_t size = sizeof *address;
-    return getsockname(fd, &address->any, &size) == 0;
+    if (getsockname(fd, &address->any, &size) != 0)
+        return false;
+    if (address->any.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr)) {
+        struct sockaddr_in6 mapped = address->v6;
+        *address = (struct address){ .v4 = { .sin_family = AF_INET,
+                                             .sin_port = mapped.sin6_port,
+                                             .sin_addr.s_addr = mapped.sin6_addr.s6_addr32[3] } };
+    }
+    return true;
 }
 
 bool address_towards(struct address *address, const struct address *remote)
@@ -189,6 +197,47 @@ bool address_interface(const struct address *address, char name[IF_NAMESIZE])
     }
     freeifaddrs(entries);
     return found;
+}
+
+bool address_interface_has_link(const char *interface)
+{
+    struct ifaddrs *entries;
+    if (getifaddrs(&entries) != 0)
+        return false;
+    bool found = false;
+    for (const struct ifaddrs *entry = entries; entry && !found; entry = entry->ifa_next)
+        found = strcmp(entry->ifa_name, interface) == 0 && (entry->ifa_flags & IFF_RUNNING);
+    freeifaddrs(entries);
+    return found;
+}
+
+/* 0 for an address that no other machine can reach. */
+static int merit_for_others(const struct address *address, const struct ifaddrs *entry,
+                            const struct address *favourite)
+{
+    if (address_is_loopback(address))
+        return 0;
+    bool working = entry->ifa_flags & IFF_RUNNING;
+    bool tunnel = entry->ifa_flags & (IFF_POINTOPOINT | IFF_NOARP);
+    return 1 + is_v4(address) + 2 * address_same_host(address, favourite) + 4 * !tunnel +
+           8 * working;
+}
+
+size_t address_list_own(struct address *list, size_t most, sa_family_t family,
+                        const struct address *favourite)
+{
+    struct ifaddrs *entries;
+    if (getifaddrs(&entries) != 0)
+        return 0;
+    size_t count = 0;
+    for (int merit = 16; merit > 0; merit--) {
+        for (const struct ifaddrs *entry = entries; entry && count < most; entry = entry->ifa_next)
+            count += address_of_entry(&list[count], entry) &&
+                     (family == AF_UNSPEC || list[count].any.sa_family == family) &&
+                     merit_for_others(&list[count], entry, favourite) == merit;
+    }
+    freeifaddrs(entries);
+    return count;
 }
 
 bool address_has_rival(const struct address *address, const char *interface)

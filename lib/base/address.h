@@ -44,7 +44,7 @@ bool address_is_any(const struct address *address);
 bool address_is_loopback(const struct address *address);
 bool address_same_host(const struct address *a, const struct address *b);
 
-/* A socket's own address. */
+/* A socket's own address: an IPv4 one if an IPv6 socket carries IPv4. */
 bool address_of_socket(struct address *address, int fd);
 
 /* This machine's address on the way to `remote`. Sends nothing. */
@@ -56,6 +56,14 @@ bool address_of_interface(struct address *address, const char *interface, sa_fam
 
 /* The interface that has one of this machine's addresses. */
 bool address_interface(const struct address *address, char name[IF_NAMESIZE]);
+
+/* Whether an interface is up, and its cable in. */
+bool address_interface_has_link(const char *interface);
+
+/* This machine's addresses but loopback, those first that another machine is likelier to reach:
+ * with a link, not on a tunnel, `favourite`, IPv4. Returns how many it has put in `list`. */
+size_t address_list_own(struct address *list, size_t most, sa_family_t family,
+                        const struct address *favourite);
 
 /* Whether its interface has another address that could be chosen in its place by one who prefers
  * IPv4. Loopback addresses are all as good as each other, so they have none. */

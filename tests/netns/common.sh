@@ -31,3 +31,16 @@ is_calm() {
     read -r after _ <"/proc/${netns_pid[$1]}/schedstat"
     ((after - before < 100000000))
 }
+
+# A ring that notices faults in half the usual time.
+brisk=$netns_work/brisk.conf
+echo 'heartbeat_ms = 100; failure_timeout_ms = 500;' >"$brisk"
+
+# enter NAME [FLAG...]: a new host, which founds the ring if it is a, and otherwise joins it.
+enter() {
+    netns_add "$1"
+    local join=()
+    [[ $1 == a ]] || join=(--join "$(netns_address a)")
+    netns_ringd "$1" --config "$brisk" "${join[@]}" "${@:2}"
+    on "$1" wait --members $((++members)) --timeout 30
+}

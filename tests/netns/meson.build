@@ -2,7 +2,7 @@
 # Meson takes for a skip only if it is not told that they speak TAP.
 programs_env = { 'RINGD_BUILD': meson.project_build_root() }
 
-foreach name : ['grow', 'relapse', 'shortage']
+foreach name : ['grow', 'large_packets', 'relapse', 'roaming', 'seeds', 'shortage']
   test(name, find_program(name + '.sh'), env: programs_env, depends: cluster_programs,
     suite: 'netns', is_parallel: false, timeout: 180)
 endforeach

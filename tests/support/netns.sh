@@ -144,6 +144,16 @@ netns_cut() {
     netns_drop "${2:-*}" "$1"
 }
 
+# netns_drop_large NAME: lose every packet of over 1,200 bytes to or from a host, with no ICMP.
+netns_drop_large() {
+    nft -f - <<RULES
+add table bridge faults
+add chain bridge faults forward { type filter hook forward priority 0; }
+add rule bridge faults forward iifname "to-$1" meta length > 1200 drop
+add rule bridge faults forward oifname "to-$1" meta length > 1200 drop
+RULES
+}
+
 # Undo every cut and drop.
 netns_heal() {
     nft flush ruleset
