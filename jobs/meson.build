@@ -6,6 +6,7 @@ subdir('preload')
 libelf = dependency('libelf')
 
 agent = executable('ringd-agent',
+  'agent/descendants.c',
   'agent/foreign.c',
   'agent/launch.c',
   'agent/main.c',

@@ -1,7 +1,6 @@
-/* Starting one of a job's processes, and ending all that descend from the agent. */
+/* Starting one of a job's processes. */
 #include "jobs/agent/launch.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -11,7 +10,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "jobs/core/status.h"
@@ -272,36 +270,4 @@ int launch_process(const struct bytes *fields, const char *copied, struct launch
         error_set(error, "%s", report.text);
     }
     return report.status;
-}
-
-static bool is_child(pid_t pid)
-{
-    siginfo_t info;
-    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
-
-/* Returns how many it could signal. A child's number cannot be reused until it is collected. */
-static size_t kill_children(void)
-{
-    size_t killed = 0;
-    DIR *processes = opendir("/proc");
-    for (const struct dirent *entry; processes != NULL && (entry = readdir(processes)) != NULL;) {
-        uint64_t pid;
-        if (text_to_number(entry->d_name, 2, INT_MAX, &pid) && is_child((pid_t)pid)) {
-            kill(-(pid_t)pid, SIGKILL);
-            killed += kill((pid_t)pid, SIGKILL) == 0;
-        }
-    }
-    if (processes != NULL)
-        closedir(processes);
-    return killed;
-}
-
-void launch_kill_descendants(void)
-{
-    /* Each death hands the agent the next generation. */
-    for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG)) >= 0;) {
-        if (ended == 0 && (kill_children() == 0 || wait(NULL) < 0))
-            break;
-    }
 }

@@ -1,4 +1,4 @@
-/* Starting one of a job's processes, and ending all that descend from the agent. */
+/* Starting one of a job's processes. */
 #ifndef JOBS_AGENT_LAUNCH_H
 #define JOBS_AGENT_LAUNCH_H
 
@@ -31,8 +31,5 @@ void launch_prepare(void);
  * and otherwise 126. */
 int launch_process(const struct bytes *fields, const char *copied, struct launched *out,
                    struct error *error);
-
-/* Kill and collect every descendant, whatever session it has moved to. */
-void launch_kill_descendants(void);
 
 #endif

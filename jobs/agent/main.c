@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "jobs/agent/descendants.h"
 #include "jobs/agent/process.h"
 #include "jobs/agent/workdir.h"
 #include "jobs/protocol/jobs.h"
@@ -279,7 +280,7 @@ static void turn(struct agent *agent)
 
 static void clean_up(struct agent *agent)
 {
-    launch_kill_descendants();
+    descendants_kill();
     for (const char *name = NULL; (name = fields_next(&agent->segments, "shm", name)) != NULL;)
         shm_unlink(name);
     if (workdir_clean(&agent->workdir)) {

@@ -2,7 +2,9 @@
 # Meson takes for a skip only if it is not told that they speak TAP.
 programs_env = { 'RINGD_BUILD': meson.project_build_root() }
 
-foreach name : ['grow', 'large_packets', 'relapse', 'roaming', 'seeds', 'shortage']
-  test(name, find_program(name + '.sh'), env: programs_env, depends: cluster_programs,
+forks = executable('forks', 'forks.c')
+
+foreach name : ['grow', 'large_packets', 'relapse', 'roaming', 'seeds', 'shortage', 'tasks']
+  test(name, find_program(name + '.sh'), env: programs_env, depends: [cluster_programs, forks],
     suite: 'netns', is_parallel: false, timeout: 180)
 endforeach

@@ -1,0 +1,54 @@
+#!/bin/bash
+# A job uses up the tasks of the cgroup that it shares with its daemon, as under the systemd unit.
+# shellcheck source=tests/netns/common.sh
+source "$(dirname "$0")/common.sh"
+
+cgroups=/sys/fs/cgroup
+[[ ! -d $cgroups/pids ]] || cgroups+=/pids
+cgroup=$cgroups/${netns_work##*/}
+if ! mkdir "$cgroup" || ! echo 100 >"$cgroup/pids.max"; then
+    rmdir "$cgroup" || true
+    echo "skipped: ${0##*/} needs a cgroup that bounds its tasks" >&2
+    exit 77
+fi
+
+remove_cgroup() {
+    echo 0 >"$cgroup/pids.max"
+    xargs -r kill -KILL <"$cgroup/cgroup.procs"
+    rmdir "$cgroup"
+} 2>/dev/null
+trap 'netns_until 10 remove_cgroup' EXIT
+
+is_full() {
+    (($(<"$cgroup/pids.current") >= 100))
+}
+
+use_up_tasks() {
+    grep -q "${cgroup##*/}" "/proc/${netns_pid[b]}/cgroup"
+    begin a exec --name forks --nodes b -- "$netns_build/tests/netns/forks"
+    netns_until 30 is_full
+}
+
+kill_ends_every_process() {
+    enter a
+    enter b
+    enter c
+    echo "${netns_pid[b]}" >"$cgroup/cgroup.procs"
+    use_up_tasks
+    fails 1 "ringd is out of tasks" on b exec --nodes b -- true
+    netns_until 10 warns a no_resource "b: ringd is out of tasks"
+    on c kill forks >killed
+    netns_until 10 no_job_runs
+    netns_until 10 has_no_warning a
+}
+
+so_does_a_cut_and_the_daemon_returns() {
+    use_up_tasks
+    netns_cut b
+    netns_until 30 no_job_runs
+    netns_heal
+    on b wait --members 3 --timeout 30
+    on a exec --nodes b -- true
+}
+
+run_cases kill_ends_every_process so_does_a_cut_and_the_daemon_returns
