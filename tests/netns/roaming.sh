@@ -90,10 +90,28 @@ nodes_that_start_too_early_wait_for_their_network() {
     settles 10.77.0.1 10.77.0.2 10.77.0.3 10.77.0.4
 }
 
+# The proposals that d hears when it is back list d itself as missing.
+a_node_without_a_quorum_does_not_advise_evicting_itself() {
+    kill -STOP "${netns_pid[a]}" "${netns_pid[b]}" "${netns_pid[d]}"
+    netns_until 30 says c .state "no quorum"
+    crash a
+    crash b
+    kill -CONT "${netns_pid[d]}"
+    netns_until 30 waits_for_the_dead d
+    contains 'ringctl evict a --force", which makes two rings' "$(field d .detail)"
+    fails 1 "the others still run, that makes two rings" on d doctor
+    lacks '"d"' "$(<awaited)"
+}
+
+waits_for_the_dead() {
+    [[ $(field "$1" '.waiting_for | map(.name) | tojson' | tee -a awaited) == '["a","b"]' ]]
+}
+
 run_cases \
     a_founder_follows_alone \
     a_member_follows_and_its_job_does_not_hang \
     all_move_to_another_subnet_at_once \
     an_absent_node_finds_a_ring_that_has_moved_too \
     a_node_sits_out_the_time_that_its_interface_is_down \
-    nodes_that_start_too_early_wait_for_their_network
+    nodes_that_start_too_early_wait_for_their_network \
+    a_node_without_a_quorum_does_not_advise_evicting_itself
