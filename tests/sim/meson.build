@@ -9,7 +9,7 @@ executable('ringsim', 'main.c', dependencies: simulator)
 test('sim', executable('test_sim', 'test_sim.c', dependencies: [simulator, test_main]),
   protocol: 'tap', suite: 'sim', timeout: 900)
 
-# The same core, but it announces each store: stores.h.
+# The same core, but it announces each store: accesses.h.
 announcing_core = static_library('announcing_core', core_sources, store_sources,
   c_args: ['-fsanitize=thread', '-fno-builtin', '-U_FORTIFY_SOURCE', '-Dmemcpy=__tsan_memcpy',
     '-Dmemset=__tsan_memset', cc.get_supported_arguments('-Wno-tsan')],
@@ -17,6 +17,6 @@ announcing_core = static_library('announcing_core', core_sources, store_sources,
   dependencies: base)
 
 test('traffic',
-  executable('test_traffic', 'test_traffic.c', 'stores.c',
+  executable('test_traffic', 'test_traffic.c', 'accesses.c', 'stores.c',
     link_with: [simulator_library, announcing_core], dependencies: [base, test_main]),
   protocol: 'tap', suite: 'sim', timeout: 900)

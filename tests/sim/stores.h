@@ -1,8 +1,5 @@
-/* Killing an engine at any of its stores to shared memory.
- *
- * For this, the core and lib/store are compiled again as for ThreadSanitizer, which has the
- * compiler announce each access to memory. stores.c takes those calls in place of the sanitizer's
- * library. */
+/* Killing an engine at any of its stores to shared memory. The core and lib/store must be the
+ * build that announces them: see accesses.h. */
 #ifndef SIM_STORES_H
 #define SIM_STORES_H
 
