@@ -62,6 +62,18 @@ START_TEST(a_hold_stops_one_channel_and_outlasts_views)
 }
 END_TEST
 
+START_TEST(random_runs_hold_channels)
+{
+    unsigned holding = 0;
+    for (uint64_t seed = 1; seed <= 50; seed++) {
+        struct sim *sim = scenario_random(seed, scenario_size(seed), NULL);
+        holding += sim->held_steps > 0;
+        sim_destroy(sim);
+    }
+    ck_assert_uint_ge(holding, 10);
+}
+END_TEST
+
 /* Both types and both channels, in batches and in parts, until spools wrap and channels are held.
  */
 static struct sim *run_busy_ring(unsigned seed, uint64_t fatal, uint64_t again)
@@ -116,6 +128,7 @@ Suite *test_suite(void)
     TCase *cases = tcase_create("traffic");
     tcase_set_timeout(cases, 600);
     tcase_add_loop_test(cases, a_hold_stops_one_channel_and_outlasts_views, 0, COUNT_OF(holdings));
+    tcase_add_test(cases, random_runs_hold_channels);
     tcase_add_loop_test(cases, an_engine_may_die_before_any_store, 0, 3);
     suite_add_tcase(suite, cases);
     return suite;
