@@ -100,6 +100,11 @@ int shortage_check(enum claim claim, struct error *error)
     return failure == 0 ? 0 : error_set(error, "%s", shortage_explain(failure));
 }
 
+bool shortage_of_tasks(void)
+{
+    return shortage_note(try_task()) != NULL;
+}
+
 void shortage_reserve_for(unsigned nodes)
 {
     node_count = nodes;

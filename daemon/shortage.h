@@ -19,6 +19,9 @@ enum claim {
 /* Returns 0 if there are descriptors to spare for that, or -1 with an error. */
 int shortage_check(enum claim claim, struct error *error);
 
+/* Whether not even one more thread can be started. */
+bool shortage_of_tasks(void);
+
 /* Keep enough to reach this many nodes at once. */
 void shortage_reserve_for(unsigned nodes);
 

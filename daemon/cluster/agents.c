@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -19,8 +20,8 @@ enum {
 void agents_collect(struct agents *agents)
 {
     for (unsigned i = agents->count; i-- > 0;) {
-        if (waitpid(agents->pids[i], NULL, WNOHANG) != 0)
-            agents->pids[i] = agents->pids[--agents->count];
+        if (waitpid(agents->list[i].pid, NULL, WNOHANG) != 0)
+            agents->list[i] = agents->list[--agents->count];
     }
 }
 
@@ -56,8 +57,18 @@ int agents_start(struct agents *agents, const struct agent_setting *setting, str
         close(ends[0]);
         return -1;
     }
-    agents->pids[agents->count++] = pid;
+    agents->list[agents->count].pid = pid;
+    agents->list[agents->count++].told = false;
     return ends[0];
+}
+
+void agents_reclaim_tasks(struct agents *agents)
+{
+    for (unsigned i = 0; i < agents->count; i++) {
+        if (!agents->list[i].told)
+            kill(agents->list[i].pid, SIGUSR1);
+        agents->list[i].told = true;
+    }
 }
 
 void agents_close(struct agents *agents)

@@ -10,7 +10,10 @@ enum {
 
 /* All zeros is none. */
 struct agents {
-    pid_t pids[AGENTS_MAX]; /* not yet collected */
+    struct {
+        pid_t pid;
+        bool told;      /* to give up its tasks */
+    } list[AGENTS_MAX]; /* not yet collected */
     unsigned count;
 };
 
@@ -27,6 +30,10 @@ struct agent_setting {
 int agents_start(struct agents *agents, const struct agent_setting *setting, struct error *error);
 
 void agents_collect(struct agents *agents);
+
+/* Have each end its job, because the node has no task left for an engine. Without one, no order to
+ * kill a job can reach it. */
+void agents_reclaim_tasks(struct agents *agents);
 
 /* Give them a moment to clean up, once their tunnels are cut: systemd kills what outlives the
  * daemon. */

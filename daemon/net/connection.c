@@ -319,8 +319,11 @@ void endpoint_open(struct endpoint *endpoint, sd_event *loop, const struct node_
 
 void endpoint_close(struct endpoint *endpoint)
 {
-    while (!TAILQ_EMPTY(&endpoint->connections))
-        connection_destroy(TAILQ_FIRST(&endpoint->connections));
+    struct connection *connection = TAILQ_FIRST(&endpoint->connections);
+    for (struct connection *next; connection; connection = next) {
+        next = TAILQ_NEXT(connection, in_endpoint);
+        connection_destroy(connection);
+    }
     sodium_memzero(&endpoint->key, sizeof endpoint->key);
 }
 

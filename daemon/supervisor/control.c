@@ -230,4 +230,7 @@ void control_tick(struct supervisor *supervisor, uint64_t now_ms)
     peer_paths_tick(&supervisor->paths, now_ms);
     roaming_tick(&supervisor->roaming, now_ms);
     tunnel_tick(&supervisor->tunnels, now_ms);
+    if (engine_watch_failing(&supervisor->core.engine) && !engine_is_ready(&supervisor->engine) &&
+        shortage_of_tasks())
+        agents_reclaim_tasks(&supervisor->agents);
 }

@@ -1,6 +1,7 @@
 /* ringd-agent: runs one job's processes on one node, and leaves nothing of them behind.
  *
- * The daemon starts it with a tunnel as descriptor 3, and its state directory as the argument. */
+ * The daemon starts it with a tunnel as descriptor 3, and its state directory as the argument. It
+ * sends SIGUSR1 if it has no task left for an engine, and the job must end. */
 #include <err.h>
 #include <fcntl.h>
 #include <jansson.h>
@@ -258,6 +259,8 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
     (void)source;
     if (info->ssi_signo == SIGCHLD)
         collect_children(agent);
+    else if (info->ssi_signo == SIGUSR1)
+        quit(agent, "error", "its jobs left it no task for a new engine, and were ended");
     else
         quit(agent, "error", "its daemon is stopping");
     return 0;
@@ -297,7 +300,7 @@ static void clean_up(struct agent *agent)
 /* Run the job and clean up. Afterwards signals act as usual, since nothing is left to protect. */
 static void serve(struct agent *agent)
 {
-    static const int numbers[] = { SIGCHLD, SIGTERM, SIGINT, SIGHUP };
+    static const int numbers[] = { SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1 };
     sd_event_source *sources[COUNT_OF(numbers)] = { 0 };
     sigset_t signals;
     sigemptyset(&signals);

@@ -23,9 +23,10 @@ is_full() {
     (($(<"$cgroup/pids.current") >= 100))
 }
 
+# use_up_tasks NAME: by a job on b that is started from that host.
 use_up_tasks() {
     grep -q "${cgroup##*/}" "/proc/${netns_pid[b]}/cgroup"
-    begin a exec --name forks --nodes b -- "$netns_build/tests/netns/forks"
+    begin "$1" exec --name forks --nodes b -- "$netns_build/tests/netns/forks"
     netns_until 30 is_full
 }
 
@@ -34,7 +35,7 @@ kill_ends_every_process() {
     enter b
     enter c
     echo "${netns_pid[b]}" >"$cgroup/cgroup.procs"
-    use_up_tasks
+    use_up_tasks a
     fails 1 "ringd is out of tasks" on b exec --nodes b -- true
     netns_until 10 warns a no_resource "b: ringd is out of tasks"
     on c kill forks >killed
@@ -43,7 +44,7 @@ kill_ends_every_process() {
 }
 
 so_does_a_cut_and_the_daemon_returns() {
-    use_up_tasks
+    use_up_tasks a
     netns_cut b
     netns_until 30 no_job_runs
     netns_heal
@@ -51,4 +52,17 @@ so_does_a_cut_and_the_daemon_returns() {
     on a exec --nodes b -- true
 }
 
-run_cases kill_ends_every_process so_does_a_cut_and_the_daemon_returns
+# No tunnel's loss ends this one, and no order reaches it while the node has no engine. The lower
+# limit stands for the job taking the dead engine's tasks first.
+a_local_job_gives_way_to_a_new_engine() {
+    use_up_tasks b
+    echo 90 >"$cgroup/pids.max"
+    kill -KILL "$(field b .engine_pid)"
+    ends_with 1 "no task for a new engine"
+    on b wait --members 3 --timeout 30
+}
+
+run_cases \
+    kill_ends_every_process \
+    so_does_a_cut_and_the_daemon_returns \
+    a_local_job_gives_way_to_a_new_engine
