@@ -1,6 +1,7 @@
 /* ringd-agent: runs one job's processes on one node, and leaves nothing of them behind.
  *
- * The daemon starts it with a tunnel as descriptor 3, and its state directory as the argument. */
+ * The daemon starts it with a tunnel as descriptor 3, and its state directory as the argument. It
+ * sends SIGUSR1 if it has no task left for an engine, and the job must end. */
 #include <err.h>
 #include <fcntl.h>
 #include <jansson.h>
@@ -11,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "jobs/agent/descendants.h"
 #include "jobs/agent/process.h"
 #include "jobs/agent/workdir.h"
 #include "jobs/protocol/jobs.h"
@@ -19,6 +21,7 @@
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/util.h"
+#include "lib/ring/request.h"
 
 enum {
     TUNNEL_FD = 3,
@@ -256,6 +259,8 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
     (void)source;
     if (info->ssi_signo == SIGCHLD)
         collect_children(agent);
+    else if (info->ssi_signo == SIGUSR1)
+        quit(agent, "error", "its jobs left it no task for a new engine, and were ended");
     else
         quit(agent, "error", "its daemon is stopping");
     return 0;
@@ -278,7 +283,7 @@ static void turn(struct agent *agent)
 
 static void clean_up(struct agent *agent)
 {
-    launch_kill_descendants();
+    descendants_kill();
     for (const char *name = NULL; (name = fields_next(&agent->segments, "shm", name)) != NULL;)
         shm_unlink(name);
     if (workdir_clean(&agent->workdir)) {
@@ -295,7 +300,7 @@ static void clean_up(struct agent *agent)
 /* Run the job and clean up. Afterwards signals act as usual, since nothing is left to protect. */
 static void serve(struct agent *agent)
 {
-    static const int numbers[] = { SIGCHLD, SIGTERM, SIGINT, SIGHUP };
+    static const int numbers[] = { SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1 };
     sd_event_source *sources[COUNT_OF(numbers)] = { 0 };
     sigset_t signals;
     sigemptyset(&signals);
@@ -328,6 +333,7 @@ int main(int argc, char **argv)
     static const struct wire_events wire_events = { on_frame, on_outdated, on_closed };
     if (argc != 2)
         errx(2, "this is a part of ringd; see \"ringctl run --help\"");
+    ring_claim_control();
     struct agent agent = { .workdir = { .state_dir = argv[1] } };
     if (fcntl(TUNNEL_FD, F_SETFD, FD_CLOEXEC) < 0)
         err(EXIT_FAILURE, "cannot start");

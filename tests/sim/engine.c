@@ -166,7 +166,35 @@ static bool transmit(struct machine *machine, enum side side, enum frame_type ty
     return true;
 }
 
+/* A real engine polls meanwhile. */
+static void wait_for_subscribers(struct machine *machine)
+{
+    const struct process *process = machine->process;
+    const struct ledger *ledger = process->memory.ledger;
+    machine->sim->held_steps += ledger->members[ledger->self].hold_count > 0;
+    clients_catch_up(machine, (unsigned)sim_random(machine->sim, 4));
+    engine_wake(machine);
+}
+
 /* A random amount of each kind of work, so that every interleaving has its chance. */
+static bool move_traffic(struct machine *machine)
+{
+    struct sim *sim = machine->sim;
+    struct traffic *traffic = &machine->process->traffic;
+    bool running = traffic_resume(traffic);
+    bool busy = absorb_some(machine, 1 + (unsigned)sim_random(sim, 4));
+    if (!running)
+        return busy;
+    busy |= traffic_fill(traffic);
+    for (uint64_t turns = 1 + sim_random(sim, 3); turns > 0 && traffic->memory->ledger->count > 1;
+         turns--) {
+        busy |= transmit(machine, SIDE_RIGHT, FRAME_A);
+        busy |= transmit(machine, SIDE_RIGHT, FRAME_B);
+        busy |= transmit(machine, SIDE_LEFT, FRAME_B);
+    }
+    return busy;
+}
+
 static void step(struct machine *machine)
 {
     struct sim *sim = machine->sim;
@@ -175,21 +203,12 @@ static void step(struct machine *machine)
     process->step_due = false;
     if (process->engine == 0)
         return;
-    bool running = traffic_resume(traffic);
-    bool busy = absorb_some(machine, 1 + (unsigned)sim_random(sim, 4));
-    if (running) {
-        busy |= traffic_fill(traffic);
-        for (uint64_t turns = 1 + sim_random(sim, 3);
-             turns > 0 && process->memory.ledger->count > 1; turns--) {
-            busy |= transmit(machine, SIDE_RIGHT, FRAME_A);
-            busy |= transmit(machine, SIDE_RIGHT, FRAME_B);
-            busy |= transmit(machine, SIDE_LEFT, FRAME_B);
-        }
-    }
+    bool busy = sim->guard ? sim->guard(machine, move_traffic) : move_traffic(machine);
+    bool running = process->engine != 0 && process->memory.ledger->running;
     if (busy)
         engine_wake(machine);
     else if (running && traffic_cramped(traffic))
-        clients_catch_up(machine, 4);
+        wait_for_subscribers(machine);
 
     const struct membership *membership = membership_of(machine);
     uint64_t view = traffic->view;
