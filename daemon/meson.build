@@ -7,7 +7,16 @@ core_sources = files(
   'core/membership/links.c',
   'core/membership/membership.c',
   'core/membership/proposal.c',
+  'core/registry/image.c',
+  'core/registry/journal.c',
+  'core/registry/legacy.c',
+  'core/registry/operations.c',
+  'core/registry/queues.c',
+  'core/registry/recent.c',
   'core/registry/registry.c',
+  'core/registry/table.c',
+  'core/registry/tally.c',
+  'core/registry/transfer.c',
   'core/traffic/handover.c',
   'core/traffic/holds.c',
   'core/traffic/lane.c',
@@ -21,8 +30,8 @@ core_sources = files(
 
 core = declare_dependency(
   link_with: static_library('core', core_sources,
-    dependencies: store),
-  dependencies: store)
+    dependencies: [store, sodium]),
+  dependencies: [store, sodium])
 
 net = declare_dependency(
   link_with: static_library('net',
@@ -44,13 +53,16 @@ net = declare_dependency(
 
 supervisor_sources = files(
   'clients/attachments.c',
+  'clients/entries.c',
   'clients/figures.c',
   'clients/health.c',
   'clients/local.c',
+  'clients/locks.c',
   'clients/own_client.c',
   'clients/replica.c',
   'clients/shared_memory.c',
   'clients/subscribers.c',
+  'clients/values.c',
   'cluster/agents.c',
   'cluster/disk.c',
   'cluster/engine_process.c',

@@ -1,15 +1,24 @@
-/* This node's copy of the registry, and the local requests that read and change it. */
+/* The host of this node's copy of the registry. */
 #include "daemon/clients/replica.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "daemon/log.h"
+#include "daemon/warnings.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
-#include "lib/base/object.h"
+#include "lib/base/file.h"
+#include "lib/base/text.h"
 
 #define CHANNEL "ringd.registry"
+#define NO_QUORUM "this node is not in a working ring; see \"ringctl status\""
+
+enum {
+    LEASE_TIMEOUTS = 5,
+    CHECK_MS = 10000,
+};
 
 struct owner_key {
     char text[24];
@@ -22,54 +31,126 @@ static struct owner_key owner_key(uint64_t client)
     return key;
 }
 
-static bool post(struct replica *replica, json_t *message)
+json_t *replica_owner(struct replica *replica, const struct local_client *client)
+{
+    struct owner_key key = owner_key(client->id);
+    if (!json_object_get(replica->owners, key.text))
+        json_object_set_new(replica->owners, key.text, json_pack("{s:{}}", "barriers"));
+    return json_object_get(replica->owners, key.text);
+}
+
+static bool post(struct replica *replica, int to, json_t *message)
 {
     size_t size;
     char *bytes = registry_encode(message, &size);
-    bool taken = own_client_post(replica->own_client, RING_ALL, CHANNEL, bytes, size);
+    bool taken = own_client_post(replica->own_client, to, CHANNEL, bytes, size);
     free(bytes);
     return taken;
 }
 
-static json_t *make_operation(const char *op, uint64_t client)
+bool replica_admits(struct replica *replica, struct local_client *client, int version,
+                    local_handler *serve)
 {
-    return must(json_pack("{s:i, s:s, s:I}", "version", REGISTRY_VERSION, "op", op, "client",
-                          (json_int_t)client));
+    const struct registry *registry = &replica->registry;
+    if (!membership_quorate(replica->membership))
+        local_fail(client, NO_QUORUM);
+    else if (version > 1 && replica->membership->saved.view->protocol < REGISTRY_PROTOCOL)
+        local_fail(client, "some member has a release without values, locks and barriers; finish "
+                           "the upgrade on every node");
+    else if (registry->transfer.stuck)
+        local_fail(client, "the newest copy of the registry may be on an absent node; start or "
+                           "evict those that \"ringctl status\" lists");
+    else if (!registry_is_current(registry))
+        local_defer(client, serve, replica);
+    else
+        return true;
+    return false;
 }
 
-static bool refuse_if_out(struct replica *replica, struct local_client *client)
+static void fail_in_flight(struct local_client *client)
 {
-    if (membership_quorate(replica->membership))
-        return false;
-    local_fail(client, "this node is not in a working ring; see \"ringctl status\"");
-    return true;
+    enum request_op op = client->request.op;
+    bool changes = op == REQUEST_KV_COMMIT || op == REQUEST_REGISTRY_PUT ||
+                   op == REQUEST_REGISTRY_DELETE || op == REQUEST_REGISTRY_COUNT;
+    if (changes)
+        local_reply(client, json_pack("{s:s, s:b}", "error",
+                                      "this node lost the ring with the change under way, so it "
+                                      "may or may not have been made",
+                                      "unknown", true));
+    else
+        local_fail(client, NO_QUORUM);
 }
 
+bool replica_still_serves(struct replica *replica, struct local_client *client)
+{
+    bool serves = membership_quorate(replica->membership) && replica->registry.synced;
+    if (!serves)
+        fail_in_flight(client);
+    return serves;
+}
+
+/* `note` is the operation's version. */
 static void await_operation(void *context, struct local_client *client)
 {
-    refuse_if_out(context, client);
+    struct replica *replica = context;
+    if (client->note > 1)
+        replica_still_serves(replica, client);
+    else if (!membership_quorate(replica->membership))
+        fail_in_flight(client);
 }
 
-static void await_change(void *context, struct local_client *client)
+void replica_submit(struct replica *replica, struct local_client *client, int version,
+                    json_t *operation, replica_answerer *answerer)
+{
+    json_object_update_new(must(operation),
+                           json_pack("{s:i, s:I, s:I}", "version", version, "client",
+                                     (json_int_t)client->id, "request", client->request_id));
+    replica->answerers[client->request.op] = answerer;
+    client->note = (uint64_t)version;
+    if (post(replica, RING_ALL, operation))
+        local_defer(client, await_operation, replica);
+    else
+        local_fail(client, "this node takes no messages now; see \"ringctl status\"");
+    json_decref(operation);
+}
+
+/* `note` is the revision. */
+static void await_confirmation(void *context, struct local_client *client)
 {
     struct replica *replica = context;
-    uint64_t deadline_ms = client->note;
-    if (deadline_ms == 0)
-        return;
-    if (clock_now_ms() >= deadline_ms) {
-        local_reply(client, NULL);
-        return;
-    }
-    sd_event_source *alarm = replica->alarm;
+    if (replica->registry.synced && replica->registry.confirmed >= client->note)
+        local_reply(client, json_incref(client->draft));
+    else
+        replica_still_serves(replica, client);
+}
+
+void replica_reply_confirmed(struct replica *replica, struct local_client *client, json_t *answer)
+{
+    client->draft = must(answer);
+    client->note = replica->registry.table.user_revision;
+    local_defer(client, await_confirmation, replica);
+}
+
+bool replica_refuses_writes(struct replica *replica, struct local_client *client)
+{
+    bool refuses = !tally_quorum_can_save(replica->registry.said, replica->registry.view);
+    if (refuses)
+        local_fail(client, "too many members have a full or failing disk; free some space on those "
+                           "that \"ringctl status\" names");
+    return refuses;
+}
+
+void replica_wake_by(struct replica *replica, uint64_t deadline_ms)
+{
     uint64_t set_us;
-    sd_event_source_get_time(alarm, &set_us);
-    if (sd_event_source_get_enabled(alarm, NULL) == 0 || set_us > deadline_ms * 1000) {
-        sd_event_source_set_time(alarm, deadline_ms * 1000);
-        sd_event_source_set_enabled(alarm, SD_EVENT_ONESHOT);
+    sd_event_source_get_time(replica->alarm, &set_us);
+    if (sd_event_source_get_enabled(replica->alarm, NULL) == 0 || set_us > deadline_ms * 1000) {
+        sd_event_source_set_time(replica->alarm, deadline_ms * 1000);
+        sd_event_source_set_enabled(replica->alarm, SD_EVENT_ONESHOT);
     }
 }
 
-/* Any event has deferred requests tried again. */
+/* Any event will do. */
 static int on_alarm(sd_event_source *source, uint64_t due_us, void *context)
 {
     (void)source;
@@ -78,103 +159,40 @@ static int on_alarm(sd_event_source *source, uint64_t due_us, void *context)
     return 0;
 }
 
-static void begin_wait(struct replica *replica, struct local_client *client)
+static void note_passed(struct replica *replica, const char *barrier, const json_t *queue)
 {
-    const struct request *request = &client->request;
-    if ((uint64_t)request->revision != registry_revision(replica->registry)) {
-        local_reply(client, json_pack("{s:b}", "changed", true));
-        return;
+    size_t i;
+    const json_t *place;
+    json_array_foreach (queue, i, place) {
+        uint64_t client = unsigned_at(place, "client");
+        const json_t *owner = json_object_get(replica->owners, owner_key(client).text);
+        if (owner_has(registry_owner(&replica->registry, client), place))
+            json_object_set_new(json_object_get(owner, "barriers"), barrier, json_true());
     }
-    client->note =
-        request->timeout_ms >= 0 ? clock_deadline_ms((int)MIN(request->timeout_ms, INT_MAX)) : 0;
-    local_defer(client, await_change, replica);
-}
-
-/* A read changes nothing, and only marks a place in the order. */
-static json_t *operation_for(const struct local_client *client)
-{
-    static const char *const changes[REQUEST_OP_COUNT] = {
-        [REQUEST_REGISTRY_PUT] = "put",
-        [REQUEST_REGISTRY_DELETE] = "delete",
-        [REQUEST_REGISTRY_COUNT] = "count",
-    };
-    const struct request *request = &client->request;
-    const char *change = changes[request->op];
-    json_t *operation = make_operation(change ? change : "read", client->id);
-    json_object_set_new(operation, "request", json_integer(client->request_id));
-    if (change)
-        json_object_set_new(operation, "key", json_string(request->key));
-    if (request->op == REQUEST_REGISTRY_PUT)
-        json_object_update_new(operation, json_pack("{s:o, s:b, s:b, s:b}", "value",
-                                                    json_string_nocheck(request->value),
-                                                    REGISTRY_FLAG_HISTORY, request->history,
-                                                    REGISTRY_FLAG_IF_ABSENT, request->if_absent,
-                                                    REGISTRY_FLAG_PINNED, request->pinned));
-    return operation;
-}
-
-static void submit(struct replica *replica, struct local_client *client)
-{
-    if (client->request.op == REQUEST_REGISTRY_PUT && !client->request.history)
-        json_object_set_new(replica->owners, owner_key(client->id).text, json_false());
-    json_t *operation = operation_for(client);
-    if (post(replica, operation))
-        local_defer(client, await_operation, replica);
-    else
-        local_fail(client, "this node takes no messages now; see \"ringctl status\"");
-    json_decref(operation);
-}
-
-void replica_serve(void *context, struct local_client *client)
-{
-    struct replica *replica = context;
-    if (client->request.op == REQUEST_REGISTRY_WAIT)
-        begin_wait(replica, client);
-    else if (refuse_if_out(replica, client))
-        return;
-    else if (registry_is_synced(replica->registry))
-        submit(replica, client);
-    else
-        local_defer(client, replica_serve, replica);
-}
-
-static json_t *result_of(const struct registry *registry, const struct request *request,
-                         enum registry_outcome outcome)
-{
-    const char *key = request->key;
-    if (request->op == REQUEST_REGISTRY_GET)
-        return json_pack("{s:O*, s:b}", "value", registry_get(registry, key), "absent",
-                         !registry_get(registry, key));
-    if (request->op == REQUEST_REGISTRY_LIST)
-        return json_pack("{s:o, s:I}", "entries", registry_list(registry, key), "revision",
-                         (json_int_t)registry_revision(registry));
-    if (request->op == REQUEST_REGISTRY_COUNT)
-        return json_pack("{s:I}", "number", (json_int_t)registry_counter(registry, key));
-    return json_pack("{s:b, s:b}", "absent", outcome == REGISTRY_ABSENT, "taken",
-                     outcome == REGISTRY_TAKEN);
 }
 
 static void on_applied(void *context, int32_t from, const json_t *operation,
-                       enum registry_outcome outcome)
+                       const struct registry_result *result)
 {
     struct replica *replica = context;
-    const struct node_record *sender = view_find_rank(replica->membership->saved.view, from);
-    if (!sender || sender->id != replica->membership->self.id)
-        return;
+    bool ours = from == replica->membership->self.rank;
     uint64_t id = unsigned_at(operation, "client");
+    const char *key = text_at(operation, "key");
+    json_t *barriers =
+        json_object_get(json_object_get(replica->owners, owner_key(id).text), "barriers");
+    if (ours && strcmp(text_at(operation, "op"), "barrier") == 0 &&
+        result->outcome == REGISTRY_DONE && !json_object_get(barriers, key))
+        json_object_set_new(barriers, key, json_false());
+    note_passed(replica, key, result->passed);
+    if (!ours)
+        return;
     if (strcmp(text_at(operation, "op"), "release") == 0)
         json_object_del(replica->owners, owner_key(id).text);
 
     struct local_client *client = local_find(replica->local, id);
-    if (!client || client->retry != await_operation ||
-        (uint64_t)client->request_id != unsigned_at(operation, "request"))
-        return;
-    if (outcome == REGISTRY_FULL)
-        local_fail(client, "the ring's registry is full; end some jobs, or unpublish some names");
-    else if (outcome == REGISTRY_INVALID)
-        local_fail(client, "the registry cannot do that");
-    else
-        local_reply(client, result_of(replica->registry, &client->request, outcome));
+    if (client && client->retry == await_operation &&
+        (uint64_t)client->request_id == unsigned_at(operation, "request"))
+        replica->answerers[client->request.op](replica, client, result);
 }
 
 static void on_changed(void *context, const char *key)
@@ -182,75 +200,169 @@ static void on_changed(void *context, const char *key)
     struct replica *replica = context;
     struct local_client *client;
     TAILQ_FOREACH (client, &replica->local->clients, in_list) {
-        if (client->retry != await_change)
-            continue;
-        const char *prefix = client->request.key;
-        if (strncmp(key, prefix, strlen(prefix)) == 0)
+        const struct request *request = &client->request;
+        if (client->retry && request->op == REQUEST_REGISTRY_WAIT &&
+            (!key || strncmp(key, request->key, strlen(request->key)) == 0))
             local_reply(client, json_pack("{s:b}", "changed", true));
     }
 }
 
-/* If the node takes no messages it is leaving the ring, and the next view brings a new snapshot. */
-static void on_broadcast(void *context, json_t *message)
+static void on_notice(void *context, enum registry_notice notice)
 {
-    post(context, message);
+    struct replica *replica = context;
+    const char *key;
+    json_t *owner;
+    if (notice == REGISTRY_OWNERS_LOST) {
+        json_object_foreach (replica->owners, key, owner)
+            json_object_clear(json_object_get(owner, "barriers"));
+    } else if (notice == REGISTRY_DIFFERED) {
+        replica->differed = true;
+        log_say(LOG_ERR,
+                "this node's copy of the registry differs from a quorum's, and is being replaced");
+    } else {
+        log_say(LOG_ERR, "the registry goes on from this node's copy, which may lack confirmed "
+                         "changes: the newer ones were damaged or evicted");
+    }
+}
+
+static void on_send(void *context, int to, json_t *message)
+{
+    post(context, to, message);
+}
+
+static void on_write(void *context, struct bytes text, uint64_t offset)
+{
+    const struct replica *replica = context;
+    replica->write(replica->context, text, offset);
 }
 
 static void release(struct replica *replica, uint64_t client)
 {
-    json_t *operation = make_operation("release", client);
-    if (membership_quorate(replica->membership) && registry_is_synced(replica->registry))
-        post(replica, operation);
+    json_t *operation = must(
+        json_pack("{s:i, s:s, s:I}", "version", 1, "op", "release", "client", (json_int_t)client));
+    if (membership_quorate(replica->membership) && registry_is_current(&replica->registry))
+        post(replica, RING_ALL, operation);
     json_decref(operation);
 }
 
 void replica_client_gone(struct replica *replica, const struct local_client *client)
 {
-    struct owner_key key = owner_key(client->id);
-    if (!json_object_get(replica->owners, key.text))
+    json_t *owner = json_object_get(replica->owners, owner_key(client->id).text);
+    if (!owner)
         return;
-    json_object_set_new(replica->owners, key.text, json_true());
+    json_object_set_new(owner, "gone", json_true());
     release(replica, client->id);
 }
 
-void replica_tick(struct replica *replica)
+void replica_tick(struct replica *replica, bool cannot_save)
 {
+    registry_tick(&replica->registry, clock_now_ms(), cannot_save);
+    replica->differed &= !replica->registry.synced;
+    /* A stalled ring may have dropped a release. */
     const char *key;
-    json_t *gone;
-    json_object_foreach (replica->owners, key, gone) {
-        if (json_is_true(gone))
+    json_t *owner;
+    json_object_foreach (replica->owners, key, owner) {
+        if (json_is_true(json_object_get(owner, "gone")))
             release(replica, strtoull(key, NULL, 10));
     }
+}
+
+void replica_flush(struct replica *replica)
+{
+    if (registry_flush(&replica->registry))
+        replica_wake_by(replica, clock_now_ms());
+}
+
+void replica_written(struct replica *replica)
+{
+    registry_written(&replica->registry);
+    membership_note_registry(replica->membership, replica->registry.journal.kept);
 }
 
 void replica_hear(struct replica *replica, const struct ring_event *event)
 {
     const struct view *view = replica->membership->saved.view;
     if (event->kind == RING_EVENT_VIEW && view_position(view, replica->membership->self.id) >= 0)
-        registry_view(replica->registry, view, replica->membership->self.id);
-    if (event->kind != RING_EVENT_MESSAGE || event->type != 'A' ||
-        strcmp(event->channel, CHANNEL) != 0)
+        registry_view(&replica->registry, view);
+    if (event->kind != RING_EVENT_MESSAGE || strcmp(event->channel, CHANNEL) != 0)
         return;
     json_t *message = registry_decode(event->data, event->size);
-    registry_deliver(replica->registry, event->from, message);
+    registry_deliver(&replica->registry, event->from, event->type == 'A', message);
     json_decref(message);
 }
 
-void replica_open(struct replica *replica, sd_event *loop, const struct membership *membership,
-                  struct local *local, struct own_client *own_client)
+bool replica_is_needed(const struct replica *replica)
 {
-    *replica =
-        (struct replica){ .membership = membership, .local = local, .own_client = own_client };
-    replica->registry =
-        registry_create(&(struct registry_hooks){ replica, on_broadcast, on_applied, on_changed });
+    return membership_quorate(replica->membership) && registry_is_needed(&replica->registry);
+}
+
+void replica_warn(const struct replica *replica, json_t *warnings)
+{
+    const struct registry *registry = &replica->registry;
+    if (registry->transfer.stuck && membership_quorate(replica->membership))
+        warnings_add(warnings, WARNING_REGISTRY,
+                     "the newest copy of the registry may be on an absent node, so no job can "
+                     "start; start the absent nodes, or evict those that are gone for good");
+    else if (registry->journal.damaged)
+        warnings_add(
+            warnings, WARNING_REGISTRY,
+            "its copy of the registry, %s, is damaged; it is replaced from another member's",
+            replica->path);
+    else if (replica->differed)
+        warnings_add(warnings, WARNING_REGISTRY,
+                     "its copy of the registry differs from a quorum's; it is being replaced, but "
+                     "test this machine's memory");
+}
+
+static int load(struct replica *replica, struct error *error)
+{
+    const struct membership *membership = replica->membership;
+    struct stat status = { 0 };
+    size_t size = 0;
+    char *file = stat(replica->path, &status) == 0
+                     ? file_read(replica->path, (size_t)status.st_size, &size, NULL)
+                     : NULL;
+    if (!file && errno != ENOENT)
+        return error_set(
+            error,
+            "cannot read %s: %s; mend that, or delete it to have it replaced from another member",
+            replica->path, strerror(errno));
+    struct registry_hooks hooks = { replica, on_send, on_write, on_applied, on_changed, on_notice };
+    struct registry_tuning tuning = { 128 * KIB, LEASE_TIMEOUTS * membership->timing.failure_ms,
+                                      CHECK_MS };
+    enum journal_finding finding =
+        registry_open(&replica->registry, &hooks, tuning, membership->self.id, file, size);
+    free(file);
+    if (finding == JOURNAL_TOO_NEW)
+        return error_set(error, "%s is from a newer ringd than this; install that one",
+                         replica->path);
+    if (finding == JOURNAL_DAMAGED) {
+        char aside[PATH_MAX] = "";
+        text_append(aside, sizeof aside, "%s.damaged", replica->path);
+        unlink(aside);
+        bool kept = link(replica->path, aside) == 0;
+        log_say(LOG_ERR, "%s is damaged, and will be replaced%s", replica->path,
+                kept ? "; registry.damaged keeps it" : "");
+    }
+    return 0;
+}
+
+int replica_open(struct replica *replica, sd_event *loop, const char *state_dir,
+                 struct error *error)
+{
+    text_append(replica->path, sizeof replica->path, "%s/registry", state_dir);
     replica->owners = must(json_object());
     sd_event_add_time(loop, &replica->alarm, CLOCK_MONOTONIC, 0, 1000, on_alarm, NULL);
     must(replica->alarm);
+    if (load(replica, error) != 0)
+        return -1;
+    membership_note_registry(replica->membership, replica->registry.journal.kept);
+    return 0;
 }
 
 void replica_close(struct replica *replica)
 {
-    registry_destroy(replica->registry);
+    registry_close(&replica->registry);
     json_decref(replica->owners);
     sd_event_source_unref(replica->alarm);
 }

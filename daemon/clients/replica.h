@@ -1,35 +1,83 @@
-/* This node's copy of the registry, and the local requests that read and change it. A request is
- * answered when its operation comes back in the ring's order; lib/ring/registry.h is the client. */
+/* The host of this node's copy of the registry: it carries the registry's messages, and brings each
+ * client's operation back to it once that has had its place in the ring's order. */
 #ifndef DAEMON_CLIENTS_REPLICA_H
 #define DAEMON_CLIENTS_REPLICA_H
+
+#include <limits.h>
 
 #include "daemon/clients/local.h"
 #include "daemon/clients/own_client.h"
 #include "daemon/core/membership/membership.h"
 #include "daemon/core/registry/registry.h"
 
+struct replica;
+
+/* Answers a client whose operation has just been applied. */
+typedef void replica_answerer(struct replica *replica, struct local_client *client,
+                              const struct registry_result *result);
+
 struct replica {
-    const struct membership *membership;
+    /* Set by the owner. */
+    struct membership *membership;
     struct local *local;
     struct own_client *own_client;
-    struct registry *registry;
-    json_t *owners;         /* the ids of clients that own entries: whether each has gone */
-    sd_event_source *alarm; /* for the earliest deadline of a wait */
+    void (*write)(void *context, struct bytes text, uint64_t offset); /* as for a journal */
+    void *context;
+
+    struct registry registry;
+    char path[PATH_MAX];
+    bool differed; /* and has not been replaced yet */
+    replica_answerer *answerers[REQUEST_OP_COUNT];
+    /* By the id of each client that may own something: {"gone", "barriers": {NAME: passed}}. */
+    json_t *owners;
+    sd_event_source *alarm;
 };
 
-void replica_open(struct replica *replica, sd_event *loop, const struct membership *membership,
-                  struct local *local, struct own_client *own_client);
+/* Read the copy that is in the state directory. */
+int replica_open(struct replica *replica, sd_event *loop, const char *state_dir,
+                 struct error *error);
 void replica_close(struct replica *replica);
-
-/* Serves every REQUEST_REGISTRY_*. The context is the replica. */
-local_handler replica_serve;
-
-void replica_client_gone(struct replica *replica, const struct local_client *client);
 
 /* At a view's event, the membership must have that view. */
 void replica_hear(struct replica *replica, const struct ring_event *event);
 
-/* Ask again for the releases that have not come back: a stalled ring may have dropped them. */
-void replica_tick(struct replica *replica);
+/* The write that was begun is on disk. */
+void replica_written(struct replica *replica);
+
+/* Call these after every event, and each beat. */
+void replica_flush(struct replica *replica);
+void replica_tick(struct replica *replica, bool cannot_save);
+
+void replica_client_gone(struct replica *replica, const struct local_client *client);
+void replica_warn(const struct replica *replica, json_t *warnings);
+
+/* Whether some member is still waiting for a copy, which may be this node's to give. */
+bool replica_is_needed(const struct replica *replica);
+
+/* The rest is for those who serve requests. */
+
+/* Whether the request can be served now. If not, it has been refused, or deferred to `serve`. The
+ * operations of `version` 2 need the whole table. */
+bool replica_admits(struct replica *replica, struct local_client *client, int version,
+                    local_handler *serve);
+
+/* Returns false, having failed the request, if this node no longer has the ring's whole table. */
+bool replica_still_serves(struct replica *replica, struct local_client *client);
+
+/* Broadcast an operation, whose reference this takes. */
+void replica_submit(struct replica *replica, struct local_client *client, int version,
+                    json_t *operation, replica_answerer *answerer);
+
+/* Give this answer once all that users can see now is confirmed. Takes the reference. */
+void replica_reply_confirmed(struct replica *replica, struct local_client *client, json_t *answer);
+
+/* Refuse a change at once if no quorum could write it. Returns whether it did. */
+bool replica_refuses_writes(struct replica *replica, struct local_client *client);
+
+/* The client's record in `owners`, which this makes if need be. */
+json_t *replica_owner(struct replica *replica, const struct local_client *client);
+
+/* Have deferred requests tried again by then. */
+void replica_wake_by(struct replica *replica, uint64_t deadline_ms);
 
 #endif

@@ -9,6 +9,7 @@
 #include "daemon/cluster/state.h"
 #include "daemon/warnings.h"
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "lib/base/stream.h"
 
 #define FULL_BYTES (256 * KIB)
@@ -26,10 +27,15 @@ static bool is_full(const char *directory)
            space.f_bavail * space.f_frsize < FULL_BYTES;
 }
 
+static bool has_work(const struct disk_order *order)
+{
+    return order->state || order->key_file || order->file;
+}
+
 /* Add to the thread's own order what the loop has ordered since. Returns whether there was any. */
 static bool take_order(struct disk *disk, struct disk_order *order)
 {
-    bool any = disk->order.state || disk->order.key_file;
+    bool any = has_work(&disk->order);
     if (disk->order.state) {
         free(order->state);
         order->state = disk->order.state;
@@ -39,13 +45,36 @@ static bool take_order(struct disk *disk, struct disk_order *order)
         order->key_file = disk->order.key_file;
         order->key = disk->order.key;
     }
+    if (disk->order.file) {
+        order->file = disk->order.file;
+        order->text = disk->order.text;
+        order->offset = disk->order.offset;
+    }
     explicit_bzero(&disk->order, sizeof disk->order);
     return any;
+}
+
+static int write_file(struct disk_order *order, struct error *why)
+{
+    const struct bytes *text = &order->text;
+    if ((order->offset == 0
+             ? file_replace(order->file, text->data, text->size)
+             : file_write_end(order->file, (off_t)order->offset, text->data, text->size)) != 0) {
+        int failure = errno;
+        error_set(why, "cannot write %s: %s; what it held is intact", order->file,
+                  strerror(failure));
+        return failure;
+    }
+    order->file = NULL;
+    bytes_clear(&order->text);
+    return 0;
 }
 
 /* Returns 0 or an errno value. The state is kept, to be written again. */
 static int carry_out(const char *directory, struct disk_order *order, struct error *why)
 {
+    if (order->file)
+        return write_file(order, why);
     if (order->key_file && key_save(&order->key, order->key_file, why) != 0)
         return errno != 0 ? errno : EIO;
     order->key_file = NULL;
@@ -60,24 +89,26 @@ static void write_order(struct disk *disk, struct disk_order *order)
     news->writing_since_ms = clock_now_ms();
     pthread_mutex_unlock(&disk->lock);
     struct error why = { "" };
+    bool anything = has_work(order);
     int cause = carry_out(disk->directory, order, &why);
     pthread_mutex_lock(&disk->lock);
     news->took_ms = clock_now_ms() - news->writing_since_ms;
     news->writing_since_ms = 0;
     news->cause = cause;
     news->why = why;
-    if (cause == 0 && order->state) {
+    if (cause == 0 && anything) {
         news->saved = true;
         news->serial = order->serial;
     }
     eventfd_write(disk->bell_fd, 1);
+    pthread_cond_broadcast(&disk->changed);
 }
 
 static void rest(struct disk *disk, uint64_t duration_ms)
 {
     uint64_t until_ms = clock_now_ms() + duration_ms;
     struct timespec until = { (time_t)(until_ms / 1000), (long)(until_ms % 1000 * 1000000) };
-    while (!disk->closing && !disk->order.state && !disk->order.key_file) {
+    while (!disk->closing && !has_work(&disk->order)) {
         if (pthread_cond_clockwait(&disk->changed, &disk->lock, CLOCK_MONOTONIC, &until) != 0) {
             pthread_mutex_unlock(&disk->lock);
             bool full = is_full(disk->directory);
@@ -104,6 +135,7 @@ static void *run(void *context)
     }
     pthread_mutex_unlock(&disk->lock);
     free(order.state);
+    bytes_clear(&order.text);
     explicit_bzero(&order, sizeof order);
     return NULL;
 }
@@ -121,7 +153,7 @@ static int on_bell(sd_event_source *source, int fd, uint32_t ready, void *contex
     pthread_mutex_unlock(&disk->lock);
     if (news.saved)
         disk->hooks.saved(disk->hooks.context, news.serial);
-    if (news.cause != 0)
+    if (news.cause != 0 && disk->hooks.failed)
         disk->hooks.failed(disk->hooks.context, news.cause, news.why.text);
     return 0;
 }
@@ -184,6 +216,34 @@ void disk_save_key(struct disk *disk, const struct secret *key, const char *path
     unlock_and_wake(disk);
 }
 
+void disk_write(struct disk *disk, const char *path, struct bytes text, uint64_t offset)
+{
+    pthread_mutex_lock(&disk->lock);
+    disk->order.file = path;
+    disk->order.text = text;
+    disk->order.offset = offset;
+    unlock_and_wake(disk);
+}
+
+bool disk_wait(struct disk *disk)
+{
+    pthread_mutex_lock(&disk->lock);
+    while (has_work(&disk->order) || disk->news.writing_since_ms != 0)
+        pthread_cond_wait(&disk->changed, &disk->lock);
+    bool saved = disk->news.saved;
+    disk->news.saved = false;
+    pthread_mutex_unlock(&disk->lock);
+    return saved;
+}
+
+bool disk_is_unfit(struct disk *disk)
+{
+    pthread_mutex_lock(&disk->lock);
+    bool unfit = disk->news.cause != 0 || disk->news.full;
+    pthread_mutex_unlock(&disk->lock);
+    return unfit;
+}
+
 void disk_warn(struct disk *disk, json_t *warnings)
 {
     pthread_mutex_lock(&disk->lock);
@@ -192,7 +252,8 @@ void disk_warn(struct disk *disk, json_t *warnings)
     uint64_t writing_ms = news.writing_since_ms != 0 ? clock_now_ms() - news.writing_since_ms : 0;
     if (news.cause != 0)
         warnings_add(warnings, WARNING_FULL_DISK,
-                     "%s, but this node has no vote until that is mended", news.why.text);
+                     "%s, but this node's word counts for no quorum until that is mended",
+                     news.why.text);
     else if (news.full)
         warnings_add(warnings, WARNING_FULL_DISK,
                      "the disk of %s is full, and jobs cannot write there; free some space",

@@ -1,4 +1,4 @@
-/* The thread that writes the state directory, so that the event loop never waits for a disk. It
+/* A thread that writes in the state directory, so that the event loop never waits for a disk. It
  * keeps trying a write that fails, and watches the disk's speed and free space. */
 #ifndef DAEMON_CLUSTER_DISK_H
 #define DAEMON_CLUSTER_DISK_H
@@ -8,11 +8,12 @@
 #include <systemd/sd-event.h>
 
 #include "daemon/net/key.h"
+#include "lib/base/bytes.h"
 
 struct disk_hooks {
     void *context;
     void (*saved)(void *context, uint64_t serial);
-    void (*failed)(void *context, int cause, const char *why); /* at each try; an errno value */
+    void (*failed)(void *context, int cause, const char *why); /* an errno value; may be NULL */
 };
 
 /* What the thread is to write, the key first. */
@@ -21,6 +22,9 @@ struct disk_order {
     uint64_t serial;
     const char *key_file; /* or NULL */
     struct secret key;
+    const char *file; /* or NULL */
+    struct bytes text;
+    uint64_t offset;
 };
 
 /* What it has found. */
@@ -60,6 +64,17 @@ void disk_save_state(struct disk *disk, char *text, uint64_t serial);
 
 /* The key reaches the disk before any later state does. */
 void disk_save_key(struct disk *disk, const struct secret *key, const char *path);
+
+/* Make a file end with `text`, which this takes over, at `offset`; at 0, replace it atomically. One
+ * such write may be under way at a time. */
+void disk_write(struct disk *disk, const char *path, struct bytes text, uint64_t offset);
+
+/* Wait until nothing is left to write, or a try has failed. Returns whether anything was written.
+ */
+bool disk_wait(struct disk *disk);
+
+/* Whether the disk is full, or the latest try failed. */
+bool disk_is_unfit(struct disk *disk);
 
 void disk_warn(struct disk *disk, json_t *warnings);
 

@@ -60,6 +60,17 @@ struct ancestor {
     uint64_t number;
 };
 
+/* How far a copy of the registry has come. */
+struct registry_position {
+    uint64_t view; /* in which it was last the ring's */
+    uint64_t revision;
+};
+
+static inline bool position_before(struct registry_position a, struct registry_position b)
+{
+    return a.view != b.view ? a.view < b.view : a.revision < b.revision;
+}
+
 /* Shared by reference, and never changed once it is shared. */
 struct view {
     unsigned references;
@@ -68,7 +79,8 @@ struct view {
     uint64_t cut_bytes; /* how much of the previous view's traffic is delivered */
     uint64_t next_seq;  /* of this view's first type-A message */
     int32_t next_rank;
-    uint16_t protocol; /* the newest level that every member speaks */
+    uint16_t protocol;              /* the newest level that every member speaks */
+    struct registry_position floor; /* no confirmed change to the registry lies beyond it */
     unsigned ancestor_count;
     struct ancestor ancestors[ANCESTORS_MAX]; /* the latest first */
     unsigned member_count;

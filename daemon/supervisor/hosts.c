@@ -108,7 +108,7 @@ static uint64_t replace_engine(void *context)
 static bool is_held(void *context)
 {
     const struct supervisor *supervisor = context;
-    return local_is_held(&supervisor->local);
+    return local_is_held(&supervisor->local) || replica_is_needed(&supervisor->replica);
 }
 
 static void drain(void *context)

@@ -17,6 +17,9 @@ static json_t *gather_warnings(struct supervisor *supervisor)
     json_t *warnings = must(json_array());
     control_warn(supervisor, warnings);
     disk_warn(&supervisor->disk, warnings);
+    if (!disk_is_unfit(&supervisor->disk) && disk_is_unfit(&supervisor->registry_disk))
+        disk_warn(&supervisor->registry_disk, warnings);
+    replica_warn(&supervisor->replica, warnings);
     engine_warn(&supervisor->engine, warnings);
     attachments_warn(&supervisor->attachments, warnings);
     return warnings;
@@ -37,7 +40,7 @@ static int on_timer(sd_event_source *source, uint64_t due_us, void *context)
                      supervisor->config.subscriber_timeout_ms);
     requests_tick(supervisor, elapsed_ms);
     own_client_drain(&supervisor->own_client);
-    replica_tick(&supervisor->replica);
+    replica_tick(&supervisor->replica, disk_is_unfit(&supervisor->registry_disk));
     health_update(&supervisor->health, gather_warnings(supervisor));
     return 0;
 }
@@ -118,6 +121,7 @@ static void serve(struct supervisor *supervisor)
     for (struct error announced = { "" };;) {
         if (!supervisor->exiting)
             leaving_advance(supervisor);
+        replica_flush(&supervisor->replica);
         local_retry_deferred(&supervisor->local);
         announce_status(supervisor, &announced);
         if (supervisor->exiting)

@@ -3,6 +3,9 @@
 
 #include <unistd.h>
 
+#include "daemon/clients/entries.h"
+#include "daemon/clients/locks.h"
+#include "daemon/clients/values.h"
 #include "daemon/shortage.h"
 #include "daemon/supervisor/eviction.h"
 #include "daemon/supervisor/leaving.h"
@@ -139,18 +142,22 @@ static void serve(void *context, struct local_client *client)
     case REQUEST_REGISTRY_LIST:
     case REQUEST_REGISTRY_COUNT:
     case REQUEST_REGISTRY_WAIT:
-        replica_serve(&supervisor->replica, client);
+        entries_serve(&supervisor->replica, client);
         break;
     case REQUEST_KV_COMMIT:
     case REQUEST_KV_GET:
     case REQUEST_KV_LIST:
     case REQUEST_KV_WATCH:
+        values_serve(&supervisor->replica, client);
+        break;
     case REQUEST_LOCK:
     case REQUEST_RENEW:
     case REQUEST_UNLOCK:
     case REQUEST_LOCKS:
     case REQUEST_BARRIER:
     case REQUEST_UNBARRIER:
+        locks_serve(&supervisor->replica, client);
+        break;
     case REQUEST_OP_COUNT:
         break;
     }

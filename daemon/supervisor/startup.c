@@ -160,6 +160,48 @@ static void hear_ring(void *context, const struct ring_event *event)
         tunnel_tick(&supervisor->tunnels, clock_now_ms());
 }
 
+static void write_registry(void *context, struct bytes text, uint64_t offset)
+{
+    struct supervisor *supervisor = context;
+    disk_write(&supervisor->registry_disk, supervisor->replica.path, text, offset);
+}
+
+static void on_registry_written(void *context, uint64_t serial)
+{
+    (void)serial;
+    replica_written(context);
+}
+
+static int open_registry(struct supervisor *supervisor, struct error *error)
+{
+    const char *state_dir = supervisor->config.state_dir;
+    supervisor->replica = (struct replica){
+        .membership = &supervisor->core.membership,
+        .local = &supervisor->local,
+        .own_client = &supervisor->own_client,
+        .write = write_registry,
+        .context = supervisor,
+    };
+    if (replica_open(&supervisor->replica, supervisor->loop, state_dir, error) != 0)
+        return -1;
+    struct disk_hooks hooks = { .context = &supervisor->replica, .saved = on_registry_written };
+    return disk_open(&supervisor->registry_disk, supervisor->loop, state_dir, &hooks, error);
+}
+
+/* What the registry has applied is written before the daemon ends, if the disk lets it. */
+static void close_registry(struct supervisor *supervisor)
+{
+    for (bool more = supervisor->registry_disk.bell != NULL; more;) {
+        more = registry_flush(&supervisor->replica.registry);
+        if (disk_wait(&supervisor->registry_disk)) {
+            replica_written(&supervisor->replica);
+            more = true;
+        }
+    }
+    disk_close(&supervisor->registry_disk);
+    replica_close(&supervisor->replica);
+}
+
 int startup_open(struct supervisor *supervisor, struct saved_state *saved, struct error *error)
 {
     struct node_record self = {
@@ -187,8 +229,8 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
                         &(struct own_client_hooks){ supervisor, hear_ring, supervisor_on_failure },
                         error) != 0)
         return -1;
-    replica_open(&supervisor->replica, supervisor->loop, membership, &supervisor->local,
-                 &supervisor->own_client);
+    if (open_registry(supervisor, error) != 0)
+        return -1;
     supervisor->health =
         (struct health){ .membership = membership, .own_client = &supervisor->own_client };
     struct disk_hooks disk_hooks = { supervisor, on_saved, on_not_saved };
@@ -214,10 +256,10 @@ void startup_close(struct supervisor *supervisor)
     }
     local_close(&supervisor->local);
     control_close(supervisor);
+    close_registry(supervisor);
     own_client_close(&supervisor->own_client);
     attachments_close(&supervisor->attachments);
     health_close(&supervisor->health);
-    replica_close(&supervisor->replica);
     disk_close(&supervisor->disk);
     core_close(&supervisor->core);
     json_decref(supervisor->changes);

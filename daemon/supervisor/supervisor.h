@@ -30,7 +30,8 @@ struct supervisor {
     struct core core;
     struct identity identity; /* as the state file has it */
     struct disk disk;
-    bool start_saved; /* the count of this start is on disk */
+    struct disk registry_disk; /* apart, so that a large write does not hold up a vote */
+    bool start_saved;          /* the count of this start is on disk */
 
     struct endpoint endpoint;
     sd_event_source *control_port;

@@ -210,7 +210,13 @@ int roster_invite(struct ring_client *client, uint64_t job, uint64_t group,
     json_t *value =
         json_pack("{si ss ss}", "attempt", invitation.attempt, "answer",
                   answer_names[invitation.answer], "text", invitation.text ? invitation.text : "");
-    return ring_registry_put(client, invitation_key(job, group).text, value, 0);
+    /* An earlier one may be from a process that was rank 0 then, and has yet to go. */
+    int result = ring_registry_put(client, invitation_key(job, group).text, json_incref(value), 0);
+    if (result == RING_EFAILED &&
+        ring_registry_revoke(client, invitation_key(job, group).text) >= 0)
+        result = ring_registry_put(client, invitation_key(job, group).text, json_incref(value), 0);
+    json_decref(value);
+    return result;
 }
 
 int roster_withdraw(struct ring_client *client, uint64_t job, const struct roster_process *process)
@@ -224,7 +230,7 @@ int roster_withdraw(struct ring_client *client, uint64_t job, const struct roste
     for (size_t i = 0; i < COUNT_OF(kinds) && result >= 0; i++)
         result = ring_registry_delete(client, process_key(job, kinds[i], process).text);
     if (result >= 0 && process->rank == 0)
-        result = ring_registry_delete(client, invitation_key(job, process->group).text);
+        result = ring_registry_revoke(client, invitation_key(job, process->group).text);
     return MIN(result, 0);
 }
 

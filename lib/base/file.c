@@ -106,6 +106,18 @@ int file_swap(const char *path, const char *text, size_t size, size_t room)
     return sync_parent(spare);
 }
 
+int file_write_end(const char *path, off_t offset, const void *bytes, size_t size)
+{
+    int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd >= 0 && lseek(fd, 0, SEEK_END) != offset && ftruncate(fd, offset) != 0) {
+        int failure = errno;
+        close(fd);
+        errno = failure;
+        return -1;
+    }
+    return write_and_sync(fd, bytes, size);
+}
+
 int file_make_directory(const char *path, mode_t mode)
 {
     char partial[PATH_MAX];

@@ -18,6 +18,10 @@ int file_replace(const char *path, const void *bytes, size_t size);
  * filled up with spaces. */
 int file_swap(const char *path, const char *text, size_t size, size_t room);
 
+/* Make a file end with these bytes at `offset`. Returns 0 once they are on disk, or -1 with errno
+ * set. */
+int file_write_end(const char *path, off_t offset, const void *bytes, size_t size);
+
 /* Make a directory and its parents, as far as they are missing. Returns 0, or -1 with errno set. */
 int file_make_directory(const char *path, mode_t mode);
 

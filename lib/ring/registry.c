@@ -60,6 +60,11 @@ int ring_registry_delete(struct ring_client *client, const char *key)
     return tell(client, REQUEST(REQUEST_REGISTRY_DELETE, .key = key));
 }
 
+int ring_registry_revoke(struct ring_client *client, const char *key)
+{
+    return tell(client, REQUEST(REQUEST_REGISTRY_DELETE, .key = key, .force = true));
+}
+
 int ring_registry_get(struct ring_client *client, const char *key, json_t **value)
 {
     json_t *reply;

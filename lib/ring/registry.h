@@ -30,16 +30,18 @@ enum {
     /* Leave an existing entry alone, and return RING_REGISTRY_TAKEN. */
     RING_REGISTRY_IF_ABSENT = 2,
     /* For a small history entry that a running job depends on: others are crowded out instead.
-     * It is ignored beyond the limits in daemon/core/registry/registry.h. */
+     * It is ignored beyond the limits in daemon/core/registry/operations.h. */
     RING_REGISTRY_PINNED = 4,
 };
 
 /* Set a key to any JSON value. Takes the reference to `value`, and treats NULL as RING_ENOMEM, so
- * json_pack() can stand in the call. */
+ * json_pack() can stand in the call. An entry that another client owns is refused. */
 int ring_registry_put(struct ring_client *client, const char *key, json_t *value, unsigned flags);
 
-/* Remove a key, whoever wrote it, or return RING_REGISTRY_ABSENT. */
+/* Remove a key, or return RING_REGISTRY_ABSENT. Only the second takes one that another client owns.
+ */
 int ring_registry_delete(struct ring_client *client, const char *key);
+int ring_registry_revoke(struct ring_client *client, const char *key);
 
 /* Set *value to a new reference, or to NULL with RING_REGISTRY_ABSENT or a failure. */
 int ring_registry_get(struct ring_client *client, const char *key, json_t **value);

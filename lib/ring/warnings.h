@@ -10,6 +10,7 @@ enum warning_kind {
     WARNING_LARGE_PACKETS,
     WARNING_NO_NETWORK,
     WARNING_NO_RESOURCE,
+    WARNING_REGISTRY,
     WARNING_KIND_COUNT,
 };
 
@@ -18,7 +19,7 @@ static inline const char *warning_name(enum warning_kind kind)
 {
     static const char *const names[WARNING_KIND_COUNT] = {
         "slow_disk",     "full_disk",  "slow_subscriber", "failing_engine",
-        "large_packets", "no_network", "no_resource",
+        "large_packets", "no_network", "no_resource",     "registry",
     };
     return names[kind];
 }

@@ -1,71 +1,55 @@
-/* Operations and snapshots, one a line, at the eldest member and at an entrant. The input as a
- * whole is one more: an operation and its value. */
-#include "daemon/core/registry/registry.h"
+/* Messages, one a line, from a member of the registry; the input as a whole is one more, an
+ * operation and its value. After an 'F', the lines are instead those of a file, and get their
+ * checksums. */
 #include "fuzz/fuzz.h"
+#include "support/copies.h"
 
-static void on_broadcast(void *context, json_t *message)
+static void load(struct input input)
 {
-    json_array_append_new(context, json_deep_copy(message));
+    while (input.size > 0) {
+        struct input line = input_line(&input);
+        json_t *json = input_json(line);
+        if (json_is_object(json)) {
+            image_append_line(&copies[0].file, json);
+        } else {
+            json_decref(json);
+            bytes_append(&copies[0].file, line.data, line.size);
+        }
+    }
+    copies_restart(0);
 }
 
-static void on_applied(void *context, int32_t from, const json_t *operation,
-                       enum registry_outcome outcome)
+static void hear(json_t *message)
 {
-    (void)context;
-    (void)from;
-    assert(json_is_object(operation) && outcome <= REGISTRY_INVALID);
-}
-
-static void on_changed(void *context, const char *key)
-{
-    (void)context;
-    assert(key);
-}
-
-static void enter_view(struct registry *registry, unsigned count, uint64_t self)
-{
-    struct view *view = view_copy(NULL, count);
-    view->number = view->count = view->member_count = count;
-    for (unsigned i = 0; i < count; i++)
-        view->nodes[i] = (struct node_record){ .id = i + 1, .rank = (int32_t)i, .since = i + 1 };
-    registry_view(registry, view, self);
-    view_release(view);
-}
-
-static void deliver_all(struct registry *registry, json_t *messages)
-{
-    for (size_t i = 0; i < json_array_size(messages); i++)
-        registry_deliver(registry, 0, json_array_get(messages, i));
+    if (json_is_object(message))
+        copies_deliver(0, message);
+    json_decref(message);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    json_t *messages = json_array();
-    for (struct input input = { data, size }; input.size > 0;)
-        json_array_append_new(messages, input_json(input_line(&input)));
-    json_array_append_new(messages, registry_decode((const char *)data, size));
-    json_t *snapshot = json_array();
-    struct registry_hooks hooks = { snapshot, on_broadcast, on_applied, on_changed };
-    struct registry *eldest = registry_create(&hooks);
-    struct registry *entrant = registry_create(&hooks);
+    struct input input = { data, size };
+    copies_open();
+    if (size > 0 && data[0] == 'F') {
+        input_byte(&input);
+        load(input);
+        input.size = 0;
+    }
+    copies_change_view(0x1);
+    copies_settle();
+    while (input.size > 0)
+        hear(input_json(input_line(&input)));
+    hear(registry_decode((const char *)data, size));
 
-    enter_view(eldest, 1, 1);
-    deliver_all(eldest, messages);
-    deliver_all(eldest, snapshot);
-    json_array_clear(snapshot);
-    enter_view(eldest, 2, 1);
-    enter_view(entrant, 2, 2);
-    deliver_all(entrant, snapshot);
-
-    /* Whatever the first was fed, a snapshot makes the second the same. */
-    json_t *original = registry_list(eldest, "");
-    json_t *copy = registry_list(entrant, "");
-    assert(registry_is_synced(entrant) && json_equal(original, copy));
-    json_decref(copy);
-    json_decref(original);
-    registry_destroy(entrant);
-    registry_destroy(eldest);
-    json_decref(snapshot);
-    json_decref(messages);
+    /* Whatever the first was given, a newcomer gets the same, and so does its next start. */
+    copies_change_view(0x3);
+    copies_settle();
+    const struct table *original = &copies[0].registry.table, *copy = &copies[1].registry.table;
+    assert(copies[1].registry.synced && original->digest == copy->digest);
+    copies_restart(1);
+    assert(copies[1].finding == JOURNAL_SOUND);
+    for (unsigned kind = 0; kind < KIND_OWNED; kind++)
+        assert(json_equal(original->entries[kind], copy->entries[kind]));
+    copies_close();
     return 0;
 }

@@ -18,7 +18,7 @@ fuzz_targets = {
   'launcher': [coordinator],
   'pmi': [supervisor],
   'reader': [memory],
-  'registry': [core],
+  'registry': [copies],
   'shares': [agent_link, declare_dependency(sources: files('../../ctl/scatter/shares.c'))],
   'state': [supervisor],
 }

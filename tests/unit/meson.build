@@ -3,6 +3,10 @@ scratch = declare_dependency(
   compile_args: '-DFIXTURES="@0@"'.format(meson.project_source_root() / 'tests/release/fixtures'),
   dependencies: supervisor)
 
+copies = declare_dependency(dependencies: core,
+  link_with: static_library('copies', '../support/copies.c', include_directories: tests_include,
+    dependencies: core))
+
 # Each NAME is built from test_NAME.c, with these dependencies.
 unit_tests = {
   'address': [],
@@ -18,7 +22,8 @@ unit_tests = {
   'life': [life],
   'pmi': [supervisor],
   'pmi_format': [coordinator],
-  'registry': [core],
+  'registry': [copies],
+  'registry_values': [copies],
   'slots': [core],
   'state': [scratch],
   'stream': [supervisor],

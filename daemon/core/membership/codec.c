@@ -30,6 +30,18 @@ static uint16_t level_at(const json_t *object, const char *field)
     return level == 0 ? PROTOCOL_UNRECORDED : (uint16_t)MIN(level, (uint64_t)UINT16_MAX);
 }
 
+static void put_position(json_t *object, struct registry_position position)
+{
+    put_number(object, "registry_view", position.view);
+    put_number(object, "registry_revision", position.revision);
+}
+
+static struct registry_position position_at(const json_t *object)
+{
+    return (struct registry_position){ unsigned_at(object, "registry_view"),
+                                       MIN(unsigned_at(object, "registry_revision"), COUNTER_MAX) };
+}
+
 static json_t *from_node(const struct node_record *node)
 {
     json_t *json = must(json_pack("{s:i, s:s, s:s, s:s, s:s}", "rank", node->rank, "name",
@@ -95,6 +107,7 @@ json_t *codec_from_view(const struct view *view)
                        view->number, "cut_bytes", view->cut_bytes, "next_seq", view->next_seq,
                        "next_rank", view->next_rank, "ancestors", ancestors, "nodes", nodes));
     put_level(json, "protocol", view->protocol);
+    put_position(json, view->floor);
     return json;
 }
 
@@ -126,6 +139,7 @@ struct view *codec_to_view(json_t *json)
     view->cut_bytes = unsigned_at(json, "cut_bytes");
     view->next_seq = unsigned_at(json, "next_seq");
     view->next_rank = (int32_t)unsigned_at(json, "next_rank");
+    view->floor = position_at(json);
     view->protocol = level_at(json, "protocol");
     for (; view->ancestor_count < json_array_size(ancestors); view->ancestor_count++) {
         json_t *ancestor = json_array_get(ancestors, view->ancestor_count);
@@ -147,6 +161,7 @@ static void put_report(json_t *json, const struct report *report)
     put_number(json, "live", report->live);
     put_number(json, "held_bytes", report->holding.bytes);
     put_number(json, "next_seq", report->holding.next_seq);
+    put_position(json, report->kept);
     put_number(json, "wish", report->wish);
     put_number(json, "suspects_left", report->suspects[SIDE_LEFT]);
     put_number(json, "suspects_right", report->suspects[SIDE_RIGHT]);
@@ -159,6 +174,7 @@ static struct report get_report(const json_t *json)
     return (struct report){
         .live = unsigned_at(json, "live") != 0,
         .holding = { unsigned_at(json, "held_bytes"), unsigned_at(json, "next_seq") },
+        .kept = position_at(json),
         .wish = (enum wish)unsigned_at(json, "wish"),
         .suspects = { unsigned_at(json, "suspects_left"), unsigned_at(json, "suspects_right") },
         .unlinked = unsigned_at(json, "unlinked"),

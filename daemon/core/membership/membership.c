@@ -596,6 +596,11 @@ void membership_note_links(struct membership *membership, unsigned troubled, uin
         membership->needs.unlinked = unlinked;
 }
 
+void membership_note_registry(struct membership *membership, struct registry_position kept)
+{
+    membership->needs.kept = kept;
+}
+
 void membership_depart(struct membership *membership, uint64_t now_ms, enum wish wish,
                        uint64_t drained)
 {

@@ -210,6 +210,9 @@ void membership_formed(struct membership *membership, uint64_t now_ms, uint64_t 
 void membership_move(struct membership *membership, const char *address);
 void membership_note_links(struct membership *membership, unsigned troubled, uint64_t unlinked);
 
+/* Say this before the registry tells anyone that its disk has come so far. */
+void membership_note_registry(struct membership *membership, struct registry_position kept);
+
 /* Step out, now that nothing is under way in view `drained`. If another view comes first, this must
  * be called again for that one; UINT64_MAX stands for all. The phase becomes STOPPED or LEFT once
  * the ring can do without this node. */

@@ -42,6 +42,7 @@ enum wish {
 struct report {
     bool live; /* it holds the traffic of the view that is ending */
     struct holding holding;
+    struct registry_position kept; /* of the registry, on its disk */
     enum wish wish;
     uint64_t suspects[SIDE_COUNT]; /* neighbours that have gone silent, or 0 */
     uint64_t unlinked;             /* a neighbour to which its link stays broken; itself; or 0 */

@@ -4,36 +4,12 @@
 #include <string.h>
 
 #include "lib/base/alloc.h"
-#include "lib/base/object.h"
-#include "lib/ring/registry.h"
+#include "lib/ring/ring.h"
 
 enum {
-    SNAPSHOT_PART_BYTES = 512 * 1024,
-};
-
-struct usage {
-    size_t count;
-    size_t bytes;
-};
-
-struct registry {
-    struct registry_hooks hooks;
-    struct view *view;
-    uint64_t since; /* this node's */
-    uint64_t revision;
-
-    /* Each is {"value"}, with "rank", "since" and "client" if it is owned, or else perhaps
-     * REGISTRY_FLAG_PINNED. Jansson keeps the order of insertion, in which history entries are
-     * crowded out. */
-    json_t *entries;
-    json_t *counters;
-    struct usage owned;
-    struct usage history;
-    size_t pinned_count;
-
-    bool snapshot_wanted;
-    json_t *held;     /* [from, operation] since the view; NULL once synced */
-    json_t *arriving; /* the entries of a snapshot so far */
+    WANT_AGAIN_MS = 10000, /* without a part; only a damaged or dropped message can cause that */
+    HELD_MAX = 1000000,
+    LEASE_MARGIN_MS = 1000,
 };
 
 char *registry_encode(json_t *message, size_t *size)
@@ -64,326 +40,377 @@ json_t *registry_decode(const char *bytes, size_t size)
     return message;
 }
 
-struct registry *registry_create(const struct registry_hooks *hooks)
+/* The registry's own messages mean nothing in any view but the one they were sent in. */
+static void send_own(void *context, int to, json_t *message)
 {
-    struct registry *registry = must(calloc(1, sizeof *registry));
-    registry->hooks = *hooks;
-    registry->entries = must(json_object());
-    registry->counters = must(json_object());
-    registry->held = must(json_array());
-    registry->arriving = must(json_object());
-    return registry;
+    struct registry *registry = context;
+    json_object_set_new(must(message), "version", json_integer(2));
+    json_object_set_new(message, "in_view", json_integer((json_int_t)registry->view->number));
+    registry->hooks.send(registry->hooks.context, to, message);
+    json_decref(message);
 }
 
-void registry_destroy(struct registry *registry)
+static void note_own_change(struct registry *registry, const char *key)
 {
-    if (!registry)
-        return;
-    view_release(registry->view);
-    json_decref(registry->entries);
-    json_decref(registry->counters);
-    json_decref(registry->held);
-    json_decref(registry->arriving);
-    free(registry);
-}
-
-static bool is_owned(const json_t *entry)
-{
-    return json_object_get(entry, "rank") != NULL;
-}
-
-static bool is_pinned(const json_t *entry)
-{
-    return json_is_true(json_object_get(entry, REGISTRY_FLAG_PINNED));
-}
-
-static size_t size_of(const char *key, const json_t *entry)
-{
-    return strlen(key) + json_string_length(json_object_get(entry, "value"));
-}
-
-static struct usage *usage_of(struct registry *registry, const json_t *entry)
-{
-    return is_owned(entry) ? &registry->owned : &registry->history;
-}
-
-static void note_change(struct registry *registry, const char *key)
-{
-    registry->revision++;
+    registry->edition++;
     registry->hooks.changed(registry->hooks.context, key);
 }
 
-static bool erase(struct registry *registry, const char *key)
+static void on_change(void *context, enum table_kind kind, const char *key, json_t *entry)
 {
-    const json_t *entry = json_object_get(registry->entries, key);
-    if (!entry)
-        return false;
-    usage_of(registry, entry)->count--;
-    usage_of(registry, entry)->bytes -= size_of(key, entry);
-    registry->pinned_count -= is_pinned(entry);
-    note_change(registry, key);
-    json_object_del(registry->entries, key);
-    return true;
+    struct registry *registry = context;
+    if (registry->synced)
+        journal_note(&registry->journal, kind, key, entry);
+    if (kind == KIND_STORED || kind == KIND_LEASED)
+        recent_add(&registry->recent, key, json_object_get(entry, "value"),
+                   registry->table.revision + 1);
+    if (kind == KIND_HISTORY || kind == KIND_OWNED)
+        note_own_change(registry, key);
 }
 
-static void insert(struct registry *registry, const char *key, json_t *entry)
+static void watch_table(struct registry *registry)
 {
-    erase(registry, key);
-    usage_of(registry, entry)->count++;
-    usage_of(registry, entry)->bytes += size_of(key, entry);
-    registry->pinned_count += is_pinned(entry);
-    json_object_set(registry->entries, key, entry);
-    note_change(registry, key);
-}
-
-static void crowd_out(struct registry *registry)
-{
-    const char *key;
-    json_t *entry;
-    void *next;
-    json_object_foreach_safe (registry->entries, next, key, entry) {
-        if (registry->history.count <= REGISTRY_HISTORY_MAX &&
-            registry->history.bytes <= REGISTRY_HISTORY_BYTES)
-            break;
-        if (!is_owned(entry) && (!is_pinned(entry) || registry->pinned_count > REGISTRY_PINNED_MAX))
-            erase(registry, key);
-    }
-}
-
-static bool has_room_to_own(const struct registry *registry, const char *key, const json_t *entry)
-{
-    const json_t *old = json_object_get(registry->entries, key);
-    size_t freed = is_owned(old) ? size_of(key, old) : 0;
-    return registry->owned.count - is_owned(old) < REGISTRY_OWNED_MAX &&
-           registry->owned.bytes - freed + size_of(key, entry) <= REGISTRY_OWNED_BYTES;
-}
-
-static const struct node_record *find_member(const struct registry *registry, json_int_t rank)
-{
-    const struct node_record *node = view_find_rank(registry->view, (int32_t)rank);
-    return node && node->standing == STANDING_MEMBER ? node : NULL;
-}
-
-static enum registry_outcome put(struct registry *registry, int32_t from, const char *key,
-                                 const json_t *operation)
-{
-    json_t *value = json_object_get(operation, "value");
-    const struct node_record *owner = find_member(registry, from);
-    if (!owner || !json_is_string(value) || json_string_length(value) > RING_REGISTRY_VALUE_MAX)
-        return REGISTRY_INVALID;
-    if (json_is_true(json_object_get(operation, REGISTRY_FLAG_IF_ABSENT)) &&
-        json_object_get(registry->entries, key))
-        return REGISTRY_TAKEN;
-
-    json_t *entry =
-        must(json_is_true(json_object_get(operation, REGISTRY_FLAG_HISTORY))
-                 ? json_pack("{sO}", "value", value)
-                 : json_pack("{sO si sI sI}", "value", value, "rank", from, "since",
-                             (json_int_t)owner->since, "client", number_at(operation, "client")));
-    if (!is_owned(entry) && is_pinned(operation) &&
-        size_of(key, entry) <= REGISTRY_PINNED_ENTRY_BYTES)
-        json_object_set_new(entry, REGISTRY_FLAG_PINNED, json_true());
-    bool fits = !is_owned(entry) || has_room_to_own(registry, key, entry);
-    if (fits) {
-        insert(registry, key, entry);
-        crowd_out(registry);
-    }
-    json_decref(entry);
-    return fits ? REGISTRY_DONE : REGISTRY_FULL;
-}
-
-static enum registry_outcome count(struct registry *registry, const char *key)
-{
-    json_int_t last = number_at(registry->counters, key);
-    if (last == 0 && json_object_size(registry->counters) >= REGISTRY_COUNTERS_MAX)
-        return REGISTRY_FULL;
-    json_object_set_new(registry->counters, key, json_integer(last + 1));
-    return REGISTRY_DONE;
-}
-
-static void release(struct registry *registry, int32_t from, json_int_t client)
-{
-    const char *key;
-    json_t *entry;
-    void *next;
-    json_object_foreach_safe (registry->entries, next, key, entry) {
-        if (is_owned(entry) && number_at(entry, "rank") == from &&
-            number_at(entry, "client") == client)
-            erase(registry, key);
-    }
-}
-
-static enum registry_outcome perform(struct registry *registry, int32_t from,
-                                     const json_t *operation)
-{
-    const char *op = json_string_value(json_object_get(operation, "op"));
-    const char *key = json_string_value(json_object_get(operation, "key"));
-    if (strcmp(op, "read") == 0)
-        return REGISTRY_DONE;
-    if (strcmp(op, "release") == 0) {
-        release(registry, from, number_at(operation, "client"));
-        return REGISTRY_DONE;
-    }
-    if (!key || strlen(key) > RING_REGISTRY_KEY_MAX)
-        return REGISTRY_INVALID;
-    if (strcmp(op, "put") == 0)
-        return put(registry, from, key, operation);
-    if (strcmp(op, "delete") == 0)
-        return erase(registry, key) ? REGISTRY_DONE : REGISTRY_ABSENT;
-    return strcmp(op, "count") == 0 ? count(registry, key) : REGISTRY_INVALID;
+    registry->table.on_change = on_change;
+    registry->table.context = registry;
 }
 
 static void apply(struct registry *registry, int32_t from, const json_t *operation)
 {
-    registry->hooks.applied(registry->hooks.context, from, operation,
-                            perform(registry, from, operation));
+    if (!registry->synced && number_at(operation, "version") != 1)
+        return;
+    struct registry_result result =
+        operations_perform(&registry->table, registry->view, from, operation);
+    registry->hooks.applied(registry->hooks.context, from, operation, &result);
+    json_decref(result.passed);
 }
 
-/* Only the last part has the counters. */
-static void broadcast_part(struct registry *registry, json_t *entries, json_t *counters)
+/* Apply what was held back, but for what the table has already. */
+static void catch_up(struct registry *registry, uint64_t cut)
 {
-    json_t *part = must(json_pack("{si ss sI so sO*}", "version", REGISTRY_VERSION, "op",
-                                  "snapshot", "view", (json_int_t)registry->view->number, "entries",
-                                  entries, "counters", counters));
-    registry->hooks.broadcast(registry->hooks.context, part);
-    json_decref(part);
-}
-
-static void broadcast_snapshot(struct registry *registry)
-{
-    json_t *part = json_object(), *entry;
-    size_t bytes = 0;
-    const char *key;
-    json_object_foreach (registry->entries, key, entry) {
-        json_object_set(part, key, entry);
-        bytes += size_of(key, entry);
-        if (bytes >= SNAPSHOT_PART_BYTES) {
-            broadcast_part(registry, part, NULL);
-            part = json_object();
-            bytes = 0;
-        }
-    }
-    broadcast_part(registry, part, registry->counters);
-}
-
-static void adopt(struct registry *registry, json_t *counters)
-{
-    const char *key;
-    json_t *entry;
-    void *next;
-    json_object_foreach_safe (registry->entries, next, key, entry)
-        erase(registry, key);
-    json_object_foreach (registry->arriving, key, entry)
-        insert(registry, key, entry);
-    json_object_clear(registry->arriving);
-    json_object_clear(registry->counters);
-    json_object_update(registry->counters, counters);
-
-    json_t *held = registry->held;
-    registry->held = NULL;
+    registry->current = true;
     size_t i;
-    json_array_foreach (held, i, entry)
-        apply(registry, (int32_t)json_integer_value(json_array_get(entry, 0)),
-              json_array_get(entry, 1));
-    json_decref(held);
-}
-
-static const struct node_record *eldest(const struct view *view)
-{
-    const struct node_record *found = &view->nodes[0];
-    for (unsigned i = 1; i < view->member_count; i++) {
-        if (view->nodes[i].since < found->since)
-            found = &view->nodes[i];
+    const json_t *item;
+    json_array_foreach (registry->held, i, item) {
+        if ((uint64_t)json_integer_value(json_array_get(item, 0)) > cut)
+            apply(registry, (int32_t)json_integer_value(json_array_get(item, 1)),
+                  json_array_get(item, 2));
     }
-    return found;
+    json_array_clear(registry->held);
 }
 
-static void take_snapshot_part(struct registry *registry, int32_t from, const json_t *part)
+static void on_resume(void *context, bool whole)
 {
-    if (unsigned_at(part, "view") != registry->view->number || from != eldest(registry->view)->rank)
-        return;
-    json_t *counters = json_object_get(part, "counters");
-    if (counters)
-        registry->snapshot_wanted = false;
-    if (registry_is_synced(registry))
-        return;
-    json_object_update(registry->arriving, json_object_get(part, "entries"));
-    if (counters)
-        adopt(registry, counters);
-}
-
-void registry_deliver(struct registry *registry, int32_t from, json_t *message)
-{
-    const char *op = json_string_value(json_object_get(message, "op"));
-    if (!op || number_at(message, "version") != REGISTRY_VERSION)
-        return;
-    if (strcmp(op, "snapshot") == 0)
-        take_snapshot_part(registry, from, message);
-    else if (registry_is_synced(registry))
-        apply(registry, from, message);
-    else
-        json_array_append_new(registry->held, must(json_pack("[iO]", from, message)));
-}
-
-static void drop_orphans(struct registry *registry)
-{
-    const char *key;
-    json_t *entry;
-    void *next;
-    json_object_foreach_safe (registry->entries, next, key, entry) {
-        const struct node_record *owner = find_member(registry, number_at(entry, "rank"));
-        if (is_owned(entry) && (!owner || owner->since != unsigned_at(entry, "since")))
-            erase(registry, key);
+    struct registry *registry = context;
+    struct table *table = &registry->table;
+    const struct view *view = registry->view;
+    if (!whole)
+        registry->hooks.notice(registry->hooks.context, REGISTRY_MAY_LACK);
+    registry->synced = true;
+    operations_follow_view(table, view);
+    for (unsigned i = view->member_count; i < view->count && registry->position.view != 0; i++) {
+        if (view->nodes[i].standing != STANDING_STOPPED)
+            queue_distrust(table, view->number, registry->tuning.lease_ms);
     }
+    /* This copy may be on no other disk, so nobody sees it until it is. */
+    table->revision = table->user_revision = MAX(table->revision, view->floor.revision) + 1;
+    table->changed = false;
+    recent_clear(&registry->recent, table->user_revision);
+    catch_up(registry, registry->current ? UINT64_MAX : 0);
 }
 
-void registry_view(struct registry *registry, const struct view *view, uint64_t self)
+static void on_adopt(void *context, struct table *table, struct bytes image, const json_t *last,
+                     uint64_t cut)
 {
+    struct registry *registry = context;
+    struct registry_position position = { registry->view->number, table->revision };
+    if (image.size > 0) {
+        table_close(&registry->table);
+        registry->table = *table;
+        watch_table(registry);
+        journal_restart(&registry->journal, image, position);
+        note_own_change(registry, NULL);
+    } else {
+        table_close(table);
+        image_apply(&registry->table, last, &position);
+    }
+    registry->synced = true;
+    registry->confirmed = MAX(registry->confirmed, unsigned_at(last, "confirmed"));
+    recent_clear(&registry->recent, registry->table.user_revision);
+    catch_up(registry, cut);
+}
+
+enum journal_finding registry_open(struct registry *registry, const struct registry_hooks *hooks,
+                                   struct registry_tuning tuning, uint64_t node, const char *file,
+                                   size_t size)
+{
+    *registry = (struct registry){
+        .hooks = *hooks,
+        .tuning = tuning,
+        .journal = { .node = node,
+                     .line_bytes = tuning.part_bytes,
+                     .write = hooks->write,
+                     .context = hooks->context },
+        .transfer = { .hooks = { registry, send_own, on_resume, on_adopt },
+                      .table = &registry->table,
+                      .synced = &registry->synced,
+                      .part_bytes = tuning.part_bytes },
+        .held = must(json_array()),
+    };
+    table_open(&registry->table);
+    enum journal_finding finding = journal_load(&registry->journal, &registry->table, file, size);
+    registry->position = registry->journal.kept;
+    watch_table(registry);
+    return finding;
+}
+
+void registry_close(struct registry *registry)
+{
+    transfer_view(&registry->transfer, NULL, 0);
+    legacy_close(&registry->legacy);
+    journal_close(&registry->journal);
+    recent_clear(&registry->recent, 0);
+    table_close(&registry->table);
     view_release(registry->view);
-    registry->view = view_copy(view, 0);
-    uint64_t since = view_find(view, self)->since;
-    if (since != registry->since || !registry_is_synced(registry)) {
-        registry->since = since;
-        registry->snapshot_wanted = true;
-        json_decref(registry->held);
-        registry->held = must(json_array());
-        json_object_clear(registry->arriving);
+    json_decref(registry->held);
+    free(registry->said);
+}
+
+static void lose_sync(struct registry *registry)
+{
+    if (registry->synced)
+        registry->position =
+            (struct registry_position){ registry->view->number, registry->table.revision };
+    registry->synced = false;
+    registry->confirmed = registry->lost_in_view = 0;
+}
+
+/* A table that is still changing cannot be known by its digest. */
+static void want(struct registry *registry)
+{
+    registry->want_again_ms = 0;
+    transfer_want(&registry->transfer, registry->position,
+                  registry->current ? 0 : registry->table.digest, registry->journal.damaged);
+}
+
+static void follow_legacy_view(struct registry *registry)
+{
+    journal_restart(&registry->journal, (struct bytes){ 0 }, registry->position);
+    json_t *parts = legacy_view(&registry->legacy, &registry->table, registry->view, registry->self,
+                                registry->current),
+           *part;
+    size_t i;
+    json_array_foreach (parts, i, part)
+        registry->hooks.send(registry->hooks.context, RING_ALL, part);
+    json_decref(parts);
+}
+
+void registry_view(struct registry *registry, const struct view *view)
+{
+    unsigned self = (unsigned)view_position(view, registry->journal.node);
+    bool stays =
+        registry->view && registry->view->nodes[registry->self].since == view->nodes[self].since;
+    bool legacy = view->protocol < REGISTRY_PROTOCOL;
+    if (!stays || legacy)
+        lose_sync(registry);
+    /* Level 2 cannot tell who has the table, so when the ring falls to it, all take the eldest's. */
+    registry->current &= stays && (!legacy || registry->view->protocol < REGISTRY_PROTOCOL);
+
+    struct view *copy = view_copy(view, 0);
+    transfer_view(&registry->transfer, copy, self);
+    view_release(registry->view);
+    registry->view = copy;
+    registry->self = self;
+    registry->index = registry->check_index = 0;
+    json_array_clear(registry->held);
+    free(registry->said);
+    registry->said = must(calloc(view->member_count, sizeof *registry->said));
+    registry->own = (struct member_say){ 0 };
+
+    if (!stays)
+        registry->hooks.notice(registry->hooks.context, REGISTRY_OWNERS_LOST);
+    if (registry->current || legacy)
+        operations_follow_view(&registry->table, view);
+    if (legacy)
+        follow_legacy_view(registry);
+    else if (!registry->synced)
+        want(registry);
+}
+
+static uint64_t whole_digest(const struct table *table)
+{
+    return table_checksum((uint64_t[]){ table->digest, table->revision }, 2 * sizeof(uint64_t)) | 1;
+}
+
+static void hear_check(struct registry *registry)
+{
+    for (unsigned i = 0; i < registry->view->member_count; i++)
+        registry->said[i].digest = 0;
+    registry->check_index = registry->index;
+    registry->checked_revision = registry->table.revision;
+    registry->own.digest = registry->synced ? whole_digest(&registry->table) : 0;
+    if (registry->synced)
+        send_own(registry, RING_ALL,
+                 json_pack("{s:s, s:I, s:I}", "op", "digest", "check", (json_int_t)registry->index,
+                           "digest", (json_int_t)registry->own.digest));
+}
+
+static void hear_digest(struct registry *registry, unsigned from, const json_t *message)
+{
+    uint64_t digest = unsigned_at(message, "digest");
+    if (unsigned_at(message, "check") != registry->check_index || digest == 0)
+        return;
+    registry->said[from].digest = digest;
+    if (registry->own.digest == 0 || digest == registry->own.digest ||
+        !tally_quorum_has(registry->said, registry->view, digest))
+        return;
+    registry->hooks.notice(registry->hooks.context, REGISTRY_DIFFERED);
+    uint64_t confirmed = registry->confirmed;
+    lose_sync(registry);
+    registry->confirmed = confirmed;
+    registry->current = false;
+    registry->own.digest = 0;
+    registry->position = (struct registry_position){ 0 };
+    want(registry);
+}
+
+static void hear_own(struct registry *registry, unsigned from, const json_t *message)
+{
+    const char *op = text_at(message, "op");
+    if (strcmp(op, "saved") == 0) {
+        registry->said[from].saved = unsigned_at(message, "revision");
+        registry->said[from].cannot_save = json_is_true(json_object_get(message, "cannot_save"));
+        registry->confirmed = tally_confirmed(registry->said, registry->view, registry->confirmed);
+    } else if (strcmp(op, "check") == 0) {
+        hear_check(registry);
+    } else if (strcmp(op, "digest") == 0) {
+        hear_digest(registry, from, message);
+    } else {
+        transfer_hear(&registry->transfer, from, message, registry->index, registry->confirmed);
     }
-    for (unsigned i = 0; i < view->member_count; i++)
-        registry->snapshot_wanted |= view->nodes[i].since == view->number;
-    drop_orphans(registry);
-    if (registry->snapshot_wanted && eldest(view)->id == self)
-        broadcast_snapshot(registry);
 }
 
-bool registry_is_synced(const struct registry *registry)
+static void hear_operation(struct registry *registry, int32_t from, json_t *operation)
 {
-    return !registry->held;
-}
-
-uint64_t registry_revision(const struct registry *registry)
-{
-    return registry->revision;
-}
-
-uint64_t registry_counter(const struct registry *registry, const char *key)
-{
-    return unsigned_at(registry->counters, key);
-}
-
-json_t *registry_get(const struct registry *registry, const char *key)
-{
-    return json_object_get(json_object_get(registry->entries, key), "value");
-}
-
-json_t *registry_list(const struct registry *registry, const char *prefix)
-{
-    json_t *list = must(json_object()), *entry;
-    size_t length = strlen(prefix);
-    const char *key;
-    json_object_foreach (registry->entries, key, entry) {
-        if (strncmp(key, prefix, length) == 0)
-            json_object_set(list, key, json_object_get(entry, "value"));
+    if (!registry_is_current(registry))
+        json_array_append_new(
+            registry->held,
+            must(json_pack("[I, i, O]", (json_int_t)registry->index, from, operation)));
+    if (registry->current)
+        apply(registry, from, operation);
+    if (json_array_size(registry->held) > HELD_MAX &&
+        registry->view->protocol >= REGISTRY_PROTOCOL) {
+        json_array_clear(registry->held);
+        registry->transfer.cut = registry->index;
+        want(registry);
     }
-    return list;
+}
+
+void registry_deliver(struct registry *registry, int32_t from, bool broadcast, json_t *message)
+{
+    const struct view *view = registry->view;
+    const struct node_record *sender = view ? view_find_rank(view, from) : NULL;
+    if (!sender || sender->standing != STANDING_MEMBER)
+        return;
+    json_int_t version = number_at(message, "version");
+    bool legacy = view->protocol < REGISTRY_PROTOCOL;
+    registry->index += broadcast;
+    if (json_object_get(message, "in_view")) {
+        if (!legacy && unsigned_at(message, "in_view") == view->number)
+            hear_own(registry, (unsigned)(sender - view->nodes), message);
+    } else if (strcmp(text_at(message, "op"), "snapshot") == 0) {
+        if (legacy && legacy_hear(&registry->legacy, &registry->table, view, from, message,
+                                  registry->current))
+            catch_up(registry, 0);
+    } else if (broadcast && (version == 1 || version == 2)) {
+        hear_operation(registry, from, message);
+    }
+    transfer_finish(&registry->transfer, registry->index);
+}
+
+static void announce_disk(struct registry *registry)
+{
+    struct registry_position kept = registry->journal.kept;
+    uint64_t saved = kept.view == registry->view->number ? kept.revision : 0;
+    bool awaited = registry->confirmed < registry->table.user_revision &&
+                   saved > MAX(registry->own.saved, registry->confirmed);
+    if (!awaited && registry->own.cannot_save == registry->cannot_save)
+        return;
+    registry->own.saved = saved;
+    registry->own.cannot_save = registry->cannot_save;
+    send_own(registry, RING_ALL,
+             json_pack("{s:s, s:I, s:b}", "op", "saved", "revision", (json_int_t)saved,
+                       "cannot_save", registry->cannot_save));
+}
+
+bool registry_flush(struct registry *registry)
+{
+    if (!registry->synced)
+        return false;
+    struct registry_position now = { registry->view->number, registry->table.revision };
+    struct registry_position needed = registry->view->floor;
+    if (registry->confirmed < registry->table.user_revision)
+        needed = (struct registry_position){ now.view, registry->table.user_revision };
+    announce_disk(registry);
+    return journal_flush(&registry->journal, &registry->table, now.view,
+                         position_before(now, needed) ? now : needed);
+}
+
+void registry_written(struct registry *registry)
+{
+    journal_written(&registry->journal);
+}
+
+bool registry_is_needed(const struct registry *registry)
+{
+    for (unsigned i = 0; registry->synced && i < registry->view->member_count; i++) {
+        const struct member_copy *member = &registry->transfer.members[i];
+        bool unheard =
+            registry->view->nodes[i].since == registry->view->number && !member->has_asked;
+        if (member->wants || unheard)
+            return true;
+    }
+    return false;
+}
+
+/* A holder's last renewal came before the view that lost it, so its lease is over by then. */
+static void wait_out_leases(struct registry *registry, bool leads)
+{
+    if (registry->lost_in_view != 0 && registry->now_ms >= registry->expire_ms && leads) {
+        json_t *expire = must(json_pack("{s:i, s:s, s:I}", "version", 2, "op", "expire", "view",
+                                        (json_int_t)registry->lost_in_view));
+        registry->hooks.send(registry->hooks.context, RING_ALL, expire);
+        json_decref(expire);
+        registry->lost_in_view = 0;
+    }
+    uint64_t lease_ms;
+    uint64_t latest = queue_latest_loss(&registry->table, &lease_ms);
+    if (latest == 0 || registry->lost_in_view == 0) {
+        registry->lost_in_view = latest;
+        registry->expire_ms = registry->now_ms + lease_ms + LEASE_MARGIN_MS;
+    }
+}
+
+void registry_tick(struct registry *registry, uint64_t now_ms, bool cannot_save)
+{
+    registry->now_ms = now_ms;
+    registry->cannot_save = cannot_save;
+    if (!registry->view || registry->view->protocol < REGISTRY_PROTOCOL)
+        return;
+    if (!registry->synced) {
+        if (registry->want_again_ms == 0 || registry->parts_seen != registry->transfer.parts ||
+            registry->transfer.stuck)
+            registry->want_again_ms = now_ms + WANT_AGAIN_MS;
+        registry->parts_seen = registry->transfer.parts;
+        if (now_ms >= registry->want_again_ms)
+            want(registry);
+        return;
+    }
+    bool leads = transfer_donor(&registry->transfer) == (int)registry->self;
+    wait_out_leases(registry, leads);
+    if (leads && registry->view->member_count > 1 &&
+        registry->table.revision != registry->checked_revision &&
+        now_ms >= registry->next_check_ms) {
+        registry->next_check_ms = now_ms + registry->tuning.check_ms;
+        send_own(registry, RING_ALL, json_pack("{s:s}", "op", "check"));
+    }
 }

@@ -1,55 +1,80 @@
-/* The registry as a replicated state machine. Every member applies the same messages and views in
- * the same order, and so holds the same entries and reaches the same outcomes.
+/* The registry as a replicated state machine. Every member applies the same operations and views in
+ * the same order, and so holds the same table.
  *
- * A node that enters the ring starts from a snapshot. After a view with entrants, and after each
- * later view until a snapshot has been delivered whole, the eldest member broadcasts its state as
- * of that view. An entrant holds back the operations that follow the view, adopts only a snapshot
- * of the current view, and then applies them. If even the eldest is an entrant, nobody has the
- * state, and what it remembers from before is the new start. */
+ * Each also writes its table to disk, and broadcasts "saved" with how far that has come. A revision
+ * is *confirmed* once a quorum of the view has said so. At each change of view, members report how
+ * far their disks are, and the furthest becomes the view's *floor*. Any two quorums share a member,
+ * so no confirmed change lies beyond the floor; and if all memory is lost, the ring resumes only
+ * from a copy that reaches it. */
 #ifndef DAEMON_CORE_REGISTRY_REGISTRY_H
 #define DAEMON_CORE_REGISTRY_REGISTRY_H
 
-#include <jansson.h>
-
-#include "daemon/core/view.h"
+#include "daemon/core/registry/journal.h"
+#include "daemon/core/registry/legacy.h"
+#include "daemon/core/registry/operations.h"
+#include "daemon/core/registry/recent.h"
+#include "daemon/core/registry/tally.h"
+#include "daemon/core/registry/transfer.h"
 
 enum {
-    /* Operations of another version are dropped, so a new one needs a new PROTOCOL_NEWEST. */
-    REGISTRY_VERSION = 1,
-    REGISTRY_OWNED_MAX = 16384,
-    REGISTRY_OWNED_BYTES = 4 * 1024 * 1024,
-    REGISTRY_HISTORY_MAX = 8192,
-    REGISTRY_HISTORY_BYTES = 16 * 1024 * 1024,
-    REGISTRY_PINNED_MAX = 4096,         /* of the history; beyond it the oldest give way too */
-    REGISTRY_PINNED_ENTRY_BYTES = 1024, /* a larger entry is not pinned */
-    REGISTRY_COUNTERS_MAX = 1024,
+    REGISTRY_PROTOCOL = 3, /* the level from which it is on disk, and serves users */
 };
 
-enum registry_outcome {
-    REGISTRY_DONE,
-    REGISTRY_ABSENT,
-    REGISTRY_TAKEN,
-    REGISTRY_FULL,
-    REGISTRY_INVALID,
+enum registry_notice {
+    REGISTRY_DIFFERED,   /* this copy is not a quorum's, and is being replaced */
+    REGISTRY_MAY_LACK,   /* the ring has resumed from this copy, for want of a better */
+    REGISTRY_OWNERS_LOST /* all that this node's clients owned has ended */
 };
 
-/* The flags of a put, as the protocol spells them. lib/ring/registry.h says what they mean. */
-#define REGISTRY_FLAG_HISTORY "durable"
-#define REGISTRY_FLAG_IF_ABSENT "if_absent"
-#define REGISTRY_FLAG_PINNED "spared"
-
-/* An operation is {"version", "op", ...}, and may have members that only its sender reads:
- *   put      key, value (a string), client, and the flags above
- *   delete   key
- *   count    key
- *   release  client: drop the entries that are owned by it
- *   read     nothing: it marks a place in the order */
 struct registry_hooks {
     void *context;
-    void (*broadcast)(void *context, json_t *message);
+    /* `to` is RING_ALL or a rank. If the node takes no messages, a new view will follow. */
+    void (*send)(void *context, int to, json_t *message);
+    void (*write)(void *context, struct bytes text, uint64_t offset); /* as for a journal */
     void (*applied)(void *context, int32_t from, const json_t *operation,
-                    enum registry_outcome outcome);
-    void (*changed)(void *context, const char *key);
+                    const struct registry_result *result);
+    void (*changed)(void *context, const char *key); /* one of ringd's own; NULL for any */
+    void (*notice)(void *context, enum registry_notice notice);
+};
+
+struct registry_tuning {
+    size_t part_bytes;
+    uint64_t lease_ms; /* of this node's locks */
+    uint64_t check_ms; /* between comparisons of digests, while there are changes */
+};
+
+/* A host may read every field, and changes none. It must not be moved. */
+struct registry {
+    struct registry_hooks hooks;
+    struct registry_tuning tuning;
+    struct table table;
+    struct recent recent;
+    struct journal journal;
+    struct transfer transfer;
+    struct legacy legacy;
+
+    struct view *view;                 /* the latest of which this node was a member, or NULL */
+    unsigned self;                     /* its position there */
+    uint64_t index;                    /* broadcasts in that view so far */
+    bool current;                      /* ringd's own entries are the ring's */
+    bool synced;                       /* the whole table is; never below REGISTRY_PROTOCOL */
+    struct registry_position position; /* of the table, when it was last synced */
+    json_t *held;                      /* [index, from, operation], while a copy is awaited */
+    uint64_t edition;                  /* counts changes to ringd's own entries here */
+
+    struct member_say *said;
+    struct member_say own; /* what this node has said in the view */
+    bool cannot_save;
+    uint64_t confirmed;
+
+    uint64_t now_ms;
+    uint64_t parts_seen;
+    uint64_t want_again_ms;
+    uint64_t check_index;
+    uint64_t checked_revision;
+    uint64_t next_check_ms;
+    uint64_t lost_in_view; /* of the holders whose leases are being waited out, or 0 */
+    uint64_t expire_ms;
 };
 
 /* A message travels as one line of JSON, with its "value", if that is a string, after the line and
@@ -58,27 +83,41 @@ struct registry_hooks {
 char *registry_encode(json_t *message, size_t *size);
 json_t *registry_decode(const char *bytes, size_t size);
 
-struct registry;
+/* `file` is what the node with this id last wrote, or NULL. */
+enum journal_finding registry_open(struct registry *registry, const struct registry_hooks *hooks,
+                                   struct registry_tuning tuning, uint64_t node, const char *file,
+                                   size_t size);
 
-struct registry *registry_create(const struct registry_hooks *hooks);
-void registry_destroy(struct registry *registry);
+/* All zeros may be closed. */
+void registry_close(struct registry *registry);
 
-/* Apply a view of which the node `self` is a member, or a message from a member of that view. */
-void registry_view(struct registry *registry, const struct view *view, uint64_t self);
-void registry_deliver(struct registry *registry, int32_t from, json_t *message);
+/* Apply a view of which this node is a member, or a message from a member of that view. */
+void registry_view(struct registry *registry, const struct view *view);
+void registry_deliver(struct registry *registry, int32_t from, bool broadcast, json_t *message);
 
-/* Whether this copy is current. Until it is, the node must not broadcast operations. */
-bool registry_is_synced(const struct registry *registry);
+/* Write and announce what is due. Call it after every event, and again soon if it returns true. */
+bool registry_flush(struct registry *registry);
 
-/* Grows with every change to this copy. */
-uint64_t registry_revision(const struct registry *registry);
+/* The write that was begun is on disk. */
+void registry_written(struct registry *registry);
 
-uint64_t registry_counter(const struct registry *registry, const char *key);
+/* Call it each beat, saying whether this node's disk is full or failing. */
+void registry_tick(struct registry *registry, uint64_t now_ms, bool cannot_save);
 
-/* The value of a key, borrowed, or NULL. */
-json_t *registry_get(const struct registry *registry, const char *key);
+/* Whether this node has the table, and some member may still lack it. */
+bool registry_is_needed(const struct registry *registry);
 
-/* A new object of the keys with a prefix and their values, the least recently written first. */
-json_t *registry_list(const struct registry *registry, const char *prefix);
+/* Whether this node may broadcast operations of version 1; or with `synced`, of version 2. */
+static inline bool registry_is_current(const struct registry *registry)
+{
+    return registry->view &&
+           (registry->view->protocol < REGISTRY_PROTOCOL ? registry->current : registry->synced);
+}
+
+static inline struct owner registry_owner(const struct registry *registry, uint64_t client)
+{
+    const struct node_record *self = &registry->view->nodes[registry->self];
+    return (struct owner){ self->rank, self->since, client };
+}
 
 #endif
