@@ -22,7 +22,7 @@ static struct store_geometry geometry_for(const struct sim *sim)
         .entry_bytes = MAX(view_bytes, 256U),
         .overflow_bytes = 3 * spool_bytes,
         .hold_bytes = 512,
-        .slot_count = SIM_SENDERS + 1 + SIM_LAGGARDS,
+        .slot_count = SIM_SENDERS + 1 + SIM_LAGGARDS + (sim->registry != NULL),
         .alignment = 64,
     };
 }
@@ -32,7 +32,7 @@ static void *zeroed(const struct store_geometry *geometry, size_t size)
     return memset(must(aligned_alloc(geometry->alignment, size)), 0, size);
 }
 
-static unsigned attach(struct memory *memory)
+unsigned clients_attach(struct memory *memory)
 {
     const struct store_geometry *geometry = &memory->store.geometry;
     unsigned slot = (unsigned)ledger_vacancy(memory, false);
@@ -42,7 +42,7 @@ static unsigned attach(struct memory *memory)
 
 static unsigned subscribe(struct memory *memory, struct reader *reader, const char *channel)
 {
-    unsigned slot = attach(memory);
+    unsigned slot = clients_attach(memory);
     uint32_t interest = channel ? channel_mask(channel) : CHANNEL_MASK_USERS;
     ledger_subscribe(memory, slot, filter_make(interest, channel), false);
     if (reader_open(reader, &memory->store, memory->slots[slot], interest, channel, 0) != 0)
@@ -62,7 +62,7 @@ void clients_open(struct machine *machine)
     memory->ledger = must(calloc(1, ledger_size(&geometry, members_max)));
 
     for (unsigned i = 0; i < SIM_SENDERS; i++) {
-        unsigned slot = attach(memory);
+        unsigned slot = clients_attach(memory);
         sender_init(&process->senders[i].sender, &memory->store, memory->slots[slot]);
     }
     subscribe(memory, &process->prompt.reader, NULL);
@@ -188,6 +188,7 @@ void clients_observe(struct machine *machine)
         sim_fail(machine->sim, "m%u cannot read its spool: %d", machine->index, result);
     for (unsigned i = 0; i < SIM_SENDERS; i++)
         take_outcomes(machine, &process->senders[i]);
+    replica_hear(machine);
     for (unsigned i = 0; i < SIM_LAGGARDS; i++) {
         if (process->laggards[i].pace == PACE_PROMPT)
             read_on(machine, &process->laggards[i], UINT32_MAX);

@@ -87,7 +87,7 @@ static void sweep(void *context)
 static bool is_held(void *context)
 {
     const struct machine *machine = context;
-    return machine->sim->now_us < machine->process->held_until_us;
+    return machine->sim->now_us < machine->process->held_until_us || replica_is_needed(machine);
 }
 
 static void drain(void *context)
@@ -143,6 +143,8 @@ void machine_start(struct machine *machine, unsigned contact)
     core_init(&process->core, &hosts,
               (struct membership_timing){ SIM_HEARTBEAT_MS, SIM_FAILURE_MS }, &self, saved,
               now_ms(machine));
+    if (sim->registry)
+        replica_open(machine, clients_attach(&process->memory));
     core_start(&process->core, now_ms(machine), founds ? 1 : 0);
     machine_schedule(machine, 0, (struct sim_event){ .kind = EVENT_GREET });
     machine_after_event(machine);
@@ -173,6 +175,7 @@ void machine_kill(struct machine *machine, bool power_stays_on)
                             machine->id, false);
     }
     disk_end(machine, false);
+    replica_close(machine);
     clients_close(machine);
     engine_discard(process);
     core_close(&process->core);
@@ -218,6 +221,7 @@ void machine_after_event(struct machine *machine)
         machine_kill(machine, true);
         return;
     }
+    replica_after_event(machine);
     uint64_t due_us = MAX(core_deadline_ms(&process->core) * 1000, sim->now_us + 1);
     if (process->tick_us <= sim->now_us || due_us < process->tick_us) {
         process->tick_us = due_us;
@@ -271,6 +275,8 @@ void machine_handle(struct machine *machine, const struct sim_event *event)
         bool back = peer->process && peer->id == event->peer;
         membership_disconnected(&process->core.membership, now_ms(machine), event->peer,
                                 event->number && !back);
+    } else if (event->kind == EVENT_WRITTEN) {
+        replica_written(machine);
     } else if (event->kind == EVENT_SAVED) {
         disk_handle(machine);
     } else if (event->kind >= EVENT_LINK_REQUEST) {

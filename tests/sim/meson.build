@@ -1,7 +1,8 @@
 simulator_library = static_library('simulator',
   'checker.c', 'clients.c', 'disk.c', 'engine.c', 'links.c', 'machine.c', 'process.c', 'run.c',
+  'registry_checker.c', 'replica.c',
   'scenario.c', 'world.c',
-  dependencies: base)
+  dependencies: [base, sodium])
 simulator = declare_dependency(link_with: simulator_library, dependencies: core)
 
 executable('ringsim', 'main.c', dependencies: simulator)
@@ -14,9 +15,9 @@ announcing_core = static_library('announcing_core', core_sources, store_sources,
   c_args: ['-fsanitize=thread', '-fno-builtin', '-U_FORTIFY_SOURCE', '-Dmemcpy=__tsan_memcpy',
     '-Dmemset=__tsan_memset', cc.get_supported_arguments('-Wno-tsan')],
   override_options: ['b_sanitize=none', 'b_lto=false', 'b_coverage=false'],
-  dependencies: base)
+  dependencies: [base, sodium])
 
 test('traffic',
   executable('test_traffic', 'test_traffic.c', 'accesses.c', 'stores.c',
-    link_with: [simulator_library, announcing_core], dependencies: [base, test_main]),
+    link_with: [simulator_library, announcing_core], dependencies: [base, sodium, test_main]),
   protocol: 'tap', suite: 'sim', timeout: 900)

@@ -20,6 +20,7 @@ void sim_destroy(struct sim *sim)
     sim->trace = NULL;
     for (unsigned i = 0; i < sim->machine_count; i++) {
         machine_kill(&sim->machines[i], false);
+        bytes_clear(&sim->machines[i].file);
         view_release(sim->machines[i].disk.view);
         view_release(sim->machines[i].disk.accepted);
     }
@@ -29,6 +30,7 @@ void sim_destroy(struct sim *sim)
         view_release(sim->views[i].view);
         free(sim->views[i].order);
     }
+    sim_drop_registry(sim);
     free(sim->views);
     free(sim->messages);
     free(sim->events);
@@ -82,7 +84,7 @@ static const struct machine *find_unsettled(struct sim *sim)
                        process->engine != 0 &&
                        process->core.membership.saved.view == newest->view &&
                        process->prompt.index == newest->count && clients_have_read_all(process);
-        at_rest &= !membership_saving(membership_of(machine));
+        at_rest &= !membership_saving(membership_of(machine)) && replica_is_at_rest(machine);
         for (unsigned sender = 0; sender < SIM_SENDERS; sender++)
             at_rest &= process->senders[sender].oldest == 0;
         if (!at_rest) {

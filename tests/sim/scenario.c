@@ -6,6 +6,7 @@ enum {
     /* Once faults stop, traffic flows within this, and the time of so many saves. */
     RECOVERY_MS = 20000,
     RECOVERY_SAVES = 16,
+    REGISTRY_MACHINES_MAX = 16, /* in the one run of seven that has a registry */
     DEPARTURE_MS = 180000,
 };
 
@@ -45,6 +46,7 @@ static void post_some(struct sim *sim)
     struct machine *machine = any_machine(sim);
     int targets[] = { RING_ALL,  RING_ALL,   RING_ALL,
                       RING_LEFT, RING_RIGHT, MAX(any_machine(sim)->rank, 0) };
+    replica_use(machine);
     unsigned sender = (unsigned)sim_random(sim, SIM_SENDERS);
     for (uint64_t count = 1 + sim_random(sim, 4); count > 0; count--) {
         uint32_t size = (uint32_t)sim_random(sim, sim_random(sim, 5) == 0 ? SIM_MESSAGE_MAX : 40);
@@ -123,6 +125,7 @@ static void evict(struct sim *sim, struct machine *machine)
     if (!machine_working(machine) || victim == machine || machine->paused_until_us > sim->now_us)
         return;
     sim_say(machine, "evicts m%u", victim->index);
+    sim_note_eviction(sim);
     membership_evict(membership_of(machine), sim->now_us / 1000, victim->id);
     machine_after_event(machine);
 }
@@ -166,10 +169,24 @@ static bool anyone_departs(const struct sim *sim)
     return false;
 }
 
+/* Of all at once; and most come back, so that a quorum often has to do without the newest copy. */
+static void cut_power(struct sim *sim)
+{
+    bool ran[SIM_MACHINES_MAX];
+    for (unsigned i = 0; i < sim->machine_count; i++) {
+        ran[i] = sim->machines[i].process != NULL;
+        machine_kill(&sim->machines[i], false);
+    }
+    for (unsigned i = 0; i < sim->machine_count; i++) {
+        if (ran[i] && sim_random(sim, 4) != 0)
+            machine_start(&sim->machines[i], any_machine(sim)->index);
+    }
+}
+
 static void inflict_fault(struct sim *sim)
 {
     struct machine *machine = any_machine(sim);
-    switch (sim_random(sim, 20)) {
+    switch (sim_random(sim, sim->registry ? 24 : 20)) {
     case 0:
     case 1:
         machine_kill(machine, sim_random(sim, 2));
@@ -224,6 +241,15 @@ static void inflict_fault(struct sim *sim)
         machine->engine_life_us = sim_random(sim, 2) ? 40000 : 2 * SIM_FAILURE_MS * 1000;
         engine_kill(machine);
         break;
+    case 20:
+    case 21:
+        cut_power(sim);
+        break;
+    case 22:
+        machine_kill(machine, false);
+        replica_damage(machine);
+        machine_start(machine, any_machine(sim)->index);
+        break;
     default:
         change_in_order(sim);
     }
@@ -244,6 +270,8 @@ struct sim *scenario_random(uint64_t seed, unsigned machine_count, FILE *trace)
 {
     static const uint64_t pauses_us[] = { 0, 500, 5000, 100000, 1000000, 3000000 };
     struct sim *sim = sim_create(seed, machine_count, trace);
+    if (seed % 7 == 0 && machine_count <= REGISTRY_MACHINES_MAX)
+        sim_add_registry(sim);
     bool faults = sim_random(sim, 4) != 0;
     sim->delay_us = sim_random(sim, 3) == 0 && machine_count <= 8 ? 5000 : 200;
 
@@ -266,6 +294,7 @@ struct sim *scenario_random(uint64_t seed, unsigned machine_count, FILE *trace)
 
     sim_say(&sim->machines[0], "all is mended");
     sim_heal(sim);
+    sim->mended = true;
     uint64_t save_ms = mend_machines(sim, sim_random(sim, 2)) / 1000;
     /* Departures that were under way end within their deadline; those that stopped then return. */
     for (uint64_t waited_ms = 0; anyone_departs(sim) && waited_ms < DEPARTURE_MS;

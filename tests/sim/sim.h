@@ -113,7 +113,8 @@ struct process {
     bool dead;              /* it has, in the middle of the present event */
 
     struct sim_sender senders[SIM_SENDERS];
-    struct witness prompt; /* reads after every event */
+    struct sim_replica *replica; /* in the runs that have a registry */
+    struct witness prompt;       /* reads after every event */
     struct laggard laggards[SIM_LAGGARDS];
 };
 
@@ -125,6 +126,7 @@ struct machine {
     uint64_t incarnation;
     struct levels speaks; /* from its next start */
     struct saved_state disk;
+    struct bytes file; /* of its registry */
     unsigned contact;
     bool departed;
     bool powered; /* if not, nobody is told that its daemon is gone */
@@ -160,6 +162,7 @@ enum sim_event_kind {
     EVENT_MESSAGE,
     EVENT_DISCONNECT,
     EVENT_SAVED,
+    EVENT_WRITTEN,
     EVENT_FRAME,
     EVENT_STEP,
     EVENT_ENGINE_DIED,
@@ -215,7 +218,10 @@ struct sim {
     uint32_t message_count;
     struct sim_view *views;
     size_t view_count;
-    bool forced; /* a second ring has been asked for */
+    struct sim_registry *registry; /* or NULL */
+    bool mended;
+    uint64_t grants; /* of the registry's lock */
+    bool forced;     /* a second ring has been asked for */
 
     uint64_t control_messages; /* other than heartbeats */
     uint64_t frames;
@@ -304,6 +310,7 @@ void engine_discard(struct process *process);
 /* clients.c: senders and subscribers. */
 /* Make the shared memory and its clients, and release them. */
 void clients_open(struct machine *machine);
+unsigned clients_attach(struct memory *memory);
 void clients_close(struct machine *machine);
 void clients_observe(struct machine *machine);
 void clients_catch_up(struct machine *machine, unsigned most_events);
@@ -313,6 +320,20 @@ bool clients_have_read_all(const struct process *process);
 uint32_t clients_post_on(struct machine *machine, unsigned sender, const char *channel, int to,
                          uint32_t size);
 uint32_t clients_post(struct machine *machine, unsigned sender, int to, uint32_t size);
+
+/* replica.c: the registry. All but the first two do nothing in a run without one. */
+void replica_open(struct machine *machine, unsigned slot);
+void replica_written(struct machine *machine);
+void replica_close(struct machine *machine);
+void replica_hear(struct machine *machine);
+void replica_after_event(struct machine *machine);
+void replica_use(struct machine *machine);
+void replica_damage(struct machine *machine);
+bool replica_is_needed(const struct machine *machine);
+bool replica_is_at_rest(const struct machine *machine);
+void sim_add_registry(struct sim *sim);
+void sim_note_eviction(struct sim *sim);
+void sim_drop_registry(struct sim *sim);
 
 /* checker.c: the promises. */
 void check_view(struct machine *machine, const struct view *view);

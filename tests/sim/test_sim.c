@@ -300,7 +300,8 @@ END_TEST
 START_TEST(an_evicted_voter_stays_until_the_decision_is_on_a_members_disk)
 {
     make_ring(2, 2);
-    /* Prepare and accept, each with its save, and the announcement happen; the saving of the view does not. */
+    /* Prepare and accept, each with its save, and the announcement happen; the saving of the view
+     * does not. */
     m(1)->process->doom = 6;
     membership_evict(membership_of(m(1)), sim->now_us / 1000, m(0)->id);
     run_ms(100);

@@ -362,7 +362,11 @@ void registry_written(struct registry *registry)
 
 bool registry_is_needed(const struct registry *registry)
 {
-    for (unsigned i = 0; registry->synced && i < registry->view->member_count; i++) {
+    if (!registry->view || registry->view->protocol < REGISTRY_PROTOCOL)
+        return false;
+    if (!registry->synced)
+        return !registry->transfer.stuck;
+    for (unsigned i = 0; i < registry->view->member_count; i++) {
         const struct member_copy *member = &registry->transfer.members[i];
         bool unheard =
             registry->view->nodes[i].since == registry->view->number && !member->has_asked;

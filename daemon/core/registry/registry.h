@@ -104,7 +104,7 @@ void registry_written(struct registry *registry);
 /* Call it each beat, saying whether this node's disk is full or failing. */
 void registry_tick(struct registry *registry, uint64_t now_ms, bool cannot_save);
 
-/* Whether this node has the table, and some member may still lack it. */
+/* Whether this node's copy may be the one that other members are waiting for. */
 bool registry_is_needed(const struct registry *registry);
 
 /* Whether this node may broadcast operations of version 1; or with `synced`, of version 2. */
