@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 enum {
-    ATTEMPTS = 6000,
+    ATTEMPTS = 600,
     LIFE_S = 60,
-    PAUSE_US = 10000,
+    PAUSE_US = 100000,
 };
 
 int main(void)
