@@ -7,16 +7,6 @@ core_sources = files(
   'core/membership/links.c',
   'core/membership/membership.c',
   'core/membership/proposal.c',
-  'core/registry/image.c',
-  'core/registry/journal.c',
-  'core/registry/legacy.c',
-  'core/registry/operations.c',
-  'core/registry/queues.c',
-  'core/registry/recent.c',
-  'core/registry/registry.c',
-  'core/registry/table.c',
-  'core/registry/tally.c',
-  'core/registry/transfer.c',
   'core/traffic/handover.c',
   'core/traffic/holds.c',
   'core/traffic/lane.c',
@@ -28,9 +18,22 @@ core_sources = files(
   'core/view.c',
 )
 
+registry_library = static_library('registry',
+  'core/registry/image.c',
+  'core/registry/journal.c',
+  'core/registry/legacy.c',
+  'core/registry/operations.c',
+  'core/registry/queues.c',
+  'core/registry/recent.c',
+  'core/registry/registry.c',
+  'core/registry/table.c',
+  'core/registry/tally.c',
+  'core/registry/transfer.c',
+  dependencies: [base, sodium])
+
 core = declare_dependency(
-  link_with: static_library('core', core_sources,
-    dependencies: [store, sodium]),
+  link_with: [static_library('core', core_sources, dependencies: [store, sodium]),
+    registry_library],
   dependencies: [store, sodium])
 
 net = declare_dependency(

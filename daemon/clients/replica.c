@@ -220,8 +220,8 @@ static void on_notice(void *context, enum registry_notice notice)
         log_say(LOG_ERR,
                 "this node's copy of the registry differs from a quorum's, and is being replaced");
     } else {
-        log_say(LOG_ERR, "the registry goes on from this node's copy, which may lack confirmed "
-                         "changes: the newer ones were damaged or evicted");
+        log_say(LOG_ERR, "the registry goes on from this node's copy, the newest that can be read; "
+                         "a change that only a damaged or evicted copy had is lost");
     }
 }
 

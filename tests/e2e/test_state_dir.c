@@ -42,7 +42,7 @@ START_TEST(a_node_that_cannot_save_stays_and_saves_once_it_can)
     ck_assert_int_eq(prlimit(b->pid, RLIMIT_FSIZE, &limit, NULL), 0);
     const char *before = test_read(path, NULL);
     daemon_start(c, a, NULL);
-    daemon_await_ring(b, "0=a 1=b 2=c");
+    daemon_await_ring(c, "0=a 1=b 2=c"); /* the limit also denies b a sender's memory */
     AWAIT(strstr(daemon_warning(c, "full_disk"), "cannot save the state file"));
     ck_assert_contains(ctl(c, NULL, ARGS("status")).out, "degraded: c is");
     ck_assert_contains(ctl(b, NULL, ARGS("metrics")).out, "ringd_warnings{kind=\"full_disk\"} 1");

@@ -19,5 +19,6 @@ announcing_core = static_library('announcing_core', core_sources, store_sources,
 
 test('traffic',
   executable('test_traffic', 'test_traffic.c', 'accesses.c', 'stores.c',
-    link_with: [simulator_library, announcing_core], dependencies: [base, sodium, test_main]),
+    link_with: [simulator_library, announcing_core, registry_library],
+    dependencies: [base, sodium, test_main]),
   protocol: 'tap', suite: 'sim', timeout: 900)

@@ -64,7 +64,6 @@ void check_renewal(struct machine *machine, uint64_t sent_us)
         sim_fail(sim, "m%u holds the lock with a lower fence than an earlier holder's",
                  machine->index);
     sim->registry->fence = fence;
-    sim->grants += replica->safe_until_us == 0;
     replica->safe_until_us = until_us;
     for (const struct machine *other = sim->machines; other < sim->machines + sim->machine_count;
          other++) {

@@ -220,7 +220,6 @@ struct sim {
     size_t view_count;
     struct sim_registry *registry; /* or NULL */
     bool mended;
-    uint64_t grants; /* of the registry's lock */
     bool forced;     /* a second ring has been asked for */
 
     uint64_t control_messages; /* other than heartbeats */

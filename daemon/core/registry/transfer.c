@@ -111,25 +111,24 @@ static void begin_sending(struct transfer *transfer, unsigned to, uint64_t index
 }
 
 /* Every confirmed change is at or before the view's floor, or on a disk of any quorum that
- * followed; unless that disk has since been damaged. Absent nodes are worth waiting for only while
- * there are some. */
+ * followed; unless that disk has since been damaged. Even one matters, since the ring may have
+ * shrunk to that node. Absent nodes are worth waiting for only while there are some. */
 static int choose_copy(struct transfer *transfer, bool *whole)
 {
     const struct view *view = transfer->view;
     const struct member_copy *members = transfer->members;
-    unsigned best = 0, intact = 0;
+    unsigned best = 0;
+    bool damaged = false;
     for (unsigned i = 0; i < view->member_count; i++) {
-        intact += !members[i].damaged;
+        damaged |= members[i].damaged;
         bool tie = !position_before(members[i].position, members[best].position);
         if (position_before(members[best].position, members[i].position) ||
             (tie && view->nodes[i].since < view->nodes[best].since))
             best = i;
     }
     bool reaches_floor = !position_before(members[best].position, view->floor);
-    bool all_here = view->count == view->member_count;
-    *whole = reaches_floor && intact > 0 &&
-             (intact == view->member_count || 2 * intact > view->member_count);
-    transfer->stuck = !all_here && (!reaches_floor || intact < view->member_count);
+    *whole = reaches_floor && !damaged;
+    transfer->stuck = !*whole && view->count > view->member_count;
     return transfer->stuck ? -1 : (int)best;
 }
 
