@@ -16,11 +16,14 @@ e2e_tests = {
   'eviction': [],
   'joining': [],
   'leaving': [threads],
+  'locks': [],
   'messages': [],
+  'power_cuts': [],
   'restarts': [],
   'service': [],
   'state_dir': [],
   'strangers': [],
+  'values': [],
 }
 
 foreach name, dependencies : e2e_tests

@@ -422,3 +422,19 @@ struct command ctl(const struct daemon *daemon, const char *input, const char *c
 {
     return command_finish(ctl_start(daemon, input, args));
 }
+
+const char *ctl_output(const struct daemon *daemon, const char *const *args)
+{
+    struct command run = ctl(daemon, NULL, args);
+    ck_assert_msg(run.status == 0, "%s %s: status %d: %.900s", args[0], args[1], run.status,
+                  run.err);
+    return run.out;
+}
+
+const char *ctl_failure(const struct daemon *daemon, const char *const *args)
+{
+    struct command run = ctl(daemon, NULL, args);
+    ck_assert_msg(run.status == 1, "%s %s: status %d: %.900s", args[0], args[1], run.status,
+                  run.err);
+    return run.err;
+}

@@ -132,4 +132,8 @@ struct command command_finish(struct command command);
 struct command ctl_start(const struct daemon *daemon, const char *input, const char *const *args);
 struct command ctl(const struct daemon *daemon, const char *input, const char *const *args);
 
+/* What ringctl prints, which must succeed; and its complaint, when it must exit with 1. */
+const char *ctl_output(const struct daemon *daemon, const char *const *args);
+const char *ctl_failure(const struct daemon *daemon, const char *const *args);
+
 #endif
