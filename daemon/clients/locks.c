@@ -101,12 +101,16 @@ static json_t *barriers_of(struct replica *replica, const struct local_client *c
     return json_object_get(replica_owner(replica, client), "barriers");
 }
 
+/* "passed" names the barrier of the client's latest answer, which its withdrawal may cross. */
 static void answer_unbarrier(struct replica *replica, struct local_client *client,
                              const struct registry_result *result)
 {
     (void)result;
-    json_t *barriers = barriers_of(replica, client);
-    bool passed = json_is_true(json_object_get(barriers, client->request.key));
+    json_t *owner = replica_owner(replica, client), *barriers = barriers_of(replica, client);
+    bool passed = json_is_true(json_object_get(barriers, client->request.key)) ||
+                  strcmp(text_at(owner, "passed"), client->request.key) == 0;
+    if (passed)
+        json_object_set_new(owner, "passed", json_string(client->request.key));
     json_object_del(barriers, client->request.key);
     local_reply(client, json_pack("{s:b}", "passed", passed));
 }
@@ -137,6 +141,7 @@ static void answer_barrier(struct replica *replica, struct local_client *client,
 static void enter_barrier(struct replica *replica, struct local_client *client)
 {
     const struct request *request = &client->request;
+    json_object_del(replica_owner(replica, client), "passed");
     if (json_object_get(barriers_of(replica, client), request->key))
         local_defer(client, await_barrier, replica);
     else

@@ -71,7 +71,8 @@ static void fail_in_flight(struct local_client *client)
 {
     enum request_op op = client->request.op;
     bool changes = op == REQUEST_KV_COMMIT || op == REQUEST_REGISTRY_PUT ||
-                   op == REQUEST_REGISTRY_DELETE || op == REQUEST_REGISTRY_COUNT;
+                   op == REQUEST_REGISTRY_DELETE || op == REQUEST_REGISTRY_COUNT ||
+                   op == REQUEST_UNLOCK || op == REQUEST_BARRIER || op == REQUEST_UNBARRIER;
     if (changes)
         local_reply(client, json_pack("{s:s, s:b}", "error",
                                       "this node lost the ring with the change under way, so it "
