@@ -193,34 +193,37 @@ START_TEST(killed_holders_command_is_dead_before_the_lock_passes_on)
 }
 END_TEST
 
-static const struct {
-    int signal;
-    const char *complaint;
-} faults[] = {
-    { SIGSTOP, "ended the command: ringd did not renew it in time" },
-    { SIGKILL, "ended the command: ringd has closed the connection" },
-};
-
-/* Its ringctl is stopped, too. A holder on a sound node goes on for longer than a lease. */
+/* One daemon is killed and one frozen, and their holders' ringctls are stopped too. The holder on
+ * the sound node goes on for longer than a lease. */
 START_TEST(lost_nodes_command_is_dead_before_the_lock_passes_on)
 {
     cluster_start(3);
-    struct holder sound = start_holder(B, "sound"), lost = start_holder(C, "lost");
-    struct command heir = start_heir(A, "lost");
+    struct holder sound = start_holder(A, "sound");
+    struct holder lost[] = { start_holder(B, "frozen"), start_holder(C, "killed") };
+    struct command heirs[] = { start_heir(A, "frozen"), start_heir(A, "killed") };
     struct ring_client *observer = daemon_connect(A);
-    AWAIT(count_claims(observer) == 3);
-    kill(lost.command.pid, SIGSTOP);
-    kill(C->pid, faults[_i].signal);
-    daemon_await_members(A, 2);
-    ck_assert_contains(ctl_output(A, ARGS("lock", "--list")), "lost   lost   c");
-    expect_status(heir, 0, "");
-    kill(lost.command.pid, SIGCONT);
-    ck_assert_contains(test_read(lost.command.err_path, NULL), "term\n");
-    expect_status(lost.command, 1, faults[_i].complaint);
+    AWAIT(count_claims(observer) == 5);
+    kill(lost[0].command.pid, SIGSTOP);
+    kill(lost[1].command.pid, SIGSTOP);
     daemon_end(C, SIGKILL);
+    daemon_await_members(A, 2);
+    ck_assert_contains(ctl_output(A, ARGS("lock", "--list")), "killed  lost   c");
+    kill(B->pid, SIGSTOP);
 
+    static const char *const complaints[] = {
+        "ended the command: ringd did not renew it in time",
+        "ended the command: ringd has closed the connection",
+    };
+    for (size_t i = 0; i < COUNT_OF(lost); i++) {
+        expect_status(heirs[i], 0, "");
+        ck_assert_contains(test_read(lost[i].command.err_path, NULL), "term\n");
+        kill(lost[i].command.pid, SIGCONT);
+        expect_status(lost[i].command, 1, complaints[i]);
+    }
+    daemon_end(B, SIGKILL);
     ck_assert_str_eq(test_read(sound.command.err_path, NULL), "");
-    ctl_failure(A, ARGS("lock", "sound", "--timeout", "0", "--", "true"));
+    ck_assert_contains(ctl_failure(A, ARGS("lock", "sound", "--timeout", "0", "--", "true")),
+                       "is taken");
     kill(sound.guardian, SIGKILL);
     command_finish(sound.command);
 }
@@ -260,6 +263,9 @@ START_TEST(barrier_is_reused_and_forgets_those_who_left)
                      "{\"name\": \"b\", \"passed\": true}\n");
     ck_assert_int_eq(ring_barrier_leave(waiting, ring_text("b"), DEADLINE_MS, &passed), 0);
     ck_assert(passed);
+    ck_assert_int_eq(ring_barrier(waiting, ring_text("b"), 2, 0), RING_ETIMEOUT);
+    ck_assert_int_eq(ring_barrier_leave(waiting, ring_text("b"), DEADLINE_MS, &passed), 0);
+    ck_assert(!passed);
     ctl_output(A, ARGS("barrier", "b", "--count", "1", "--timeout", "0"));
 }
 END_TEST
@@ -272,8 +278,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, lock_is_granted_in_order_of_asking);
     tcase_add_test(cases, poll_loop_takes_and_renews_a_lock);
     tcase_add_test(cases, killed_holders_command_is_dead_before_the_lock_passes_on);
-    tcase_add_loop_test(cases, lost_nodes_command_is_dead_before_the_lock_passes_on, 0,
-                        COUNT_OF(faults));
+    tcase_add_test(cases, lost_nodes_command_is_dead_before_the_lock_passes_on);
     tcase_add_test(cases, barrier_is_reused_and_forgets_those_who_left);
     return suite;
 }

@@ -131,7 +131,10 @@ END_TEST
 START_TEST(watch_goes_on_across_a_restart_or_says_that_it_cannot)
 {
     cluster_start(2);
-    struct command watch = ctl_start(B, NULL, ARGS("kv", "watch", "--from", "0"));
+    char from[24];
+    ck_assert_int_eq(
+        sscanf(ctl_output(B, ARGS("kv", "list", "--json")), "{\"revision\": %23[0-9]", from), 1);
+    struct command watch = ctl_start(B, NULL, ARGS("kv", "watch", "--from", from));
     ctl_output(A, ARGS("kv", "put", "k", "one"));
     AWAIT(strstr(test_read(watch.out_path, NULL), "one\n"));
     daemon_end(B, SIGKILL);

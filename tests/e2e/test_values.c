@@ -266,7 +266,9 @@ START_TEST(long_list_comes_in_parts_and_an_old_watch_expires)
         put(client, "k000", large);
     }
     ck_assert_contains(ring_error_text(), "cannot watch from revision");
-    ck_assert_contains(ctl_failure(A, ARGS("kv", "watch", "--from", "0")), "list the keys again");
+    char from[24];
+    snprintf(from, sizeof from, "%ju", (uintmax_t)first);
+    ck_assert_contains(ctl_failure(A, ARGS("kv", "watch", "--from", from)), "list the keys again");
 }
 END_TEST
 
@@ -283,9 +285,10 @@ START_TEST(unknown_outcome_is_told_from_a_refusal)
 
     daemon_end(A, SIGKILL);
     AWAIT(!daemon_number(B, "quorate"));
-    ck_assert_contains(ctl_failure(B, ARGS("kv", "get", "k")), "quorum");
-    ck_assert_contains(ctl_failure(B, ARGS("lock", "l", "--", "true")), "quorum");
-    ck_assert_contains(ctl_failure(B, ARGS("barrier", "b", "--count", "1")), "quorum");
+    ck_assert_contains(ctl_failure(B, ARGS("kv", "get", "k")), "not in a working ring");
+    ck_assert_contains(ctl_failure(B, ARGS("lock", "l", "--", "true")), "not in a working ring");
+    ck_assert_contains(ctl_failure(B, ARGS("barrier", "b", "--count", "1")),
+                       "not in a working ring");
     struct command refused = ctl(B, NULL, ARGS("kv", "put", "k", "refused", "--json"));
     ck_assert_str_eq(refused.out, "{\"outcome\": \"refused\"}\n");
     daemon_start(A, NULL, NULL);
