@@ -1,5 +1,4 @@
-/* The local socket: its clients, and their requests and answers. lib/ring/protocol.h defines them.
- */
+/* The local socket: its clients, and the requests and answers of lib/ring/protocol.h. */
 #ifndef DAEMON_CLIENTS_LOCAL_H
 #define DAEMON_CLIENTS_LOCAL_H
 

@@ -69,8 +69,7 @@ void disk_save_key(struct disk *disk, const struct secret *key, const char *path
  * such write may be under way at a time. */
 void disk_write(struct disk *disk, const char *path, struct bytes text, uint64_t offset);
 
-/* Wait until nothing is left to write, or a try has failed. Returns whether anything was written.
- */
+/* Wait until all is written, or a try has failed. Returns whether anything was written. */
 bool disk_wait(struct disk *disk);
 
 /* Whether the disk is full, or the latest try failed. */

@@ -27,7 +27,7 @@ START_TEST(registry_is_the_same_on_every_node)
         ck_assert_int_eq(ring_registry_put(a, "k", json_null(), RING_REGISTRY_IF_ABSENT), 0);
         ck_assert(holds(b, "k"));
         ck_assert_int_eq(ring_registry_delete(b, "k"), RING_EFAILED);
-    ck_assert_int_eq(ring_registry_revoke(b, "k"), 0);
+        ck_assert_int_eq(ring_registry_revoke(b, "k"), 0);
         ck_assert(!holds(a, "k"));
     }
 

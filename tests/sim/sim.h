@@ -220,7 +220,7 @@ struct sim {
     size_t view_count;
     struct sim_registry *registry; /* or NULL */
     bool mended;
-    bool forced;     /* a second ring has been asked for */
+    bool forced; /* a second ring has been asked for */
 
     uint64_t control_messages; /* other than heartbeats */
     uint64_t frames;

@@ -23,8 +23,7 @@ void membership_send(struct membership *membership, uint64_t id, const char *add
                      struct message message)
 {
     const struct view *view = membership->saved.view;
-    /* To a node outside the view, any word but the view itself proves that this one has saved it.
-     */
+    /* To an outsider, any word but the view itself proves that this node has saved it. */
     if (membership->disk_serial < membership->view_serial && membership->position >= 0 &&
         message.type != MESSAGE_VIEW && view_position(view, id) < 0)
         return;
@@ -55,8 +54,7 @@ static uint64_t grown_ms(const struct membership *membership, uint64_t duration_
     return duration_ms << MIN(membership->setbacks, (unsigned)SETBACKS_MAX);
 }
 
-/* Long enough for the first of many who want the same change to reach the rest before they begin.
- */
+/* Long enough for the first of many proposers to reach the rest before they begin. */
 static uint64_t turns_ms(const struct membership *membership)
 {
     unsigned count = membership->saved.view->member_count;

@@ -1,9 +1,8 @@
 /* A table as text, for the disk and for the network alike.
  *
- * Each line is a checksum of 16 hexadecimal digits, a space, and JSON in ASCII. An image is lines
- * of
- * {"changes": [[KIND, KEY, ENTRY]...]}. Its last also has "view", "revision", "user_revision" and
- * the table's "digest", so that a line that is missing shows. On disk, later changes follow in
+ * Each line is a checksum of 16 hexadecimal digits, a space, and JSON in ASCII. An image's lines
+ * are {"changes": [[KIND, KEY, ENTRY]...]}. Its last also has "view", "revision", "user_revision"
+ * and the table's "digest", so that a line that is missing shows. On disk, later changes follow in
  * lines with all of those but the digest, in which an ENTRY may be null. */
 #ifndef DAEMON_CORE_REGISTRY_IMAGE_H
 #define DAEMON_CORE_REGISTRY_IMAGE_H

@@ -73,8 +73,7 @@ enum journal_finding journal_load(struct journal *journal, struct table *table, 
         journal->kept = (struct registry_position){ 0 };
         journal->damaged = true;
     }
-    /* A damaged file stays as it is until it is replaced, so that the next start finds it so too.
-     */
+    /* A damaged file stays until it is replaced, so that the next start finds it so too. */
     if (journal->damaged)
         journal->size = 0;
     return journal->damaged ? JOURNAL_DAMAGED : JOURNAL_SOUND;

@@ -2,7 +2,10 @@
  * the same order, so it depends on nothing else.
  *
  * An operation is {"version", "op", "client", ...}, and may have members that only its sender
- * reads. Version 1 is what protocol level 2 knows: put        key, value, and the flags of table.h
+ * reads.
+ *
+ * Version 1 is what protocol level 2 knows:
+ *   put        key, value, and the flags of table.h
  *   delete     key; force, for another client's entry
  *   count      key
  *   release    end all that the client owns

@@ -212,7 +212,7 @@ void registry_view(struct registry *registry, const struct view *view)
     bool legacy = view->protocol < REGISTRY_PROTOCOL;
     if (!stays || legacy)
         lose_sync(registry);
-    /* Level 2 cannot tell who has the table, so when the ring falls to it, all take the eldest's. */
+    /* Level 2 cannot tell who has the table, so on falling to it, all take the eldest's. */
     registry->current &= stays && (!legacy || registry->view->protocol < REGISTRY_PROTOCOL);
 
     struct view *copy = view_copy(view, 0);
