@@ -10,7 +10,7 @@ from collections.abc import Callable
 import drills
 from checker import violations
 from history import Life
-from storm import storm
+from storm import KINDS, storm
 from testbed import Failure, Testbed, Traffic
 
 SHOWN_MAX = 20
@@ -20,16 +20,18 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tests/chaos/run")
     scenarios = parser.add_subparsers(required=True, metavar="SCENARIO")
 
-    def add(scenario: Callable[..., None], **defaults: int) -> None:
+    def add(scenario: Callable[..., None], **defaults: int | str) -> None:
         summary = (inspect.getdoc(scenario) or "").partition("\n")[0]
         options = scenarios.add_parser(scenario.__name__, help=summary, description=summary)
         options.set_defaults(scenario=scenario)
         defaults = {"seed": random.randrange(100_000), **vars(Traffic()), **defaults}
         for name, default in defaults.items():
             flag = "--" + name.replace("_", "-")
-            options.add_argument(flag, type=int, default=default, help="default: %(default)s")
+            options.add_argument(
+                flag, type=type(default), default=default, help="default: %(default)s"
+            )
 
-    add(storm, faults=100, seconds=3600)
+    add(storm, faults=100, seconds=3600, kinds=",".join(KINDS), without="")
     add(drills.recovery, rounds=2, pause_ms=5, largest_bytes=200_000)
     add(drills.engines, rounds=3, pause_ms=5)
     add(drills.topple, rounds=4, pause_ms=0, largest_bytes=4_000_000)
@@ -64,7 +66,9 @@ def main() -> int:
         problems = violations(lives)
     except Failure as failure:
         problems = [str(failure)]
-        problems += [f"{host} is {host.status().get('detail')}" for host in testbed.members]
+        for host in testbed.members:
+            status = host.status()
+            problems.append(f"{host} is {status.get('detail')}; warnings: {status.get('warnings')}")
     problems += testbed.crashes()
     for problem in problems[:SHOWN_MAX]:
         print(f"FAILED: {problem}")

@@ -3,25 +3,40 @@
 import random
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from testbed import Drop, Failure, Host, Testbed, heal, names, until
+from troubles import Troubles, prepare
 
 SMALLEST_RING = 2
+
+# Each is a method of Storm or of Troubles, with its number of cards in the deck.
+KINDS = {
+    **dict.fromkeys(("kill", "stop", "freeze", "kill_engine", "partition", "join", "leave"), 2),
+    **dict.fromkeys(("kill_all", "stop_all", "power_off", "quick_restart", "freeze_engine"), 1),
+    **dict.fromkeys(("one_way_partition", "cut_link", "cut_link_one_way", "cut_mpi_ports"), 1),
+    **dict.fromkeys(("lose_packets", "lose_large_packets", "interface_down", "new_address"), 1),
+    **dict.fromkeys(("slow_disk", "slow_disks", "full_disk", "flapping_engine", "cpu_hog"), 1),
+    **dict.fromkeys(("slow_subscriber", "many_subscribers", "dropped_client"), 1),
+    **dict.fromkeys(("no_descriptors", "no_tasks"), 1),
+}
 
 
 class Storm:
     """Each fault returns a description of itself, or None if it cannot happen just now."""
 
-    def __init__(self, testbed: Testbed) -> None:
+    def __init__(self, testbed: Testbed, kinds: Sequence[str]) -> None:
         self.testbed = testbed
+        self.kinds = kinds
         self.random = random.Random(testbed.seed)
         self.counts: Counter[str] = Counter()
         self.ending: set[Host] = set()
         self.leaving: dict[Host, subprocess.Popen[bytes]] = {}
-        self.deck: list[Callable[[Host], str | None]] = []
+        self.deck: list[str] = []
+        self.troubles = Troubles(testbed, self.random)
 
     def others(self, host: Host) -> list[Host]:
         return [other for other in self.testbed.hosts if other is not host]
@@ -55,7 +70,7 @@ class Storm:
         return self.end(self.testbed.members, signal.SIGTERM)
 
     def quick_restart(self, host: Host) -> str | None:
-        if not host.running():
+        if not host.running() or self.troubles.hinder_start(host):
             return None
         host.signal(signal.SIGKILL)
         host.await_end()
@@ -128,22 +143,34 @@ class Storm:
     def strike(self) -> None:
         """Faults are dealt from a deck, so that a short run has most kinds too."""
         if not self.deck:
-            self.deck = [self.kill_all, self.stop_all, self.power_off, self.quick_restart]
-            self.deck += [self.one_way_partition, self.cut_link, self.cut_link_one_way]
-            self.deck += [self.freeze_engine, self.cut_mpi_ports, self.lose_packets]
-            self.deck += 2 * [self.kill, self.stop, self.freeze, self.kill_engine]
-            self.deck += 2 * [self.partition, self.join, self.leave]
+            self.deck = [kind for kind in self.kinds for _ in range(KINDS[kind])]
             self.random.shuffle(self.deck)
-        fault = self.deck.pop()
+        kind = self.deck.pop()
+        fault = getattr(self if hasattr(self, kind) else self.troubles, kind)
         if description := fault(self.random.choice(self.testbed.members)):
-            kind = fault.__name__.replace("_", " ")
             self.testbed.note(f"{kind}: {description}")
             self.counts[kind] += 1
+
+    def bear_troubles(self) -> None:
+        """The ring must carry messages and run a job in spite of the troubles that last."""
+        testbed = self.testbed
+        flapping = self.troubles.flapping
+        sound = [host for host in testbed.members if host not in flapping or not host.established()]
+        # A ring that changed its members meanwhile may have no quorum without the flapping one.
+        if len(sound) == len(testbed.members) or all(host.established() for host in sound):
+            testbed.settle(sound)
+            until(
+                lambda: self.random.choice(sound).ctl("exec", "--", "true").returncode == 0,
+                "a job runs on every member",
+            )
+        testbed.note("ending the troubles")
+        self.troubles.end()
 
     def mend(self) -> None:
         testbed = self.testbed
         testbed.note("mending")
         heal()
+        self.troubles.passing.close()
         for host in testbed.members:
             host.signal(signal.SIGCONT)
         until(lambda: all(ask.poll() is not None for ask in self.leaving.values()), "leaves end")
@@ -157,6 +184,8 @@ class Storm:
                 host.start()
         self.ending.clear()
         self.leaving.clear()
+        if self.troubles.struck:
+            self.bear_troubles()
         testbed.settle()
         if len({host.status().get("ring") for host in testbed.members}) != 1:
             raise Failure("the members are not all of one ring")
@@ -170,18 +199,36 @@ class Storm:
         self.mend()
 
 
-def storm(testbed: Testbed, faults: int, seconds: float) -> None:
+def await_calm(testbed: Testbed) -> None:
+    def calm() -> bool:
+        time.sleep(0.2)
+        statuses = (host.status() for host in testbed.members)
+        return all(each.get("state") == "working" and each["warnings"] == [] for each in statuses)
+
+    until(calm, "every member is working, with no warnings")
+
+
+def storm(testbed: Testbed, faults: int, seconds: float, kinds: str, without: str) -> None:
     """Random faults, until there have been that many or that much time has passed."""
+    chosen, spared = (list(filter(None, text.split(","))) for text in (kinds, without))
+    dealt = [kind for kind in chosen if kind not in spared]
+    if not dealt or not KINDS.keys() >= {*chosen, *spared}:
+        print(f"choose one or more of these kinds: {', '.join(KINDS)}", file=sys.stderr)
+        sys.exit(2)
     deadline = time.monotonic() + seconds
-    # As behind a firewall, where a new engine often has the very address of the last.
-    for host in testbed.hosts[::2]:
-        host.configure(mpi_port_low=7471, mpi_port_high=7474)
+    for number, host in enumerate(testbed.hosts):
+        prepare(host)
+        host.listens_anywhere = number % 3 != 2
+        # As behind a firewall, where a new engine often has the very address of the last.
+        ports = {} if number % 2 else {"mpi_port_low": 7471, "mpi_port_high": 7474}
+        host.configure(retain_mib=4, **ports)  # so that a flood soon fills the spools
     testbed.form(len(testbed.hosts) - 1)
-    weather = Storm(testbed)
+    weather = Storm(testbed, dealt)
     try:
         while weather.counts.total() < faults and time.monotonic() < deadline:
             weather.episode()
+        await_calm(testbed)
     finally:
-        kinds = ", ".join(f"{kind} {count}" for kind, count in sorted(weather.counts.items()))
-        print(f"seed {testbed.seed}: {weather.counts.total()} faults: {kinds}")
+        counts = ", ".join(f"{kind} {count}" for kind, count in sorted(weather.counts.items()))
+        print(f"seed {testbed.seed}: {weather.counts.total()} faults: {counts}")
         print(f"MPICH aborted {testbed.aborts()} engines")

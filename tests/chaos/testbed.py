@@ -89,10 +89,15 @@ class Host:
         self.config_path = self.home / "ringd.conf"
         self.configure()
         # A virtual wire would otherwise carry a frame as one packet, and never lose half of it.
-        subprocess.run(self.there("ip", "link", "set", "eth0", "gso_max_size", "9000"), check=True)
+        self.ip("link", "set", "eth0", "gso_max_size", "9000")
         self.traffic = testbed.traffic
         self.started = False  # and its end has not been noticed
         self.must_join = False  # it may have no ring in its saved state
+        self.signalled = False  # to end
+        self.asked_to_leave = False
+        self.frozen = False
+        self.wrapper: list[str] = []  # a command that runs the daemon
+        self.listens_anywhere = False
 
     def __str__(self) -> str:
         return self.name
@@ -105,9 +110,13 @@ class Host:
     def there(self, *command: str) -> list[str]:
         return ["nsenter", "--target", self.holder, "--net", "--uts", "--mount", "--ipc", *command]
 
+    def ip(self, *arguments: str) -> None:
+        subprocess.run(self.there("ip", *arguments), check=True)
+
     def start(self) -> None:
         testbed = self.testbed
-        command = self.there("ringd", "--listen", self.address, "--socket", self.socket)
+        command = self.there(*self.wrapper, "ringd", "--socket", self.socket)
+        command += [] if self.listens_anywhere else ["--listen", self.address]
         command += ["--state-dir", f"{self.home}/state", "--key-file", f"{testbed.work}/ring.key"]
         command += ["--config", str(self.config_path)]
         if self.must_join:
@@ -127,15 +136,27 @@ class Host:
         )
         testbed.witnesses.append(self.witness)
         self.started = True
+        self.signalled = self.frozen = False
 
     def running(self) -> bool:
-        """A daemon that ends by itself must do so with status 0."""
+        """A daemon may end only when it is told to, and then without an error."""
         if self.started and self.daemon.poll() is not None:
             self.started = False
             self.witness.finish()
-            if self.daemon.returncode not in (0, -signal.SIGKILL, -signal.SIGTERM):
-                raise Failure(f"the daemon of {self} ended with status {self.daemon.returncode}")
+            status = self.daemon.returncode
+            if not (self.signalled or (self.asked_to_leave and status == 0)):
+                raise Failure(f"the daemon of {self} ended unasked, with status {status}")
+            if status not in (0, -signal.SIGKILL, -signal.SIGTERM):
+                raise Failure(f"the daemon of {self} ended with status {status}")
         return self.started
+
+    def established(self) -> bool:
+        """Whether its daemon has been in the ring since it started, and is awake and staying."""
+        return (
+            self.running()
+            and not (self.signalled or self.asked_to_leave or self.frozen)
+            and self.witness.broadcast_since(0)
+        )
 
     def await_end(self) -> None:
         until(lambda: not self.running(), f"the daemon of {self} ends")
@@ -143,6 +164,8 @@ class Host:
     def signal(self, number: signal.Signals) -> None:
         """Signal the daemon and its engine."""
         if self.running():
+            self.signalled |= number in (signal.SIGKILL, signal.SIGTERM)
+            self.frozen = number == signal.SIGSTOP
             os.killpg(self.daemon.pid, number)
 
     def engine_pid(self) -> int | None:
@@ -162,11 +185,15 @@ class Host:
         return bool(pid)
 
     def command(self, *arguments: str) -> list[str]:
+        self.asked_to_leave |= "leave" in arguments
         return ["ringctl", "--socket", self.socket, *arguments]
 
     def ctl(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         command = self.command(*arguments)
-        return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+        try:
+            return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+        except subprocess.TimeoutExpired:
+            return subprocess.CompletedProcess(command, 124, "", "ringctl hung")
 
     def status(self) -> dict[str, Any]:
         """Empty if the daemon does not answer."""
@@ -184,6 +211,7 @@ class Testbed:
         self.traffic = traffic
         self.work = Path(os.environ["CHAOS_WORK"])
         self.witness_program = os.environ["CHAOS_WITNESS"]
+        self.programs = Path(self.witness_program).parent
         self.hosts = [Host(self, words) for words in os.environ["CHAOS_HOSTS"].split()]
         self.members: list[Host] = []  # the hosts that should be in the ring, by rank
         self.witnesses: list[Witness] = []
@@ -214,7 +242,7 @@ class Testbed:
             for host in hosts:
                 if not host.running():
                     if not host.must_join:
-                        raise Failure(f"the daemon of {host} ended unasked")
+                        raise Failure(f"the daemon of {host} is not running")
                     host.start()  # it has only now learnt that its request to leave was granted
                 if oddities := host.witness.life.oddities:
                     raise Failure(f"the client of {host}: {oddities[0]}")
@@ -228,7 +256,7 @@ class Testbed:
 
         until(settled, f"{names(hosts)} form a working ring")
         for host in hosts:
-            host.must_join = False
+            host.must_join = host.asked_to_leave = False
 
     def close(self) -> list[Life]:
         """Let the last sends end, stop the daemons, and return the whole history."""
@@ -265,6 +293,7 @@ class Drop:
     targets: Sequence[Host]
     percent: int = 100
     mpi_only: bool = False
+    larger_than: int = 0  # bytes
 
     def apply(self) -> None:
         sources, targets = (
@@ -275,6 +304,8 @@ class Drop:
             # As ranges, since nft 1.0.6 merges two plain inequalities into one wrong test.
             control = f"{CONTROL_PORT}-{CONTROL_PORT}"
             rule += f" tcp sport != {control} tcp dport != {control}"
+        if self.larger_than:
+            rule += f" meta length > {self.larger_than}"
         if self.percent < 100:
             rule += f" numgen random mod 100 < {self.percent}"
         _nft(
