@@ -153,7 +153,8 @@ class Troubles:
         pest = self.pest(host, "dropped")
         if not pest:
             return None
-        until(lambda: pest.poll() is not None, f"a client that {host} dropped is told so")
+        poll = pest.poll
+        until(lambda: poll() is not None, f"a client that {host} dropped is told so")
         return host.name
 
     def interface_down(self, host: Host) -> str | None:
