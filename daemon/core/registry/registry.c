@@ -107,10 +107,9 @@ static void on_resume(void *context, bool whole)
         registry->hooks.notice(registry->hooks.context, REGISTRY_MAY_LACK);
     registry->synced = true;
     operations_follow_view(table, view);
-    for (unsigned i = view->member_count; i < view->count && registry->position.view != 0; i++) {
-        if (view->nodes[i].standing != STANDING_STOPPED)
-            queue_distrust(table, view->number, registry->tuning.lease_ms);
-    }
+    /* A holder outlives its daemon by up to its lease, even on a node that is back already. */
+    if (registry->position.view != 0 || view->floor.view != 0)
+        queue_distrust(table, view->number, registry->tuning.lease_ms);
     /* This copy may be on no other disk, so nobody sees it until it is. */
     table->revision = table->user_revision = MAX(table->revision, view->floor.revision) + 1;
     table->changed = false;
