@@ -122,7 +122,32 @@ class Cluster(ABC):
         return [json.loads(process.expect("^{", seconds)[1]) for process in processes]
 
 
-class Ringd(Cluster):
+class Store(Cluster):
+    """A system that also stores values on disk, and has locks."""
+
+    @abstractmethod
+    def put_command(self, host: int, key: str, value: str) -> list[str]:
+        ...
+
+    @abstractmethod
+    def lock_command(self, host: int, name: str, command: str) -> list[str]:
+        ...
+
+    @abstractmethod
+    def writer_command(self, host: int, key: str, value: str) -> list[str]:
+        """A client with one connection, which writes again as soon as a write is confirmed."""
+
+    @abstractmethod
+    def revisions(self, host: int, prefix: str) -> tuple[float, list[int]]:
+        """When the answer came, and the revisions of the keys with that prefix."""
+
+    def ask(self, host: int, *command: str) -> tuple[float, Any]:
+        """Run a command that prints one line of JSON."""
+        when, line = self.own(self.hosts.start(host, *command)).expect(r"^[\[{]")
+        return when, json.loads(line)
+
+
+class Ringd(Store):
     """ringd with its default settings. Hosts enter one by one, so each one's rank is its number."""
 
     def socket(self, host: int) -> str:
@@ -142,6 +167,64 @@ class Ringd(Cluster):
                            str(host + 1), "--timeout", str(PATIENCE_S)],
                           stdout=subprocess.DEVNULL, check=False).returncode:
             raise Failure(f"ringd did not start on host {host}")
+
+    def ctl(self, host: int, *arguments: str) -> list[str]:
+        return ["ringctl", "--socket", self.socket(host), *arguments]
+
+    def put_command(self, host: int, key: str, value: str) -> list[str]:
+        return self.ctl(host, "kv", "put", key, value)
+
+    def lock_command(self, host: int, name: str, command: str) -> list[str]:
+        return self.ctl(host, "lock", name, "--", command)
+
+    def writer_command(self, host: int, key: str, value: str) -> list[str]:
+        return [self.hosts.program("writer"), self.socket(host), key, value]
+
+    def revisions(self, host: int, prefix: str) -> tuple[float, list[int]]:
+        when, listing = self.ask(host, *self.ctl(host, "kv", "list", "--json", prefix))
+        return when, [entry["revision"] for entry in listing["entries"]]
+
+
+class Etcd(Store):
+    """etcd with its default settings and no TLS. Each client talks to the member on its host."""
+
+    def url(self, host: int, port: int = 2379) -> str:
+        return f"http://{self.hosts.address(host)}:{port}"
+
+    def daemon_command(self, host: int) -> list[str]:
+        peers = [f"{self.hosts.name(peer)}={self.url(peer, 2380)}" for peer in range(self.capacity)]
+        return ["etcd", "--name", self.hosts.name(host), "--data-dir", f"{self.directory}/{host}",
+                "--initial-cluster", ",".join(peers),
+                "--listen-peer-urls", self.url(host, 2380),
+                "--initial-advertise-peer-urls", self.url(host, 2380),
+                "--listen-client-urls", self.url(host), "--advertise-client-urls", self.url(host)]
+
+    def await_members(self, observers: range, count: int) -> float:
+        return max(self.daemons[host].expect("ready to serve client")[0] for host in observers)
+
+    def ctl(self, host: int, *arguments: str) -> list[str]:
+        return ["etcdctl", "--endpoints", self.url(host), *arguments]
+
+    def put_command(self, host: int, key: str, value: str) -> list[str]:
+        return self.ctl(host, "put", key, value)
+
+    def lock_command(self, host: int, name: str, command: str) -> list[str]:
+        return self.ctl(host, "lock", name, command)
+
+    def writer_command(self, host: int, key: str, value: str) -> list[str]:
+        """h2load makes etcd's own gRPC call, for less processor time than its Go client would.
+
+        The body is gRPC's header and a PutRequest, whose fields must be under 128 bytes.
+        """
+        request = b"\x0a%c%b\x12%c%b" % (len(key), key.encode(), len(value), value.encode())
+        body = self.directory / f"{key}.grpc"
+        body.write_bytes(b"\0" + len(request).to_bytes(4, "big") + request)
+        return ["h2load", "--duration=2h", f"--data={body}", "--header=te: trailers",
+                "--header=content-type: application/grpc", f"{self.url(host)}/etcdserverpb.KV/Put"]
+
+    def revisions(self, host: int, prefix: str) -> tuple[float, list[int]]:
+        when, listing = self.ask(host, *self.ctl(host, "get", "--prefix", prefix, "-w", "json"))
+        return when, [entry["mod_revision"] for entry in listing.get("kvs", [])]
 
 
 class Corosync(Cluster):
@@ -216,6 +299,7 @@ SYSTEMS: dict[str, Callable[[Hosts, int], Cluster]] = {
     "corosync": Corosync,
     "corosync-9000": partial(Corosync, mtu=9000),
     "corosync-tuned": partial(Corosync, tuning=("token: 1000", "token_coefficient: 0")),
+    "etcd": Etcd,
     "serf": Serf,
     "serf-local": partial(Serf, profile="local"),
 }

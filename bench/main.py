@@ -1,4 +1,4 @@
-"""Measure ringd beside Corosync, Serf and bare MPI. bench/run starts this among its test hosts.
+"""Measure ringd beside Corosync, Serf, etcd and bare MPI. bench/run starts this among its hosts.
 
 Each round runs every system in turn, on fresh clusters, and starts with a different one. The exit
 status is 1 if a system failed or delivered wrongly; a missed target is only reported.
@@ -41,7 +41,8 @@ def parse_arguments() -> argparse.Namespace:
     work = [workload.name for workload in WORKLOADS]
     systems = [*SYSTEMS, *BASELINES]
     parser = argparse.ArgumentParser(
-        prog="bench/run", description="Measure ringd beside Corosync, Serf and bare MPI, as root.",
+        prog="bench/run",
+        description="Measure ringd beside Corosync, Serf, etcd and bare MPI, as root.",
         epilog="RINGD_CONFIG names a config file for ringd; RINGD_BUILD, a build to use as it is.")
     parser.add_argument("--short", action="store_true",
                         help="only what the targets against peers need, in under three minutes")

@@ -42,6 +42,9 @@ ROWS: dict[str, tuple[str, list[Target]]] = {
     "cut": ("Silent cut to exclusion, ms", [at_most(2000)]),
     "idle-cpu": ("Idle CPU of a node, % of a core", [at_most(1, "serf")]),
     "idle-rss": ("Idle memory of a node, RSS, MiB", [at_most(0.75, "corosync")]),
+    "put": ("One put from the command line, ms", [at_most(1 / 3, "etcd")]),
+    "lock": ("A lock round `true` from the command line, ms", [at_most(1 / 3, "etcd")]),
+    "writes": ("32 clients, writes confirmed on disk/s", [at_least(1, "etcd")]),
     "idle-pss": ("Idle memory of a node, PSS, MiB", []),
     "descriptors": ("Descriptors of an idle node", []),
     "small-cpu": ("64 B, daemons' CPU for each delivery, ns", []),
@@ -105,7 +108,7 @@ def number(value: float) -> str:
 
 def verdict_text(verdict: Json) -> str:
     ratio = f"{number(verdict['value'])} x {verdict['against']}, " if verdict["against"] else ""
-    return (f"{ratio}wants {verdict['relation']} {verdict['bound']:g}: "
+    return (f"{ratio}wants {verdict['relation']} {number(verdict['bound'])}: "
             + ("met" if verdict["met"] else "MISSED"))
 
 

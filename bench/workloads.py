@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from statistics import mean
 
+import values
 from clusters import Client, Cluster, Report
 from hosts import Failure, Hosts
 
@@ -252,6 +253,9 @@ WORKLOADS = [
              short=True),
     Workload("kill", kill, "ringd corosync-tuned + corosync serf", alone=True, short=True),
     Workload("cut", cut, "ringd + corosync-tuned serf", alone=True),
+    Workload("put", values.put, "ringd etcd"),
+    Workload("lock", values.lock, "ringd etcd"),
+    Workload("writes", values.writes, "ringd etcd", alone=True),
     Workload("huge", beside_huge, "ringd"),
     Workload("type-b", type_b, "ringd"),
     Workload("pauses", pauses, "ringd", spare=1, alone=True),
