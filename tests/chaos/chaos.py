@@ -10,6 +10,7 @@ from collections.abc import Callable
 import drills
 from checker import violations
 from history import Life
+from newcomer import newcomer
 from storm import KINDS, storm
 from testbed import Failure, Testbed, Traffic
 
@@ -31,7 +32,8 @@ def parse_arguments() -> argparse.Namespace:
                 flag, type=type(default), default=default, help="default: %(default)s"
             )
 
-    add(storm, faults=100, seconds=3600, kinds=",".join(KINDS), without="")
+    add(storm, faults=100, seconds=3600, kinds=",".join(KINDS), without="", period_ms=400)
+    add(newcomer, restarts=8, megabits=100, pause_ms=20, largest_bytes=2000)
     add(drills.recovery, rounds=2, pause_ms=5, largest_bytes=200_000)
     add(drills.engines, rounds=3, pause_ms=5)
     add(drills.topple, rounds=4, pause_ms=0, largest_bytes=4_000_000)

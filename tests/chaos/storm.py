@@ -8,6 +8,8 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
+from clerks import Clerks
+from disks import Disks
 from testbed import Drop, Failure, Host, Testbed, heal, names, until
 from troubles import Troubles, prepare
 
@@ -22,13 +24,14 @@ KINDS = {
     **dict.fromkeys(("slow_disk", "slow_disks", "full_disk", "flapping_engine", "cpu_hog"), 1),
     **dict.fromkeys(("slow_subscriber", "many_subscribers", "dropped_client"), 1),
     **dict.fromkeys(("no_descriptors", "no_tasks"), 1),
+    **dict.fromkeys(("power_cut", "damaged_registry"), 2),
 }
 
 
 class Storm:
     """Each fault returns a description of itself, or None if it cannot happen just now."""
 
-    def __init__(self, testbed: Testbed, kinds: Sequence[str]) -> None:
+    def __init__(self, testbed: Testbed, kinds: Sequence[str], clerks: Clerks) -> None:
         self.testbed = testbed
         self.kinds = kinds
         self.random = random.Random(testbed.seed)
@@ -37,6 +40,8 @@ class Storm:
         self.leaving: dict[Host, subprocess.Popen[bytes]] = {}
         self.deck: list[str] = []
         self.troubles = Troubles(testbed, self.random)
+        self.clerks = clerks
+        self.disks = Disks(testbed, clerks, self.random)
 
     def others(self, host: Host) -> list[Host]:
         return [other for other in self.testbed.hosts if other is not host]
@@ -62,6 +67,20 @@ class Storm:
         """Unlike a kill, this closes no connection."""
         Drop([host], self.others(host)).apply_both_ways()
         return self.kill(host)
+
+    def power_cut(self, _: Host) -> str | None:
+        self.ending.update(host for host in self.testbed.members if host.running())
+        return self.disks.power_cut()
+
+    def damaged_registry(self, host: Host) -> str | None:
+        """Only where a quorum is two or more, so that this is not the sole copy of a change."""
+        if self.disks.damaged or not host.established():
+            return None
+        if len(host.witness.life.stretches[-1].ranks) < 3:
+            return None
+        self.kill(host)
+        host.await_end()
+        return self.disks.damage(host)
 
     def stop(self, host: Host) -> str | None:
         return self.end([host], signal.SIGTERM)
@@ -189,6 +208,8 @@ class Storm:
         testbed.settle()
         if len({host.status().get("ring") for host in testbed.members}) != 1:
             raise Failure("the members are not all of one ring")
+        self.disks.await_repair()
+        self.clerks.await_answer()
 
     def episode(self) -> None:
         """The pauses reach from inside a view change to past the deadlines for a silent link."""
@@ -208,7 +229,9 @@ def await_calm(testbed: Testbed) -> None:
     until(calm, "every member is working, with no warnings")
 
 
-def storm(testbed: Testbed, faults: int, seconds: float, kinds: str, without: str) -> None:
+def storm(
+    testbed: Testbed, faults: int, seconds: float, kinds: str, without: str, period_ms: int
+) -> None:
     """Random faults, until there have been that many or that much time has passed."""
     chosen, spared = (list(filter(None, text.split(","))) for text in (kinds, without))
     dealt = [kind for kind in chosen if kind not in spared]
@@ -223,11 +246,12 @@ def storm(testbed: Testbed, faults: int, seconds: float, kinds: str, without: st
         ports = {} if number % 2 else {"mpi_port_low": 7471, "mpi_port_high": 7474}
         host.configure(retain_mib=4, **ports)  # so that a flood soon fills the spools
     testbed.form(len(testbed.hosts) - 1)
-    weather = Storm(testbed, dealt)
+    weather = Storm(testbed, dealt, Clerks(testbed, period_ms))
     try:
         while weather.counts.total() < faults and time.monotonic() < deadline:
             weather.episode()
         await_calm(testbed)
+        weather.clerks.judge()
     finally:
         counts = ", ".join(f"{kind} {count}" for kind, count in sorted(weather.counts.items()))
         print(f"seed {testbed.seed}: {weather.counts.total()} faults: {counts}")

@@ -28,6 +28,7 @@ def prepare(host: Host) -> None:
     host.wrapper = ["setpriv", f"--reuid={NOBODY}", "--securebits=+no_setuid_fixup"]
     host.wrapper += ["--inh-caps=+dac_override", "--ambient-caps=+dac_override", "env"]
     host.wrapper += [f"LD_PRELOAD={host.testbed.programs}/libslow_disk.so"]
+    host.wrapper += [f"SYNCED={host.home}/synced"]
     host.wrapper += [f"SLOW_DISK={host.home}/delay", "ASAN_OPTIONS=verify_asan_link_order=0"]
 
 
