@@ -94,8 +94,8 @@ static void answer_list(struct replica *replica, struct local_client *client,
     local_reply(client, json_pack("{s:o}", "locks", locks));
 }
 
-/* By name: true for a barrier that the client has passed unawares, and false for one that it is in.
- */
+/* By name: true for a barrier that the client has passed unawares, and false for one that it
+ * is in. */
 static json_t *barriers_of(struct replica *replica, const struct local_client *client)
 {
     return json_object_get(replica_owner(replica, client), "barriers");

@@ -27,8 +27,8 @@ enum {
 /* Each with the fields that it takes, and after the colon what it is answered with. */
 enum request_op {
     REQUEST_ATTACH, /* own_channel: slot, and the descriptors below */
-    REQUEST_SLOT,   /* : a descriptor, of the slot's memory. Asked once the store's version is known
-                     */
+    REQUEST_SLOT,   /* : a descriptor, of the slot's memory. Asked once the store's version
+                     * is known */
     REQUEST_SUBSCRIBE,   /* interest, channel, replay: live_from, view, ranks */
     REQUEST_STATUS,      /* : what "ringctl status --json" prints */
     REQUEST_WAIT,        /* members: the status, once the ring works with that many */

@@ -12,6 +12,7 @@ from testbed import Drop, Failure, Host, Testbed, Traffic, heal, names, until
 
 KILL_LIMIT_S = 0.5
 SILENCE_LIMIT_S = 2.0
+ENGINE_DEBT_S = 2.0  # a node whose engines die more often than this steps out
 HANG_UP_S = 6.5  # by when a daemon has closed a connection that is silent
 
 
@@ -284,6 +285,7 @@ def soak(testbed: Testbed, joins: int, kills: int) -> None:
 
     def kill_engine() -> None:
         outage_s(testbed, testbed.members, lambda: victim.signal_engine(signal.SIGKILL))
+        time.sleep(ENGINE_DEBT_S)
 
     require_flat(testbed, "joins and leaves", joins, visit, None)
     require(not os.listdir(f"/proc/{visitor.holder}/root/dev/shm"), f"{visitor} left shared memory")

@@ -49,8 +49,8 @@ struct daemon {
 /* A test case with the fixture and the time limit that these calls need. */
 TCase *cluster_case(Suite *suite, const char *name);
 
-/* A path in the test's directory; and the same, after writing a file there. Both last for the test.
- */
+/* A path in the test's directory; and the same, after writing a file there. Both last for
+ * the test. */
 const char *test_path(const char *name);
 const char *test_file(const char *name, const void *bytes, size_t size);
 
