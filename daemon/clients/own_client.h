@@ -31,8 +31,8 @@ int own_client_open(struct own_client *client, sd_event *loop, struct attachment
 void own_client_close(struct own_client *client);
 
 /* Send a message, in order after those before it. Returns false if the node refuses sends, or has
- * too many waiting. One that is taken is delivered unless the node drops out of the working ring.
- */
+ * too many waiting. One that is taken is delivered unless the node drops out of the
+ * working ring. */
 bool own_client_post(struct own_client *client, int to, const char *channel, const void *data,
                      size_t size);
 

@@ -44,8 +44,8 @@ static struct store_geometry geometry_for(unsigned retain_mib)
         .lane_bytes = roundup(RECORD_SPAN_MAX, 4 * KIB),
         .lane_hot_bytes = 2 * ORDER_WINDOW_BYTES,
         .entry_bytes = 128 * KIB,
-        /* All that both spools hold may be one subscriber's, and more comes until a hold is heard.
-         */
+        /* All that both spools hold may be one subscriber's, and more comes until a hold
+         * is heard. */
         .overflow_bytes = SPOOL_COUNT * spool_bytes + 64 * MIB,
         .hold_bytes = MIB,
         .slot_count = STORE_SLOTS_MAX,

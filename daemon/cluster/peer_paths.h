@@ -33,8 +33,8 @@ struct peer_paths {
     struct link_name checked[SIDE_COUNT];
 };
 
-/* Whether a recent check of the path to a node has found no fault. One is begun if there is none.
- */
+/* Whether a recent check of the path to a node has found no fault. One is begun if there
+ * is none. */
 bool peer_paths_passed(struct peer_paths *paths, const struct node_record *peer);
 
 /* Answer another node's check. */

@@ -28,8 +28,8 @@ int roaming_open(struct roaming *roaming, struct error *error);
 /* All zeros may be closed. */
 void roaming_close(struct roaming *roaming);
 
-/* Move the node if its network has changed. Returns whether it has a network again, or a new one.
- */
+/* Move the node if its network has changed. Returns whether it has a network again, or a
+ * new one. */
 bool roaming_follow(struct roaming *roaming);
 
 /* The node has taken another address: drop what is tied to one that the machine has lost. */

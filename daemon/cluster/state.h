@@ -25,8 +25,8 @@ static inline bool state_has_had_company(const struct saved_state *saved)
 /* Make the directory if need be, and lock it against other daemons until this process ends. */
 int state_lock(const char *directory, struct error *error);
 
-/* Zeroes both if there is no file. A file that cannot be trusted is an error, never a fresh start.
- */
+/* Zeroes both if there is no file. A file that cannot be trusted is an error, never a
+ * fresh start. */
 int state_load(const char *directory, struct identity *identity, struct saved_state *saved,
                struct error *error);
 

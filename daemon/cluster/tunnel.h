@@ -20,8 +20,8 @@ struct tunnels {
     unsigned remote_count;
 };
 
-/* Returns the client's end, which closes if the other node cannot be reached; or -1 with an error.
- */
+/* Returns the client's end, which closes if the other node cannot be reached; or -1 with
+ * an error. */
 int tunnel_open(struct tunnels *tunnels, int32_t rank, struct error *error);
 
 /* Adopt an accepted connection, if an agent can be started for it. */

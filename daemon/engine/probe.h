@@ -6,8 +6,8 @@
 #include "lib/base/error.h"
 
 /* Link child processes on loopback, the way that engines link, and pass full frames. The
- * caller must have only one thread. Returns 0, or -1 with an error that names the call that failed.
- */
+ * caller must have only one thread. Returns 0, or -1 with an error that names the call
+ * that failed. */
 int probe_run(struct error *error);
 
 #endif

@@ -2,8 +2,8 @@
  *
  * The spin adapts: it lengthens while work keeps coming within the limit, and fades when it does
  * not, so a ring with little traffic spends nothing on it. Each turn yields the core, so that
- * spinners who share one do not hold up the very process they wait for. Zeroed, it does not spin.
- */
+ * spinners who share one do not hold up the very process they wait for. Zeroed, it does
+ * not spin. */
 #ifndef DAEMON_ENGINE_SPIN_H
 #define DAEMON_ENGINE_SPIN_H
 

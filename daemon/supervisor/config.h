@@ -1,5 +1,5 @@
-/* The daemon's settings: defaults, then the config file, then flags. ringd.conf(5) describes each.
- */
+/* The daemon's settings: defaults, then the config file, then flags. ringd.conf(5)
+ * describes each. */
 #ifndef DAEMON_SUPERVISOR_CONFIG_H
 #define DAEMON_SUPERVISOR_CONFIG_H
 

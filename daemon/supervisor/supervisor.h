@@ -56,8 +56,8 @@ struct supervisor {
     struct health health;
 };
 
-/* End the event loop after the present event; with a line in the log and status 1, for a failure.
- */
+/* End the event loop after the present event; with a line in the log and status 1, for
+ * a failure. */
 void supervisor_exit(struct supervisor *supervisor, int status);
 void supervisor_fail(struct supervisor *supervisor, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

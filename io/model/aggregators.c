@@ -37,8 +37,8 @@ static void take_from_each_host(struct choice *choice, long wanted)
     }
 }
 
-/* Read what follows a name, up to the next one: nothing, or ":COUNT". Returns -1 if it is broken.
- */
+/* Read what follows a name, up to the next one: nothing, or ":COUNT". Returns -1 if it
+ * is broken. */
 static long read_count(const char **cursor, int limit)
 {
     const char *text = *cursor;

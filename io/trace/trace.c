@@ -71,8 +71,8 @@ static struct traced_file *find(const void *handle)
     return found;
 }
 
-/* Put `file` where `old` is, either of which may be NULL. Returns whether there was such a place.
- */
+/* Put `file` where `old` is, either of which may be NULL. Returns whether there was such
+ * a place. */
 static bool replace(const struct traced_file *old, struct traced_file *file)
 {
     size_t i = 0;

@@ -2,8 +2,8 @@
 #ifndef JOBS_AGENT_DESCENDANTS_H
 #define JOBS_AGENT_DESCENDANTS_H
 
-/* Kill and collect every descendant, whatever session it has moved to, and however fast it forks.
- */
+/* Kill and collect every descendant, whatever session it has moved to, and however fast
+ * it forks. */
 void descendants_kill(void);
 
 #endif

@@ -181,8 +181,8 @@ int ring_await(struct ring_client *client, uint32_t news, int timeout_ms,
         return result;
     result = await_news(client, news, timeout_ms, attempt, context);
 
-    /* There is one bell, and this wait may have taken a ring that the caller's poll loop is owed.
-     */
+    /* There is one bell, and this wait may have taken a ring that the caller's poll loop
+     * is owed. */
     if (attachment->polled && (attachment->expected & ~attachment->sender.slot->wake_client) != 0)
         eventfd_write(attachment->bell, 1);
     attachment->expected |= result == RING_ETIMEOUT ? news : 0;

@@ -26,9 +26,8 @@ enum {
 
 /* Each with the fields that it takes, and after the colon what it is answered with. */
 enum request_op {
-    REQUEST_ATTACH, /* own_channel: slot, and the descriptors below */
-    REQUEST_SLOT,   /* : a descriptor, of the slot's memory. Asked once the store's version
-                     * is known */
+    REQUEST_ATTACH,      /* own_channel: slot, and the descriptors below */
+    REQUEST_SLOT,        /* : a descriptor, of the slot's memory, once the version is known */
     REQUEST_SUBSCRIBE,   /* interest, channel, replay: live_from, view, ranks */
     REQUEST_STATUS,      /* : what "ringctl status --json" prints */
     REQUEST_WAIT,        /* members: the status, once the ring works with that many */
@@ -53,8 +52,8 @@ enum request_op {
      *
      * COMMIT's steps are [{key, if_revision?, value? or delete?, lease?}...]. If every key has the
      * revision given (0: is absent), all changes are made under one new revision. */
-    REQUEST_KV_COMMIT, /* steps: revision, deleted (a count); or conflict (a key) and its revision
-                        */
+    REQUEST_KV_COMMIT, /* steps: revision, deleted (a count); or conflict (a key) and
+                        * its revision */
     REQUEST_KV_GET,  /* key: revision; entries, [{key, value, revision, lease (a node's name)?}] */
     REQUEST_KV_LIST, /* key, as a prefix, and after, a key: the same in order of key, and more, if
                         cut short */

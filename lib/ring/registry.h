@@ -38,8 +38,8 @@ enum {
  * json_pack() can stand in the call. An entry that another client owns is refused. */
 int ring_registry_put(struct ring_client *client, const char *key, json_t *value, unsigned flags);
 
-/* Remove a key, or return RING_REGISTRY_ABSENT. Only the second takes one that another client owns.
- */
+/* Remove a key, or return RING_REGISTRY_ABSENT. Only the second takes one that another
+ * client owns. */
 int ring_registry_delete(struct ring_client *client, const char *key);
 int ring_registry_revoke(struct ring_client *client, const char *key);
 

@@ -108,8 +108,8 @@ static int add_part(struct reader *reader, const struct spool *spool, uint64_t o
     return 0;
 }
 
-/* The reader began in the middle of a message: gather the earlier parts that the spool still has.
- */
+/* The reader began in the middle of a message: gather the earlier parts that the spool
+ * still has. */
 static int look_back(struct reader *reader, const struct spool *spool, uint64_t end,
                      const struct entry *part)
 {

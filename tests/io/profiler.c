@@ -1,5 +1,5 @@
-/* A second PMPI profiler, in the manner of Darshan. It prints the name of each call that it sees.
- */
+/* A second PMPI profiler, in the manner of Darshan. It prints the name of each call that
+ * it sees. */
 #include <mpi.h>
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
-/* A simulated disk. As in the daemon, one write is under way at a time, and the next is the latest.
- */
+/* A simulated disk. As in the daemon, one write is under way at a time, and the next is
+ * the latest. */
 #include "sim.h"
 
 enum {

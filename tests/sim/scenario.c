@@ -144,8 +144,8 @@ static void slow_down(struct sim *sim, const struct machine *machine)
     }
 }
 
-/* Slow disks stay slow if `keep_slow`, for the ring must work with them. Returns the longest save.
- */
+/* Slow disks stay slow if `keep_slow`, for the ring must work with them. Returns the
+ * longest save. */
 static uint64_t mend_machines(struct sim *sim, bool keep_slow)
 {
     uint64_t longest_us = 0;

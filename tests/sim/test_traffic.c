@@ -74,8 +74,8 @@ START_TEST(random_runs_hold_channels)
 }
 END_TEST
 
-/* Both types and both channels, in batches and in parts, until spools wrap and channels are held.
- */
+/* Both types and both channels, in batches and in parts, until spools wrap and channels
+ * are held. */
 static struct sim *run_busy_ring(unsigned seed, uint64_t fatal, uint64_t again)
 {
     unsigned count = 1 + seed % 3;

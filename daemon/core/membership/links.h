@@ -1,8 +1,8 @@
 /* Which MPI links a view needs, when each is made, and what to do about one that fails.
  *
  * MPI_Comm_accept and MPI_Comm_connect spin, so neither end calls until both are ready. The higher
- * rank sends a link request. The lower accepts, and answers with a link offer; the higher connects.
- */
+ * rank sends a link request. The lower accepts, and answers with a link offer; the
+ * higher connects. */
 #ifndef DAEMON_CORE_MEMBERSHIP_LINKS_H
 #define DAEMON_CORE_MEMBERSHIP_LINKS_H
 

@@ -106,8 +106,8 @@ static void prune_requests(struct membership *membership)
         const struct node_record *known = view_find(view, joiner->node.id);
         bool outside = known ? known->standing != STANDING_MEMBER : joiner->node.rank < 0;
         enum refusal refusal;
-        /* One that caused a slow change may be asking others by now, and would cause the next too.
-         */
+        /* One that caused a slow change may be asking others by now, and would cause the
+         * next too. */
         bool asks = joiner->expires_ms > membership->now_ms ||
                     (joiner->expires_ms != 0 && membership->changing && !membership->stalled);
         if (outside && asks && proposal_admits(view, &joiner->node, &refusal))

@@ -22,8 +22,8 @@ void image_append_line(struct bytes *text, json_t *json);
  * which case nothing is taken. */
 json_t *image_take_line(struct bytes *text);
 
-/* A line of changes, whose reference this takes, that bring a copy up to this table in that view.
- */
+/* A line of changes, whose reference this takes, that bring a copy up to this table in
+ * that view. */
 json_t *image_mark(json_t *changes, const struct table *table, uint64_t view);
 
 /* Apply a line to a table. If it has a position, *position becomes that. Returns false, with the

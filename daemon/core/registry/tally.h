@@ -1,5 +1,5 @@
-/* What the members have said of their copies in one view: how far each is on disk, and its digest.
- */
+/* What the members have said of their copies in one view: how far each is on disk, and
+ * its digest. */
 #ifndef DAEMON_CORE_REGISTRY_TALLY_H
 #define DAEMON_CORE_REGISTRY_TALLY_H
 

@@ -237,8 +237,8 @@ uint64_t ledger_backlog(const struct memory *memory, unsigned slot)
     return backlog;
 }
 
-/* Subscribers to quiet channels are looked at only this often, since each look is at another page.
- */
+/* Subscribers to quiet channels are looked at only this often, since each look is at
+ * another page. */
 static uint64_t nudge_bytes(const struct memory *memory)
 {
     return ledger_lazy_bytes(memory) / 8;

@@ -2,8 +2,8 @@
  * that the port's name, whose form is MPICH's own, is never parsed.
  *
  * Needs: that after MPI_Open_port, libfabric listens on exactly one TCP socket.
- * If not: with none, the engine exits as unfit. With several, a port check may try the wrong one.
- */
+ * If not: with none, the engine exits as unfit. With several, a port check may try the
+ * wrong one. */
 #ifndef DAEMON_ENGINE_COMPAT_LISTENER_H
 #define DAEMON_ENGINE_COMPAT_LISTENER_H
 
