@@ -22,6 +22,24 @@ void check_copy(struct machine *machine)
     json_decref(state);
 }
 
+static void check_disks(struct machine *machine, const struct registry *registry)
+{
+    struct sim_registry *known = machine->sim->registry;
+    const struct view *view = registry->view;
+    if (registry->confirmed <= known->highest || known->copies_lost)
+        return;
+    known->highest = registry->confirmed;
+    struct registry_position needed = { view->number, registry->confirmed };
+    unsigned disks = 0;
+    for (unsigned i = 0; i < view->member_count; i++) {
+        const struct machine *member = sim_machine_of(machine->sim, view->nodes[i].id);
+        disks += !member || !position_before(known->kept[member->index], needed);
+    }
+    if (2 * disks < view->member_count)
+        sim_fail(machine->sim, "m%u confirms a revision that is on %u of %u disks", machine->index,
+                 disks, view->member_count);
+}
+
 /* Keys that begin with 'w' are written once, and never deleted. */
 void check_confirmed(struct machine *machine)
 {
@@ -32,6 +50,7 @@ void check_confirmed(struct machine *machine)
     replica->confirmed_checked = mark;
     if (!news)
         return;
+    check_disks(machine, registry);
     json_t *confirmed = machine->sim->registry->confirmed, *value;
     const char *key;
     json_object_foreach (confirmed, key, value) {

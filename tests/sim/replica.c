@@ -58,6 +58,7 @@ void replica_written(struct machine *machine)
     }
     write_some(machine, replica->writing.size);
     registry_written(&replica->registry);
+    machine->sim->registry->kept[machine->index] = replica->registry.journal.kept;
     membership_note_registry(membership_of(machine), replica->registry.journal.kept);
 }
 

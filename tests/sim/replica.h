@@ -25,6 +25,8 @@ struct sim_replica {
 struct sim_registry {
     json_t *states;    /* by view and index: the revision and digest there */
     json_t *confirmed; /* by key: the view in which some node could first show it to a user */
+    uint64_t highest;  /* of the revisions that were confirmed */
+    struct registry_position kept[MEMBERS_MAX]; /* by machine: its latest whole write */
     uint64_t fence;
     unsigned keys;
     bool copies_lost; /* by damage or eviction, so that the ring may say that it lacks something */
