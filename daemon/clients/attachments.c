@@ -70,23 +70,49 @@ void attachments_pass_all(struct attachments *attachments)
 }
 
 /* The lock is held. A dropped client may keep the memory, which nobody else looks at again. */
-static void free_orphans(struct attachments *attachments)
+static void free_slot(struct attachments *attachments, unsigned slot)
 {
     struct shared_memory *shared = attachments->shared;
     struct memory *memory = &shared->memory;
+    struct slot_use *use = &attachments->uses[slot];
+    munmap(memory->slots[slot], store_slot_size(&memory->store.geometry));
+    ledger_detach(memory, slot);
+    close(use->memory_fd);
+    close(shared->bells[slot]);
+    attachments->user_count -= use->kind == ATTACHMENT_USER;
+    *use = (struct slot_use){ 0 };
+}
+
+/* The lock is held. */
+static void free_orphans(struct attachments *attachments)
+{
+    struct memory *memory = &attachments->shared->memory;
     if (!memory->store.header->accepting)
         handover_sweep(memory);
     for (unsigned i = 0; i < memory->ledger->client_limit; i++) {
-        struct slot_use *use = &attachments->uses[i];
-        if (!use->orphaned || !lane_settled(memory, i))
-            continue;
-        munmap(memory->slots[i], store_slot_size(&memory->store.geometry));
-        ledger_detach(memory, i);
-        close(use->memory_fd);
-        close(shared->bells[i]);
-        attachments->user_count -= use->kind == ATTACHMENT_USER;
-        *use = (struct slot_use){ 0 };
+        if (attachments->uses[i].orphaned && lane_settled(memory, i))
+            free_slot(attachments, i);
     }
+}
+
+/* The lock is held. Give up what the oldest orphan that waits for a slow subscriber has yet to
+ * send, if that makes room for a client of this kind. Returns whether it did. */
+static bool free_held_orphan(struct attachments *attachments, enum attachment_kind kind)
+{
+    struct memory *memory = &attachments->shared->memory;
+    const struct ledger_client *clients = memory->ledger->clients;
+    bool users_only = kind == ATTACHMENT_USER && ledger_vacancy(memory, false) >= 0;
+    int oldest = -1;
+    for (unsigned i = 0; i < memory->ledger->client_limit; i++) {
+        const struct slot_use *use = &attachments->uses[i];
+        if (use->orphaned && (use->kind == ATTACHMENT_USER || !users_only) &&
+            (oldest < 0 || clients[i].serial < clients[oldest].serial) &&
+            lane_peek(memory, i, &(struct lane_cursor){ 0 }) == LANE_HELD)
+            oldest = (int)i;
+    }
+    if (oldest >= 0)
+        free_slot(attachments, (unsigned)oldest);
+    return oldest >= 0;
 }
 
 static int find_slot(const struct attachments *attachments, enum attachment_kind kind,
@@ -151,6 +177,8 @@ int attachments_add(struct attachments *attachments, enum attachment_kind kind, 
     shared_memory_lock(attachments->shared);
     free_orphans(attachments);
     int slot = find_slot(attachments, kind, error);
+    while (slot < 0 && free_held_orphan(attachments, kind))
+        slot = find_slot(attachments, kind, error);
     if (slot >= 0)
         slot = furnish(attachments, (unsigned)slot, kind, error);
     shared_memory_unlock(attachments->shared);

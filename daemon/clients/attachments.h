@@ -46,7 +46,7 @@ uint64_t attachments_subscribe(struct attachments *attachments, unsigned slot, p
                                uint32_t interest, const char *channel, bool replay);
 
 /* Its client has gone, or is told so now. The slot is free again once its messages have their
- * outcomes. */
+ * outcomes, or sooner if they wait for a slow subscriber and a new client needs the room. */
 void attachments_drop(struct attachments *attachments, unsigned slot);
 
 /* Pass every slot to an engine that has just started. */

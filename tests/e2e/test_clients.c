@@ -173,6 +173,39 @@ START_TEST(senders_go_on_when_a_slow_subscriber_or_its_node_goes)
 }
 END_TEST
 
+START_TEST(senders_that_left_held_messages_give_way_to_new_clients)
+{
+    enum {
+        FIRST = 1000000,
+        LAST = FIRST + USERS_MAX + 10
+    };
+    cluster_configure(SMALL_SPOOLS);
+    cluster_start(1);
+    struct ring_client *slow = subscribe_at(0, SLOW);
+    struct ring_client *living = daemon_connect(cluster_node(0));
+    uint32_t count = post_until_held(living, RING_ALL);
+    for (uint32_t number = FIRST; number <= LAST; number++) {
+        struct ring_client *brief;
+        ck_assert_int_eq(ring_connect(cluster_node(0)->socket, &brief), 0);
+        ck_assert_msg(ring_post(brief, RING_ALL, SLOW, &number, sizeof number, DEADLINE_MS) == 0,
+                      "%s", ring_error_text());
+        ring_close(brief);
+    }
+    ck_assert_int_eq(ctl(cluster_node(0), NULL, ARGS("send", "on another channel")).status, 0);
+
+    bool last_came = false;
+    for (uint32_t due = 0, number; due < count || !last_came;) {
+        memcpy(&number, skip_to_message(slow)->data, sizeof number);
+        ck_assert_uint_ne(number, FIRST);
+        last_came |= number == LAST;
+        if (number < FIRST)
+            ck_assert_uint_eq(number, due++);
+    }
+    ck_assert_int_eq(ring_flush(living, DEADLINE_MS, NULL), 0);
+    ring_close(slow);
+}
+END_TEST
+
 START_TEST(nobody_waits_for_a_reader_of_the_supervisors_channels)
 {
     cluster_configure(SMALL_SPOOLS);
@@ -273,6 +306,7 @@ Suite *test_suite(void)
                         COUNT_OF(slow_cases));
     tcase_add_loop_test(cases, senders_go_on_when_a_slow_subscriber_or_its_node_goes, 0, 2);
     tcase_add_test(cases, a_slow_subscriber_sees_each_message_once_with_its_number);
+    tcase_add_test(cases, senders_that_left_held_messages_give_way_to_new_clients);
     tcase_add_test(cases, nobody_waits_for_a_reader_of_the_supervisors_channels);
     tcase_add_loop_test(cases, a_dropped_client_is_told_so_and_cannot_touch_its_successor, 0, 2);
     tcase_add_test(cases, a_crowd_of_users_leaves_room_for_control);
