@@ -197,7 +197,7 @@ END_TEST
  * the sound node goes on for longer than a lease. */
 START_TEST(lost_nodes_command_is_dead_before_the_lock_passes_on)
 {
-    cluster_start(3);
+    cluster_start(5);
     struct holder sound = start_holder(A, "sound");
     struct holder lost[] = { start_holder(B, "frozen"), start_holder(C, "killed") };
     struct command heirs[] = { start_heir(A, "frozen"), start_heir(A, "killed") };
@@ -205,10 +205,10 @@ START_TEST(lost_nodes_command_is_dead_before_the_lock_passes_on)
     AWAIT(count_claims(observer) == 5);
     kill(lost[0].command.pid, SIGSTOP);
     kill(lost[1].command.pid, SIGSTOP);
-    daemon_end(C, SIGKILL);
-    daemon_await_members(A, 2);
-    ck_assert_contains(ctl_output(A, ARGS("lock", "--list")), "killed  lost   c");
     kill(B->pid, SIGSTOP);
+    daemon_end(C, SIGKILL);
+    daemon_await_members(A, 3);
+    ck_assert_contains(ctl_output(A, ARGS("lock", "--list")), "killed  lost   c");
 
     static const char *const complaints[] = {
         "ended the command: ringd did not renew it in time",

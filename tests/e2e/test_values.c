@@ -274,6 +274,7 @@ END_TEST
 
 START_TEST(unknown_outcome_is_told_from_a_refusal)
 {
+    cluster_configure("");
     cluster_start(2);
     struct ring_client *client = daemon_connect(B), *idle = daemon_connect(B);
     put(client, "k", "old");
