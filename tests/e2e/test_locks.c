@@ -11,6 +11,8 @@
 #define C cluster_node(2)
 #define NAME ring_text("l")
 
+static const char ringctl[] = RINGCTL;
+
 /* It notes SIGTERM and goes on, and so does a child in another session. Both keep a lock on the
  * file $0, so whoever can take that knows that they are dead. It prints its parent's pid. */
 static const char stubborn[] =
@@ -238,7 +240,7 @@ START_TEST(barrier_is_reused_and_forgets_those_who_left)
     struct command callers[3];
     for (unsigned i = 0; i < COUNT_OF(callers); i++)
         callers[i] = command_start(
-            ARGS("sh", "-c", script, RINGCTL, cluster_node(i % 2)->socket, test_path("rounds")),
+            ARGS("sh", "-c", script, ringctl, cluster_node(i % 2)->socket, test_path("rounds")),
             NULL);
     for (unsigned i = 0; i < COUNT_OF(callers); i++)
         expect_status(callers[i], 0, "");

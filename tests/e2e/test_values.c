@@ -11,6 +11,8 @@
 #define C cluster_node(2)
 #define NOTHING ring_text("")
 
+static const char ringctl[] = RINGCTL;
+
 static uint64_t put(struct ring_client *client, const char *key, const char *value)
 {
     uint64_t revision;
@@ -83,11 +85,11 @@ START_TEST(any_bytes_are_kept_exactly_and_shown_safely)
     const char *fits = test_file("fits", bytes, sizeof bytes - 1);
     const char *over = test_file("over", bytes, sizeof bytes);
     ck_assert_int_eq(
-        command_finish(command_start(ARGS("sh", "-c", script, RINGCTL, A->socket, fits), NULL))
+        command_finish(command_start(ARGS("sh", "-c", script, ringctl, A->socket, fits), NULL))
             .status,
         0);
     ck_assert_contains(
-        command_finish(command_start(ARGS("sh", "-c", script, RINGCTL, A->socket, over), NULL)).err,
+        command_finish(command_start(ARGS("sh", "-c", script, ringctl, A->socket, over), NULL)).err,
         "too large");
     struct command get = ctl(A, NULL, ARGS("kv", "get", "k"));
     ck_assert_uint_eq(get.out_size, sizeof bytes);
@@ -97,8 +99,9 @@ START_TEST(any_bytes_are_kept_exactly_and_shown_safely)
     ck_assert_contains(ctl_output(A, ARGS("kv", "list", "%4", "--json")),
                        "{\"key_base64\": \"JTQx/w==\", \"value_base64\": \"G1sySv4K\",");
     setenv("RING_SOCKET", A->socket, true);
-    struct command shown = command_finish(
-        command_start(ARGS("script", "-qec", RINGCTL " kv get '%41\xff'", "/dev/null"), NULL));
+    const char *get_at_terminal = RINGCTL " kv get '%41\xff'";
+    struct command shown =
+        command_finish(command_start(ARGS("script", "-qec", get_at_terminal, "/dev/null"), NULL));
     ck_assert_contains(shown.out, "\\x1b[2J\\xfe\r\n");
 
     struct ring_client *client = daemon_connect(A);

@@ -107,8 +107,9 @@ START_TEST(completion_offers_commands_options_nodes_and_jobs)
              "offer ringctl --socket $AT evict ''\n"
              "offer ringctl --socket = $AT exec --nodes a,b\n"
              "ringctl --socket $AT exec -- true; offer ringctl --socket $AT kill ''\n"
+             "offer ringctl kv ''\n"
              "offer ringctl exec -- ls --n; offer ringctl --socket ''; offer ringd --st"),
-        "doctor\n--channel --count\na b\na,b\n1\n\n\n--state-dir\n");
+        "doctor\n--channel --count\na b\na,b\n1\nput get del list watch txn\n\n\n--state-dir\n");
 }
 END_TEST
 
