@@ -11,6 +11,8 @@
 #define C cluster_node(2)
 #define NAME ring_text("l")
 
+static const char ringctl[] = RINGCTL;
+
 /* It notes SIGTERM and goes on, and so does a child in another session. Both keep a lock on the
  * file $0, so whoever can take that knows that they are dead. It prints its parent's pid. */
 static const char stubborn[] =
@@ -197,7 +199,7 @@ END_TEST
  * the sound node goes on for longer than a lease. */
 START_TEST(lost_nodes_command_is_dead_before_the_lock_passes_on)
 {
-    cluster_start(3);
+    cluster_start(5);
     struct holder sound = start_holder(A, "sound");
     struct holder lost[] = { start_holder(B, "frozen"), start_holder(C, "killed") };
     struct command heirs[] = { start_heir(A, "frozen"), start_heir(A, "killed") };
@@ -205,10 +207,10 @@ START_TEST(lost_nodes_command_is_dead_before_the_lock_passes_on)
     AWAIT(count_claims(observer) == 5);
     kill(lost[0].command.pid, SIGSTOP);
     kill(lost[1].command.pid, SIGSTOP);
-    daemon_end(C, SIGKILL);
-    daemon_await_members(A, 2);
-    ck_assert_contains(ctl_output(A, ARGS("lock", "--list")), "killed  lost   c");
     kill(B->pid, SIGSTOP);
+    daemon_end(C, SIGKILL);
+    daemon_await_members(A, 3);
+    ck_assert_contains(ctl_output(A, ARGS("lock", "--list")), "killed  lost   c");
 
     static const char *const complaints[] = {
         "ended the command: ringd did not renew it in time",
@@ -238,7 +240,7 @@ START_TEST(barrier_is_reused_and_forgets_those_who_left)
     struct command callers[3];
     for (unsigned i = 0; i < COUNT_OF(callers); i++)
         callers[i] = command_start(
-            ARGS("sh", "-c", script, RINGCTL, cluster_node(i % 2)->socket, test_path("rounds")),
+            ARGS("sh", "-c", script, ringctl, cluster_node(i % 2)->socket, test_path("rounds")),
             NULL);
     for (unsigned i = 0; i < COUNT_OF(callers); i++)
         expect_status(callers[i], 0, "");
