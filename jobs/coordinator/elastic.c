@@ -259,7 +259,7 @@ static void clear_roster(struct ring_client *client, struct roster *roster, bool
         return;
     for (size_t i = 0; i < roster->count; i++) {
         if (roster->processes[i].id != ROSTER_NO_ID &&
-            roster_withdraw(client, roster->job, &roster->processes[i]) < 0)
+            roster_remove(client, roster->job, &roster->processes[i]) < 0)
             return;
     }
 }

@@ -219,19 +219,24 @@ int roster_invite(struct ring_client *client, uint64_t job, uint64_t group,
     return result;
 }
 
+int roster_remove(struct ring_client *client, uint64_t job, const struct roster_process *process)
+{
+    static const char *const kinds[] = { "admitted", "dismissed", "present" };
+    int result = 0;
+    for (size_t i = 0; i < COUNT_OF(kinds) && result >= 0; i++)
+        result = ring_registry_revoke(client, process_key(job, kinds[i], process).text);
+    if (result >= 0 && process->rank == 0)
+        result = ring_registry_revoke(client, invitation_key(job, process->group).text);
+    return MIN(result, 0);
+}
+
 int roster_withdraw(struct ring_client *client, uint64_t job, const struct roster_process *process)
 {
     /* Without "admitted", a "present" entry that still asked for admission would be invited. */
     struct roster_process idle = *process;
     idle.attempt = 0;
     int result = process->attempt ? roster_present(client, job, &idle) : 0;
-
-    static const char *const kinds[] = { "admitted", "dismissed", "present" };
-    for (size_t i = 0; i < COUNT_OF(kinds) && result >= 0; i++)
-        result = ring_registry_delete(client, process_key(job, kinds[i], process).text);
-    if (result >= 0 && process->rank == 0)
-        result = ring_registry_revoke(client, invitation_key(job, process->group).text);
-    return MIN(result, 0);
+    return result < 0 ? result : roster_remove(client, job, process);
 }
 
 int roster_tell(struct ring_client *client, uint64_t job, const char *news, uint64_t group,

@@ -101,7 +101,9 @@ int roster_dismiss(struct ring_client *client, uint64_t job, const struct roster
 int roster_invite(struct ring_client *client, uint64_t job, uint64_t group,
                   struct roster_invitation invitation);
 
-/* Take a process off the roster, in an order that never shows it as lost. */
+/* Take a process off the roster, in an order that never shows it as lost. The first is for a job
+ * that has ended, and the second for the process itself, which owns its "present" entry. */
+int roster_remove(struct ring_client *client, uint64_t job, const struct roster_process *process);
 int roster_withdraw(struct ring_client *client, uint64_t job, const struct roster_process *process);
 
 /* News that must not be missed between two readings goes, in order, to the jobs' channel, as

@@ -139,6 +139,20 @@ the_crash_of_a_member_ends_the_job_and_not_the_ring() {
     on a send 'still here'
 }
 
+# No member is lost, so the guest can learn of the end only from the empty roster.
+a_guest_ends_with_a_job_that_is_killed() {
+    # shellcheck disable=SC2016 # for the inner shell
+    begin a run -n 1 --name j -- sh -c '"$0"; echo out; exec sleep 60' "$member"
+    has_ids 0
+    guest d 1 ''
+    has_ids 0 1
+    on a shrink j --id 0 --timeout 0 >/dev/null
+    netns_until 30 grep -qx out log
+    on a kill j
+    ends_with 143
+    guest_ends_with 143
+}
+
 spawn_places_by_hostfile_and_survives_mistakes() {
     local spawn=(on a run -n 2 -- "$examples/spawn" hosts)
     printf '# two\nd slots=2\nc\n' >hosts
@@ -177,5 +191,6 @@ run_cases \
     the_job_ends_without_a_newcomer_that_is_still_out \
     joining_by_name_can_fail \
     the_crash_of_a_member_ends_the_job_and_not_the_ring \
+    a_guest_ends_with_a_job_that_is_killed \
     spawn_places_by_hostfile_and_survives_mistakes \
     nodes_may_share_a_host_name
