@@ -94,6 +94,10 @@ static void answer_list(struct replica *replica, struct local_client *client,
     local_reply(client, json_pack("{s:o}", "locks", locks));
 }
 
+enum {
+    BARRIER_PASSES_KEPT = 64, /* for each client */
+};
+
 /* By name: true for a barrier that the client has passed unawares, and false for one that it
  * is in. */
 static json_t *barriers_of(struct replica *replica, const struct local_client *client)
@@ -101,18 +105,34 @@ static json_t *barriers_of(struct replica *replica, const struct local_client *c
     return json_object_get(replica_owner(replica, client), "barriers");
 }
 
-/* "passed" names the barrier of the client's latest answer, which its withdrawal may cross. */
+/* By name, the ticket with which the client was last told that it had passed. It may have missed
+ * that answer, if it had gone on to another request. */
+static json_t *passes_of(struct replica *replica, const struct local_client *client)
+{
+    json_t *owner = replica_owner(replica, client);
+    if (!json_object_get(owner, "passes"))
+        json_object_set_new(owner, "passes", must(json_object()));
+    return json_object_get(owner, "passes");
+}
+
+static bool was_told(const json_t *passes, const struct request *request)
+{
+    return request->ticket != 0 && unsigned_at(passes, request->key) == request->ticket;
+}
+
 static void answer_unbarrier(struct replica *replica, struct local_client *client,
                              const struct registry_result *result)
 {
     (void)result;
-    json_t *owner = replica_owner(replica, client), *barriers = barriers_of(replica, client);
-    bool passed = json_is_true(json_object_get(barriers, client->request.key)) ||
-                  strcmp(text_at(owner, "passed"), client->request.key) == 0;
+    const struct request *request = &client->request;
+    json_t *passes = passes_of(replica, client), *barriers = barriers_of(replica, client);
+    bool passed = json_is_true(json_object_get(barriers, request->key));
     if (passed)
-        json_object_set_new(owner, "passed", json_string(client->request.key));
-    json_object_del(barriers, client->request.key);
-    local_reply(client, json_pack("{s:b}", "passed", passed));
+        json_object_set_new(passes, request->key, json_integer((json_int_t)request->ticket));
+    if (json_object_size(passes) > BARRIER_PASSES_KEPT)
+        json_object_del(passes, json_object_iter_key(json_object_iter(passes)));
+    json_object_del(barriers, request->key);
+    local_reply(client, json_pack("{s:b}", "passed", passed || was_told(passes, request)));
 }
 
 static void await_barrier(void *context, struct local_client *client)
@@ -141,7 +161,12 @@ static void answer_barrier(struct replica *replica, struct local_client *client,
 static void enter_barrier(struct replica *replica, struct local_client *client)
 {
     const struct request *request = &client->request;
-    json_object_del(replica_owner(replica, client), "passed");
+    json_t *passes = passes_of(replica, client);
+    if (was_told(passes, request)) {
+        local_reply(client, json_pack("{s:b}", "passed", true));
+        return;
+    }
+    json_object_del(passes, request->key);
     if (json_object_get(barriers_of(replica, client), request->key))
         local_defer(client, await_barrier, replica);
     else

@@ -39,6 +39,7 @@ static void forget_pending(struct call *call)
 void ring_call_clear(struct call *call)
 {
     forget_pending(call);
+    json_decref(call->tickets);
     free(call->frame);
     if (call->epoll_fd >= 0)
         close(call->epoll_fd);

@@ -34,6 +34,7 @@ struct call {
     json_t *pending;   /* the request that awaits its answer, if its id is the client's latest */
     uint64_t began_ms; /* on CLOCK_BOOTTIME, before any of it was sent */
     struct ring_hold granted; /* has a fence while ring_lock() awaits its first renewal */
+    json_t *tickets;          /* by name, for the barriers that it may be in; or NULL */
     int epoll_fd;             /* or -1 until the caller asks for it */
 };
 

@@ -157,14 +157,38 @@ void ring_claims_destroy(struct ring_claims *claims)
     free(block);
 }
 
+/* All requests about one stay at a barrier bear one ticket, until the caller has learnt how it
+ * ended. So the daemon can tell a repetition from a coming to the next round. */
+static int ask_barrier(struct ring_client *client, struct request request, struct ring_bytes name,
+                       unsigned flags, int timeout_ms, bool *passed)
+{
+    *passed = false;
+    char *key;
+    int result = ring_escape_key("the name", name, 1, &key);
+    if (result != 0)
+        return result;
+    struct call *call = &client->call;
+    if (!call->tickets)
+        call->tickets = json_object();
+    if (!json_object_get(call->tickets, key))
+        json_object_set_new(call->tickets, key, json_integer(client->request_id + 1));
+    request.ticket = unsigned_at(call->tickets, key);
+    result = request.ticket != 0 ? ask(client, request, name, flags, timeout_ms, "passed", passed)
+                                 : ring_fail(RING_ENOMEM, NULL);
+    if (result == 0)
+        json_object_del(call->tickets, key);
+    free(key);
+    return result;
+}
+
 int ring_barrier(struct ring_client *client, struct ring_bytes name, unsigned count, int timeout_ms)
 {
     if (count == 0 || count > RING_BARRIER_MAX)
         return ring_fail(RING_EINVAL, "the barrier's count is %u; use 1 to %d", count,
                          RING_BARRIER_MAX);
     bool passed;
-    int result = ask(client, *REQUEST(REQUEST_BARRIER, .members = count), name,
-                     CALL_CHANGES | CALL_WAITS, timeout_ms, "passed", &passed);
+    int result = ask_barrier(client, *REQUEST(REQUEST_BARRIER, .members = count), name,
+                             CALL_CHANGES | CALL_WAITS, timeout_ms, &passed);
     return result == 0 && !passed ? ring_fail(RING_EPROTOCOL, NULL) : result;
 }
 
@@ -173,7 +197,7 @@ int ring_barrier_leave(struct ring_client *client, struct ring_bytes name, int t
 {
     bool late;
     int result =
-        ask(client, *REQUEST(REQUEST_UNBARRIER), name, CALL_CHANGES, timeout_ms, "passed", &late);
+        ask_barrier(client, *REQUEST(REQUEST_UNBARRIER), name, CALL_CHANGES, timeout_ms, &late);
     *passed = late;
     return result;
 }

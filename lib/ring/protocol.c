@@ -55,6 +55,7 @@ static const struct field {
     { "seconds", NUMBER, offsetof(struct request, seconds) },
     { "rank", NUMBER, offsetof(struct request, rank) },
     { "revision", NUMBER, offsetof(struct request, revision) },
+    { "ticket", NUMBER, offsetof(struct request, ticket) },
     { "timeout_ms", NUMBER, offsetof(struct request, timeout_ms) },
     { "channel", TEXT, offsetof(struct request, channel) },
     { "node", TEXT, offsetof(struct request, node) },

@@ -69,8 +69,8 @@ enum request_op {
     REQUEST_RENEW,  /* key: held. If so, it is safe for lease_ms from when this was sent */
     REQUEST_UNLOCK, /* key: held, if it was in the queue, at its head or not */
     REQUEST_LOCKS, /* : locks, [{name, queue: [{node, note, fence, lost?}...]}], the holder first */
-    REQUEST_BARRIER,   /* key, members: passed, once that many have come */
-    REQUEST_UNBARRIER, /* key: passed, if it was too late to withdraw */
+    REQUEST_BARRIER,   /* key, members, ticket: passed, once that many have come */
+    REQUEST_UNBARRIER, /* key, ticket: passed, if it was too late to withdraw */
 
     REQUEST_OP_COUNT,
 };
@@ -97,6 +97,7 @@ struct request {
     bool history;
     bool if_absent;
     bool pinned;
+    uint64_t ticket; /* the same in all requests about one stay at a barrier */
     bool at_once;
 };
 

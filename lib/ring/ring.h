@@ -264,7 +264,8 @@ int ring_claims_get(struct ring_client *client, int timeout_ms, struct ring_clai
 void ring_claims_destroy(struct ring_claims *claims);
 
 /* Wait until `count` clients have come. After RING_ETIMEOUT this one still counts: repeat the call,
- * or withdraw with ring_barrier_leave(), which sets *passed if it is too late for that. */
+ * or withdraw with ring_barrier_leave(), which sets *passed if it is too late for that. Other
+ * requests may come in between. */
 int ring_barrier(struct ring_client *client, struct ring_bytes name, unsigned count,
                  int timeout_ms);
 int ring_barrier_leave(struct ring_client *client, struct ring_bytes name, int timeout_ms,

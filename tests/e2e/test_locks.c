@@ -272,6 +272,33 @@ START_TEST(barrier_is_reused_and_forgets_those_who_left)
 }
 END_TEST
 
+START_TEST(barriers_pass_outlasts_other_requests)
+{
+    cluster_be_patient();
+    cluster_start(1);
+    struct ring_client *client = daemon_connect(A);
+    struct ring_hold hold;
+    ck_assert_int_eq(ring_lock(client, NAME, NAME, 0, DEADLINE_MS, &hold), 0);
+    struct pollfd answer = { .fd = ring_answer_fd(client), .events = POLLIN };
+    int passed;
+    for (int round = 0; round < 3; round++) {
+        ck_assert_int_eq(ring_barrier(client, ring_text("b"), 2, 20), RING_ETIMEOUT);
+        ctl_output(A, ARGS("barrier", "b", "--count", "2"));
+        ck_assert_int_eq(poll(&answer, 1, DEADLINE_MS), 1);
+        ck_assert_int_eq(ring_renew(client, NAME, DEADLINE_MS, &hold), 0);
+        if (round > 0)
+            ck_assert_int_eq(ring_barrier(client, ring_text("other"), 1, DEADLINE_MS), 0);
+        if (round < 2)
+            ck_assert_int_eq(ring_barrier(client, ring_text("b"), 2, DEADLINE_MS), 0);
+        else
+            ck_assert(ring_barrier_leave(client, ring_text("b"), DEADLINE_MS, &passed) == 0 &&
+                      passed);
+    }
+    ck_assert_contains(ctl_failure(A, ARGS("barrier", "b", "--count", "2", "--timeout", "0")),
+                       "timed out");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("locks");
@@ -282,5 +309,6 @@ Suite *test_suite(void)
     tcase_add_test(cases, killed_holders_command_is_dead_before_the_lock_passes_on);
     tcase_add_test(cases, lost_nodes_command_is_dead_before_the_lock_passes_on);
     tcase_add_test(cases, barrier_is_reused_and_forgets_those_who_left);
+    tcase_add_test(cases, barriers_pass_outlasts_other_requests);
     return suite;
 }
