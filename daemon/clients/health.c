@@ -55,7 +55,7 @@ void health_update(struct health *health, json_t *warnings)
     if (json_array_size(warnings) + json_array_size(health->own) > 0 &&
         !json_equal(warnings, health->own)) {
         log_changes(health->own, warnings);
-        health->unsent = true;
+        health->unsent = health->has_warned = true;
     }
     json_decref(health->own);
     health->own = warnings;
@@ -72,7 +72,7 @@ void health_hear(struct health *health, const struct ring_event *event)
     if (event->kind == RING_EVENT_GAP)
         json_object_clear(health->others);
     if (event->kind == RING_EVENT_VIEW)
-        health->unsent |= json_array_size(health->own) > 0;
+        health->unsent |= health->has_warned;
     if (event->kind != RING_EVENT_MESSAGE || event->size > MESSAGE_MAX ||
         strcmp(event->channel, CHANNEL) != 0)
         return;
