@@ -2,6 +2,7 @@
 #include "daemon/cluster/disk.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sys/eventfd.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/stream.h"
+#include "lib/base/text.h"
 
 #define FULL_BYTES (256 * KIB)
 
@@ -70,9 +72,20 @@ static int write_file(struct disk_order *order, struct error *why)
     return 0;
 }
 
+/* For a thread that has nothing to write again. Only the time counts, so a failure is ignored. */
+static void write_sample(const char *directory)
+{
+    char path[PATH_MAX] = "";
+    text_append(path, sizeof path, "%s/timing", directory);
+    file_replace(path, "\n", 1);
+    unlink(path);
+}
+
 /* Returns 0 or an errno value. The state is kept, to be written again. */
 static int carry_out(const char *directory, struct disk_order *order, struct error *why)
 {
+    if (!has_work(order))
+        write_sample(directory);
     if (order->file)
         return write_file(order, why);
     if (order->key_file && key_save(&order->key, order->key_file, why) != 0)
@@ -82,21 +95,23 @@ static int carry_out(const char *directory, struct disk_order *order, struct err
     return order->state && state_write(directory, order->state, why) != 0 ? errno : 0;
 }
 
-/* This and rest() are called with the lock, and release it meanwhile. */
-static void write_order(struct disk *disk, struct disk_order *order)
+/* This and rest() are called with the lock, and release it meanwhile. A write that is
+ * only timed is not `awaited`, and must not pass for one that was ordered while it went on. */
+static void write_order(struct disk *disk, struct disk_order *order, bool awaited)
 {
     struct disk_news *news = &disk->news;
     news->writing_since_ms = clock_now_ms();
     pthread_mutex_unlock(&disk->lock);
     struct error why = { "" };
-    bool anything = has_work(order);
+    bool had_key = order->key_file != NULL;
     int cause = carry_out(disk->directory, order, &why);
     pthread_mutex_lock(&disk->lock);
     news->took_ms = clock_now_ms() - news->writing_since_ms;
     news->writing_since_ms = 0;
     news->cause = cause;
     news->why = why;
-    if (cause == 0 && anything) {
+    news->key_saved |= had_key && !order->key_file;
+    if (cause == 0 && awaited) {
         news->saved = true;
         news->serial = order->serial;
     }
@@ -129,9 +144,9 @@ static void *run(void *context)
         rest(disk,
              disk->news.cause != 0 ? RETRY_MS : MAX((uint64_t)WATCH_MS, 2 * disk->news.took_ms));
         last = disk->closing;
-        bool ordered = take_order(disk, &order);
-        if (ordered || disk->news.cause != 0 || (!last && disk->news.took_ms >= SLOW_MS))
-            write_order(disk, &order);
+        bool awaited = take_order(disk, &order) || disk->news.cause != 0;
+        if (awaited || (!last && disk->news.took_ms >= SLOW_MS))
+            write_order(disk, &order, awaited);
     }
     pthread_mutex_unlock(&disk->lock);
     free(order.state);
@@ -149,10 +164,12 @@ static int on_bell(sd_event_source *source, int fd, uint32_t ready, void *contex
     eventfd_read(fd, &rings);
     pthread_mutex_lock(&disk->lock);
     struct disk_news news = disk->news;
-    disk->news.saved = false;
+    disk->news.saved = disk->news.key_saved = false;
     pthread_mutex_unlock(&disk->lock);
     if (news.saved)
         disk->hooks.saved(disk->hooks.context, news.serial);
+    if (news.key_saved)
+        disk->hooks.key_saved(disk->hooks.context);
     if (news.cause != 0 && disk->hooks.failed)
         disk->hooks.failed(disk->hooks.context, news.cause, news.why.text);
     return 0;
@@ -244,23 +261,34 @@ bool disk_is_unfit(struct disk *disk)
     return unfit;
 }
 
-void disk_warn(struct disk *disk, json_t *warnings)
+static struct disk_news read_news(struct disk *disk)
 {
     pthread_mutex_lock(&disk->lock);
     struct disk_news news = disk->news;
     pthread_mutex_unlock(&disk->lock);
-    uint64_t writing_ms = news.writing_since_ms != 0 ? clock_now_ms() - news.writing_since_ms : 0;
-    if (news.cause != 0)
+    return news;
+}
+
+static bool is_slow(const struct disk_news *news)
+{
+    uint64_t writing_ms = news->writing_since_ms != 0 ? clock_now_ms() - news->writing_since_ms : 0;
+    return MAX(news->took_ms, writing_ms) >= SLOW_MS;
+}
+
+void disk_warn(struct disk *disk, struct disk *other, json_t *warnings)
+{
+    struct disk_news first = read_news(disk), second = read_news(other);
+    if (first.cause != 0 || second.cause != 0)
         warnings_add(warnings, WARNING_FULL_DISK,
                      "%s, but this node's word counts for no quorum until that is mended",
-                     news.why.text);
-    else if (news.full)
+                     first.cause != 0 ? first.why.text : second.why.text);
+    else if (first.full || second.full)
         warnings_add(warnings, WARNING_FULL_DISK,
                      "the disk of %s is full, and jobs cannot write there; free some space",
                      disk->directory);
-    if (MAX(news.took_ms, writing_ms) >= SLOW_MS)
+    if (is_slow(&first) || is_slow(&second))
         warnings_add(warnings, WARNING_SLOW_DISK,
-                     "saving the state in %s takes over %d ms, which can hold up a change of view; "
-                     "give state_dir a disk that is less busy",
+                     "saving the state in %s takes over %d ms, which can hold up a change of view "
+                     "or of the registry; give state_dir a disk that is less busy",
                      disk->directory, SLOW_MS);
 }

@@ -14,6 +14,7 @@ struct disk_hooks {
     void *context;
     void (*saved)(void *context, uint64_t serial);
     void (*failed)(void *context, int cause, const char *why); /* an errno value; may be NULL */
+    void (*key_saved)(void *context); /* needed only with disk_save_key() */
 };
 
 /* What the thread is to write, the key first. */
@@ -30,6 +31,7 @@ struct disk_order {
 /* What it has found. */
 struct disk_news {
     bool saved;
+    bool key_saved;
     uint64_t serial;
     int cause; /* of the latest try's failure, or 0 */
     struct error why;
@@ -75,6 +77,7 @@ bool disk_wait(struct disk *disk);
 /* Whether the disk is full, or the latest try failed. */
 bool disk_is_unfit(struct disk *disk);
 
-void disk_warn(struct disk *disk, json_t *warnings);
+/* For two threads that write in one directory: each kind of trouble is named once. */
+void disk_warn(struct disk *disk, struct disk *other, json_t *warnings);
 
 #endif

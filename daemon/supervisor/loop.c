@@ -16,9 +16,7 @@ static json_t *gather_warnings(struct supervisor *supervisor)
 {
     json_t *warnings = must(json_array());
     control_warn(supervisor, warnings);
-    disk_warn(&supervisor->disk, warnings);
-    if (!disk_is_unfit(&supervisor->disk) && disk_is_unfit(&supervisor->registry_disk))
-        disk_warn(&supervisor->registry_disk, warnings);
+    disk_warn(&supervisor->disk, &supervisor->registry_disk, warnings);
     replica_warn(&supervisor->replica, warnings);
     engine_warn(&supervisor->engine, warnings);
     attachments_warn(&supervisor->attachments, warnings);

@@ -118,8 +118,6 @@ static void on_saved(void *context, uint64_t serial)
 {
     struct supervisor *supervisor = context;
     membership_saved(&supervisor->core.membership, clock_now_ms(), serial);
-    if (supervisor->join.saving_key)
-        join_key_saved(&supervisor->join);
     if (!supervisor->start_saved) {
         supervisor->start_saved = true;
         if (supervisor->address.stand_in)
@@ -127,6 +125,12 @@ static void on_saved(void *context, uint64_t serial)
         else
             start_unless_cloned(supervisor);
     }
+}
+
+static void on_key_saved(void *context)
+{
+    struct supervisor *supervisor = context;
+    join_key_saved(&supervisor->join);
 }
 
 /* Once a file has been written, or if there is only no space for it, the trouble may pass. */
@@ -233,7 +237,7 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
         return -1;
     supervisor->health =
         (struct health){ .membership = membership, .own_client = &supervisor->own_client };
-    struct disk_hooks disk_hooks = { supervisor, on_saved, on_not_saved };
+    struct disk_hooks disk_hooks = { supervisor, on_saved, on_not_saved, on_key_saved };
     if (disk_open(&supervisor->disk, supervisor->loop, supervisor->config.state_dir, &disk_hooks,
                   error) != 0)
         return -1;
