@@ -138,10 +138,16 @@ static void on_invite_closed(struct connection *connection)
     join_tick(join, clock_now_ms());
 }
 
-/* A newcomer that large packets do not reach would be admitted, and lost, again and again. */
+/* A newcomer that large packets do not reach would be admitted, and lost, again and again. One
+ * that crashed between its admission and the save of its view would, unmarked, found a ring. */
 static void greet(struct join *join)
 {
-    if (view_of(join) || peer_paths_passed(join->paths, &join->contact_record))
+    if (!view_of(join) && join->mark == MARK_NONE) {
+        join->mark = MARK_SAVING;
+        join->save_mark(join->context);
+    }
+    if (view_of(join) ||
+        (peer_paths_passed(join->paths, &join->contact_record) && join->mark == MARK_SAVED))
         membership_greet(join->membership, clock_now_ms(), join->contact);
 }
 
@@ -240,6 +246,12 @@ void join_tick(struct join *join, uint64_t now_ms)
 void join_key_saved(struct join *join)
 {
     join->saving_key = false;
+    join_tick(join, clock_now_ms());
+}
+
+void join_mark_saved(struct join *join)
+{
+    join->mark = MARK_SAVED;
     join_tick(join, clock_now_ms());
 }
 

@@ -13,6 +13,13 @@ enum {
     JOIN_SEEDS_MAX = 32,
 };
 
+/* Whether this start has put on disk that the node asks for admission. */
+enum join_mark {
+    MARK_NONE,
+    MARK_SAVING,
+    MARK_SAVED,
+};
+
 struct join {
     /* Set by the owner. */
     struct membership *membership;
@@ -22,6 +29,7 @@ struct join {
     const char *key_file;
     void (*fail)(void *context, const char *why); /* the daemon cannot go on */
     void (*save_key)(void *context);              /* the endpoint's; join_key_saved() follows */
+    void (*save_mark)(void *context); /* identity.joining; join_mark_saved() follows */
     void *context;
     bool has_token;
     struct token token;
@@ -37,6 +45,7 @@ struct join {
     bool oriented;              /* the node's address was chosen for reaching one */
     struct error token_refusal; /* the latest, or empty */
 
+    enum join_mark mark;
     bool saving_key;
     bool visiting;
     uint64_t contact;                  /* the node that answered at the current seed, or 0 */
@@ -57,6 +66,7 @@ bool join_numeric_seed(struct join *join, struct address *first);
 void join_tick(struct join *join, uint64_t now_ms);
 
 void join_key_saved(struct join *join);
+void join_mark_saved(struct join *join);
 
 /* Try no more. */
 void join_stop(struct join *join);

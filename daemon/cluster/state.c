@@ -72,6 +72,7 @@ static bool read_fields(json_t *state, struct identity *identity, struct saved_s
     identity->id = unsigned_at(state, "id");
     identity->incarnation = unsigned_at(state, "incarnation");
     identity->departed = json_is_true(json_object_get(state, "departed"));
+    identity->joining = json_is_true(json_object_get(state, "joining"));
     saved->promised = unsigned_at(state, "promised");
     saved->accepted_ballot = unsigned_at(state, "accepted_ballot");
     return identity->id != 0 &&
@@ -132,6 +133,8 @@ char *state_format(const struct identity *identity, const struct saved_state *sa
                                    "accepted_ballot", saved->accepted_ballot, "view",
                                    saved->view ? codec_from_view(saved->view) : NULL, "accepted",
                                    saved->accepted ? codec_from_view(saved->accepted) : NULL));
+    if (identity->joining)
+        json_object_set_new(state, "joining", json_true());
     char sum[CHECKSUM_TEXT_SIZE];
     checksum(state, sum);
     json_t *file =

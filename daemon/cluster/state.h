@@ -14,6 +14,7 @@ struct identity {
     uint64_t incarnation;
     char name[NODE_NAME_SIZE];
     bool departed; /* it left or was evicted, and waits to be joined again */
+    bool joining;  /* it has asked for admission, and a ring may count it as a member */
 };
 
 /* A ring that never had a second node is not worth keeping against the user's wish. */

@@ -129,6 +129,13 @@ static void save_key(void *context)
     disk_save_key(&supervisor->disk, &supervisor->endpoint.key, supervisor->config.key_file);
 }
 
+static void save_mark(void *context)
+{
+    struct supervisor *supervisor = context;
+    supervisor->identity.joining = true;
+    supervisor_save_identity(supervisor);
+}
+
 static void join_up(struct supervisor *supervisor)
 {
     struct membership *membership = &supervisor->core.membership;
@@ -172,6 +179,7 @@ static void join_up(struct supervisor *supervisor)
     join->key_file = supervisor->config.key_file;
     join->fail = supervisor_on_failure;
     join->save_key = save_key;
+    join->save_mark = save_mark;
     join->context = supervisor;
 }
 

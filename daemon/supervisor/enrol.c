@@ -143,20 +143,21 @@ static int give_key(const struct secret *key, struct error *error)
     return result;
 }
 
-/* Whether the service is in a working ring. `detail` gets its own words, if it has any. */
+/* Whether the service is in a working ring, and would return to it after a power cut. `detail` gets
+ * its own words, if it has any. */
 static bool is_in_ring(const char *socket, struct error *detail)
 {
     struct ring_client *client = NULL;
     json_t *status = NULL;
-    int quorate = 0;
+    int quorate = 0, saved = 0;
     const char *words = NULL;
     if (ring_connect(socket, &client) == 0 &&
         ring_request(client, REQUEST(REQUEST_STATUS), ANSWER_MS, &status) == 0 &&
-        json_unpack(status, "{s:b, s:s}", "quorate", &quorate, "detail", &words) == 0)
+        json_unpack(status, "{s:b, s:b, s:s}", "quorate", &quorate, "view_saved", &saved, "detail", &words) == 0)
         error_set(detail, "%s", words);
     json_decref(status);
     ring_close(client);
-    return quorate;
+    return quorate && saved;
 }
 
 static int show_failure(time_t since, struct error *error)

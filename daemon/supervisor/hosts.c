@@ -17,7 +17,7 @@ static void save(void *context, const struct saved_state *saved, uint64_t serial
 {
     struct supervisor *supervisor = context;
     /* Only a node that has been admitted has anything to save. */
-    supervisor->identity.departed = false;
+    supervisor->identity.departed = supervisor->identity.joining = false;
     disk_save_state(&supervisor->disk, state_format(&supervisor->identity, saved), serial);
 }
 

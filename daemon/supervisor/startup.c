@@ -41,6 +41,12 @@ static int choose_identity(struct supervisor *supervisor, const struct saved_sta
                          "this node has left its ring or was evicted. Join one with --join; or, to "
                          "found a new ring, delete %s/state.json",
                          supervisor->config.state_dir);
+    if (identity->joining && supervisor->config.join[0] == '\0')
+        return error_set(error,
+                         "this node was cut off while it joined a ring, which may count it as a "
+                         "member. Finish with --join; or, to found a new ring, delete %s/state.json",
+                         supervisor->config.state_dir);
+    supervisor->was_joining = identity->joining;
     /* One that never shared a ring may be a clone of a machine image, and nobody knows its id. */
     bool unknown =
         saved->view && !state_has_had_company(saved) && supervisor->config.join[0] != '\0';
@@ -118,6 +124,8 @@ static void on_saved(void *context, uint64_t serial)
 {
     struct supervisor *supervisor = context;
     membership_saved(&supervisor->core.membership, clock_now_ms(), serial);
+    if (supervisor->join.mark == MARK_SAVING)
+        join_mark_saved(&supervisor->join);
     if (!supervisor->start_saved) {
         supervisor->start_saved = true;
         if (supervisor->address.stand_in)
@@ -137,7 +145,7 @@ static void on_key_saved(void *context)
 static void on_not_saved(void *context, int cause, const char *why)
 {
     struct supervisor *supervisor = context;
-    bool first = !supervisor->start_saved || supervisor->join.saving_key;
+    bool first = !supervisor->start_saved || supervisor->join.saving_key || supervisor->join.mark == MARK_SAVING;
     if (first && cause != ENOSPC && cause != EDQUOT)
         supervisor_fail(supervisor, "%s; mend that, and start ringd again", why);
 }
@@ -241,11 +249,21 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
     if (disk_open(&supervisor->disk, supervisor->loop, supervisor->config.state_dir, &disk_hooks,
                   error) != 0)
         return -1;
-    disk_save_state(&supervisor->disk, state_format(&supervisor->identity, &membership->saved), 0);
+    supervisor_save_identity(supervisor);
     if (!supervisor->address.stand_in)
         log_say(LOG_INFO, "%s listens at %s, on %s", self.name, self.address,
                 supervisor->address.interface);
     return 0;
+}
+
+/* A join that was refused or given up leaves the node free to found a ring. */
+static void close_state(struct supervisor *supervisor)
+{
+    if (supervisor->disk.bell && supervisor->identity.joining && !supervisor->was_joining) {
+        supervisor->identity.joining = false;
+        supervisor_save_identity(supervisor);
+    }
+    disk_close(&supervisor->disk);
 }
 
 void startup_close(struct supervisor *supervisor)
@@ -264,7 +282,7 @@ void startup_close(struct supervisor *supervisor)
     own_client_close(&supervisor->own_client);
     attachments_close(&supervisor->attachments);
     health_close(&supervisor->health);
-    disk_close(&supervisor->disk);
+    close_state(supervisor);
     core_close(&supervisor->core);
     json_decref(supervisor->changes);
 }

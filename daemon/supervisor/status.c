@@ -170,6 +170,9 @@ json_t *status_json(struct supervisor *supervisor)
         "ring", view ? view->ring : 0, "engine_replacements", supervisor->core.engine.replacements,
         "clients", (int)supervisor->local.count));
     json_object_set_new(status, "protocol", view ? json_integer(view->protocol) : json_null());
+    const struct membership *membership = &supervisor->core.membership;
+    json_object_set_new(status, "view_saved",
+                        json_boolean(view && membership->disk_serial >= membership->view_serial));
     add_nodes(supervisor, status);
     json_object_set_new(status, "warnings", health_json(&supervisor->health));
     json_object_set_new(status, "links", links_json(supervisor));

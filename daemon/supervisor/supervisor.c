@@ -40,6 +40,13 @@ struct mpi_network supervisor_network(const struct supervisor *supervisor)
     return network;
 }
 
+void supervisor_save_identity(struct supervisor *supervisor)
+{
+    const struct membership *membership = &supervisor->core.membership;
+    disk_save_state(&supervisor->disk, state_format(&supervisor->identity, &membership->saved),
+                    membership->save_serial);
+}
+
 int supervisor_save_last(struct supervisor *supervisor, const struct identity *identity,
                          const struct saved_state *saved, struct error *error)
 {

@@ -32,6 +32,7 @@ struct supervisor {
     struct disk disk;
     struct disk registry_disk; /* apart, so that a large write does not hold up a vote */
     bool start_saved;          /* the count of this start is on disk */
+    bool was_joining; /* an earlier start left identity.joining set */
 
     struct endpoint endpoint;
     sd_event_source *control_port;
@@ -78,6 +79,9 @@ static inline const struct node_record *supervisor_self(const struct supervisor 
 
 /* Where the node's MPI processes listen, its engine and its jobs alike. */
 struct mpi_network supervisor_network(const struct supervisor *supervisor);
+
+/* Begin to write the state, when only the identity has changed. */
+void supervisor_save_identity(struct supervisor *supervisor);
 
 /* Write this in place of the state, and wait for the disk. Only as the daemon ends. */
 int supervisor_save_last(struct supervisor *supervisor, const struct identity *identity,
