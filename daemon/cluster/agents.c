@@ -2,7 +2,6 @@
 #include "daemon/cluster/agents.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,12 +24,6 @@ void agents_collect(struct agents *agents)
     }
 }
 
-/* A job starts in another directory than the daemon's. */
-static const char *absolute(const char *path, char *buffer)
-{
-    return realpath(path, buffer) ? buffer : path;
-}
-
 int agents_start(struct agents *agents, const struct agent_setting *setting, struct error *error)
 {
     agents_collect(agents);
@@ -40,16 +33,15 @@ int agents_start(struct agents *agents, const struct agent_setting *setting, str
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_set(error, "cannot start an agent: %s", shortage_explain(errno));
 
-    char state_dir[PATH_MAX], socket_path[PATH_MAX];
     struct helper helper = {
         .name = "ringd-agent",
-        .argument = absolute(setting->state_dir, state_dir),
+        .argument = setting->state_dir,
         .fds = { ends[1] },
         .fd_count = 1,
     };
     helper_set(&helper, "RING_NODE=%s", setting->name);
     helper_set(&helper, "RING_RANK=%d", setting->rank);
-    helper_set(&helper, "RING_SOCKET=%s", absolute(setting->socket, socket_path));
+    helper_set(&helper, "RING_SOCKET=%s", setting->socket);
     environment_for_network(&helper, &setting->network);
     pid_t pid = helper_run(&helper, error);
     close(ends[1]);

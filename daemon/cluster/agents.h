@@ -21,7 +21,7 @@ struct agents {
 struct agent_setting {
     const char *name;
     int32_t rank;
-    const char *state_dir;
+    const char *state_dir; /* both absolute, since a job starts in another directory */
     const char *socket;
     struct mpi_network network;
 };

@@ -116,8 +116,8 @@ static int start_agent(void *context, struct error *error)
     struct agent_setting setting = {
         .name = supervisor_self(supervisor)->name,
         .rank = supervisor_self(supervisor)->rank,
-        .state_dir = supervisor->config.state_dir,
-        .socket = supervisor->config.socket,
+        .state_dir = supervisor->resolved.state_dir,
+        .socket = supervisor->resolved.socket,
         .network = supervisor_network(supervisor),
     };
     return agents_start(&supervisor->agents, &setting, error);

@@ -56,6 +56,24 @@ static int choose_identity(struct supervisor *supervisor, const struct saved_sta
     return choose_name(supervisor, saved, error);
 }
 
+/* As realpath(), but the end of the path need not exist yet. */
+static void resolve(char resolved[PATH_MAX], const char *path)
+{
+    char start[PATH_MAX];
+    text_copy(start, sizeof start, path);
+    for (char *slash; !realpath(start, resolved); *slash = '\0') {
+        slash = strrchr(start, '/');
+        if (!slash) {
+            if (path[0] == '/' || !getcwd(resolved, PATH_MAX))
+                text_copy(resolved, PATH_MAX, path);
+            else
+                text_append(resolved, PATH_MAX, "/%s", path);
+            return;
+        }
+    }
+    text_append(resolved, PATH_MAX, "%s", path + strlen(start));
+}
+
 int startup_read(struct supervisor *supervisor, struct saved_state *saved, struct error *error)
 {
     const struct config *config = &supervisor->config;
@@ -63,6 +81,9 @@ int startup_read(struct supervisor *supervisor, struct saved_state *saved, struc
         state_load(config->state_dir, &supervisor->identity, saved, error) != 0 ||
         choose_identity(supervisor, saved, error) != 0)
         return -1;
+    resolve(supervisor->resolved.state_dir, config->state_dir);
+    resolve(supervisor->resolved.key_file, config->key_file);
+    resolve(supervisor->resolved.socket, config->socket);
     enum start_kind kind = saved->view ? START_RETURNING : START_FOUNDING;
     if (config->join[0] != '\0' && !state_has_had_company(saved)) {
         kind = START_JOINING;

@@ -145,13 +145,6 @@ static json_t *neighbour_json(const struct supervisor *supervisor, enum side sid
         view_neighbour(supervisor_view(supervisor), supervisor_self(supervisor)->rank, side)->rank);
 }
 
-static json_t *key_path_json(const struct supervisor *supervisor)
-{
-    char path[PATH_MAX];
-    return json_string(realpath(supervisor->config.key_file, path) ? path
-                                                                   : supervisor->config.key_file);
-}
-
 json_t *status_json(struct supervisor *supervisor)
 {
     const struct view *view = supervisor_view(supervisor);
@@ -177,7 +170,7 @@ json_t *status_json(struct supervisor *supervisor)
     json_object_set_new(status, "warnings", health_json(&supervisor->health));
     json_object_set_new(status, "links", links_json(supervisor));
     json_object_set_new(status, "traffic", shared_memory_traffic_json(&supervisor->shared));
-    json_object_set_new(status, "key_file", key_path_json(supervisor));
+    json_object_set_new(status, "key_file", json_string(supervisor->resolved.key_file));
     json_object_set_new(status, "changes", json_deep_copy(supervisor->changes));
     return status;
 }

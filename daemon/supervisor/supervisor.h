@@ -20,6 +20,9 @@
 struct supervisor {
     struct config_flags flags;
     struct config config;
+    struct {
+        char state_dir[PATH_MAX], key_file[PATH_MAX], socket[PATH_MAX];
+    } resolved; /* at the start, since a stalled file system would hold up the loop */
     sd_event *loop;
     bool exiting;
     int exit_status;
