@@ -9,6 +9,7 @@
 
 enum {
     EXIT_USAGE = 2,
+    FLUSH_MS = 2000,
     DESCRIPTORS_WANTED = 16384, /* above the sum of the limits on connections */
 };
 
@@ -104,6 +105,32 @@ static void raise_descriptor_limit(void)
     }
 }
 
+/* The reason for a failure waits for the log's reader, unless a signal ends the wait. */
+static void finish_log(int status)
+{
+    if (log_flush(FLUSH_MS) || status == 0)
+        return;
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    log_flush(-1);
+}
+
+static int run_node(struct supervisor *supervisor)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    raise_descriptor_limit();
+    int failure = log_start_writer();
+    if (failure != 0) {
+        log_say(LOG_ERR, "cannot start a thread to write the log: %s", strerror(failure));
+        return 1;
+    }
+    int status = loop_run(supervisor);
+    finish_log(status);
+    return status;
+}
+
 int main(int argc, char **argv)
 {
     static struct supervisor supervisor;
@@ -135,8 +162,5 @@ int main(int argc, char **argv)
     log_set_level(config_log_priority(&supervisor.config));
     if (enrol_applies(&supervisor.flags))
         return enrol_run(&supervisor.config, &supervisor.flags);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    raise_descriptor_limit();
-    return loop_run(&supervisor);
+    return run_node(&supervisor);
 }
