@@ -1,6 +1,6 @@
 /* Every member's warnings, so that the status on any node shows the trouble of all. A node
- * broadcasts its list when that changes, and again in each view once it has ever warned: a change of
- * view may have refused the broadcast that emptied the list. */
+ * broadcasts its list when that changes, and again in each view once it has ever warned: a change
+ * of view may have refused the broadcast that emptied the list. */
 #ifndef DAEMON_CLIENTS_HEALTH_H
 #define DAEMON_CLIENTS_HEALTH_H
 

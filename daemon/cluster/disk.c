@@ -111,7 +111,8 @@ static void write_order(struct disk *disk, struct disk_order *order, bool awaite
     news->cause = cause;
     news->why = why;
     news->key_saved |= had_key && !order->key_file;
-    if (cause == 0 && awaited) {
+    bool replaced = disk->order.state && disk->order.serial == order->serial;
+    if (cause == 0 && awaited && !replaced) {
         news->saved = true;
         news->serial = order->serial;
     }
@@ -222,6 +223,7 @@ void disk_save_state(struct disk *disk, char *text, uint64_t serial)
     free(disk->order.state);
     disk->order.state = text;
     disk->order.serial = serial;
+    disk->news.saved &= disk->news.serial != serial;
     unlock_and_wake(disk);
 }
 

@@ -61,7 +61,8 @@ int disk_open(struct disk *disk, sd_event *loop, const char *directory,
 /* Wait for what was ordered to be tried once more, and end the thread. It may be closed already. */
 void disk_close(struct disk *disk);
 
-/* Takes over `text`. It replaces a state whose writing has not begun. */
+/* Takes over `text`. It replaces a state whose writing has not begun. If a serial is used again,
+ * `saved` reports it only for the latest text. */
 void disk_save_state(struct disk *disk, char *text, uint64_t serial);
 
 /* The key reaches the disk before any later state does. */

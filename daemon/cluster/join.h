@@ -29,7 +29,7 @@ struct join {
     const char *key_file;
     void (*fail)(void *context, const char *why); /* the daemon cannot go on */
     void (*save_key)(void *context);              /* the endpoint's; join_key_saved() follows */
-    void (*save_mark)(void *context); /* identity.joining; join_mark_saved() follows */
+    void (*save_mark)(void *context);             /* identity.joining; join_mark_saved() follows */
     void *context;
     bool has_token;
     struct token token;

@@ -153,7 +153,8 @@ static bool is_in_ring(const char *socket, struct error *detail)
     const char *words = NULL;
     if (ring_connect(socket, &client) == 0 &&
         ring_request(client, REQUEST(REQUEST_STATUS), ANSWER_MS, &status) == 0 &&
-        json_unpack(status, "{s:b, s:b, s:s}", "quorate", &quorate, "view_saved", &saved, "detail", &words) == 0)
+        json_unpack(status, "{s:b, s:b, s:s}", "quorate", &quorate, "view_saved", &saved, "detail",
+                    &words) == 0)
         error_set(detail, "%s", words);
     json_decref(status);
     ring_close(client);

@@ -42,10 +42,11 @@ static int choose_identity(struct supervisor *supervisor, const struct saved_sta
                          "found a new ring, delete %s/state.json",
                          supervisor->config.state_dir);
     if (identity->joining && supervisor->config.join[0] == '\0')
-        return error_set(error,
-                         "this node was cut off while it joined a ring, which may count it as a "
-                         "member. Finish with --join; or, to found a new ring, delete %s/state.json",
-                         supervisor->config.state_dir);
+        return error_set(
+            error,
+            "this node was cut off while it joined a ring, which may count it as a "
+            "member. Finish with --join; or, to found a new ring, delete %s/state.json",
+            supervisor->config.state_dir);
     supervisor->was_joining = identity->joining;
     /* One that never shared a ring may be a clone of a machine image, and nobody knows its id. */
     bool unknown =
@@ -166,7 +167,8 @@ static void on_key_saved(void *context)
 static void on_not_saved(void *context, int cause, const char *why)
 {
     struct supervisor *supervisor = context;
-    bool first = !supervisor->start_saved || supervisor->join.saving_key || supervisor->join.mark == MARK_SAVING;
+    bool first = !supervisor->start_saved || supervisor->join.saving_key ||
+                 supervisor->join.mark == MARK_SAVING;
     if (first && cause != ENOSPC && cause != EDQUOT)
         supervisor_fail(supervisor, "%s; mend that, and start ringd again", why);
 }

@@ -35,7 +35,7 @@ struct supervisor {
     struct disk disk;
     struct disk registry_disk; /* apart, so that a large write does not hold up a vote */
     bool start_saved;          /* the count of this start is on disk */
-    bool was_joining; /* an earlier start left identity.joining set */
+    bool was_joining;          /* an earlier start left identity.joining set */
 
     struct endpoint endpoint;
     sd_event_source *control_port;

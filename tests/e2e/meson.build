@@ -6,6 +6,7 @@ cluster = declare_dependency(
   compile_args: cluster_args,
   dependencies: [test_main, ring_private])
 cluster_programs = [ringd, engine, agent, ringctl]
+slow_disk = shared_module('slow_fsync', '../chaos/slow_disk.c', override_options: 'b_sanitize=none')
 
 # Each NAME is built from test_NAME.c, with these dependencies.
 e2e_tests = {
@@ -21,6 +22,7 @@ e2e_tests = {
   'power_cuts': [],
   'restarts': [],
   'service': [],
+  'stalls': [],
   'state_dir': [],
   'strangers': [],
   'values': [],
@@ -28,5 +30,5 @@ e2e_tests = {
 
 foreach name, dependencies : e2e_tests
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [cluster, dependencies]),
-    depends: cluster_programs, protocol: 'tap', suite: 'e2e', timeout: 600)
+    depends: [cluster_programs, slow_disk], protocol: 'tap', suite: 'e2e', timeout: 600)
 endforeach

@@ -79,7 +79,7 @@ START_TEST(a_joiner_waits_for_its_member_and_says_so)
     daemon_start(b, a, NULL);
     AWAIT(strstr(daemon_text(b, "detail"), a->address));
     ck_assert_contains(ctl(b, NULL, ARGS("status")).out, "waiting for");
-    ck_assert(daemon_said(b, "waiting for") && daemon_said(b, a->address));
+    AWAIT(daemon_said(b, "waiting for") && daemon_said(b, a->address));
     ck_assert(!daemon_number(b, "quorate"));
     ck_assert_int_eq(ctl(b, NULL, ARGS("send", "early")).status, 1);
 

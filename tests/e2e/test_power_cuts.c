@@ -122,7 +122,7 @@ START_TEST(damaged_copy_is_named_and_replaced)
 
     restore_power(3);
     ck_assert_str_eq(ctl_output(A, ARGS("kv", "list")), "k\tprecious\nl\tfollowing\n");
-    ck_assert(daemon_said(A, file_of(A)) && daemon_said(A, "damaged"));
+    AWAIT(daemon_said(A, file_of(A)) && daemon_said(A, "damaged"));
     AWAIT(strstr(test_read(file_of(A), NULL), "precious"));
 }
 END_TEST

@@ -80,7 +80,7 @@ START_TEST(sighup_applies_what_it_can_and_survives_mistakes)
     cluster_be_patient();
     cluster_start(2);
     reload(a, PATIENT "log_levle = \"debug\";", "ringd.conf:2: unknown setting \"log_levle\"");
-    ck_assert(daemon_said(a, "keeping the old settings"));
+    AWAIT(daemon_said(a, "keeping the old settings"));
     reload(a, PATIENT "retain_mib = 8; encrypt_links = false;", "need a restart: retain_mib\n");
     daemon_await_ring(a, "0=a 1=b");
 

@@ -102,7 +102,7 @@ START_TEST(junk_at_the_control_port_changes_nothing)
     pour_junk(a->address, hello, sizeof hello);
     AWAIT(descriptors_of(a->pid) <= descriptors + 2);
     ck_assert_int_le(peak_kib_of(a->pid), peak_kib + 2048);
-    ck_assert(daemon_said(a, "does not speak ringd's protocol"));
+    AWAIT(daemon_said(a, "does not speak ringd's protocol"));
     ck_assert_uint_lt(strlen(test_read(a->log, NULL)), 8 * KIB);
     assert_unshaken();
 }
