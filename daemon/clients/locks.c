@@ -12,18 +12,25 @@ static const json_t *find_place(const struct replica *replica, const struct loca
                       registry_owner(registry, client->id), holds);
 }
 
+/* `note` is the view since which this node had been a member. Every waiter comes here after every
+ * event, so the queue is not searched. */
 static void await_lock(void *context, struct local_client *client)
 {
     struct replica *replica = context;
     if (!replica_still_serves(replica, client))
         return;
-    bool holds;
-    const json_t *place = find_place(replica, client, &holds);
-    if (!place)
+    const struct registry *registry = &replica->registry;
+    struct owner owner = registry_owner(registry, client->id);
+    const json_t *holder = queue_holder(&registry->table, client->request.key);
+    if (owner.since != client->note)
         local_fail(client, "this node was out of the ring, and has lost its place in the queue");
-    else if (holds && replica->registry.confirmed >= unsigned_at(place, "fence"))
-        local_reply(client, json_pack("{s:I, s:I}", "fence", number_at(place, "fence"), "lease_ms",
-                                      number_at(place, "lease_ms")));
+    else if (!holder || !owner_has(owner, holder))
+        return;
+    else if (registry->confirmed >= unsigned_at(holder, "fence"))
+        local_reply(client, json_pack("{s:I, s:I}", "fence", number_at(holder, "fence"), "lease_ms",
+                                      number_at(holder, "lease_ms")));
+    else
+        replica_refuses_writes(replica, client);
 }
 
 /* Returns whether it did. */
@@ -41,6 +48,7 @@ static bool refuse_if_unfit(struct local_client *client, enum registry_outcome o
 static void answer_lock(struct replica *replica, struct local_client *client,
                         const struct registry_result *result)
 {
+    client->note = registry_owner(&replica->registry, client->id).since;
     if (result->outcome == REGISTRY_TAKEN)
         local_reply(client, json_pack("{s:b}", "taken", true));
     else if (!refuse_if_unfit(client, result->outcome))

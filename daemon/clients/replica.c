@@ -121,8 +121,8 @@ static void await_confirmation(void *context, struct local_client *client)
     struct replica *replica = context;
     if (replica->registry.synced && replica->registry.confirmed >= client->note)
         local_reply(client, json_incref(client->draft));
-    else
-        replica_still_serves(replica, client);
+    else if (replica_still_serves(replica, client))
+        replica_refuses_writes(replica, client);
 }
 
 void replica_reply_confirmed(struct replica *replica, struct local_client *client, json_t *answer)
@@ -135,10 +135,15 @@ void replica_reply_confirmed(struct replica *replica, struct local_client *clien
 bool replica_refuses_writes(struct replica *replica, struct local_client *client)
 {
     bool refuses = !tally_quorum_can_save(replica->registry.said, replica->registry.view);
-    if (refuses)
-        local_fail(client, "too many members have a full or failing disk; free some space on those "
-                           "that \"ringctl status\" names");
-    return refuses;
+    if (!refuses)
+        return false;
+    json_t *answer = must(json_pack("{s:s}", "error",
+                                    "too many members have a full or failing disk; free some space "
+                                    "on those that \"ringctl status\" names"));
+    if (client->draft && client->request.op == REQUEST_KV_COMMIT)
+        json_object_set_new(answer, "unknown", json_true());
+    local_reply(client, answer);
+    return true;
 }
 
 void replica_wake_by(struct replica *replica, uint64_t deadline_ms)
@@ -331,8 +336,11 @@ static int load(struct replica *replica, struct error *error)
     struct registry_hooks hooks = { replica, on_send, on_write, on_applied, on_changed, on_notice };
     struct registry_tuning tuning = { 128 * KIB, LEASE_TIMEOUTS * membership->timing.failure_ms,
                                       CHECK_MS };
-    enum journal_finding finding =
-        registry_open(&replica->registry, &hooks, tuning, membership->self.id, file, size);
+    /* A file that should be there is missed as a damaged one is: it may have had the only copy. */
+    const struct view *view = membership->saved.view;
+    bool missed = !file && view && view->floor.view != 0;
+    enum journal_finding finding = registry_open(&replica->registry, &hooks, tuning,
+                                                 membership->self.id, missed ? "" : file, size);
     free(file);
     if (finding == JOURNAL_TOO_NEW)
         return error_set(error, "%s is from a newer ringd than this; install that one",
@@ -340,10 +348,11 @@ static int load(struct replica *replica, struct error *error)
     if (finding == JOURNAL_DAMAGED) {
         char aside[PATH_MAX] = "";
         text_append(aside, sizeof aside, "%s.damaged", replica->path);
-        unlink(aside);
+        if (!missed)
+            unlink(aside);
         bool kept = link(replica->path, aside) == 0;
-        log_say(LOG_ERR, "%s is damaged, and will be replaced%s", replica->path,
-                kept ? "; registry.damaged keeps it" : "");
+        log_say(LOG_ERR, "%s is %s, and will be replaced%s", replica->path,
+                missed ? "missing" : "damaged", kept ? "; registry.damaged keeps it" : "");
     }
     return 0;
 }

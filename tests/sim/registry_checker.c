@@ -83,11 +83,11 @@ void check_renewal(struct machine *machine, uint64_t sent_us)
         sim_fail(sim, "m%u holds the lock with a lower fence than an earlier holder's",
                  machine->index);
     sim->registry->fence = fence;
-    replica->safe_until_us = until_us;
+    uint64_t *safe_until_us = sim->registry->safe_until_us;
+    safe_until_us[machine->index] = until_us;
     for (const struct machine *other = sim->machines; other < sim->machines + sim->machine_count;
          other++) {
-        if (other != machine && other->process &&
-            other->process->replica->safe_until_us > sim->now_us)
+        if (other != machine && safe_until_us[other->index] > sim->now_us)
             sim_fail(sim, "m%u and m%u both hold the lock", machine->index, other->index);
     }
 }

@@ -228,7 +228,7 @@ void replica_use(struct machine *machine)
                          (json_int_t)replica->registry.tuning.lease_ms));
         renew(machine);
     } else {
-        replica->safe_until_us = 0;
+        sim->registry->safe_until_us[machine->index] = 0;
         replica->unlocked_us = sim->now_us;
         submit(machine, choice == 10 ? 1 : 2,
                json_pack("{s:s, s:s}", "op", choice == 10 ? "release" : "unlock", "key", SIM_LOCK));

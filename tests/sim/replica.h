@@ -18,7 +18,6 @@ struct sim_replica {
 
     /* Its one client that takes the lock. */
     uint64_t unlocked_us;
-    uint64_t safe_until_us;
     uint64_t confirmed_checked;
 };
 
@@ -27,6 +26,7 @@ struct sim_registry {
     json_t *confirmed; /* by key: the view in which some node could first show it to a user */
     uint64_t highest;  /* of the revisions that were confirmed */
     struct registry_position kept[MEMBERS_MAX]; /* by machine: its latest whole write */
+    uint64_t safe_until_us[MEMBERS_MAX];        /* by machine: a holder outlives its daemon */
     uint64_t fence;
     unsigned keys;
     bool copies_lost; /* by damage or eviction, so that the ring may say that it lacks something */

@@ -172,7 +172,7 @@ static bool anyone_departs(const struct sim *sim)
 /* Of all at once; and most come back, so that a quorum often has to do without the newest copy. */
 static void cut_power(struct sim *sim)
 {
-    bool ran[SIM_MACHINES_MAX];
+    bool ran[SIM_MACHINES_MAX] = { false };
     for (unsigned i = 0; i < sim->machine_count; i++) {
         ran[i] = sim->machines[i].process != NULL;
         machine_kill(&sim->machines[i], false);

@@ -415,6 +415,23 @@ START_TEST(a_node_whose_engines_keep_dying_steps_out_until_one_holds)
 }
 END_TEST
 
+START_TEST(the_last_member_admits_another_though_its_engines_keep_dying)
+{
+    make_ring(2, 2);
+    machine_depart(m(1), WISH_STOP);
+    run_ms(5 * SIM_FAILURE_MS);
+    ck_assert_ptr_null(m(1)->process);
+    m(0)->engine_life_us = 1000;
+    engine_kill(m(0));
+    run_ms(20 * SIM_FAILURE_MS);
+    machine_start(m(1), 0);
+    run_ms(5 * SIM_FAILURE_MS);
+    ck_assert(machine_working(m(1)) && view_at(1)->member_count == 1);
+    m(0)->engine_life_us = 0;
+    settle();
+}
+END_TEST
+
 START_TEST(one_slow_or_broken_disk_costs_a_join_a_beat_or_two)
 {
     make_ring(4, 3);
@@ -651,6 +668,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_hung_engine_is_replaced_before_its_neighbours_give_up_theirs);
     tcase_add_test(cases, a_node_that_never_had_an_engine_gives_up_at_the_third);
     tcase_add_loop_test(cases, a_node_whose_engines_keep_dying_steps_out_until_one_holds, 0, 2);
+    tcase_add_test(cases, the_last_member_admits_another_though_its_engines_keep_dying);
     tcase_add_loop_test(cases, one_slow_or_broken_disk_costs_a_join_a_beat_or_two, 0, 6);
     tcase_add_test(cases, with_all_disks_slow_nodes_join_and_leave_and_no_send_fails);
     tcase_add_test(cases, a_large_ring_of_slow_machines_agrees_after_losing_a_third);

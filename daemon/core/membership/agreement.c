@@ -13,7 +13,7 @@
 
 enum {
     SETBACKS_MAX = 4,   /* each doubles the time that a round is given */
-    STEP_TIMEOUTS = 60, /* for which one step waits for disks */
+    STEP_TIMEOUTS = 60, /* for which a step waits for disks, at first */
     CROWD = 8,          /* in a larger ring, members take turns to propose */
     TURN_MS = 4,
     GENERATION_SHIFT = 32,
@@ -283,7 +283,8 @@ static struct tally count_answers(const struct membership *membership)
     tally.quorum = view_quorum(view, votes, lowest);
     tally.awaits_disks =
         !tally.quorum && view_quorum(view, hopes, lowest_hoped) &&
-        membership->now_ms < round->began_ms + STEP_TIMEOUTS * membership->timing.failure_ms;
+        membership->now_ms <
+            round->began_ms + grown_ms(membership, STEP_TIMEOUTS * membership->timing.failure_ms);
     return tally;
 }
 

@@ -228,7 +228,8 @@ static bool may_return(struct membership *membership)
     for (unsigned side = 0; side < SIDE_COUNT; side++) {
         const struct node_record *neighbour =
             view_neighbour(membership->saved.view, membership->self.rank, side);
-        reached &= membership->host.reaches(membership->host.context, neighbour);
+        reached &= neighbour->engine_failed ||
+                   membership->host.reaches(membership->host.context, neighbour);
     }
     return reached;
 }
@@ -284,14 +285,15 @@ static void beat(struct membership *membership)
 static enum urge urge_to_change(const struct membership *membership)
 {
     const struct view *view = membership->saved.view;
+    const struct node_record *self = &membership->self, *known = &view->nodes[membership->position];
+    /* The last member cannot step out until it has admitted another. */
+    bool can_step_out = view->member_count > 1 || membership->joiner_count > 0;
     if (membership->changing || membership->watches[SIDE_LEFT].suspected ||
-        membership->watches[SIDE_RIGHT].suspected ||
-        view->nodes[membership->position].engine != membership->self.engine ||
-        (membership->self.engine_failed && view->member_count > 1))
+        membership->watches[SIDE_RIGHT].suspected || known->engine != self->engine ||
+        (self->engine_failed && (can_step_out || !known->engine_failed)))
         return URGE_FAILURE;
     /* A node that records no levels drops them from the views that it proposes or passes on. */
-    bool understated =
-        view->nodes[membership->position].speaks.newest != membership->self.speaks.newest;
+    bool understated = known->speaks.newest != self->speaks.newest;
     /* Planned changes wait for the last one's links, so they never interrupt a link's making. */
     bool planned = understated || membership->joiner_count > 0 || membership->eviction_count > 0 ||
                    membership_wish(membership) != WISH_STAY;

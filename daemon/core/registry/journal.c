@@ -9,6 +9,8 @@
 
 enum {
     SLACK_LINES = 8, /* by which the changes may outgrow the image before the file is made anew */
+    PENDING_MAX =
+        1 << 17, /* more than a table holds, so only a disk that fails lets so many wait */
 };
 
 static void drop_ephemeral(struct table *table)
@@ -97,6 +99,8 @@ void journal_note(struct journal *journal, enum table_kind kind, const char *key
 {
     if (kind >= KIND_OWNED)
         return;
+    if (json_object_size(journal->pending) > PENDING_MAX)
+        journal_restart(journal, (struct bytes){ 0 }, journal->kept);
     if (!journal->pending)
         journal->pending = must(json_object());
     json_t *name = must(json_sprintf("%d%s", (int)kind, key));

@@ -6,6 +6,7 @@
 
 #define QUEUES_BYTES (4 * MIB) /* of each kind */
 #define ALL_LOCKS ""
+#define LONGEST_LEASE "longest lease" /* a counter, and so on disk, while there is any lock */
 
 static json_t *queue_of(const struct table *table, enum table_kind kind, const char *name)
 {
@@ -20,6 +21,27 @@ static void replace(struct table *table, enum table_kind kind, const char *name,
     else
         table_place(table, kind, name, NULL);
     json_decref(queue);
+    if (kind == KIND_LOCK && json_object_size(table->entries[KIND_LOCK]) == 0)
+        table_place(table, KIND_COUNTER, LONGEST_LEASE, NULL);
+}
+
+uint64_t queue_longest_lease_ms(const struct table *table)
+{
+    return strtoull(text_at(table_get(table, KIND_COUNTER, LONGEST_LEASE), "value"), NULL, 10);
+}
+
+static void note_lease(struct table *table, uint64_t lease_ms)
+{
+    if (lease_ms > queue_longest_lease_ms(table))
+        table_write(table, KIND_COUNTER, LONGEST_LEASE,
+                    json_pack("{s:o}", "value", json_sprintf("%ju", (uintmax_t)lease_ms)));
+}
+
+const json_t *queue_holder(const struct table *table, const char *name)
+{
+    return table_get(table, KIND_LOCK, ALL_LOCKS)
+               ? NULL
+               : json_array_get(queue_of(table, KIND_LOCK, name), 0);
 }
 
 const json_t *queue_find(const struct table *table, enum table_kind kind, const char *name,
@@ -68,6 +90,7 @@ enum registry_outcome queue_lock(struct table *table, struct owner owner, const 
     if (!queue)
         return REGISTRY_FULL;
     replace(table, KIND_LOCK, name, queue);
+    note_lease(table, unsigned_at(operation, "lease_ms"));
     table->user_revision = fence; /* so that no power cut lets a later holder have a lower one */
     return REGISTRY_DONE;
 }
@@ -167,6 +190,7 @@ void queue_distrust(struct table *table, uint64_t view, uint64_t lease_ms)
     replace(table, KIND_LOCK, ALL_LOCKS,
             must(json_pack("[{s:I, s:I}]", "lost", (json_int_t)view, "lease_ms",
                            (json_int_t)lease_ms)));
+    note_lease(table, lease_ms);
 }
 
 uint64_t queue_latest_loss(const struct table *table, uint64_t *lease_ms)

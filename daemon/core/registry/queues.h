@@ -30,6 +30,12 @@ void queue_follow_view(struct table *table, const struct view *view);
 /* Hold back all locks, as if a holder of each had been lost in this view. */
 void queue_distrust(struct table *table, uint64_t view, uint64_t lease_ms);
 
+/* Of the locks that there are, or were when the table was saved; 0 if none. */
+uint64_t queue_longest_lease_ms(const struct table *table);
+
+/* The place of a lock's holder, or NULL. */
+const json_t *queue_holder(const struct table *table, const char *name);
+
 /* The latest view in which a holder was lost, or 0; and the longest of their leases. */
 uint64_t queue_latest_loss(const struct table *table, uint64_t *lease_ms);
 

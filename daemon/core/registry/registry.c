@@ -107,15 +107,33 @@ static void on_resume(void *context, bool whole)
         registry->hooks.notice(registry->hooks.context, REGISTRY_MAY_LACK);
     registry->synced = true;
     operations_follow_view(table, view);
-    for (unsigned i = view->member_count; i < view->count && registry->position.view != 0; i++) {
-        if (view->nodes[i].standing != STANDING_STOPPED)
-            queue_distrust(table, view->number, registry->tuning.lease_ms);
-    }
+    /* A holder can outlive its daemon by a lease. */
+    uint64_t lease_ms = MAX(queue_longest_lease_ms(table), whole ? 0 : registry->tuning.lease_ms);
+    if (lease_ms > 0)
+        queue_distrust(table, view->number, lease_ms);
     /* This copy may be on no other disk, so nobody sees it until it is. */
     table->revision = table->user_revision = MAX(table->revision, view->floor.revision) + 1;
     table->changed = false;
     recent_clear(&registry->recent, table->user_revision);
     catch_up(registry, registry->current ? UINT64_MAX : 0);
+}
+
+static void announce_disk(struct registry *registry)
+{
+    struct registry_position kept = registry->journal.kept;
+    struct member_say *own = &registry->own;
+    uint64_t saved = kept.view == registry->view->number ? kept.revision : 0;
+    bool awaited = registry->confirmed < registry->table.user_revision &&
+                   saved > MAX(own->saved, registry->confirmed);
+    bool behind = position_before(kept, registry->adopted);
+    if (!awaited && own->cannot_save == registry->cannot_save && own->behind == behind)
+        return;
+    own->saved = saved;
+    own->cannot_save = registry->cannot_save;
+    own->behind = behind;
+    send_own(registry, RING_ALL,
+             json_pack("{s:s, s:I, s:b, s:b}", "op", "saved", "revision", (json_int_t)saved,
+                       "cannot_save", own->cannot_save, "behind", behind));
 }
 
 static void on_adopt(void *context, struct table *table, struct bytes image, const json_t *last,
@@ -129,6 +147,8 @@ static void on_adopt(void *context, struct table *table, struct bytes image, con
         watch_table(registry);
         journal_restart(&registry->journal, image, position);
         note_own_change(registry, NULL);
+        if (table->bytes[KIND_STORED] > 0)
+            registry->adopted = position;
     } else {
         table_close(table);
         image_apply(&registry->table, last, &position);
@@ -137,6 +157,7 @@ static void on_adopt(void *context, struct table *table, struct bytes image, con
     registry->confirmed = MAX(registry->confirmed, unsigned_at(last, "confirmed"));
     recent_clear(&registry->recent, registry->table.user_revision);
     catch_up(registry, cut);
+    announce_disk(registry);
 }
 
 enum journal_finding registry_open(struct registry *registry, const struct registry_hooks *hooks,
@@ -177,7 +198,7 @@ void registry_close(struct registry *registry)
 
 static void lose_sync(struct registry *registry)
 {
-    if (registry->synced)
+    if (registry->view && registry->synced)
         registry->position =
             (struct registry_position){ registry->view->number, registry->table.revision };
     registry->synced = false;
@@ -279,6 +300,7 @@ static void hear_own(struct registry *registry, unsigned from, const json_t *mes
     if (strcmp(op, "saved") == 0) {
         registry->said[from].saved = unsigned_at(message, "revision");
         registry->said[from].cannot_save = json_is_true(json_object_get(message, "cannot_save"));
+        registry->said[from].behind = json_is_true(json_object_get(message, "behind"));
         registry->confirmed = tally_confirmed(registry->said, registry->view, registry->confirmed);
     } else if (strcmp(op, "check") == 0) {
         hear_check(registry);
@@ -327,21 +349,6 @@ void registry_deliver(struct registry *registry, int32_t from, bool broadcast, j
     transfer_finish(&registry->transfer, registry->index);
 }
 
-static void announce_disk(struct registry *registry)
-{
-    struct registry_position kept = registry->journal.kept;
-    uint64_t saved = kept.view == registry->view->number ? kept.revision : 0;
-    bool awaited = registry->confirmed < registry->table.user_revision &&
-                   saved > MAX(registry->own.saved, registry->confirmed);
-    if (!awaited && registry->own.cannot_save == registry->cannot_save)
-        return;
-    registry->own.saved = saved;
-    registry->own.cannot_save = registry->cannot_save;
-    send_own(registry, RING_ALL,
-             json_pack("{s:s, s:I, s:b}", "op", "saved", "revision", (json_int_t)saved,
-                       "cannot_save", registry->cannot_save));
-}
-
 bool registry_flush(struct registry *registry)
 {
     if (!registry->synced)
@@ -373,7 +380,7 @@ bool registry_is_needed(const struct registry *registry)
         if (member->wants || unheard)
             return true;
     }
-    return false;
+    return !tally_can_spare(registry->said, registry->view, registry->self);
 }
 
 /* A holder's last renewal came before the view that lost it, so its lease is over by then. */

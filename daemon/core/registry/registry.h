@@ -59,6 +59,7 @@ struct registry {
     bool current;                      /* ringd's own entries are the ring's */
     bool synced;                       /* the whole table is; never below REGISTRY_PROTOCOL */
     struct registry_position position; /* of the table, when it was last synced */
+    struct registry_position adopted;  /* of the latest copy with values that came from another */
     json_t *held;                      /* [index, from, operation], while a copy is awaited */
     uint64_t edition;                  /* counts changes to ringd's own entries here */
 

@@ -40,20 +40,21 @@ uint64_t table_checksum(const void *bytes, size_t size)
     return sum >> 1;
 }
 
+/* A queue changes often and may be long, so its length and its head stand for it. */
 static uint64_t hash_of(enum table_kind kind, const char *key, const json_t *entry)
 {
     const json_t *queue = json_object_get(entry, "queue");
-    char *text = queue ? json_dumps(queue, JSON_COMPACT) : NULL;
-    const char *value = text ? text : text_at(entry, "value");
+    const json_t *owned = queue ? json_array_get(queue, 0) : entry;
+    const char *value = text_at(entry, "value");
     uint64_t parts[] = {
         kind,
         table_checksum(key, strlen(key)),
         table_checksum(value, strlen(value)),
         unsigned_at(entry, "revision"),
-        unsigned_at(entry, "rank"),
-        unsigned_at(entry, "client"),
+        unsigned_at(owned, "rank"),
+        unsigned_at(owned, "client"),
+        json_array_size(queue),
     };
-    free(text);
     return table_checksum(parts, sizeof parts);
 }
 

@@ -36,6 +36,14 @@ bool tally_quorum_can_save(const struct member_say *said, const struct view *vie
     return quorum_says(said, view, can_save, 0);
 }
 
+bool tally_can_spare(const struct member_say *said, const struct view *view, unsigned leaver)
+{
+    unsigned behind = 0;
+    for (unsigned i = 0; i < view->member_count; i++)
+        behind += i != leaver && said[i].behind;
+    return behind == 0 || 2 * behind < view->member_count - 1;
+}
+
 static bool has_digest(const struct member_say *member, uint64_t digest)
 {
     return member->digest == digest;
