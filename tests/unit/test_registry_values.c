@@ -262,14 +262,18 @@ START_TEST(locks_go_in_order_and_a_lost_holders_only_after_its_lease)
 }
 END_TEST
 
-START_TEST(after_a_restart_with_a_node_absent_no_lock_is_given_for_a_lease)
+START_TEST(a_lock_that_was_held_at_a_restart_of_all_waits_out_its_lease)
 {
+    bool was_held = _i == 1;
     start(0x7);
+    perform(1, parse("{'op':'lock','key':'l','lease_ms':5000}"));
+    if (!was_held)
+        perform(1, parse("{'op':'unlock','key':'l'}"));
     restart_all();
-    start(0x3);
+    start(0x7);
     perform(0, parse("{'op':'lock','key':'l'}"));
     tick_all(1000);
-    ck_assert(!holds(0));
+    ck_assert(holds(0) != was_held);
     tick_all(7000);
     ck_assert(holds(0));
 }
@@ -329,7 +333,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, the_file_does_not_outgrow_what_it_holds);
     tcase_add_test(cases, a_copy_that_differs_is_found_and_replaced);
     tcase_add_test(cases, locks_go_in_order_and_a_lost_holders_only_after_its_lease);
-    tcase_add_test(cases, after_a_restart_with_a_node_absent_no_lock_is_given_for_a_lease);
+    tcase_add_loop_test(cases, a_lock_that_was_held_at_a_restart_of_all_waits_out_its_lease, 0, 2);
     tcase_add_test(cases, a_barrier_counts_only_those_who_still_wait);
     tcase_add_test(cases, a_watch_gives_every_change_or_knows_that_it_cannot);
     suite_add_tcase(suite, cases);
