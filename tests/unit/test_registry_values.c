@@ -269,6 +269,7 @@ START_TEST(a_lock_that_was_held_at_a_restart_of_all_waits_out_its_lease)
     perform(1, parse("{'op':'lock','key':'l','lease_ms':5000}"));
     if (!was_held)
         perform(1, parse("{'op':'unlock','key':'l'}"));
+    copies_settle();
     restart_all();
     start(0x7);
     perform(0, parse("{'op':'lock','key':'l'}"));
