@@ -116,8 +116,8 @@ static int start_agent(void *context, struct error *error)
     struct agent_setting setting = {
         .name = supervisor_self(supervisor)->name,
         .rank = supervisor_self(supervisor)->rank,
-        .state_dir = supervisor->config.state_dir,
-        .socket = supervisor->config.socket,
+        .state_dir = supervisor->resolved.state_dir,
+        .socket = supervisor->resolved.socket,
         .network = supervisor_network(supervisor),
     };
     return agents_start(&supervisor->agents, &setting, error);
@@ -127,6 +127,13 @@ static void save_key(void *context)
 {
     struct supervisor *supervisor = context;
     disk_save_key(&supervisor->disk, &supervisor->endpoint.key, supervisor->config.key_file);
+}
+
+static void save_mark(void *context)
+{
+    struct supervisor *supervisor = context;
+    supervisor->identity.joining = true;
+    supervisor_save_identity(supervisor);
 }
 
 static void join_up(struct supervisor *supervisor)
@@ -172,6 +179,7 @@ static void join_up(struct supervisor *supervisor)
     join->key_file = supervisor->config.key_file;
     join->fail = supervisor_on_failure;
     join->save_key = save_key;
+    join->save_mark = save_mark;
     join->context = supervisor;
 }
 
