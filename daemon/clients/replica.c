@@ -227,7 +227,7 @@ static void on_notice(void *context, enum registry_notice notice)
                 "this node's copy of the registry differs from a quorum's, and is being replaced");
     } else {
         log_say(LOG_ERR, "the registry goes on from this node's copy, the newest that can be read; "
-                         "a change that only a damaged or evicted copy had is lost");
+                         "a change that only a damaged or departed copy had is lost");
     }
 }
 
@@ -297,9 +297,11 @@ void replica_hear(struct replica *replica, const struct ring_event *event)
     json_decref(message);
 }
 
-bool replica_is_needed(const struct replica *replica)
+bool replica_holds_back(struct replica *replica, bool for_good)
 {
-    return membership_quorate(replica->membership) && registry_is_needed(&replica->registry);
+    struct registry *registry = &replica->registry;
+    return membership_quorate(replica->membership) &&
+           (registry_is_needed(registry) || (for_good && !registry_hand_over(registry)));
 }
 
 void replica_warn(const struct replica *replica, json_t *warnings)

@@ -51,8 +51,8 @@ void replica_tick(struct replica *replica, bool cannot_save);
 void replica_client_gone(struct replica *replica, const struct local_client *client);
 void replica_warn(const struct replica *replica, json_t *warnings);
 
-/* Whether some member is still waiting for a copy, which may be this node's to give. */
-bool replica_is_needed(const struct replica *replica);
+/* Whether this node is to wait before it steps out, since others lack what its copy has. */
+bool replica_holds_back(struct replica *replica, bool for_good);
 
 /* The rest is for those who serve requests. */
 

@@ -107,8 +107,9 @@ static uint64_t replace_engine(void *context)
 
 static bool is_held(void *context)
 {
-    const struct supervisor *supervisor = context;
-    return local_is_held(&supervisor->local) || replica_is_needed(&supervisor->replica);
+    struct supervisor *supervisor = context;
+    return local_is_held(&supervisor->local) ||
+           replica_holds_back(&supervisor->replica, supervisor->core.departure.wish == WISH_LEAVE);
 }
 
 static void drain(void *context)

@@ -87,12 +87,13 @@ static void sweep(void *context)
 static bool is_held(void *context)
 {
     const struct machine *machine = context;
-    return machine->sim->now_us < machine->process->held_until_us || replica_is_needed(machine);
+    return machine->sim->now_us < machine->process->held_until_us || replica_holds_back(machine);
 }
 
 static void drain(void *context)
 {
     struct machine *machine = context;
+    replica_step_out(machine);
     handover_drain(&machine->process->memory);
     engine_wake(machine);
 }

@@ -101,9 +101,11 @@ void check_registry_notice(void *context, enum registry_notice notice)
     if (notice != REGISTRY_MAY_LACK)
         return;
     sim_say(machine, "resumes a registry that may lack something");
-    if (!known->copies_lost)
+    if (!known->copies_lost && !known->anyone_left)
         sim_fail(machine->sim, "m%u resumes from a stale registry, though no copy was lost",
                  machine->index);
+    if (!known->copies_lost)
+        return;
     json_object_clear(known->confirmed);
     known->fence = 0;
 }

@@ -252,11 +252,23 @@ void replica_damage(struct machine *machine)
     machine->sim->registry->copies_lost = true;
 }
 
-bool replica_is_needed(const struct machine *machine)
+bool replica_holds_back(const struct machine *machine)
 {
-    const struct sim_replica *replica = machine->process->replica;
+    struct sim_replica *replica = machine->process->replica;
     return replica && membership_quorate(membership_of(machine)) &&
-           registry_is_needed(&replica->registry);
+           (registry_is_needed(&replica->registry) ||
+            (machine->process->core.departure.wish == WISH_LEAVE &&
+             !registry_hand_over(&replica->registry)));
+}
+
+void replica_step_out(const struct machine *machine)
+{
+    struct sim_replica *replica = machine->process->replica;
+    if (!replica || machine->process->core.departure.wish != WISH_LEAVE)
+        return;
+    machine->sim->registry->anyone_left = true;
+    machine->sim->registry->copies_lost |=
+        !replica->registry.synced || !registry_hand_over(&replica->registry);
 }
 
 bool replica_is_at_rest(const struct machine *machine)

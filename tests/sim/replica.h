@@ -29,7 +29,8 @@ struct sim_registry {
     uint64_t safe_until_us[MEMBERS_MAX];        /* by machine: a holder outlives its daemon */
     uint64_t fence;
     unsigned keys;
-    bool copies_lost; /* by damage or eviction, so that the ring may say that it lacks something */
+    bool copies_lost; /* by damage, eviction, or a leaver that could not hand over */
+    bool anyone_left; /* with a disk that was ahead, perhaps, though not in what was confirmed */
 };
 
 /* registry_checker.c */

@@ -118,24 +118,6 @@ static void on_resume(void *context, bool whole)
     catch_up(registry, registry->current ? UINT64_MAX : 0);
 }
 
-static void announce_disk(struct registry *registry)
-{
-    struct registry_position kept = registry->journal.kept;
-    struct member_say *own = &registry->own;
-    uint64_t saved = kept.view == registry->view->number ? kept.revision : 0;
-    bool awaited = registry->confirmed < registry->table.user_revision &&
-                   saved > MAX(own->saved, registry->confirmed);
-    bool behind = position_before(kept, registry->adopted);
-    if (!awaited && own->cannot_save == registry->cannot_save && own->behind == behind)
-        return;
-    own->saved = saved;
-    own->cannot_save = registry->cannot_save;
-    own->behind = behind;
-    send_own(registry, RING_ALL,
-             json_pack("{s:s, s:I, s:b, s:b}", "op", "saved", "revision", (json_int_t)saved,
-                       "cannot_save", own->cannot_save, "behind", behind));
-}
-
 static void on_adopt(void *context, struct table *table, struct bytes image, const json_t *last,
                      uint64_t cut)
 {
@@ -147,8 +129,6 @@ static void on_adopt(void *context, struct table *table, struct bytes image, con
         watch_table(registry);
         journal_restart(&registry->journal, image, position);
         note_own_change(registry, NULL);
-        if (table->bytes[KIND_STORED] > 0)
-            registry->adopted = position;
     } else {
         table_close(table);
         image_apply(&registry->table, last, &position);
@@ -157,7 +137,6 @@ static void on_adopt(void *context, struct table *table, struct bytes image, con
     registry->confirmed = MAX(registry->confirmed, unsigned_at(last, "confirmed"));
     recent_clear(&registry->recent, registry->table.user_revision);
     catch_up(registry, cut);
-    announce_disk(registry);
 }
 
 enum journal_finding registry_open(struct registry *registry, const struct registry_hooks *hooks,
@@ -241,7 +220,7 @@ void registry_view(struct registry *registry, const struct view *view)
     view_release(registry->view);
     registry->view = copy;
     registry->self = self;
-    registry->index = registry->check_index = 0;
+    registry->index = registry->check_index = registry->handed = registry->asked = 0;
     json_array_clear(registry->held);
     free(registry->said);
     registry->said = must(calloc(view->member_count, sizeof *registry->said));
@@ -300,8 +279,10 @@ static void hear_own(struct registry *registry, unsigned from, const json_t *mes
     if (strcmp(op, "saved") == 0) {
         registry->said[from].saved = unsigned_at(message, "revision");
         registry->said[from].cannot_save = json_is_true(json_object_get(message, "cannot_save"));
-        registry->said[from].behind = json_is_true(json_object_get(message, "behind"));
         registry->confirmed = tally_confirmed(registry->said, registry->view, registry->confirmed);
+    } else if (strcmp(op, "keep") == 0) {
+        registry->said[from].leaves = true;
+        registry->asked = MAX(registry->asked, unsigned_at(message, "revision"));
     } else if (strcmp(op, "check") == 0) {
         hear_check(registry);
     } else if (strcmp(op, "digest") == 0) {
@@ -349,6 +330,24 @@ void registry_deliver(struct registry *registry, int32_t from, bool broadcast, j
     transfer_finish(&registry->transfer, registry->index);
 }
 
+static void announce_disk(struct registry *registry)
+{
+    struct registry_position kept = registry->journal.kept;
+    struct member_say *own = &registry->own;
+    uint64_t saved = kept.view == registry->view->number ? kept.revision : 0;
+    bool awaited =
+        saved > own->saved &&
+        (own->saved < registry->asked ||
+         (registry->confirmed < saved && registry->confirmed < registry->table.user_revision));
+    if (registry->handed != 0 || (!awaited && own->cannot_save == registry->cannot_save))
+        return;
+    own->saved = saved;
+    own->cannot_save = registry->cannot_save;
+    send_own(registry, RING_ALL,
+             json_pack("{s:s, s:I, s:b}", "op", "saved", "revision", (json_int_t)saved,
+                       "cannot_save", registry->cannot_save));
+}
+
 bool registry_flush(struct registry *registry)
 {
     if (!registry->synced)
@@ -357,6 +356,8 @@ bool registry_flush(struct registry *registry)
     struct registry_position needed = registry->view->floor;
     if (registry->confirmed < registry->table.user_revision)
         needed = (struct registry_position){ now.view, registry->table.user_revision };
+    if (registry->own.saved < registry->asked)
+        needed = now;
     announce_disk(registry);
     return journal_flush(&registry->journal, &registry->table, now.view,
                          position_before(now, needed) ? now : needed);
@@ -380,7 +381,20 @@ bool registry_is_needed(const struct registry *registry)
         if (member->wants || unheard)
             return true;
     }
-    return !tally_can_spare(registry->said, registry->view, registry->self);
+    return false;
+}
+
+bool registry_hand_over(struct registry *registry)
+{
+    if (!registry->synced)
+        return !registry_is_needed(registry);
+    if (registry->handed == 0) {
+        registry->handed = registry->table.revision;
+        send_own(registry, RING_ALL,
+                 json_pack("{s:s, s:I}", "op", "keep", "revision", (json_int_t)registry->handed));
+    }
+    return registry->said[registry->self].leaves &&
+           tally_stayers_keep(registry->said, registry->view, registry->handed);
 }
 
 /* A holder's last renewal came before the view that lost it, so its lease is over by then. */

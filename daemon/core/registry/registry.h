@@ -59,7 +59,6 @@ struct registry {
     bool current;                      /* ringd's own entries are the ring's */
     bool synced;                       /* the whole table is; never below REGISTRY_PROTOCOL */
     struct registry_position position; /* of the table, when it was last synced */
-    struct registry_position adopted;  /* of the latest copy with values that came from another */
     json_t *held;                      /* [index, from, operation], while a copy is awaited */
     uint64_t edition;                  /* counts changes to ringd's own entries here */
 
@@ -67,6 +66,8 @@ struct registry {
     struct member_say own; /* what this node has said in the view */
     bool cannot_save;
     uint64_t confirmed;
+    uint64_t handed; /* the revision that this node, which leaves, has asked the rest to save */
+    uint64_t asked;  /* the highest that any leaver has, in the view */
 
     uint64_t now_ms;
     uint64_t parts_seen;
@@ -107,6 +108,10 @@ void registry_tick(struct registry *registry, uint64_t now_ms, bool cannot_save)
 
 /* Whether this node's copy may be the one that other members are waiting for. */
 bool registry_is_needed(const struct registry *registry);
+
+/* Before leaving for good: have the others save all that this node has helped to confirm, and help
+ * no more. Call it after every event until it returns true. */
+bool registry_hand_over(struct registry *registry);
 
 /* Whether this node may broadcast operations of version 1; or with `synced`, of version 2. */
 static inline bool registry_is_current(const struct registry *registry)

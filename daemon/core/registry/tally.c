@@ -36,12 +36,14 @@ bool tally_quorum_can_save(const struct member_say *said, const struct view *vie
     return quorum_says(said, view, can_save, 0);
 }
 
-bool tally_can_spare(const struct member_say *said, const struct view *view, unsigned leaver)
+bool tally_stayers_keep(const struct member_say *said, const struct view *view, uint64_t revision)
 {
-    unsigned behind = 0;
-    for (unsigned i = 0; i < view->member_count; i++)
-        behind += i != leaver && said[i].behind;
-    return behind == 0 || 2 * behind < view->member_count - 1;
+    unsigned stayers = 0, keepers = 0;
+    for (unsigned i = 0; i < view->member_count; i++) {
+        stayers += !said[i].leaves;
+        keepers += !said[i].leaves && has_saved(&said[i], revision);
+    }
+    return 2 * keepers >= stayers;
 }
 
 static bool has_digest(const struct member_say *member, uint64_t digest)

@@ -8,7 +8,7 @@
 struct member_say {
     uint64_t saved; /* a revision */
     bool cannot_save;
-    bool behind;     /* the copy that it was sent is not on its disk yet */
+    bool leaves;     /* for good, and its disk with it */
     uint64_t digest; /* at the latest check, or 0 */
 };
 
@@ -20,7 +20,7 @@ bool tally_quorum_can_save(const struct member_say *said, const struct view *vie
 /* Whether a quorum agrees on a digest. */
 bool tally_quorum_has(const struct member_say *said, const struct view *view, uint64_t digest);
 
-/* Whether most of the other members have their copies on disk. */
-bool tally_can_spare(const struct member_say *said, const struct view *view, unsigned leaver);
+/* Whether half of those that do not leave have saved a revision. */
+bool tally_stayers_keep(const struct member_say *said, const struct view *view, uint64_t revision);
 
 #endif
