@@ -282,7 +282,7 @@ void replica_flush(struct replica *replica)
 void replica_written(struct replica *replica)
 {
     registry_written(&replica->registry);
-    membership_note_registry(replica->membership, replica->registry.journal.kept);
+    membership_note_registry(replica->membership, journal_position(&replica->registry.journal));
 }
 
 void replica_hear(struct replica *replica, const struct ring_event *event)
@@ -368,7 +368,7 @@ int replica_open(struct replica *replica, sd_event *loop, const char *state_dir,
     must(replica->alarm);
     if (load(replica, error) != 0)
         return -1;
-    membership_note_registry(replica->membership, replica->registry.journal.kept);
+    membership_note_registry(replica->membership, journal_position(&replica->registry.journal));
     return 0;
 }
 

@@ -104,6 +104,14 @@ struct levels view_common_levels(const struct view *view)
     return common;
 }
 
+void view_raise_floor(struct view *view, struct registry_position kept)
+{
+    if (kept.view > view->number)
+        kept = (struct registry_position){ view->number, 0 };
+    if (position_before(view->floor, kept))
+        view->floor = kept;
+}
+
 bool view_quorum(const struct view *view, unsigned votes, bool lowest_voted)
 {
     return 2 * votes > view->member_count || (2 * votes == view->member_count && lowest_voted);

@@ -71,6 +71,9 @@ static inline bool position_before(struct registry_position a, struct registry_p
     return a.view != b.view ? a.view < b.view : a.revision < b.revision;
 }
 
+/* Of a damaged copy, which may have had anything. */
+#define POSITION_UNKNOWN ((struct registry_position){ INT64_MAX, 0 })
+
 /* Shared by reference, and never changed once it is shared. */
 struct view {
     unsigned references;
@@ -114,6 +117,9 @@ struct levels view_common_levels(const struct view *view);
 
 /* A majority, or an exact half that has the lowest rank. Any two such sets share a member. */
 bool view_quorum(const struct view *view, unsigned votes, bool lowest_voted);
+
+/* While it is being made. No copy from an earlier view reaches the floor of an unknown position. */
+void view_raise_floor(struct view *view, struct registry_position kept);
 
 /* Whether `view` belongs to a ring that was forced out of `old`'s, no earlier than `old`. */
 bool view_succeeds(const struct view *view, const struct view *old);

@@ -59,7 +59,7 @@ void replica_written(struct machine *machine)
     write_some(machine, replica->writing.size);
     registry_written(&replica->registry);
     machine->sim->registry->kept[machine->index] = replica->registry.journal.kept;
-    membership_note_registry(membership_of(machine), replica->registry.journal.kept);
+    membership_note_registry(membership_of(machine), journal_position(&replica->registry.journal));
 }
 
 static void applied(void *context, int32_t from, const json_t *operation,
@@ -95,7 +95,7 @@ void replica_open(struct machine *machine, unsigned slot)
                                                  machine->file.data, machine->file.size);
     if (finding != JOURNAL_SOUND && !machine->sim->registry->copies_lost)
         sim_fail(machine->sim, "m%u takes its registry for damaged", machine->index);
-    membership_note_registry(membership_of(machine), replica->registry.journal.kept);
+    membership_note_registry(membership_of(machine), journal_position(&replica->registry.journal));
 }
 
 /* A replacement is whole or absent. An addition may be cut short, and have holes. */

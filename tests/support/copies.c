@@ -89,12 +89,12 @@ void copies_change_view(unsigned members)
     struct view *view = view_copy(NULL, COPIES);
     view->number = ++view_number;
     view->protocol = copies_protocol;
+    view->floor = view_floor;
     for (unsigned i = 0; i < COPIES; i++) {
         struct copy *copy = &copies[i];
         bool member = members & (1U << i);
-        if ((member || copy->since != 0) &&
-            position_before(view_floor, copy->registry.journal.kept))
-            view_floor = copy->registry.journal.kept;
+        if (member || copy->since != 0)
+            view_raise_floor(view, journal_position(&copy->registry.journal));
         copy->since = member && copy->since == 0 ? view_number : member * copy->since;
         if (member || copy->file.size > 0)
             view->nodes[view->count++] = (struct node_record){
@@ -104,7 +104,7 @@ void copies_change_view(unsigned members)
                 .standing = member ? STANDING_MEMBER : STANDING_LOST,
             };
     }
-    view->floor = view_floor;
+    view_floor = view->floor;
     view_sort(view);
     for (unsigned i = 0; i < COPIES; i++) {
         if (copies[i].since != 0)

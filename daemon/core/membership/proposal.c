@@ -35,8 +35,7 @@ static void judge_members(const struct membership *membership, struct view *next
             continue;
         }
         refresh(node, &answers[i].node);
-        if (position_before(next->floor, answers[i].report.kept))
-            next->floor = answers[i].report.kept;
+        view_raise_floor(next, answers[i].report.kept);
         if (answers[i].report.wish != WISH_STAY)
             node->standing = STANDING_STOPPED;
         if (!answers[i].report.live)

@@ -63,4 +63,10 @@ bool journal_flush(struct journal *journal, const struct table *table, uint64_t 
 
 void journal_written(struct journal *journal);
 
+/* What a member is to report of its disk. */
+static inline struct registry_position journal_position(const struct journal *journal)
+{
+    return journal->damaged ? POSITION_UNKNOWN : journal->kept;
+}
+
 #endif

@@ -189,7 +189,7 @@ static void want(struct registry *registry)
 {
     registry->want_again_ms = 0;
     transfer_want(&registry->transfer, registry->position,
-                  registry->current ? 0 : registry->table.digest, registry->journal.damaged);
+                  registry->current ? 0 : registry->table.digest);
 }
 
 static void follow_legacy_view(struct registry *registry)

@@ -53,14 +53,12 @@ static void broadcast(struct transfer *transfer, json_t *message)
     transfer->hooks.send(transfer->hooks.context, RING_ALL, must(message));
 }
 
-void transfer_want(struct transfer *transfer, struct registry_position position, uint64_t digest,
-                   bool damaged)
+void transfer_want(struct transfer *transfer, struct registry_position position, uint64_t digest)
 {
     stop_receiving(transfer);
     broadcast(transfer,
-              json_pack("{s:s, s:I, s:I, s:I, s:b}", "op", "want", "of_view",
-                        (json_int_t)position.view, "revision", (json_int_t)position.revision,
-                        "digest", (json_int_t)digest, "damaged", damaged));
+              json_pack("{s:s, s:I, s:I, s:I}", "op", "want", "of_view", (json_int_t)position.view,
+                        "revision", (json_int_t)position.revision, "digest", (json_int_t)digest));
 }
 
 int transfer_donor(const struct transfer *transfer)
@@ -111,23 +109,19 @@ static void begin_sending(struct transfer *transfer, unsigned to, uint64_t index
 }
 
 /* Every confirmed change is at or before the view's floor, or on a disk of any quorum that
- * followed; unless that disk has since been damaged. Even one matters, since the ring may have
- * shrunk to that node. Absent nodes are worth waiting for only while there are some. */
+ * followed. Absent nodes are worth waiting for only while there are some. */
 static int choose_copy(struct transfer *transfer, bool *whole)
 {
     const struct view *view = transfer->view;
     const struct member_copy *members = transfer->members;
     unsigned best = 0;
-    bool damaged = false;
     for (unsigned i = 0; i < view->member_count; i++) {
-        damaged |= members[i].damaged;
         bool tie = !position_before(members[i].position, members[best].position);
         if (position_before(members[best].position, members[i].position) ||
             (tie && view->nodes[i].since < view->nodes[best].since))
             best = i;
     }
-    bool reaches_floor = !position_before(members[best].position, view->floor);
-    *whole = reaches_floor && !damaged;
+    *whole = !position_before(members[best].position, view->floor);
     transfer->stuck = !*whole && view->count > view->member_count;
     return transfer->stuck ? -1 : (int)best;
 }
@@ -137,7 +131,6 @@ static void hear_want(struct transfer *transfer, unsigned from, const json_t *wa
 {
     struct member_copy *members = transfer->members;
     members[from].wants = members[from].has_asked = true;
-    members[from].damaged = json_is_true(json_object_get(want, "damaged"));
     members[from].position =
         (struct registry_position){ unsigned_at(want, "of_view"), unsigned_at(want, "revision") };
     members[from].digest = unsigned_at(want, "digest");

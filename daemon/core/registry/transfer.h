@@ -25,7 +25,6 @@ struct transfer_hooks {
 struct member_copy {
     bool has_asked; /* in this view */
     bool wants;
-    bool damaged;
     struct registry_position position;
     uint64_t digest;
     int donor; /* a position among the members, or -1 */
@@ -61,8 +60,7 @@ struct transfer {
 void transfer_view(struct transfer *transfer, const struct view *view, unsigned self);
 
 /* Ask for the table. A `digest` of 0 matches none. */
-void transfer_want(struct transfer *transfer, struct registry_position position, uint64_t digest,
-                   bool damaged);
+void transfer_want(struct transfer *transfer, struct registry_position position, uint64_t digest);
 
 /* Take a message of this view. `index` counts the view's broadcasts so far, and
  * `confirmed` is passed on to whoever gets the table. */
