@@ -27,6 +27,13 @@ static void save_nothing(void *context, const struct saved_state *saved, uint64_
     (void)serial;
 }
 
+static void write_nothing(void *context, struct bytes text, uint64_t offset)
+{
+    (void)context;
+    (void)offset;
+    bytes_clear(&text);
+}
+
 static int refuse_agent(void *context, struct error *error)
 {
     (void)context;
@@ -54,6 +61,11 @@ static void run_node(void)
         busy |= traffic_resume(&traffic) && traffic_fill(&traffic);
         shared_memory_unlock(&node.shared);
         own_client_drain(&node.own_client);
+        replica_flush(&node.replica);
+        if (node.replica.registry.journal.writing) {
+            replica_written(&node.replica);
+            busy = true;
+        }
         local_retry_deferred(&node.local);
         /* The slots that an engine would be passed. */
         for (char byte; recv(node.shared.engine.slots_fd, &byte, 1, MSG_DONTWAIT) > 0;)
@@ -82,6 +94,17 @@ static void open_parts(void)
         fail(NULL, error.text);
 }
 
+static void open_replica(void)
+{
+    struct error error;
+    node.replica = (struct replica){ .membership = &node.core.membership,
+                                     .local = &node.local,
+                                     .own_client = &node.own_client,
+                                     .write = write_nothing };
+    if (replica_open(&node.replica, node.loop, directory, &error) != 0)
+        fail(NULL, error.text);
+}
+
 static void set_up(void)
 {
     log_set_level(LOG_EMERG);
@@ -97,7 +120,7 @@ static void set_up(void)
     node.address.named_interface = "";
     traffic.memory = &node.shared.memory;
     traffic.tuning.order = (struct order_tuning){ ORDER_WINDOW_BYTES, 256 * KIB };
-    replica_open(&node.replica, node.loop, membership, &node.local, &node.own_client);
+    open_replica();
 
     struct node_record self = { .id = 1,
                                 .session = 1,
@@ -121,10 +144,10 @@ static void reset(void)
 {
     node.core.departure.step = DEPARTURE_NONE;
     replica_close(&node.replica);
-    replica_open(&node.replica, node.loop, &node.core.membership, &node.local, &node.own_client);
+    open_replica();
     hear(NULL, &(struct ring_event){ .kind = RING_EVENT_VIEW });
     run_node();
-    assert(registry_is_synced(node.replica.registry));
+    assert(node.replica.registry.synced);
 }
 
 static int dial(void)
