@@ -170,6 +170,9 @@ static void learn(struct membership *membership, struct view *view)
             membership->live && previous && same_ring && view->number == previous->number + 1,
         .position = -1,
     };
+    membership->came_slowly =
+        membership->changing &&
+        membership->now_ms > membership->changing_since_ms + 2 * membership->timing.failure_ms;
     view_assign(&membership->saved.view, view);
     agreement_reset(membership);
     membership->position = view_position(view, self->id);
@@ -297,7 +300,10 @@ static enum urge urge_to_change(const struct membership *membership)
     /* Planned changes wait for the last one's links, so they never interrupt a link's making. */
     bool planned = understated || membership->joiner_count > 0 || membership->eviction_count > 0 ||
                    membership_wish(membership) != WISH_STAY;
-    return planned && membership->formed ? URGE_PLAN : URGE_NONE;
+    /* Where changes are slow, traffic gets a turn between them. */
+    bool rests = (membership->came_slowly || membership->disk_serial < membership->view_serial) &&
+                 membership->now_ms < membership->changing_since_ms + membership->timing.failure_ms;
+    return planned && membership->formed && !rests ? URGE_PLAN : URGE_NONE;
 }
 
 /* A round that is alive is waited for, but clients cannot wait for ever. */

@@ -136,6 +136,7 @@ struct membership {
     bool dismissed; /* a member of a view without this node is known to have it */
     bool superseded;
     uint64_t changing_since_ms;
+    bool came_slowly;    /* the change that made this view took over two failure timeouts */
     uint64_t hopeful_ms; /* when a round was last known to be alive, or else the same */
     struct missing missing;
 
