@@ -10,11 +10,16 @@ executable('ringsim', 'main.c', dependencies: simulator)
 test('sim', executable('test_sim', 'test_sim.c', dependencies: [simulator, test_main]),
   protocol: 'tap', suite: 'sim', timeout: 900)
 
+# What follows cannot be sanitized.
+if get_option('b_sanitize') != 'none'
+  subdir_done()
+endif
+
 # The same core, but it announces each store: accesses.h.
 announcing_core = static_library('announcing_core', core_sources, store_sources,
   c_args: ['-fsanitize=thread', '-fno-builtin', '-U_FORTIFY_SOURCE', '-Dmemcpy=__tsan_memcpy',
     '-Dmemset=__tsan_memset', cc.get_supported_arguments('-Wno-tsan')],
-  override_options: ['b_sanitize=none', 'b_lto=false', 'b_coverage=false'],
+  override_options: ['b_lto=false', 'b_coverage=false'],
   dependencies: [base, sodium])
 
 test('traffic',
