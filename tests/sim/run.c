@@ -66,6 +66,17 @@ static bool has_ended(struct sim *sim)
     return view->count == 1 && (last->departed || last->id != view->nodes[0].id);
 }
 
+/* An evicted node learns of that only by asking, and all that it knew may have left since. */
+static bool is_stranded(const struct machine *machine, const struct view *newest)
+{
+    const struct view *known = machine->process->core.membership.saved.view;
+    for (unsigned i = 0; known && i < known->count; i++) {
+        if (view_find(newest, known->nodes[i].id))
+            return false;
+    }
+    return known && !machine_working(machine);
+}
+
 /* The first machine that is not yet at rest in the newest view, or NULL. */
 static const struct machine *find_unsettled(struct sim *sim)
 {
@@ -76,7 +87,7 @@ static const struct machine *find_unsettled(struct sim *sim)
     for (unsigned i = 0; i < sim->machine_count; i++) {
         struct machine *machine = &sim->machines[i];
         const struct process *process = machine->process;
-        if (!process)
+        if (!process || is_stranded(machine, newest->view))
             continue;
         running++;
         clients_catch_up(machine, UINT32_MAX);
