@@ -45,12 +45,12 @@ void check_confirmed(struct machine *machine)
 {
     struct sim_replica *replica = machine->process->replica;
     const struct registry *registry = &replica->registry;
+    check_disks(machine, registry);
     uint64_t mark = registry->synced ? registry->confirmed + (registry->view->number << 32) : 0;
     bool news = mark != 0 && mark != replica->confirmed_checked;
     replica->confirmed_checked = mark;
     if (!news)
         return;
-    check_disks(machine, registry);
     json_t *confirmed = machine->sim->registry->confirmed, *value;
     const char *key;
     json_object_foreach (confirmed, key, value) {
