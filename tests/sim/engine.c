@@ -213,7 +213,8 @@ static void step(struct machine *machine)
     const struct membership *membership = membership_of(machine);
     uint64_t view = traffic->view;
     bool drained = running && traffic_drained(traffic);
-    if (running && traffic->order.formed && !membership->formed)
+    if (running && traffic->order.formed && !membership->formed &&
+        machine->process->engine != machine->mute_engine)
         engine_tell(machine, (struct engine_report){ .type = REPORT_FORMED, .view = view });
     if (drained && membership->drained < view)
         engine_tell(machine, (struct engine_report){ .type = REPORT_DRAINED, .view = view });

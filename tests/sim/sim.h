@@ -135,6 +135,7 @@ struct machine {
     bool disk_broken;        /* no write succeeds */
     uint64_t event_us;       /* how long its CPU takes over a control message, at the most */
     uint64_t engine_life_us; /* after which each new engine dies, at the most; 0 for never */
+    uint64_t mute_engine;    /* the id of one that lives, but never says that the ring has formed */
     struct process *process;
 };
 

@@ -432,6 +432,18 @@ START_TEST(the_last_member_admits_another_though_its_engines_keep_dying)
 }
 END_TEST
 
+START_TEST(an_engine_that_lives_but_never_forms_the_ring_is_replaced)
+{
+    make_ring(3, 2);
+    m(1)->mute_engine = m(1)->process->engine;
+    machine_start(m(2), 0);
+    run_ms(5 * SIM_FAILURE_MS);
+    ck_assert(machine_working(m(0)) && !machine_working(m(1)));
+    settle();
+    ck_assert(replacements_at(0) == 0 && replacements_at(1) == 1);
+}
+END_TEST
+
 START_TEST(one_slow_or_broken_disk_costs_a_join_a_beat_or_two)
 {
     make_ring(4, 3);
@@ -669,6 +681,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_node_that_never_had_an_engine_gives_up_at_the_third);
     tcase_add_loop_test(cases, a_node_whose_engines_keep_dying_steps_out_until_one_holds, 0, 2);
     tcase_add_test(cases, the_last_member_admits_another_though_its_engines_keep_dying);
+    tcase_add_test(cases, an_engine_that_lives_but_never_forms_the_ring_is_replaced);
     tcase_add_loop_test(cases, one_slow_or_broken_disk_costs_a_join_a_beat_or_two, 0, 6);
     tcase_add_test(cases, with_all_disks_slow_nodes_join_and_leave_and_no_send_fails);
     tcase_add_test(cases, a_large_ring_of_slow_machines_agrees_after_losing_a_third);

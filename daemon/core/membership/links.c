@@ -6,6 +6,7 @@
 
 enum {
     MAKING_TIMEOUT_MS = LINK_TIMEOUT_S * 1000 + 500,
+    FORMING_TIMEOUTS = 10, /* beyond the time for making links in all three turns */
     TROUBLE_MEMORY_MS = 15000,
     /* By one engine. MPICH keeps a place for each peer, for ever, and crashes at the 1,024th. */
     MADE_MAX = 1000,
@@ -86,6 +87,7 @@ void links_plan(struct links *links, const struct handover *handover,
     const struct view *view = handover->view;
     struct link_plan old[SIDE_COUNT] = { links->plans[SIDE_LEFT], links->plans[SIDE_RIGHT] };
     memset(links->plans, 0, sizeof links->plans);
+    links->unformed_ms = 0;
     unsigned count = handover->position >= 0 ? view->member_count : 0;
     if (count > 2)
         plan_side(links, view, (unsigned)handover->position, SIDE_LEFT, old);
@@ -250,6 +252,18 @@ static void watch_silence(struct links *links, struct link_plan *plan, uint64_t 
         fail_link(links, plan, plan->death[0] != '\0' ? plan->death : "it has gone silent");
 }
 
+/* An engine can keep its pulse and its links alive, and yet move no traffic. Nobody can tell whose
+ * it is, so every member that waits replaces its own. */
+static void watch_forming(struct links *links, uint64_t elapsed_ms)
+{
+    const struct membership *membership = links->membership;
+    bool waits = membership_phase(membership) == PHASE_WORKING && !membership->formed;
+    links->unformed_ms = waits ? links->unformed_ms + elapsed_ms : 0;
+    if (links->unformed_ms >=
+        (uint64_t)3 * MAKING_TIMEOUT_MS + FORMING_TIMEOUTS * membership->timing.failure_ms)
+        engine_watch_kill(links->engine, "the ring has not formed");
+}
+
 void links_tick(struct links *links, uint64_t elapsed_ms, const uint64_t frames[SIDE_COUNT])
 {
     const enum engine_state *engine = &links->engine->state;
@@ -259,6 +273,8 @@ void links_tick(struct links *links, uint64_t elapsed_ms, const uint64_t frames[
         if (*engine == ENGINE_READY && !links_making(links))
             watch_silence(links, &links->plans[side], elapsed_ms, frames[side]);
     }
+    if (*engine == ENGINE_READY)
+        watch_forming(links, elapsed_ms);
     if (membership_working(links->membership) && links->made >= MADE_MAX)
         retire_engine(links);
     links_advance(links);

@@ -61,6 +61,7 @@ struct links {
 
     struct link_name making; /* one at a time, or none */
     uint64_t making_ms;
+    uint64_t unformed_ms; /* for which the view has carried nothing */
     uint64_t unwanted_ms;
 
     /* A request can arrive before the view that explains it. */
