@@ -9,5 +9,5 @@ job_guests = [
 foreach name : ['run', 'endings', 'addresses', 'families']
   test('jobs-' + name, find_program(name + '.sh'), depends: [job_guests, examples['grow']],
     env: { 'RINGD_BUILD': meson.project_build_root() },
-    suite: 'jobs', timeout: 240, is_parallel: false)
+    suite: 'jobs', timeout: 240)
 endforeach

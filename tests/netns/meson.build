@@ -6,5 +6,5 @@ forks = executable('forks', 'forks.c')
 
 foreach name : ['grow', 'large_packets', 'relapse', 'roaming', 'seeds', 'shortage', 'tasks']
   test(name, find_program(name + '.sh'), env: programs_env, depends: [cluster_programs, forks],
-    suite: 'netns', is_parallel: false, timeout: 180)
+    suite: 'netns', is_parallel: name != 'tasks', timeout: 180)
 endforeach

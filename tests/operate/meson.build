@@ -20,7 +20,7 @@ endforeach
 
 foreach name : ['doctor', 'tutorial']
   test(name, find_program(name + '.sh'), env: programs_env, depends: operate_programs,
-    suite: 'operate', is_parallel: false, timeout: 300)
+    suite: 'operate', timeout: 300)
 endforeach
 
 test('links', find_program('links.py'), suite: 'operate')

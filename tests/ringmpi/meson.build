@@ -45,4 +45,4 @@ test('ringmpi-public', find_program('public.sh'),
 test('ringmpi-elastic', find_program('elastic.sh'),
   depends: [example_programs, executable('member', 'member.c', dependencies: mpi_harness)],
   env: { 'RINGD_BUILD': meson.project_build_root() },
-  suite: 'ringmpi', timeout: 300, is_parallel: false)
+  suite: 'ringmpi', timeout: 300)
