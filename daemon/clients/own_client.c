@@ -4,9 +4,14 @@
 #include <sys/eventfd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/clock.h"
 #include "lib/base/text.h"
 
 #define UNPOSTED_MAX (64 * MIB)
+
+enum {
+    TURN_MS = 10,
+};
 
 /* Its data follows it in the queue. */
 struct unposted {
@@ -50,16 +55,31 @@ bool own_client_post(struct own_client *client, int to, const char *channel, con
     return true;
 }
 
-void own_client_drain(struct own_client *client)
+static void hear_until(struct own_client *client, uint64_t deadline_ms)
 {
     client->sender.slot->wake_client |= WAKE_ON_EVENT;
     struct ring_event event;
     int result;
-    while ((result = reader_next(&client->reader, &event)) == 0)
+    while ((result = reader_next(&client->reader, &event)) == 0) {
         client->hooks.hear(client->hooks.context, &event);
-    if (result != RING_ETIMEOUT)
+        if (clock_now_ms() >= deadline_ms)
+            break;
+    }
+    if (result == 0)
+        eventfd_write(sd_event_source_get_io_fd(client->bell), 1);
+    else if (result != RING_ETIMEOUT)
         client->hooks.fail(client->hooks.context, "cannot read this node's own spool of messages");
     post_waiting(client);
+}
+
+void own_client_drain(struct own_client *client)
+{
+    hear_until(client, UINT64_MAX);
+}
+
+void own_client_poll(struct own_client *client)
+{
+    hear_until(client, clock_now_ms() + TURN_MS);
 }
 
 static int on_bell(sd_event_source *source, int fd, uint32_t ready, void *context)
@@ -68,7 +88,7 @@ static int on_bell(sd_event_source *source, int fd, uint32_t ready, void *contex
     (void)ready;
     eventfd_t rings;
     eventfd_read(fd, &rings);
-    own_client_drain(context);
+    own_client_poll(context);
     return 0;
 }
 

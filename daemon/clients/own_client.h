@@ -39,4 +39,8 @@ bool own_client_post(struct own_client *client, int to, const char *channel, con
 /* Hear every event that is ready. */
 void own_client_drain(struct own_client *client);
 
+/* Hear some, and the rest at the loop's next turn. A registry's parts can come as fast as they are
+ * read, and heartbeats must not wait for the last. */
+void own_client_poll(struct own_client *client);
+
 #endif

@@ -37,7 +37,7 @@ static int on_timer(sd_event_source *source, uint64_t due_us, void *context)
     attachments_tick(&supervisor->attachments, elapsed_ms,
                      supervisor->config.subscriber_timeout_ms);
     requests_tick(supervisor, elapsed_ms);
-    own_client_drain(&supervisor->own_client);
+    own_client_poll(&supervisor->own_client);
     replica_tick(&supervisor->replica, disk_is_unfit(&supervisor->registry_disk));
     health_update(&supervisor->health, gather_warnings(supervisor));
     return 0;
