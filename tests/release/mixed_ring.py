@@ -86,6 +86,7 @@ class MixedRing(Testbed):
         if how == signal.SIGKILL:
             machine.signal(how)
         else:
+            machine.signalled = True
             machine.daemon.send_signal(how)
         machine.await_end()
         rest = [member for member in self.members if member is not machine]
