@@ -2,6 +2,7 @@
 #include "daemon/helper.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
@@ -57,19 +58,33 @@ static char **make_environment(const struct helper *helper)
     return environment;
 }
 
-/* By way of numbers above all of them, since one's present number may be another's new one. */
-static void arrange_descriptors(const struct helper *helper, posix_spawn_file_actions_t *actions)
+static bool is_passed(const struct helper *helper, int fd)
 {
-    int first = STDERR_FILENO + 1;
-    int above = first + helper->fd_count;
+    for (int i = 0; i < helper->fd_count; i++) {
+        if (helper->fds[i] == fd)
+            return true;
+    }
+    return false;
+}
+
+/* By way of other numbers, since one's present number may be another's new one. Those are low, for
+ * the daemon may be at its limit. Returns whether every step could be planned. */
+static bool arrange_descriptors(const struct helper *helper, posix_spawn_file_actions_t *actions)
+{
+    int first = STDERR_FILENO + 1, end = first + helper->fd_count;
+    int stops[HELPER_FDS_MAX];
+    int failure = 0;
+    for (int i = 0, next = end; i < helper->fd_count; i++) {
+        while (is_passed(helper, next))
+            next++;
+        stops[i] = next++;
+        failure |= posix_spawn_file_actions_adddup2(actions, helper->fds[i], stops[i]);
+    }
     for (int i = 0; i < helper->fd_count; i++)
-        above = MAX(above, helper->fds[i] + 1);
-    for (int i = 0; i < helper->fd_count; i++)
-        posix_spawn_file_actions_adddup2(actions, helper->fds[i], above + i);
-    for (int i = 0; i < helper->fd_count; i++)
-        posix_spawn_file_actions_adddup2(actions, above + i, first + i);
-    posix_spawn_file_actions_addclosefrom_np(actions, first + helper->fd_count);
-    posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+        failure |= posix_spawn_file_actions_adddup2(actions, stops[i], first + i);
+    failure |= posix_spawn_file_actions_addclosefrom_np(actions, end);
+    failure |= posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    return failure == 0;
 }
 
 pid_t helper_run(struct helper *helper, struct error *error)
@@ -78,7 +93,7 @@ pid_t helper_run(struct helper *helper, struct error *error)
     paths_helper(path, helper->name);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    arrange_descriptors(helper, &actions);
+    bool arranged = arrange_descriptors(helper, &actions);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     if (!helper->keep_signals_blocked) {
@@ -93,7 +108,8 @@ pid_t helper_run(struct helper *helper, struct error *error)
     char **environment = make_environment(helper);
     char *arguments[] = { path, (char *)helper->argument, NULL };
     pid_t pid = 0;
-    int failure = posix_spawn(&pid, path, &actions, &attributes, arguments, environment);
+    int failure =
+        arranged ? posix_spawn(&pid, path, &actions, &attributes, arguments, environment) : EMFILE;
     free(environment);
     while (helper->variable_count > 0)
         free(helper->variables[--helper->variable_count]);

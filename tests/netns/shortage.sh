@@ -39,6 +39,19 @@ listeners_rest_while_nothing_can_be_accepted() {
     ends_with 0 no_resource
 }
 
+# An engine that lacked one of its descriptors could look healthy, and never move a message.
+an_engine_starts_whole_with_few_descriptors_to_spare() {
+    local engine used=("/proc/${netns_pid[b]}/fd/"*)
+    engine=$(field b .engine_pid)
+    limit_descriptors $((${#used[@]} + 4))
+    kill -KILL "$engine"
+    on a send hello
+    limit_descriptors 1024
+    same 2 "$(field b .engine_replacements)"
+    same 3 "$(field a '.members | length')"
+}
+
 run_cases \
     clients_leave_the_ring_its_descriptors \
-    listeners_rest_while_nothing_can_be_accepted
+    listeners_rest_while_nothing_can_be_accepted \
+    an_engine_starts_whole_with_few_descriptors_to_spare
