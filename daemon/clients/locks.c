@@ -106,8 +106,8 @@ enum {
     BARRIER_PASSES_KEPT = 64, /* for each client */
 };
 
-/* By name: true for a barrier that the client has passed unawares, and false for one that it
- * is in. */
+/* By name: true for a barrier that the client has passed unawares, false for one that it is in,
+ * and null while its entry is on its way round the ring. */
 static json_t *barriers_of(struct replica *replica, const struct local_client *client)
 {
     return json_object_get(replica_owner(replica, client), "barriers");
@@ -158,10 +158,26 @@ static void await_barrier(void *context, struct local_client *client)
 static void answer_barrier(struct replica *replica, struct local_client *client,
                            const struct registry_result *result)
 {
-    if (result->outcome == REGISTRY_DONE)
+    if (result->outcome == REGISTRY_DONE) {
         local_defer(client, await_barrier, replica);
-    else if (!refuse_if_unfit(client, result->outcome))
+        return;
+    }
+    json_object_del(barriers_of(replica, client), client->request.key);
+    if (!refuse_if_unfit(client, result->outcome))
         local_fail(client, "others wait at that barrier with another count; give all the same");
+}
+
+static void enter_barrier(struct replica *replica, struct local_client *client);
+
+/* The earlier entry has had its place in the order, so its outcome is known. */
+static void enter_again(struct replica *replica, struct local_client *client,
+                        const struct registry_result *result)
+{
+    (void)result;
+    json_t *barriers = barriers_of(replica, client);
+    if (json_is_null(json_object_get(barriers, client->request.key)))
+        json_object_del(barriers, client->request.key);
+    enter_barrier(replica, client);
 }
 
 /* A client that asks again must not be counted in the next round too, should this one be complete
@@ -169,19 +185,24 @@ static void answer_barrier(struct replica *replica, struct local_client *client,
 static void enter_barrier(struct replica *replica, struct local_client *client)
 {
     const struct request *request = &client->request;
-    json_t *passes = passes_of(replica, client);
+    json_t *passes = passes_of(replica, client), *barriers = barriers_of(replica, client);
     if (was_told(passes, request)) {
         local_reply(client, json_pack("{s:b}", "passed", true));
         return;
     }
     json_object_del(passes, request->key);
-    if (json_object_get(barriers_of(replica, client), request->key))
+    const json_t *known = json_object_get(barriers, request->key);
+    if (json_is_null(known)) {
+        replica_submit(replica, client, 2, json_pack("{s:s}", "op", "read"), enter_again);
+    } else if (known) {
         local_defer(client, await_barrier, replica);
-    else
+    } else {
+        json_object_set_new(barriers, request->key, json_null());
         replica_submit(replica, client, 2,
                        json_pack("{s:s, s:s, s:I}", "op", "barrier", "key", request->key, "count",
                                  (json_int_t)request->members),
                        answer_barrier);
+    }
 }
 
 static void take_lock(struct replica *replica, struct local_client *client)

@@ -187,7 +187,7 @@ static void on_applied(void *context, int32_t from, const json_t *operation,
     json_t *barriers =
         json_object_get(json_object_get(replica->owners, owner_key(id).text), "barriers");
     if (ours && strcmp(text_at(operation, "op"), "barrier") == 0 &&
-        result->outcome == REGISTRY_DONE && !json_object_get(barriers, key))
+        result->outcome == REGISTRY_DONE && !json_is_true(json_object_get(barriers, key)))
         json_object_set_new(barriers, key, json_false());
     note_passed(replica, key, result->passed);
     if (!ours)

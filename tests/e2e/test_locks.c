@@ -299,6 +299,29 @@ START_TEST(barriers_pass_outlasts_other_requests)
 }
 END_TEST
 
+START_TEST(barrier_that_is_asked_twice_at_once_counts_once)
+{
+    cluster_be_patient();
+    cluster_start(2);
+    struct ring_client *first = daemon_connect(B), *second = daemon_connect(A);
+    ck_assert_int_eq(ring_barrier(first, ring_text("b"), 2, 0), RING_ETIMEOUT);
+    count_claims(first);
+    /* With no engine at work, both entries are posted before either is applied. */
+    pid_t engine = (pid_t)daemon_number(A, "engine_pid");
+    kill(engine, SIGSTOP);
+    for (int i = 0; i < 2; i++) {
+        struct ring_members *members;
+        ck_assert_int_eq(ring_barrier(second, ring_text("b"), 2, 0), RING_ETIMEOUT);
+        ck_assert_int_eq(ring_members_get(second, DEADLINE_MS, &members), 0);
+        ring_members_destroy(members);
+    }
+    kill(engine, SIGCONT);
+    ck_assert_int_eq(ring_barrier(second, ring_text("b"), 2, DEADLINE_MS), 0);
+    ck_assert_contains(ctl_failure(A, ARGS("barrier", "b", "--count", "2", "--timeout", "0")),
+                       "timed out");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("locks");
@@ -310,5 +333,6 @@ Suite *test_suite(void)
     tcase_add_test(cases, lost_nodes_command_is_dead_before_the_lock_passes_on);
     tcase_add_test(cases, barrier_is_reused_and_forgets_those_who_left);
     tcase_add_test(cases, barriers_pass_outlasts_other_requests);
+    tcase_add_test(cases, barrier_that_is_asked_twice_at_once_counts_once);
     return suite;
 }
