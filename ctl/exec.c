@@ -5,8 +5,12 @@
 
 static int exec_main(int argc, char **argv)
 {
-    static const struct option options[] = { JOB_OPTIONS, { 0 } };
-    struct job_spec spec = { .kind = JOB_EXEC };
+    static const struct option options[] = {
+        JOB_OPTIONS,
+        { "detach", no_argument, NULL, JOB_OPTION_DETACH },
+        { 0 },
+    };
+    struct job_spec spec = JOB_SPEC(JOB_EXEC);
     for (int option; (option = ctl_option(argc, argv, "+", options)) != -1;)
         job_spec_option(&spec, option, optarg);
     spec.argv = argv + optind;
@@ -38,7 +42,7 @@ const struct ctl_command ctl_exec = {
     .help =
         "Runs the command once on each node, as the daemon's user and with no shell. Each line\n"
         "of output starts with its node's name. Standard input goes to the first "
-        "node.\n\n" JOB_OPTIONS_HELP "\n  ringctl exec -- uptime\n"
+        "node.\n\n" JOB_DETACH_HELP JOB_OPTIONS_HELP "\n  ringctl exec -- uptime\n"
         "  ringctl exec --nodes 0-2 -- sh -c 'df -h $HOME'\n",
     .run = exec_main,
 };

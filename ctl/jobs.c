@@ -6,6 +6,7 @@
 
 #include "ctl/commands.h"
 #include "ctl/job/record.h"
+#include "lib/base/date.h"
 #include "lib/base/object.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
@@ -13,6 +14,7 @@
 enum {
     RECENT_JOBS = 20,
     NODES_WIDTH = 20,
+    USER_WIDTH = 8,
 };
 
 static void print_safe(const char *before, const char *text)
@@ -21,17 +23,11 @@ static void print_safe(const char *before, const char *text)
     text_print_safe(stdout, text, strlen(text));
 }
 
-/* 0 if the record has no such time. */
-static time_t time_of(const json_t *record, const char *key)
-{
-    struct tm parts = { 0 };
-    return strptime(text_at(record, key), "%FT%TZ", &parts) != NULL ? timegm(&parts) : 0;
-}
-
 static void print_times(const json_t *record)
 {
-    time_t started = time_of(record, "started");
-    time_t ended = record_is_running(record) ? time(NULL) : time_of(record, "ended");
+    time_t started = date_from_text(text_at(record, "started"));
+    time_t ended =
+        record_is_running(record) ? time(NULL) : date_from_text(text_at(record, "ended"));
     char since[32], elapsed[64] = "-";
     struct tm local;
     strftime(since, sizeof since, "%b %d %H:%M", localtime_r(&started, &local));
@@ -63,6 +59,8 @@ static void print_job(const json_t *record)
                                                        : CTL_PLAIN;
     printf("%5" PRIu64 "  %s%-7s%s", record_number(record), ctl_colour(colour), state,
            ctl_colour(CTL_PLAIN));
+    print_safe("  ", text_at(record, "user"));
+    printf("%*s", MAX(USER_WIDTH - (int)strlen(text_at(record, "user")), 0), "");
     print_times(record);
     printf("  %5lld", number_at(record, "processes"));
     print_nodes(json_object_get(record, "nodes"));
@@ -76,6 +74,11 @@ static void print_job(const json_t *record)
         print_safe(" ", json_is_string(word) ? json_string_value(word) : "");
     if (reason[0] != '\0')
         print_safe("\n       ", reason);
+    json_array_foreach (json_object_get(record, "waiting"), i, word) {
+        struct error wait;
+        record_describe_wait(word, &wait);
+        print_safe("\n       ", wait.text);
+    }
     putchar('\n');
 }
 
@@ -94,7 +97,7 @@ static void print_table(const json_t *jobs)
         puts("no job has run on this ring; try \"ringctl exec -- hostname\"");
         return;
     }
-    printf("%s  JOB  STATE    STARTED           TIME  PROCS  %-*s COMMAND%s\n",
+    printf("%s  JOB  STATE    USER      STARTED           TIME  PROCS  %-*s COMMAND%s\n",
            ctl_colour(CTL_BOLD), NODES_WIDTH, "NODES", ctl_colour(CTL_PLAIN));
     size_t i;
     const json_t *record;
@@ -118,12 +121,14 @@ static int jobs_main(int argc, char **argv)
         return ctl_usage("unexpected argument \"%s\"", argv[optind]);
 
     struct ring_client *client = ctl_connect();
-    json_t *jobs = client != NULL ? record_list(client, NULL) : NULL;
+    json_t *jobs = client != NULL ? record_list(client) : NULL;
     ring_close(client);
     if (jobs == NULL)
         return CTL_FAILED;
     if (!all)
         keep_recent(jobs);
+    for (size_t i = 0; i < json_array_size(jobs); i++)
+        record_hide_plan(json_array_get(jobs, i));
     json_t *report = json_pack("{so}", "jobs", jobs);
     if (json)
         ctl_print_json(report);
@@ -137,8 +142,8 @@ const struct ctl_command ctl_jobs = {
     .name = "jobs",
     .summary = "List running and recent jobs",
     .usage = "[--all] [--json]",
-    .help = "Lists the ring's running jobs and the latest 20 that have ended, with the reason for\n"
-            "each that went wrong.\n\n"
+    .help = "Lists the ring's running jobs and the latest 20 that have ended, with who or what\n"
+            "ended each that did not finish, and the nodes that any is waiting for.\n\n"
             "  --all   every job that the ring remembers\n"
             "  --json  print JSON\n"
             "\n  ringctl jobs --all\n",

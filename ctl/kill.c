@@ -1,78 +1,133 @@
-/* ringctl kill: end a job from any node. */
-#include <inttypes.h>
+/* ringctl kill: end a job, or send it a signal, from any node. */
+#include <signal.h>
+#include <strings.h>
 
 #include "ctl/commands.h"
-#include "ctl/job/record.h"
-#include "jobs/protocol/frames.h"
-#include "jobs/protocol/jobs.h"
-#include "lib/base/clock.h"
-#include "lib/base/object.h"
-#include "lib/ring/registry.h"
+#include "ctl/job/follower.h"
+#include "ctl/job/launch.h"
+#include "ctl/job/sites.h"
+#include "lib/base/text.h"
 
 enum {
-    KILL_TIMEOUT_MS = AGENT_GRACE_MS + 6000,
+    PATIENCE_MS = LIFE_CLEAN_UP_MS + 12000, /* beyond the grace */
 };
 
-static int await_end(struct ring_client *client, const json_t *record)
+struct kill {
+    struct ring_client *client;
+    const char *node; /* this one */
+    int signal;       /* 0 unless given */
+    int grace_ms;     /* -1 unless given */
+};
+
+static int parse_signal(const char *text)
 {
-    char key[RECORD_KEY_SIZE];
-    record_key(record_number(record), true, key);
-    uint64_t deadline_ms = clock_deadline_ms(KILL_TIMEOUT_MS);
-    for (;;) {
-        json_t *entries;
-        uint64_t revision;
-        int result = ring_registry_list(client, key, &entries, &revision);
-        bool is_live = json_object_size(entries) > 0;
-        json_decref(entries);
-        if (result == 0 && !is_live)
-            return CTL_DONE;
-        if (result == 0)
-            result = ring_registry_wait(client, key, revision, clock_left_ms(deadline_ms));
-        if (result == RING_ETIMEOUT || clock_left_ms(deadline_ms) == 0)
-            return ctl_fail("job %" PRIu64 "'s processes were told to end, but its ringctl on %s "
-                            "does not answer; if that is suspended, resume it",
-                            record_number(record), text_at(record, "origin"));
-        if (result < 0)
-            return ctl_fail("%s", ring_error_text());
+    const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+    uint64_t number;
+    if (text_to_number(text, 1, (uint64_t)SIGRTMAX, &number))
+        return (int)number;
+    for (int signal = 1; signal < NSIG; signal++) {
+        if (sigabbrev_np(signal) != NULL && strcasecmp(sigabbrev_np(signal), name) == 0)
+            return signal;
     }
+    exit(ctl_usage("--signal is \"%s\"; use a name such as USR1, or a number", text));
 }
 
-static int kill_job(struct ring_client *client, const char *job)
+/* The ringctl of release 0.1.0 that has a job listens for this. */
+static int send_old_order(struct ring_client *client, uint64_t job, const json_t *order)
 {
-    json_t *record = record_find_running(client, job);
-    if (record == NULL)
-        return CTL_FAILED;
-    json_t *order = json_pack("{ss}", "reason", "ended by \"ringctl kill\"");
-    int status = record_send_order(client, record, JOBS_ORDER_KILL, order) < 0
-                     ? CTL_FAILED
-                     : await_end(client, record);
+    json_t *message = json_pack("{sI ss sO}", "job", (json_int_t)job, "op", "kill", "reason",
+                                json_object_get(order, "reason"));
+    struct bytes text = frames_from_json(message);
+    int result = ring_send(client, RING_ALL, "ringd.tools.jobs", text.data, text.size,
+                           CTL_REQUEST_TIMEOUT_MS);
+    bytes_clear(&text);
+    json_decref(message);
+    return result;
+}
+
+static int end_job(const struct kill *kill, json_t *record)
+{
+    uint64_t job = record_number(record);
+    int signal = kill->signal != 0 ? kill->signal : SIGTERM;
+    int grace_ms = kill->grace_ms >= 0 ? kill->grace_ms : ORDER_GRACE_MS;
+    struct error reason;
+    error_set(&reason, "ended by \"ringctl kill\", from %s on %s", launch_user(), kill->node);
+    json_t *order = order_to_end(OUTCOME_KILLED, JOBS_STATUS_SIGNALLED + signal, reason.text,
+                                 signal, (uint64_t)grace_ms);
+    int result =
+        record_sites(record) != NULL
+            ? record_put(kill->client, record_key(job, RECORD_KILL, ""), json_incref(order))
+            : send_old_order(kill->client, job, order);
+    json_decref(order);
+    if (result < 0)
+        return ctl_fail("cannot reach job %" PRIu64 ": %s", job, ring_error_text());
+    struct follower follower;
+    follower_open(&follower, kill->client, record);
+    result = follower_await_end(&follower, grace_ms + PATIENCE_MS);
+    follower_close(&follower);
+    if (result == RING_ETIMEOUT)
+        ctl_fail("job %" PRIu64 " has not ended yet, but the order stands; see \"ringctl status\"",
+                 job);
+    return result == 0 ? CTL_DONE : CTL_FAILED;
+}
+
+static int kill_job(const struct kill *kill, const char *job)
+{
+    json_t *record = record_find_running(kill->client, job);
+    int status;
+    if (record == NULL || (kill->signal != 0 && !record_check_plan(record)))
+        status = CTL_FAILED;
+    else if (kill->signal == 0 || kill->grace_ms >= 0)
+        status = end_job(kill, record);
+    else
+        status = sites_ask_job(kill->client, record,
+                               FRAME(AGENT_SIGNAL, .number = (uint64_t)kill->signal),
+                               AGENT_SIGNALLED, NULL, NULL)
+                     ? CTL_DONE
+                     : CTL_FAILED;
     json_decref(record);
     return status;
 }
 
 static int kill_main(int argc, char **argv)
 {
-    ctl_option(argc, argv, "", (const struct option[]){ { 0 } });
+    static const struct option options[] = {
+        { "signal", required_argument, NULL, 's' },
+        { "grace", required_argument, NULL, 'g' },
+        { 0 },
+    };
+    struct kill kill = { .grace_ms = -1 };
+    for (int option; (option = ctl_option(argc, argv, "", options)) != -1;) {
+        if (option == 's')
+            kill.signal = parse_signal(optarg);
+        else
+            kill.grace_ms = ctl_timeout_ms("--grace", optarg);
+    }
     if (optind == argc)
         return ctl_usage("no job is given; see \"ringctl jobs\"");
-    struct ring_client *client = ctl_connect();
-    if (client == NULL)
+    struct ring_members *members = job_connect(&kill.client);
+    if (members == NULL)
         return CTL_FAILED;
+    kill.node = ring_members_find(members, members->rank)->name;
     int status = CTL_DONE;
     for (int i = optind; i < argc; i++) {
-        if (kill_job(client, argv[i]) != CTL_DONE)
+        if (kill_job(&kill, argv[i]) != CTL_DONE)
             status = CTL_FAILED;
     }
-    ring_close(client);
+    ring_members_destroy(members);
+    ring_close(kill.client);
     return status;
 }
 
 const struct ctl_command ctl_kill = {
     .name = "kill",
-    .summary = "End a job",
-    .usage = "JOB...",
+    .summary = "End a job, or send it a signal",
+    .usage = "JOB... [--signal NAME] [--grace D]",
     .help = "Ends a job, given by number or name, on every node, and waits until it has gone. Its\n"
-            "processes get SIGTERM, and SIGKILL two seconds later.\n"
-            "\n  ringctl kill 7 solver\n",
+            "processes get SIGTERM, and SIGKILL two seconds later.\n\n"
+            "  --grace D      give them this long instead\n"
+            "  --signal NAME  only send this signal; with --grace, end the job by it\n"
+            "\n  ringctl kill 7 solver\n"
+            "  ringctl kill solver --signal USR1 --grace 5m\n",
     .run = kill_main,
 };

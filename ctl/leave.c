@@ -1,12 +1,108 @@
 /* ringctl leave */
+#include <unistd.h>
+
 #include "ctl/commands.h"
-#include "lib/base/object.h"
+#include "ctl/job/follower.h"
+
+/* An elastic job's processes hand over their work, if it has others to take it. */
+static bool needs_node(const json_t *record, const struct ring_member *node)
+{
+    bool here = false, elsewhere = false;
+    size_t i;
+    const json_t *item;
+    json_array_foreach (record_sites(record), i, item)
+        here |= record_site_is_open(item) && number_at(item, "rank") == node->rank;
+    json_array_foreach (json_object_get(record, "members"), i, item)
+        elsewhere |= strcmp(text_at(item, "node"), node->name) != 0;
+    return record_is_running(record) && here && !elsewhere;
+}
+
+/* The jobs that this node's going would end. The daemon explains a ring that does not work. */
+static json_t *list_doomed(struct ring_client *client)
+{
+    json_t *doomed = json_array(), *record;
+    struct ring_members *members;
+    if (ring_members_get(client, CTL_REQUEST_TIMEOUT_MS, &members) == 0 && members->quorate) {
+        json_t *jobs = record_list(client);
+        size_t i;
+        json_array_foreach (jobs, i, record) {
+            if (needs_node(record, ring_members_find(members, members->rank)))
+                json_array_append(doomed, record);
+        }
+        json_decref(jobs);
+    }
+    ring_members_destroy(members);
+    return doomed;
+}
+
+static void name_jobs(const json_t *jobs, struct error *words)
+{
+    error_set(words, "job%s ", json_array_size(jobs) > 1 ? "s" : "");
+    size_t i;
+    const json_t *record;
+    json_array_foreach (jobs, i, record) {
+        const char *name = text_at(record, "name");
+        const char *program =
+            json_string_value(json_array_get(json_object_get(record, "command"), 0));
+        error_append(words, "%s%" PRIu64 " (%s)", i > 0 ? ", " : "", record_number(record),
+                     name[0] != '\0' || program == NULL ? name : program);
+    }
+}
+
+static bool await_end(struct ring_client *client, json_t *record)
+{
+    struct follower follower;
+    follower_open(&follower, client, record);
+    int result = follower_await_end(&follower, RING_FOREVER);
+    follower_close(&follower);
+    return result == 0;
+}
+
+/* Returns whether the node may go. A script that does not say is not stopped, as in 0.1.0. */
+static bool see_to_jobs(struct ring_client *client, bool force, bool wait)
+{
+    for (bool goes = true;;) {
+        json_t *doomed = list_doomed(client);
+        struct error jobs;
+        name_jobs(doomed, &jobs);
+        bool more = wait && json_array_size(doomed) > 0;
+        if (more) {
+            ctl_fail("waiting for %s to end", jobs.text);
+            goes = await_end(client, json_array_get(doomed, 0));
+        } else if (json_array_size(doomed) > 0) {
+            goes = force || !isatty(STDIN_FILENO);
+            ctl_fail(goes ? "warning: leaving ends %s%s" : "leaving would end %s%s", jobs.text,
+                     force ? "" : "; --wait lets jobs finish first, and --force ends them");
+        }
+        json_decref(doomed);
+        if (!more || !goes)
+            return goes;
+    }
+}
 
 static int run(int argc, char **argv)
 {
-    bool json = ctl_only_json_option(argc, argv);
+    static const struct option options[] = {
+        { "force", no_argument, NULL, 'f' },
+        { "wait", no_argument, NULL, 'w' },
+        { "json", no_argument, NULL, 'j' },
+        { 0 },
+    };
+    bool force = false, wait = false, json = false;
+    for (int option; (option = ctl_option(argc, argv, "", options)) != -1;) {
+        force |= option == 'f';
+        wait |= option == 'w';
+        json |= option == 'j';
+    }
+    if (optind < argc)
+        return ctl_usage("unexpected argument \"%s\"", argv[optind]);
+    if (force && wait)
+        return ctl_usage("--force ends this node's jobs, and --wait lets them finish; keep one");
+    struct ring_client *client = ctl_connect();
+    bool goes = client != NULL && see_to_jobs(client, force, wait);
+    ring_close(client);
     /* The daemon bounds each step of leaving. */
-    json_t *left = ctl_ask_within(REQUEST(REQUEST_LEAVE), RING_FOREVER);
+    json_t *left = goes ? ctl_ask_within(REQUEST(REQUEST_LEAVE), RING_FOREVER) : NULL;
     if (!left)
         return CTL_FAILED;
     if (json)
@@ -20,13 +116,16 @@ static int run(int argc, char **argv)
 const struct ctl_command ctl_leave = {
     .name = "leave",
     .summary = "Take this node out of the ring for good",
-    .usage = "[--json]",
+    .usage = "[--wait | --force] [--json]",
     .help =
         "Finish the messages under way, leave the ring, and end the daemon. The node's name is\n"
         "free again, and its rank is never reused. To step out and keep the rank, stop the\n"
-        "daemon instead.\n"
+        "daemon instead. At a terminal it refuses if that would end a job.\n"
+        "\n"
+        "  --wait   let the jobs that need this node finish first\n"
+        "  --force  end them\n"
         "\n"
         "Example:\n"
-        "  ringctl leave\n",
+        "  ringctl leave --wait\n",
     .run = run,
 };

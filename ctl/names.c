@@ -47,6 +47,7 @@ static int names_main(int argc, char **argv)
     const char *key;
     json_object_foreach (entries, key, entry) {
         json_object_set_new(entry, "name", json_string(key + strlen(RECORD_NAMES)));
+        json_object_del(entry, "request");
         json_array_append(names, entry);
     }
     json_t *report = json_pack("{so}", "names", names);

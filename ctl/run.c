@@ -12,6 +12,7 @@ enum {
     OPTION_DRY_RUN,
     OPTION_TRACE_IO,
     OPTION_JSON,
+    OPTION_EXIT_TIMEOUT,
 };
 
 struct run {
@@ -26,6 +27,8 @@ static int parse(int argc, char **argv, struct run *run)
 {
     static const struct option options[] = {
         JOB_OPTIONS,
+        { "detach", no_argument, NULL, JOB_OPTION_DETACH },
+        { "exit-timeout", required_argument, NULL, OPTION_EXIT_TIMEOUT },
         { "np", required_argument, NULL, 'n' },
         { "hostfile", required_argument, NULL, OPTION_HOSTFILE },
         { "elastic", no_argument, NULL, OPTION_ELASTIC },
@@ -55,6 +58,9 @@ static int parse(int argc, char **argv, struct run *run)
             break;
         case OPTION_JSON:
             run->json = true;
+            break;
+        case OPTION_EXIT_TIMEOUT:
+            run->spec.limits.exit_timeout_ms = (uint64_t)ctl_timeout_ms("--exit-timeout", optarg);
             break;
         default:
             job_spec_option(&run->spec, option, optarg);
@@ -113,7 +119,7 @@ static int place_and_run(struct run *run)
 
 static int run_main(int argc, char **argv)
 {
-    struct run run = { .spec.kind = JOB_RUN };
+    struct run run = { .spec = JOB_SPEC(JOB_RUN) };
     int status = parse(argc, argv, &run);
     if (status == CTL_DONE)
         status = place_and_run(&run);
@@ -125,14 +131,16 @@ const struct ctl_command ctl_run = {
     .name = "run",
     .summary = "Run an MPI program",
     .usage = "[-n N] [OPTION...] -- PROGRAM...",
-    .help = "Runs an MPICH program, as the daemon's user and with no shell. Ranks are dealt round\n"
-            "the nodes in ring order. Standard input goes to rank 0.\n\n"
-            "  -n N              the number of processes; by default one for each node or slot\n"
-            "  --hostfile FILE   place them by lines such as \"a:4\" or \"a slots=4 max_slots=8\"\n"
-            "  --trace-io        record its collective MPI-IO, for \"ringctl io\"\n"
-            "  --elastic         add a process on each node that joins; see ringmpi(3)\n"
-            "  --dry-run         only print where each rank would run\n"
-            "  --json            with --dry-run: print that as JSON\n" JOB_OPTIONS_HELP
-            "\n  ringctl run -n 8 --copy -- ./solver --steps 100\n",
+    .help =
+        "Runs an MPICH program, as the daemon's user and with no shell. Ranks are dealt round\n"
+        "the nodes in ring order. Standard input goes to rank 0.\n\n"
+        "  -n N              the number of processes; by default one for each node or slot\n"
+        "  --hostfile FILE   place them by lines such as \"a:4\" or \"a slots=4 max_slots=8\"\n"
+        "  --trace-io        record its collective MPI-IO, for \"ringctl io\"\n"
+        "  --elastic         add a process on each node that joins; see ringmpi(3)\n"
+        "  --exit-timeout D  how long the other ranks get once one has failed; 10 s by default\n"
+        "  --dry-run         only print where each rank would run\n"
+        "  --json            with --dry-run: print that as JSON\n" JOB_DETACH_HELP JOB_OPTIONS_HELP
+        "\n  ringctl run -n 8 --copy -- ./solver --steps 100\n",
     .run = run_main,
 };

@@ -77,7 +77,7 @@ static int cut_and_deal(struct scatter *scatter)
 
 static int scatter_main(int argc, char **argv)
 {
-    struct scatter scatter = { .spec.kind = JOB_SCATTER };
+    struct scatter scatter = { .spec = JOB_SPEC(JOB_SCATTER) };
     int status = parse(argc, argv, &scatter);
     if (status == CTL_DONE)
         status = cut_and_deal(&scatter);

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "ctl/commands.h"
+#include "ctl/job/follower.h"
 #include "lib/base/bounds.h"
 #include "lib/base/clock.h"
 #include "lib/base/object.h"
@@ -32,6 +33,43 @@ static int await_members(uint64_t count, uint64_t deadline_ms, json_t **status)
     }
 }
 
+static int report_job(const struct follower *follower, int result, bool json)
+{
+    json_t *record = follower->record;
+    if (json) {
+        record_hide_plan(record);
+        ctl_print_json(record);
+    }
+    if (result == RING_ETIMEOUT)
+        return ctl_fail("timed out; job %" PRIu64 " is still running", follower->job);
+    if (result == 0 && text_at(record, "reason")[0] != '\0')
+        ctl_fail("job %" PRIu64 ": %s", follower->job, text_at(record, "reason"));
+    return result == 0 ? record_status(record) : CTL_FAILED;
+}
+
+/* A ring that has stalled is waited for too. */
+static int await_job(const char *job, int timeout_ms, bool json)
+{
+    uint64_t deadline_ms = clock_deadline_ms(timeout_ms);
+    struct ring_client *client = ctl_connect();
+    if (client == NULL)
+        return CTL_FAILED;
+    ring_set_patience(client, timeout_ms);
+    json_t *record = record_find(client, job);
+    ring_set_patience(client, 0);
+    int status = CTL_FAILED;
+    if (record != NULL) {
+        struct follower follower;
+        follower_open(&follower, client, record);
+        int result = follower_await_end(&follower, clock_left_ms(deadline_ms));
+        status = report_job(&follower, result, json);
+        follower_close(&follower);
+    }
+    json_decref(record);
+    ring_close(client);
+    return status;
+}
+
 static int run(int argc, char **argv)
 {
     static const struct option options[] = {
@@ -51,8 +89,10 @@ static int run(int argc, char **argv)
         else
             json = true;
     }
-    if (count == 0 || optind < argc)
-        return ctl_usage("say how many members to wait for, with --members");
+    if (argc - optind != (count == 0))
+        return ctl_usage("give one job, or say how many members to wait for, with --members");
+    if (count == 0)
+        return await_job(argv[optind], timeout_ms, json);
 
     json_t *status = NULL;
     int result = await_members(count, clock_deadline_ms(timeout_ms), &status);
@@ -69,15 +109,18 @@ static int run(int argc, char **argv)
 
 const struct ctl_command ctl_wait = {
     .name = "wait",
-    .summary = "Wait until the ring has a number of members",
-    .usage = "--members N [--timeout SECONDS] [--json]",
-    .help = "Return once this node is in a working ring of exactly N, with all its links made. It\n"
-            "waits for the daemon to start, too.\n"
-            "\n"
-            "  --timeout SECONDS  give up, and exit with 1, after this long\n"
-            "  --json             print the status at the end\n"
-            "\n"
-            "Example:\n"
-            "  ringctl wait --members 3 --timeout 30 && ringctl run -- ./solver\n",
+    .summary = "Wait for a job to end, or for a number of members",
+    .usage = "JOB | --members N [--timeout D] [--json]",
+    .help =
+        "Return once the job has ended, with its exit status. With --members, return once this\n"
+        "node is in a working ring of exactly N, with all its links made; that waits for the\n"
+        "daemon to start, too.\n"
+        "\n"
+        "  --timeout D  give up, and exit with 1, after this long\n"
+        "  --json       print the job, or the status, at the end\n"
+        "\n"
+        "Examples:\n"
+        "  ringctl wait --members 3 --timeout 30 && ringctl run -- ./solver\n"
+        "  ringctl wait solver && ringctl logs solver\n",
     .run = run,
 };

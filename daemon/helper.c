@@ -83,7 +83,9 @@ static bool arrange_descriptors(const struct helper *helper, posix_spawn_file_ac
     for (int i = 0; i < helper->fd_count; i++)
         failure |= posix_spawn_file_actions_adddup2(actions, stops[i], first + i);
     failure |= posix_spawn_file_actions_addclosefrom_np(actions, end);
-    failure |= posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    failure |= posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
+    if (helper->outlives)
+        failure |= posix_spawn_file_actions_adddup2(actions, STDIN_FILENO, STDOUT_FILENO);
     return failure == 0;
 }
 
@@ -102,7 +104,8 @@ pid_t helper_run(struct helper *helper, struct error *error)
         posix_spawnattr_setsigmask(&attributes, &signals);
         sigfillset(&signals);
         posix_spawnattr_setsigdefault(&attributes, &signals);
-        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                                  (helper->outlives ? POSIX_SPAWN_SETSID : 0));
     }
 
     char **environment = make_environment(helper);

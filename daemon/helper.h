@@ -18,6 +18,7 @@ struct helper {
     int fds[HELPER_FDS_MAX]; /* become 3, 4 and so on. Standard input is /dev/null */
     int fd_count;
     bool keep_signals_blocked;
+    bool outlives; /* the daemon, and so is in a session of its own, with no standard output */
     char *variables[HELPER_VARIABLES_MAX];
     size_t variable_count;
 };

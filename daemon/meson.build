@@ -66,7 +66,6 @@ supervisor_sources = files(
   'clients/shared_memory.c',
   'clients/subscribers.c',
   'clients/values.c',
-  'cluster/agents.c',
   'cluster/disk.c',
   'cluster/engine_process.c',
   'cluster/invite.c',
@@ -81,6 +80,10 @@ supervisor_sources = files(
   'engine/compat/environment.c',
   'engine/pmi.c',
   'helper.c',
+  'jobs/agents.c',
+  'jobs/jobs.c',
+  'jobs/sockets.c',
+  'jobs/tethers.c',
   'supervisor/changes.c',
   'supervisor/config.c',
   'supervisor/control.c',
@@ -95,7 +98,7 @@ supervisor_sources = files(
   'supervisor/supervisor.c',
 )
 
-supervisor_dependencies = [core, libconfig, net, ring_private, threads]
+supervisor_dependencies = [agent_link, core, libconfig, net, ring_private, threads]
 supervisor = declare_dependency(
   link_with: static_library('supervisor', supervisor_sources, dependencies: supervisor_dependencies),
   dependencies: supervisor_dependencies)

@@ -6,7 +6,6 @@
 #include "ctl/elastic/resize.h"
 #include "ctl/job/record.h"
 #include "jobs/protocol/hostfile_path.h"
-#include "jobs/protocol/jobs.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/object.h"
@@ -14,7 +13,6 @@
 
 enum {
     OPTION_HOSTFILE = RESIZE_OPTION_END,
-    UNDECIDED = -1,
 };
 
 /* Each process in turn goes to the node where the job has the fewest. */
@@ -53,36 +51,20 @@ static int place(const struct resize *resize, const char *hostfile, struct place
     return result < 0 ? ctl_fail("%s", error.text) : CTL_DONE;
 }
 
-/* An exit status, or UNDECIDED if this is no news of the group. */
-static int read_news(const struct resize *resize, uint64_t group, const struct ring_event *event)
-{
-    if (event->kind != RING_EVENT_MESSAGE)
-        return UNDECIDED;
-    json_t *news = json_loadb(event->data, event->size, 0, NULL);
-    bool ours = unsigned_at(news, "group") == group;
-    int status = UNDECIDED;
-    if (ours && strcmp(text_at(news, "op"), ROSTER_NEWS_ADMITTED) == 0)
-        status = CTL_DONE;
-    else if (ours && strcmp(text_at(news, "op"), ROSTER_NEWS_FAILED) == 0)
-        status = ctl_fail("job %s did not grow: %s", resize->name, text_at(news, "text"));
-    json_decref(news);
-    return status;
-}
-
-static int await_admission(const struct resize *resize, uint64_t group)
+static int await_admission(struct resize *resize, uint64_t group)
 {
     uint64_t deadline_ms = clock_deadline_ms(resize->timeout_ms);
-    /* The job's last news comes before its end, so that is believed only once all has been read. */
+    /* The job's last news comes before its end, so that is believed only after another look. */
     for (bool ended = false;;) {
-        const struct ring_event *event;
-        int wait_ms = ended ? 0 : MIN(RESIZE_CHECK_MS, clock_left_ms(deadline_ms));
-        int result = ring_receive(resize->client, wait_ms, &event);
-        int status = result == 0 ? read_news(resize, group, event) : UNDECIDED;
-        if (status != UNDECIDED)
-            return status;
-        if (result == 0)
-            continue;
-        if (result != RING_ETIMEOUT)
+        int result = ended ? roster_read(resize->client, &resize->roster)
+                           : roster_await(resize->client, &resize->roster,
+                                          MIN(RESIZE_CHECK_MS, clock_left_ms(deadline_ms)));
+        const json_t *news = roster_news(&resize->roster, group);
+        if (strcmp(text_at(news, "news"), ROSTER_NEWS_ADMITTED) == 0)
+            return CTL_DONE;
+        if (news != NULL)
+            return ctl_fail("job %s did not grow: %s", resize->name, text_at(news, "text"));
+        if (result < 0 && result != RING_ETIMEOUT)
             return ctl_fail("%s", ring_error_text());
         if (ended)
             return ctl_fail("job %s ended before it admitted the new processes", resize->name);
@@ -90,22 +72,23 @@ static int await_admission(const struct resize *resize, uint64_t group)
             return ctl_fail("job %s has not admitted the new processes yet; they wait for its "
                             "next ringmpi_sync()",
                             resize->name);
-        ended = resize_job_has_ended(resize);
+        ended = result == RING_ETIMEOUT && resize_job_has_ended(resize);
     }
 }
 
-static int grow(const struct resize *resize, const struct placement *placement)
+static int grow(struct resize *resize, const struct placement *placement)
 {
     uint64_t group;
-    if (ring_subscribe(resize->client, JOBS_CHANNEL, 0) < 0 ||
-        roster_new_group(resize->client, &group) < 0)
+    if (roster_new_group(resize->client, &group) < 0)
         return ctl_fail("%s", ring_error_text());
     json_t *ranks = must(json_array());
     for (size_t i = 0; i < placement->count; i++)
         json_array_append_new(ranks, json_integer(placement->nodes[i]->rank));
-    json_t *order = must(json_pack("{sI so}", "group", (json_int_t)group, "nodes", ranks));
-    if (record_send_order(resize->client, resize->record, JOBS_ORDER_GROW, order) < 0)
-        return CTL_FAILED;
+    char number[24];
+    snprintf(number, sizeof number, "%" PRIu64, group);
+    if (record_put(resize->client, record_key(resize->roster.job, RECORD_GROW, number),
+                   json_pack("{so}", "nodes", ranks)) < 0)
+        return ctl_fail("cannot reach job %s: %s", resize->name, ring_error_text());
     bool waits = resize->timeout_ms != 0;
     int status = waits ? await_admission(resize, group) : CTL_DONE;
     return status == CTL_DONE ? resize_report(resize, "added", placement->count, waits) : status;

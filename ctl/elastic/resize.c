@@ -27,12 +27,12 @@ void resize_option(struct resize *resize, int option, const char *value)
 
 bool resize_job_has_ended(const struct resize *resize)
 {
-    char key[RECORD_KEY_SIZE];
-    record_key(resize->roster.job, true, key);
     json_t *record;
-    int result = ring_registry_get(resize->client, key, &record);
+    int result =
+        ring_registry_get(resize->client, record_key(resize->roster.job, "", "").text, &record);
+    bool ended = result >= 0 && !record_is_running(record);
     json_decref(record);
-    return result == RING_REGISTRY_ABSENT;
+    return ended;
 }
 
 static int await_members(struct resize *resize)
@@ -54,15 +54,14 @@ static int await_members(struct resize *resize)
 
 int resize_open(struct resize *resize, int argc, char **argv)
 {
-    if (argc - optind != 1)
-        return ctl_usage("give one job, by number or name; see \"ringctl jobs\"");
-    resize->name = argv[optind];
+    resize->name = record_argument(argc, argv);
     resize->members = job_connect(&resize->client);
     if (resize->members == NULL)
         return CTL_FAILED;
     resize->record = record_find_running(resize->client, resize->name);
-    if (resize->record == NULL)
+    if (resize->record == NULL || !record_check_plan(resize->record))
         return CTL_FAILED;
+    ring_set_patience(resize->client, resize->timeout_ms);
     resize->roster.job = record_number(resize->record);
     return await_members(resize);
 }

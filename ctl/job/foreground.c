@@ -3,219 +3,324 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "ctl/ctl.h"
-#include "lib/base/text.h"
+#include "lib/base/clock.h"
 
-static void say(void *context, const char *words)
+enum {
+    RECORD_RETRY_MS = 250,
+    READER_PATIENCE_MS = 1000, /* once the job has been killed */
+    GIVE_UP_MS = ORDER_GRACE_MS + LIFE_CLEAN_UP_MS + 3000,
+};
+
+static void tell_order(struct foreground *foreground)
 {
-    struct foreground *foreground = context;
-    char *line = NULL;
-    size_t size = 0;
-    FILE *out = must(open_memstream(&line, &size));
-    fputs("ringctl: ", out);
-    text_print_safe(out, words, strlen(words));
-    fputc('\n', out);
-    fclose(out);
-    struct output_source source = { .fd = STDERR_FILENO };
-    output_lines(&foreground->output, &source, line, size, false);
-    free(line);
+    struct bytes payload = frames_from_json(foreground->order);
+    tails_tell(&foreground->viewer.tails, FRAME(AGENT_STOP, .payload = payload));
+    bytes_clear(&payload);
+    foreground->record_ms = 0;
 }
 
-static struct output_source *source_of(struct foreground *foreground,
-                                       const struct job_process *process, int fd)
+/* The agents in reach are told at once, and the rest through the registry. */
+static void end_job(struct foreground *foreground, enum job_outcome outcome, int status,
+                    const char *reason, int signal)
 {
-    struct output_source *pair = table_at(&foreground->sources, process->number);
-    if (pair == NULL) {
-        const char *prefix = foreground->life->kind == JOB_EXEC ? process->site->name : NULL;
-        pair = must(calloc(2, sizeof *pair));
-        pair[0] = (struct output_source){ .fd = STDOUT_FILENO, .prefix = prefix };
-        pair[1] = (struct output_source){ .fd = STDERR_FILENO, .prefix = prefix };
-        table_put(&foreground->sources, process->number, pair);
-    }
-    return &pair[fd == STDERR_FILENO];
+    if (foreground->order != NULL)
+        return;
+    foreground->order = must(order_to_end(outcome, status, reason, signal, ORDER_GRACE_MS));
+    foreground->impatient_ms = MIN(foreground->impatient_ms, clock_deadline_ms(READER_PATIENCE_MS));
+    foreground->give_up_ms = clock_deadline_ms(GIVE_UP_MS);
+    tell_order(foreground);
 }
 
-static void take_output(void *context, const struct job_process *process, int fd,
-                        const struct bytes *data)
+void foreground_abort(struct foreground *foreground, const char *reason)
 {
-    struct foreground *foreground = context;
-    if (fd == STDOUT_FILENO && foreground->filter != NULL) {
-        foreground->filter->output(foreground->filter->context, process, data);
+    end_job(foreground, OUTCOME_FAILED, JOBS_STATUS_FAILED, reason, SIGTERM);
+}
+
+static void kill_job(struct foreground *foreground, int number, const char *reason)
+{
+    end_job(foreground, OUTCOME_KILLED, JOBS_STATUS_SIGNALLED + number, reason,
+            number == SIGINT || number == SIGQUIT ? number : SIGTERM);
+}
+
+static void interrupt(struct foreground *foreground)
+{
+    if (foreground->order == NULL) {
+        kill_job(foreground, SIGINT, "interrupted");
         return;
     }
-    /* A process that runs alone can show a prompt. */
-    bool alone = foreground->life->shape.processes.count == 1;
-    output_lines(&foreground->output, source_of(foreground, process, fd), data->data, data->size,
-                 alone);
+    json_object_set_new(foreground->order, "grace_ms", json_integer(0));
+    tell_order(foreground);
+    foreground->impatient_ms = 0;
+    foreground->give_up_ms = MIN(foreground->give_up_ms, clock_deadline_ms(READER_PATIENCE_MS));
 }
 
-static void note_input_taken(void *context, const struct job_process *process, uint64_t size)
+/* Let a blocked signal do what it does by default. */
+static void suffer(int number)
 {
-    struct foreground *foreground = context;
-    if (foreground->filter != NULL)
-        foreground->filter->input_taken(foreground->filter->context, process, size);
-    else
-        foreground->input.taken += size;
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    signal(number, SIG_DFL);
+    raise(number);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
-static void end_output(void *context, const struct job_process *process)
+static void suspend(struct tails *tails)
 {
-    struct foreground *foreground = context;
-    output_end(&foreground->output, source_of(foreground, process, STDOUT_FILENO));
-    output_end(&foreground->output, source_of(foreground, process, STDERR_FILENO));
+    tails_tell(tails, FRAME(AGENT_PAUSE, .number = 1));
+    tails_drain(tails);
+    suffer(SIGTSTP);
+    tails_tell(tails, FRAME(AGENT_PAUSE, .number = 0));
 }
 
-static bool has_room(void *context)
+static void pass_on(struct foreground *foreground, int number)
 {
-    struct foreground *foreground = context;
-    return !output_is_full(&foreground->output);
+    struct tails *tails = &foreground->viewer.tails;
+    tails_tell(tails, FRAME(AGENT_SIGNAL, .number = (uint64_t)number));
+    for (size_t i = 0; i < tails->each.count; i++) {
+        const struct tail *tail = tails->each.items[i];
+        if (!tail->finished && !wire_is_open(&tail->wire))
+            viewer_say(&foreground->viewer, "SIG%s does not get to %s, which is out of reach",
+                       sigabbrev_np(number), tail->node);
+    }
 }
 
-static void drop_output(void *context)
-{
-    struct foreground *foreground = context;
-    foreground->output.impatient = true;
-}
-
-static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *life)
+static int on_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *context)
 {
     (void)source;
+    struct foreground *foreground = context;
     int number = (int)info->ssi_signo;
     struct error reason;
     error_set(&reason, "ringctl got SIG%s", sigabbrev_np(number));
-    if (number == SIGINT)
-        life_interrupt(life);
+    foreground->interrupted |= number == SIGINT && info->ssi_code == SI_KERNEL;
+    if (number == SIGUSR1 || number == SIGUSR2)
+        pass_on(foreground, number);
+    else if (number == SIGTSTP)
+        suspend(&foreground->viewer.tails);
+    else if (number == SIGINT)
+        interrupt(foreground);
     else
-        life_kill(life, number, reason.text);
+        kill_job(foreground, number, reason.text);
     return 0;
 }
 
-static int take_over_signals(struct foreground *foreground, struct error *error)
+/* The loop owns the sources. What nohup or a shell has set to be ignored stays so, but for SIGINT,
+ * which scripts send to what they have started with "&". */
+static void take_over_signals(struct foreground *foreground)
 {
+    static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGUSR1, SIGUSR2 };
     signal(SIGPIPE, SIG_IGN);
     signal(SIGTTIN, SIG_IGN);
-    bool under_nohup = signal(SIGHUP, SIG_IGN) == SIG_IGN;
-    const int numbers[FOREGROUND_SIGNALS] = { SIGINT, SIGTERM, under_nohup ? 0 : SIGHUP };
-    for (size_t i = 0; i < FOREGROUND_SIGNALS && numbers[i] != 0; i++) {
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        struct sigaction action;
+        sigaction(numbers[i], NULL, &action);
+        if (action.sa_handler == SIG_IGN && numbers[i] != SIGINT && numbers[i] != SIGTERM)
+            continue;
         sigset_t set;
         sigemptyset(&set);
         sigaddset(&set, numbers[i]);
         sigprocmask(SIG_BLOCK, &set, NULL);
-        int result = sd_event_add_signal(foreground->loop, &foreground->signals[i], numbers[i],
-                                         on_signal, foreground->life);
+        int result =
+            sd_event_add_signal(foreground->viewer.loop, NULL, numbers[i], on_signal, foreground);
         if (result < 0)
-            return error_set(error, "cannot watch signals: %s", strerror(-result));
+            exit(ctl_fail("cannot watch signals: %s", strerror(-result)));
     }
+}
+
+static bool hear(void *context, const struct tail *tail, const struct frame *frame)
+{
+    struct foreground *foreground = context;
+    const struct foreground_filter *filter = foreground->filter;
+    if (filter == NULL && tail->number == 0)
+        input_hear(&foreground->input, tail, frame);
+    return news_hear(&foreground->news, tail, frame) ||
+           (filter != NULL && filter->hooks.hear(filter->hooks.context, tail, frame));
+}
+
+static void open_all(struct foreground *foreground, struct ring_client *client, json_t *record,
+                     enum tails_extent extent)
+{
+    foreground->record_ms = foreground->impatient_ms = foreground->give_up_ms = UINT64_MAX;
+    foreground->news.viewer = &foreground->viewer;
+    viewer_open(&foreground->viewer, client, record, extent, foreground->holder.token,
+                &(struct viewer_hooks){ foreground, hear });
+}
+
+static void close_all(struct foreground *foreground)
+{
+    input_clear(&foreground->input);
+    news_clear(&foreground->news);
+    viewer_close(&foreground->viewer);
+    json_decref(foreground->order);
+}
+
+/* The tails begin before the processes can, so that those wait for a slow reader from the start. */
+int foreground_launch(struct foreground *foreground, struct ring_client *client,
+                      const struct ring_members *members, const struct job_spec *spec,
+                      const struct placement *placement, const json_t *labels,
+                      const struct foreground_filter *filter)
+{
+    struct launch launch;
+    int result = launch_prepare(&launch, client, members, spec, placement, labels);
+    if (result == 0) {
+        *foreground = (struct foreground){ .filter = filter, .holder = launch.holder };
+        open_all(foreground, client, launch.record, TAILS_ALL);
+        for (size_t i = 0; i < launch.site_count; i++) {
+            tails_adopt(&foreground->viewer.tails, launch.record, launch.sites[i].fd);
+            launch.sites[i].fd = -1;
+        }
+        take_over_signals(foreground);
+        result = launch_commit(&launch, client);
+        if (result != 0)
+            close_all(foreground);
+    }
+    launch_clear(&launch);
+    return result;
+}
+
+int foreground_attach(struct foreground *foreground, struct ring_client *client, json_t *record)
+{
+    *foreground = (struct foreground){ 0 };
+    uint64_t job = record_number(record);
+    if (holder_open(&foreground->holder, client, job) != 0)
+        return -1;
+    if (record_put(client, record_key(job, RECORD_HOLDER, ""),
+                   json_pack("{ss}", "holder", foreground->holder.token)) != 0) {
+        ctl_fail("cannot attach job %" PRIu64 ": %s", job, ring_error_text());
+        return -1;
+    }
+    open_all(foreground, client, record, TAILS_RECENT);
+    take_over_signals(foreground);
     return 0;
 }
 
-static void allow_all_descriptors(void)
+static void check_output(struct foreground *foreground, uint64_t now_ms)
 {
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
+    struct viewer *viewer = &foreground->viewer;
+    const struct follower *follower = &viewer->follower;
+    struct error reason;
+    if (viewer->output.error == EPIPE) {
+        kill_job(foreground, SIGPIPE, "the reader of its output went away");
+    } else if (viewer->output.error != 0) {
+        error_set(&reason, "cannot write its output: %s", strerror(viewer->output.error));
+        foreground_abort(foreground, reason.text);
+    }
+    if (strcmp(text_at(follower->record, "state"), "killed") == 0)
+        foreground->impatient_ms = MIN(foreground->impatient_ms, now_ms + READER_PATIENCE_MS);
+    viewer->output.impatient = now_ms >= foreground->impatient_ms;
 }
 
-static int close_all(struct foreground *foreground)
+static void record_own_order(struct foreground *foreground, uint64_t now_ms)
 {
-    int status =
-        foreground->coordinator != NULL ? coordinator_finish(foreground->coordinator) : CTL_FAILED;
-    for (size_t i = 0; i < FOREGROUND_SIGNALS; i++)
-        sd_event_source_disable_unref(foreground->signals[i]);
-    input_clear(&foreground->input);
-    output_clear(&foreground->output);
-    table_clear(&foreground->sources, free);
-    sd_event_unref(foreground->loop);
-    return status;
+    const struct follower *follower = &foreground->viewer.follower;
+    if (now_ms < foreground->record_ms)
+        return;
+    bool done = !record_is_running(follower->record) ||
+                record_put(follower->client, record_key(follower->job, RECORD_KILL, ""),
+                           json_incref(foreground->order)) == 0;
+    foreground->record_ms = done ? UINT64_MAX : now_ms + RECORD_RETRY_MS;
 }
 
-static int prepare(struct foreground *foreground, struct ring_client *client,
-                   const struct ring_members *members, const struct job_spec *spec,
-                   struct error *error)
+static bool has_been_let_go(const struct foreground *foreground)
 {
-    const struct coordinator_hooks hooks = { foreground, say,      take_output, note_input_taken,
-                                             end_output, has_room, drop_output };
-    int result = sd_event_new(&foreground->loop);
-    if (result < 0)
-        return error_set(error, "cannot start a job: %s", strerror(-result));
-    foreground->coordinator =
-        coordinator_create(foreground->loop, client, members, spec, &hooks, error);
-    if (foreground->coordinator == NULL)
-        return -1;
-    foreground->life = coordinator_life(foreground->coordinator);
-    allow_all_descriptors();
-    return take_over_signals(foreground, error);
+    const struct follower *follower = &foreground->viewer.follower;
+    if (follower->entries == NULL || !record_is_running(follower->record))
+        return false;
+    struct record_source source = record_source_of(follower->job, follower->entries);
+    char holder[RECORD_ID_SIZE];
+    record_holder(&source, follower->record, holder);
+    return strcmp(holder, foreground->holder.token) != 0;
 }
 
-int foreground_open(struct foreground *foreground, struct ring_client *client,
-                    const struct ring_members *members, const struct job_spec *spec,
-                    const struct foreground_filter *filter)
+/* Returns false once the job is over, or is no longer this ringctl's to wait for. */
+static bool step(struct foreground *foreground, uint64_t *due_ms)
 {
-    *foreground = (struct foreground){ .filter = filter };
-    struct error error;
-    if (prepare(foreground, client, members, spec, &error) == 0)
-        return 0;
-    ctl_fail("%s", error.text);
-    close_all(foreground);
-    return -1;
+    struct viewer *viewer = &foreground->viewer;
+    const struct foreground_filter *filter = foreground->filter;
+    uint64_t now_ms = clock_now_ms();
+    check_output(foreground, now_ms);
+    record_own_order(foreground, now_ms);
+    bool over = viewer_step(viewer);
+    *due_ms = news_step(&foreground->news, now_ms);
+    if (filter != NULL) {
+        over &= !filter->step(filter->hooks.context);
+    } else {
+        uint64_t input_ms =
+            input_step(&foreground->input, viewer->tails.each.items[0], viewer->loop);
+        *due_ms = MIN(*due_ms, input_ms);
+    }
+    *due_ms = MIN(*due_ms, MIN(foreground->record_ms, foreground->give_up_ms));
+    if (!viewer->output.impatient)
+        *due_ms = MIN(*due_ms, foreground->impatient_ms);
+    bool hopeless = viewer->follower.hopeless != NULL && record_is_running(viewer->follower.record);
+    return !over && !hopeless && now_ms < foreground->give_up_ms && !has_been_let_go(foreground);
 }
 
-const struct job_world *foreground_launch(struct foreground *foreground,
-                                          const struct placement *placement,
-                                          const struct bytes *fields)
+/* Say why the job is left to itself. Returns ringctl's exit status. */
+static int take_leave(struct foreground *foreground)
 {
-    struct error error;
-    const struct job_world *world =
-        coordinator_launch(foreground->coordinator, placement, fields, &error);
-    if (world == NULL)
-        life_abort(foreground->life, CTL_FAILED, "%s", error.text);
-    else if (foreground->filter == NULL)
-        foreground->input = (struct input){ foreground->coordinator, .reader = world->processes };
-    return world;
-}
-
-static void check_output(struct foreground *foreground)
-{
-    int cause = foreground->output.error;
-    if (cause == EPIPE)
-        life_kill(foreground->life, SIGPIPE, "the reader of its output went away");
-    else if (cause != 0)
-        life_abort(foreground->life, CTL_FAILED, "cannot write its output: %s", strerror(cause));
-    foreground->output.error = 0;
-}
-
-/* Do what needs no waiting, and say what to wait for. Returns false once there is nothing. */
-static bool step(struct foreground *foreground)
-{
-    check_output(foreground);
-    if (foreground->filter != NULL)
-        foreground->filter->step(foreground->filter->context);
-    coordinator_step(foreground->coordinator);
-    input_watch(&foreground->input, foreground->loop);
-    return output_watch(&foreground->output, foreground->loop) || !life_is_over(foreground->life);
+    struct viewer *viewer = &foreground->viewer;
+    const struct follower *follower = &viewer->follower;
+    if (foreground->order != NULL) {
+        viewer_say(viewer, "job %" PRIu64 ": %s; what is out of reach ends when it is back",
+                   follower->job, text_at(foreground->order, "reason"));
+    } else if (follower->hopeless != NULL) {
+        viewer_say(viewer, "cannot follow job %" PRIu64 ": %s", follower->job, follower->hopeless);
+    } else {
+        viewer_say(viewer,
+                   "job %" PRIu64 " goes on without this ringctl; see \"ringctl logs -f %" PRIu64
+                   "\"",
+                   follower->job, follower->job);
+        return CTL_DONE;
+    }
+    return CTL_FAILED;
 }
 
 int foreground_finish(struct foreground *foreground)
 {
-    while (step(foreground)) {
-        int result = sd_event_run(foreground->loop, UINT64_MAX);
-        if (result < 0)
-            exit(ctl_fail("cannot wait for events: %s", strerror(-result)));
+    struct viewer *viewer = &foreground->viewer;
+    for (uint64_t due_ms; step(foreground, &due_ms);)
+        viewer_wait(viewer, due_ms);
+    input_clear(&foreground->input);
+    tails_drain(&viewer->tails);
+    viewer_end_lines(viewer);
+    const json_t *record = viewer->follower.record;
+    int status = record_is_running(record) ? take_leave(foreground) : record_status(record);
+    if (!record_is_running(record))
+        news_conclude(&foreground->news);
+    bool seen_end = !record_is_running(record) && status != CTL_DONE;
+
+    /* The job may have ended well before its output could be written. */
+    viewer->due_ms = UINT64_MAX;
+    for (check_output(foreground, clock_now_ms()); !output_flush(&viewer->output);
+         check_output(foreground, clock_now_ms()))
+        viewer_wait(viewer, foreground->impatient_ms);
+    check_output(foreground, clock_now_ms());
+    if (foreground->order != NULL && !seen_end) {
+        status = (int)number_at(foreground->order, "status");
+        if (order_outcome(foreground->order) == OUTCOME_FAILED)
+            ctl_fail("job %" PRIu64 ": %s", viewer->follower.job,
+                     text_at(foreground->order, "reason"));
     }
-    return close_all(foreground);
+    status = status == CTL_DONE && !viewer->is_whole ? CTL_FAILED : status;
+    close_all(foreground);
+    /* Only so does a shell stop the loop or script that ringctl is in. */
+    if (foreground->interrupted)
+        suffer(SIGINT);
+    return status;
 }
 
 int foreground_run(struct ring_client *client, const struct ring_members *members,
                    const struct job_spec *spec, const struct placement *placement)
 {
+    if (spec->detach)
+        return launch_detached(client, members, spec, placement);
     struct foreground foreground;
-    if (foreground_open(&foreground, client, members, spec, NULL) < 0)
+    if (foreground_launch(&foreground, client, members, spec, placement, NULL, NULL) != 0)
         return CTL_FAILED;
-    foreground_launch(&foreground, placement, NULL);
     return foreground_finish(&foreground);
 }

@@ -1,49 +1,50 @@
-/* A job in the foreground: ringctl runs its coordinator, and stands between that and the terminal,
- * the signals and the standard streams. The job ends with it, however that happens. */
+/* A job in the foreground: ringctl stands between it and the terminal, the signals and the standard
+ * streams. The job ends if ringctl is killed, but not if that is only suspended or out of reach. */
 #ifndef CTL_JOB_FOREGROUND_H
 #define CTL_JOB_FOREGROUND_H
 
 #include "ctl/job/input.h"
-#include "ctl/job/output.h"
+#include "ctl/job/launch.h"
+#include "ctl/job/news.h"
 
 /* For a command that handles the processes' input and standard output itself. */
 struct foreground_filter {
-    void *context;
-    void (*step)(void *context); /* before each wait */
-    void (*output)(void *context, const struct job_process *process, const struct bytes *data);
-    void (*input_taken)(void *context, const struct job_process *process, uint64_t size);
-};
-
-enum {
-    FOREGROUND_SIGNALS = 3,
+    struct viewer_hooks hooks;
+    /* Before each wait. Returns whether it has more to write. */
+    bool (*step)(void *context);
 };
 
 struct foreground {
-    sd_event *loop;
-    struct coordinator *coordinator;
-    struct life *life;
+    struct viewer viewer;
     const struct foreground_filter *filter; /* or NULL */
+    struct holder holder;
     struct input input;
-    struct output output;
-    struct table sources; /* by process: its two struct output_source */
-    sd_event_source *signals[FOREGROUND_SIGNALS];
+    struct news news;
+
+    json_t *order;         /* to end the job, once this ringctl has given one */
+    uint64_t record_ms;    /* when to try to put that in the registry, or UINT64_MAX */
+    uint64_t impatient_ms; /* when output stops waiting for its reader, or UINT64_MAX */
+    uint64_t give_up_ms;   /* when ringctl stops waiting for the job's end, or UINT64_MAX */
+    bool interrupted;      /* from the terminal */
 };
 
-/* Create a job, and take over the signals. Borrows all but `members` until foreground_finish().
- * Returns 0, or -1 after reporting why not. */
-int foreground_open(struct foreground *foreground, struct ring_client *client,
-                    const struct ring_members *members, const struct job_spec *spec,
-                    const struct foreground_filter *filter);
+/* Start a job; `labels` are as for launch_prepare(). Borrows the client and the filter. Returns 0,
+ * or -1 after reporting why not. */
+int foreground_launch(struct foreground *foreground, struct ring_client *client,
+                      const struct ring_members *members, const struct job_spec *spec,
+                      const struct placement *placement, const json_t *labels,
+                      const struct foreground_filter *filter);
 
-/* Start the job's command, as coordinator_launch() does. Returns NULL after aborting the job. */
-const struct job_world *foreground_launch(struct foreground *foreground,
-                                          const struct placement *placement,
-                                          const struct bytes *fields);
+/* The same for a job that runs already, which this takes from whoever has it. */
+int foreground_attach(struct foreground *foreground, struct ring_client *client, json_t *record);
+
+/* End the job as failed, for something that has gone wrong here. */
+void foreground_abort(struct foreground *foreground, const char *reason);
 
 /* Serve the job until it is over and its output is written. Returns ringctl's exit status. */
 int foreground_finish(struct foreground *foreground);
 
-/* All three, with no filter. */
+/* Start a job, and serve it unless it is to be detached. Returns ringctl's exit status. */
 int foreground_run(struct ring_client *client, const struct ring_members *members,
                    const struct job_spec *spec, const struct placement *placement);
 

@@ -64,9 +64,22 @@ void job_spec_option(struct job_spec *spec, int option, const char *value)
     case JOB_OPTION_COPY_FILE:
         fields_add(&spec->copy_files, "path=%s", value);
         break;
+    case JOB_OPTION_NODE_GRACE:
+        spec->limits.node_grace_ms = (uint64_t)ctl_timeout_ms("--node-grace", value);
+        spec->limits.node_grace_given = true;
+        break;
+    case JOB_OPTION_DETACH:
+        spec->detach = true;
+        break;
     default:
         abort();
     }
+}
+
+void job_spec_clear(struct job_spec *spec)
+{
+    bytes_clear(&spec->environment);
+    bytes_clear(&spec->copy_files);
 }
 
 struct ring_members *job_connect(struct ring_client **client)

@@ -2,7 +2,28 @@
 #ifndef CTL_JOB_OPTIONS_H
 #define CTL_JOB_OPTIONS_H
 
-#include "jobs/coordinator/spec.h"
+#include "jobs/core/life.h"
+#include "jobs/core/placement.h"
+#include "jobs/protocol/fields.h"
+
+/* What a job is to run. */
+struct job_spec {
+    enum job_kind kind;
+    const char *name;  /* or NULL */
+    const char *nodes; /* a SET, or NULL */
+    char **argv;
+    struct bytes environment; /* fields "env", for every process */
+    struct life_limits limits;
+    bool detach;
+    bool trace_io;
+    bool follow_ring; /* each node that joins the ring gets a process */
+    bool copy_program;
+    struct bytes copy_files; /* fields "path" */
+};
+
+#define JOB_SPEC(job_kind)                  \
+    ((struct job_spec){ .kind = (job_kind), \
+                        .limits = { LIFE_NODE_GRACE_MS, false, LIFE_EXIT_TIMEOUT_MS } })
 
 /* Options that exec, run and scatter share, for their tables. Theirs start at JOB_OPTION_END. */
 enum {
@@ -11,6 +32,8 @@ enum {
     JOB_OPTION_ENV,
     JOB_OPTION_COPY,
     JOB_OPTION_COPY_FILE,
+    JOB_OPTION_NODE_GRACE,
+    JOB_OPTION_DETACH, /* not for scatter */
     JOB_OPTION_END,
 };
 /* clang-format off */
@@ -19,6 +42,7 @@ enum {
     { "name", required_argument, NULL, JOB_OPTION_NAME },          \
     { "env", required_argument, NULL, JOB_OPTION_ENV },            \
     { "copy", no_argument, NULL, JOB_OPTION_COPY },                \
+    { "node-grace", required_argument, NULL, JOB_OPTION_NODE_GRACE }, \
     { "copy-file", required_argument, NULL, JOB_OPTION_COPY_FILE }
 /* clang-format on */
 #define JOB_OPTIONS_HELP                                                                   \
@@ -26,10 +50,15 @@ enum {
     "  --name NAME       a name for \"ringctl jobs\" and \"ringctl kill\"\n"               \
     "  --env NAME[=TEXT] set a variable, to its value here if none is given; may repeat\n" \
     "  --copy            take the program from this machine to every node\n"               \
-    "  --copy-file FILE  take an input file too; may repeat\n"
+    "  --copy-file FILE  take an input file too; may repeat\n"                             \
+    "  --node-grace D    how long one of its nodes may be out of the ring; 60 s by default\n"
+#define JOB_DETACH_HELP \
+    "  --detach          print the job's number and return; see \"ringctl logs\"\n"
 
 /* Apply one of those options. A bad value exits with CTL_USAGE. */
 void job_spec_option(struct job_spec *spec, int option, const char *value);
+
+void job_spec_clear(struct job_spec *spec);
 
 /* Connect and fetch the members of a working ring. Returns NULL after reporting why not. */
 struct ring_members *job_connect(struct ring_client **client);

@@ -49,7 +49,7 @@ static void pass_on(struct output *output, struct output_source *source, size_t 
         const char *data = source->line.data;
         const char *end = source->prefix != NULL ? memchr(data, '\n', size) : NULL;
         size_t length = end != NULL ? (size_t)(end + 1 - data) : size;
-        if (*unfinished != NULL && *unfinished != source)
+        if (*unfinished != NULL && *unfinished != source && !output->verbatim)
             output_write(output, source->fd, "\n", 1);
         if (*unfinished != source && source->prefix != NULL) {
             output_write(output, source->fd, source->prefix, strlen(source->prefix));
@@ -129,24 +129,29 @@ static void discharge(struct output *output)
         advance(output, first_run(output)->size);
 }
 
+bool output_flush(struct output *output)
+{
+    if (output->impatient)
+        discharge(output);
+    flush(output);
+    return output->runs.size == 0;
+}
+
 static int on_writable(sd_event_source *source, int fd, uint32_t ready, void *output)
 {
     (void)source;
     (void)fd;
     (void)ready;
-    flush(output);
+    output_flush(output);
     return 0;
 }
 
-bool output_watch(struct output *output, sd_event *loop)
+void output_watch(struct output *output, sd_event *loop)
 {
-    if (output->impatient)
-        discharge(output);
     int next = output->runs.size > 0 ? first_run(output)->fd : -1;
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
         standard_watch(loop, &output->sources[fd == STDERR_FILENO], fd == next, fd, EPOLLOUT,
                        on_writable, output);
-    return next >= 0;
 }
 
 void output_clear(struct output *output)

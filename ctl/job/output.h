@@ -28,6 +28,7 @@ struct output {
     bool used[2];                              /* whether anything was ever queued for each */
     int error;                                 /* why standard output failed, or 0 */
     bool impatient;                            /* what finds no room is dropped */
+    bool verbatim;                             /* no line is ended for its source */
     sd_event_source *sources[2];
 };
 
@@ -45,8 +46,11 @@ void output_end(struct output *output, struct output_source *source);
 /* Whether the sources should wait. */
 bool output_is_full(const struct output *output);
 
-/* Write in the next turn what there is room for. Returns whether anything is queued. */
-bool output_watch(struct output *output, sd_event *loop);
+/* Write what there is room for now. Returns whether that was all. */
+bool output_flush(struct output *output);
+
+/* Write more in the loop, as there is room. */
+void output_watch(struct output *output, sd_event *loop);
 
 void output_clear(struct output *output);
 

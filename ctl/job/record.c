@@ -1,11 +1,11 @@
-/* Finding jobs in the registry, and giving them orders. */
+/* Finding jobs in the registry. */
 #include "ctl/job/record.h"
 
 #include <stdlib.h>
 
 #include "ctl/ctl.h"
-#include "jobs/protocol/jobs.h"
 #include "lib/base/alloc.h"
+#include "lib/base/date.h"
 #include "lib/base/text.h"
 #include "lib/ring/registry.h"
 
@@ -15,29 +15,35 @@ static int compare_numbers(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* Of a job's two entries, the one that tells the truth. */
-static json_t *choose_record(const json_t *entries, uint64_t number)
+json_t *record_choose(json_t *entries, uint64_t job)
 {
-    char key[RECORD_KEY_SIZE];
-    record_key(number, false, key);
-    json_t *history = json_object_get(entries, key);
-    record_key(number, true, key);
-    json_t *live = json_object_get(entries, key);
-    if (history != NULL && !record_is_running(history))
-        return history;
-    if (live != NULL)
-        return live;
-    json_object_set_new(history, "state", json_string("lost"));
-    json_object_set_new(history, "reason",
+    json_t *record = json_object_get(entries, record_key(job, "", "").text);
+    json_t *lease = json_object_get(entries, record_key(job, RECORD_LEASE, "").text);
+    if (record != NULL && !record_is_running(record))
+        return record;
+    if (record_sites(record) != NULL) {
+        struct record_source source = record_source_of(job, entries);
+        char holder[RECORD_ID_SIZE];
+        record_holder(&source, record, holder);
+        json_object_update_new(record,
+                               json_pack("{sb sO?}", "detached", holder[0] == '\0', "coordinator",
+                                         json_object_get(lease, "coordinator")));
+        return record;
+    }
+    /* Under release 0.1.0, a job's coordinator is its ringctl. */
+    if (lease != NULL || record == NULL)
+        return lease;
+    json_object_set_new(record, "state", json_string("lost"));
+    json_object_set_new(record, "reason",
                         json_sprintf("its ringctl on %s vanished, or that node left the ring",
-                                     text_at(history, "origin")));
-    return history;
+                                     text_at(record, "origin")));
+    return record;
 }
 
-json_t *record_list(struct ring_client *client, uint64_t *revision)
+static json_t *list_under(struct ring_client *client, const char *prefix)
 {
     json_t *entries;
-    if (ring_registry_list(client, "job/", &entries, revision) < 0) {
+    if (ring_registry_list(client, prefix, &entries, NULL) < 0) {
         ctl_fail("cannot list the jobs: %s", ring_error_text());
         return NULL;
     }
@@ -46,7 +52,7 @@ json_t *record_list(struct ring_client *client, uint64_t *revision)
     const char *key;
     json_t *entry;
     json_object_foreach (entries, key, entry) {
-        if (entry == choose_record(entries, record_number(entry)))
+        if (entry == record_choose(entries, record_number(entry)))
             records[count++] = entry;
     }
     qsort(records, count, sizeof(json_t *), compare_numbers);
@@ -58,49 +64,89 @@ json_t *record_list(struct ring_client *client, uint64_t *revision)
     return list;
 }
 
-json_t *record_find_running(struct ring_client *client, const char *job)
+json_t *record_list(struct ring_client *client)
 {
-    json_t *list = record_list(client, NULL);
+    return list_under(client, "job/");
+}
+
+const char *record_argument(int argc, char **argv)
+{
+    if (argc - optind != 1)
+        exit(ctl_usage("give one job, by number or name; see \"ringctl jobs\""));
+    return argv[optind];
+}
+
+json_t *record_find(struct ring_client *client, const char *job)
+{
+    uint64_t number = 0;
+    json_t *list = text_to_number(job, 1, INT64_MAX, &number)
+                       ? list_under(client, record_key(number, RECORD_ALL, "").text)
+                       : record_list(client);
     if (list == NULL)
         return NULL;
-    uint64_t number = 0;
-    text_to_number(job, 1, UINT64_MAX, &number);
-    json_t *record, *running = NULL, *rival = NULL, *ended = NULL;
+    json_t *record, *found = NULL, *rival = NULL;
     size_t i;
     json_array_foreach (list, i, record) {
-        if (record_number(record) != number &&
-            (job[0] == '\0' || strcmp(text_at(record, "name"), job) != 0))
+        if (number == 0 && (job[0] == '\0' || strcmp(text_at(record, "name"), job) != 0))
             continue;
-        if (!record_is_running(record))
-            ended = record;
-        else if (running != NULL)
+        if (!record_is_running(found))
+            found = record;
+        else if (record_is_running(record))
             rival = record;
-        else
-            running = record;
     }
     if (rival != NULL)
         ctl_fail("jobs %" PRIu64 " and %" PRIu64 " are both called %s; give a number",
-                 record_number(running), record_number(rival), job);
-    else if (running == NULL && ended != NULL)
-        ctl_fail("job %s has already ended (%s)", job, text_at(ended, "state"));
-    else if (running == NULL)
+                 record_number(found), record_number(rival), job);
+    else if (found == NULL)
         ctl_fail("there is no job \"%s\"; see \"ringctl jobs\"", job);
-    json_t *found = rival == NULL ? json_incref(running) : NULL;
+    found = rival == NULL ? json_incref(found) : NULL;
     json_decref(list);
     return found;
 }
 
-int record_send_order(struct ring_client *client, const json_t *record, const char *op,
-                      json_t *order)
+json_t *record_find_running(struct ring_client *client, const char *job)
 {
-    json_object_set(order, "job", json_object_get(record, "job"));
-    json_object_set_new(order, "op", json_string(op));
-    char *text = must(json_dumps(order, JSON_COMPACT));
+    json_t *record = record_find(client, job);
+    if (record == NULL || record_is_running(record))
+        return record;
+    ctl_fail("job %s has already ended (%s)", job, text_at(record, "state"));
+    json_decref(record);
+    return NULL;
+}
+
+bool record_check_plan(const json_t *record)
+{
+    if (record_sites(record) == NULL)
+        ctl_fail("job %" PRIu64 " was started by an earlier release, whose ringctl on %s has it",
+                 record_number(record), text_at(record, "origin"));
+    return record_sites(record) != NULL;
+}
+
+void record_hide_plan(json_t *record)
+{
+    json_object_del(record, "plan");
+}
+
+int record_status(const json_t *record)
+{
+    return json_object_get(record, "status") != NULL ? (int)number_at(record, "status")
+                                                     : CTL_FAILED;
+}
+
+void record_describe_wait(const json_t *item, struct error *words)
+{
+    error_set(words, "waits for %s, out of reach for %lld s", text_at(item, "node"),
+              (long long)MAX(time(NULL) - date_from_text(text_at(item, "since")), 0));
+    if (json_is_integer(json_object_get(item, "grace_s")))
+        error_append(words, " of the %lld s that --node-grace allows", number_at(item, "grace_s"));
+    else
+        error_append(words, "; it needs no other node, and waits as long as it takes");
+}
+
+int record_put(struct ring_client *client, struct record_key key, json_t *value)
+{
     int result =
-        ring_send(client, RING_ALL, JOBS_CHANNEL, text, strlen(text), CTL_REQUEST_TIMEOUT_MS);
-    if (result < 0)
-        ctl_fail("cannot reach job %" PRIu64 ": %s", record_number(record), ring_error_text());
-    free(text);
-    json_decref(order);
-    return result < 0 ? -1 : 0;
+        ring_registry_put_guarded(client, key.text, value, RING_REGISTRY_PINNED,
+                                  record_key(record_job_of_key(key.text), "", "").text, NULL);
+    return MIN(result, 0);
 }

@@ -1,5 +1,7 @@
 /* Scatter with a command. Shares reach the agents as type-B messages, a window at a time, and all
- * nodes work at once. Output that comes before its turn waits in a temporary file. */
+ * nodes work at once. After any break, the rest of a share takes its site's tunnel instead. Output
+ * that comes before its turn waits in a temporary file. */
+#include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,8 +17,9 @@
 #include "lib/base/util.h"
 
 enum {
-    MESSAGE_BYTES = 256 * 1024,
-    SEND_TIMEOUT_MS = 60000,
+    /* A multiple of the tunnel's, so that a late message never overlaps a part of one of those. */
+    MESSAGE_BYTES = 4 * AGENT_CHUNK_BYTES,
+    SEND_TIMEOUT_MS = 10000,
 };
 
 /* How far one share has got. */
@@ -24,6 +27,7 @@ struct part {
     uint64_t sent;
     uint64_t taken;
     bool input_ended;
+    bool by_tunnel;
     int early; /* a temporary file of output that came before its turn, or -1 */
     off_t stored;
     off_t replayed;
@@ -31,87 +35,107 @@ struct part {
 
 struct filter {
     struct foreground foreground;
-    struct ring_client *client;
+    struct ring_client *sender; /* apart, since it cannot follow its daemon through a restart */
+    const struct placement *placement;
     const struct shares *shares;
-    const struct job_world *world;
-    struct part *parts; /* by rank, as the shares are */
+    struct part *parts; /* by site, as the shares are */
     size_t head;        /* the share whose output is due */
     char channel[RING_CHANNEL_MAX + 1];
     struct progress progress;
-    char block[MESSAGE_BYTES];
+    char block[sizeof(uint64_t) + MESSAGE_BYTES];
 };
 
 /* A share that fails leaves the others to finish, so that only its lines need doing again. */
-static void label(struct filter *filter, const struct job_process *process)
+static json_t *make_labels(const struct shares *shares, size_t count)
 {
-    const struct share *share = &filter->shares->each[process->rank];
-    char words[64] = "an empty share";
-    if (share->lines > 0)
-        snprintf(words, sizeof words, "lines %" PRIu64 "-%" PRIu64, share->first_line,
-                 share->first_line + share->lines - 1);
-    life_label(filter->foreground.life, process, words);
+    json_t *labels = must(json_array());
+    for (const struct share *share = shares->each; share < shares->each + count; share++)
+        json_array_append_new(
+            labels, share->lines > 0 ? json_sprintf("lines %" PRIu64 "-%" PRIu64, share->first_line,
+                                                    share->first_line + share->lines - 1)
+                                     : json_string("an empty share"));
+    return labels;
 }
 
-static int send_window(struct filter *filter, const struct job_process *process,
-                       struct error *error)
+/* Returns false if there is no more to send now. */
+static bool send_piece(struct filter *filter, struct tail *tail)
 {
-    struct part *part = &filter->parts[process->rank];
-    const struct share *share = &filter->shares->each[process->rank];
-    int result = 0;
-    while (result == 0 && part->sent - part->taken < AGENT_INPUT_WINDOW) {
-        off_t at = share->start + (off_t)part->sent;
-        size_t size = MIN(sizeof filter->block, (size_t)(share->end - at));
-        if (size == 0)
-            break;
-        result = shares_read(filter->shares, at, filter->block, size, error);
-        if (result == 0 && ring_post(filter->client, process->site->rank, filter->channel,
-                                     filter->block, size, SEND_TIMEOUT_MS) < 0)
-            result = error_set(error, "%s", ring_error_text());
-        part->sent += size;
-    }
-    if (ring_flush(filter->client, SEND_TIMEOUT_MS, NULL) < 0)
-        result = error_set(error, "%s", ring_error_text());
-    return result;
-}
-
-static void send_input(struct filter *filter, const struct job_process *process)
-{
-    struct part *part = &filter->parts[process->rank];
-    const struct share *share = &filter->shares->each[process->rank];
-    uint64_t size = (uint64_t)(share->end - share->start);
-    if (process->state != PROCESS_RUNNING || part->input_ended)
-        return;
+    struct part *part = &filter->parts[tail->number];
+    const struct share *share = &filter->shares->each[tail->number];
+    off_t at = share->start + (off_t)part->sent;
+    size_t size = MIN((size_t)(part->by_tunnel ? AGENT_CHUNK_BYTES : MESSAGE_BYTES),
+                      (size_t)(share->end - at));
+    if (size == 0 || part->sent - part->taken >= AGENT_INPUT_WINDOW || wire_is_busy(&tail->wire))
+        return false;
+    char *data = filter->block + sizeof(uint64_t);
     struct error error;
+    if (shares_read(filter->shares, at, data, size, &error) < 0) {
+        foreground_abort(&filter->foreground, error.text);
+        return false;
+    }
+    memcpy(filter->block, &(uint64_t){ htole64(part->sent) }, sizeof(uint64_t));
+    if (part->by_tunnel)
+        wire_send(&tail->wire, FRAME(AGENT_INPUT, 0, part->sent, frames_bytes(data, size)));
+    else if (ring_post(filter->sender, filter->placement->nodes[tail->number]->rank,
+                       filter->channel, filter->block, sizeof(uint64_t) + size,
+                       SEND_TIMEOUT_MS) < 0)
+        wire_hang_up(&tail->wire);
+    part->sent += size;
+    return stream_is_writable(&tail->wire.stream);
+}
+
+static void send_input(struct filter *filter, struct tail *tail)
+{
+    struct part *part = &filter->parts[tail->number];
+    const struct share *share = &filter->shares->each[tail->number];
+    uint64_t size = (uint64_t)(share->end - share->start), before = part->sent;
+    if (!tail->watched || tail->finished || part->input_ended)
+        return;
     if (part->taken == size) {
         /* Only now can the end, which takes the tunnel, not overtake the messages. */
-        coordinator_send_input(filter->foreground.coordinator, process, NULL, 0);
+        wire_send(&tail->wire, FRAME(AGENT_INPUT, .number = size));
         part->input_ended = true;
-    } else if (part->sent < size && part->sent - part->taken <= AGENT_INPUT_WINDOW / 2 &&
-               send_window(filter, process, &error) < 0) {
-        life_site_closed(filter->foreground.life, process->site, error.text);
+    } else if (part->by_tunnel || part->sent - part->taken <= AGENT_INPUT_WINDOW / 2) {
+        while (send_piece(filter, tail))
+            continue;
     }
+    /* The next connection tells how much has come. */
+    if (!part->by_tunnel && part->sent > before &&
+        ring_flush(filter->sender, SEND_TIMEOUT_MS, NULL) < 0)
+        wire_hang_up(&tail->wire);
+    stream_flush_later(&tail->wire.stream);
 }
 
-static void note_input_taken(void *context, const struct job_process *process, uint64_t size)
+static void take_output(struct filter *filter, size_t share, const struct bytes *data)
 {
-    struct filter *filter = context;
-    filter->parts[process->rank].taken += size;
-}
-
-static void take_output(void *context, const struct job_process *process, const struct bytes *data)
-{
-    struct filter *filter = context;
-    struct life *life = filter->foreground.life;
-    struct part *part = &filter->parts[process->rank];
+    struct part *part = &filter->parts[share];
     struct error error;
-    if (life->stopping)
+    if (filter->foreground.order != NULL)
         return;
-    if (process->rank == filter->head && part->replayed == part->stored)
-        output_write(&filter->foreground.output, STDOUT_FILENO, data->data, data->size);
+    if (share == filter->head && part->replayed == part->stored)
+        output_write(&filter->foreground.viewer.output, STDOUT_FILENO, data->data, data->size);
     else if (temporary_append(&part->early, data->data, data->size, &error) == 0)
         part->stored += (off_t)data->size;
     else
-        life_abort(life, CTL_FAILED, "%s", error.text);
+        foreground_abort(&filter->foreground, error.text);
+}
+
+static bool hear(void *context, const struct tail *tail, const struct frame *frame)
+{
+    struct filter *filter = context;
+    struct part *part = &filter->parts[tail->number];
+    if (frame->type == AGENT_STDOUT) {
+        take_output(filter, tail->number, &frame->payload);
+    } else if (frame->type == AGENT_TAKEN) {
+        part->taken = frame->number;
+        part->sent = MAX(part->sent, part->taken);
+    } else if (frame->type == AGENT_WATCHED) {
+        part->sent = fields_number(&frame->payload, "received");
+        part->taken = fields_number(&frame->payload, "taken");
+        part->by_tunnel = tail->watches > 1;
+        part->input_ended = false;
+    }
+    return frame->type == AGENT_STDOUT;
 }
 
 static void close_early(struct part *part)
@@ -121,33 +145,37 @@ static void close_early(struct part *part)
     part->early = -1;
 }
 
-static void replay(struct filter *filter)
+/* Returns whether any is left. */
+static bool replay(struct filter *filter)
 {
-    struct life *life = filter->foreground.life;
-    struct output *output = &filter->foreground.output;
-    while (filter->head < filter->world->size && !output_is_full(output) && !life->stopping) {
+    struct viewer *viewer = &filter->foreground.viewer;
+    while (filter->head < filter->placement->count && filter->foreground.order == NULL) {
         struct part *part = &filter->parts[filter->head];
-        if (part->replayed < part->stored) {
-            ssize_t size = pread(part->early, filter->block, sizeof filter->block, part->replayed);
-            if (size <= 0) {
-                life_abort(life, CTL_FAILED, "cannot read a temporary file: %s", strerror(errno));
-                return;
-            }
-            output_write(output, STDOUT_FILENO, filter->block, (size_t)size);
-            part->replayed += size;
-        } else if (filter->world->processes[filter->head].state == PROCESS_ENDED) {
+        if (part->replayed == part->stored &&
+            tail_is_done(viewer->tails.each.items[filter->head])) {
             close_early(part);
             filter->head++;
+            continue;
+        }
+        if (part->replayed == part->stored || output_is_full(&viewer->output))
+            return true;
+        ssize_t size = pread(part->early, filter->block, sizeof filter->block, part->replayed);
+        if (size > 0) {
+            output_write(&viewer->output, STDOUT_FILENO, filter->block, (size_t)size);
+            part->replayed += size;
         } else {
-            return;
+            struct error error;
+            error_set(&error, "cannot read a temporary file: %s", strerror(errno));
+            foreground_abort(&filter->foreground, error.text);
         }
     }
+    return false;
 }
 
 /* The bar gives way for good to anything else that reaches the terminal. */
 static bool bar_has_given_way(const struct filter *filter)
 {
-    const struct output *output = &filter->foreground.output;
+    const struct output *output = &filter->foreground.viewer.output;
     return output->used[1] || (output->used[0] && isatty(STDOUT_FILENO));
 }
 
@@ -158,7 +186,7 @@ static int on_progress_due(sd_event_source *timer, uint64_t now_us, void *contex
     if (bar_has_given_way(filter))
         return 0;
     uint64_t taken = 0;
-    for (size_t rank = 0; rank < filter->world->size; rank++)
+    for (size_t rank = 0; rank < filter->placement->count; rank++)
         taken += filter->parts[rank].taken;
     progress_show(&filter->progress, taken);
     sd_event_source_set_time(timer, filter->progress.due_ms * 1000);
@@ -166,34 +194,35 @@ static int on_progress_due(sd_event_source *timer, uint64_t now_us, void *contex
     return 0;
 }
 
-static void step(void *context)
+static bool step(void *context)
 {
     struct filter *filter = context;
-    if (filter->world == NULL)
-        return;
-    for (size_t rank = 0; rank < filter->world->size && !filter->foreground.life->stopping; rank++)
-        send_input(filter, &filter->world->processes[rank]);
-    replay(filter);
+    const struct table *tails = &filter->foreground.viewer.tails.each;
+    for (size_t i = 0; i < tails->count && filter->foreground.order == NULL; i++)
+        send_input(filter, tails->items[i]);
+    bool more = replay(filter);
     if (filter->progress.shown && bar_has_given_way(filter))
         progress_hide(&filter->progress);
+    return more;
 }
 
-static void launch(struct filter *filter, const struct placement *placement)
+static int launch_and_serve(struct filter *filter, struct ring_client *client,
+                            const struct ring_members *members, const struct job_spec *spec)
 {
-    snprintf(filter->channel, sizeof filter->channel, "ringd.tools.scatter.%" PRIu64,
-             filter->foreground.life->number);
-    struct bytes fields = { 0 };
-    fields_add(&fields, "channel=%s", filter->channel);
-    filter->world = foreground_launch(&filter->foreground, placement, &fields);
-    bytes_clear(&fields);
-    if (filter->world == NULL)
-        return;
-    for (size_t rank = 0; rank < filter->world->size; rank++)
-        label(filter, &filter->world->processes[rank]);
+    const struct foreground_filter hooks = { { filter, hear }, step };
+    struct viewer *viewer = &filter->foreground.viewer;
+    json_t *labels = make_labels(filter->shares, filter->placement->count);
+    int result = foreground_launch(&filter->foreground, client, members, spec, filter->placement,
+                                   labels, &hooks);
+    json_decref(labels);
+    if (result != 0)
+        return CTL_FAILED;
+    launch_channel(viewer->follower.job, filter->channel);
     /* The loop owns the timer. */
     if (filter->progress.due_ms != UINT64_MAX)
-        sd_event_add_time(filter->foreground.loop, NULL, CLOCK_MONOTONIC,
-                          filter->progress.due_ms * 1000, 1, on_progress_due, filter);
+        sd_event_add_time(viewer->loop, NULL, CLOCK_MONOTONIC, filter->progress.due_ms * 1000, 1,
+                          on_progress_due, filter);
+    return foreground_finish(&filter->foreground);
 }
 
 int scatter_filter(struct ring_client *client, const struct ring_members *members,
@@ -201,19 +230,17 @@ int scatter_filter(struct ring_client *client, const struct ring_members *member
                    const struct job_spec *spec)
 {
     struct filter *filter = must(calloc(1, sizeof *filter));
-    filter->client = client;
+    filter->sender = ctl_connect();
+    filter->placement = placement;
     filter->shares = shares;
     filter->progress = progress_start((uint64_t)(shares->end - shares->start));
     filter->parts = must(calloc(placement->count, sizeof *filter->parts));
     for (size_t i = 0; i < placement->count; i++)
         filter->parts[i].early = -1;
 
-    const struct foreground_filter hooks = { filter, step, take_output, note_input_taken };
-    int status = CTL_FAILED;
-    if (foreground_open(&filter->foreground, client, members, spec, &hooks) == 0) {
-        launch(filter, placement);
-        status = foreground_finish(&filter->foreground);
-    }
+    int status =
+        filter->sender != NULL ? launch_and_serve(filter, client, members, spec) : CTL_FAILED;
+    ring_close(filter->sender);
     progress_hide(&filter->progress);
     for (size_t i = 0; i < placement->count; i++)
         close_early(&filter->parts[i]);

@@ -3,8 +3,8 @@
 #ifndef CTL_SCATTER_SCATTER_H
 #define CTL_SCATTER_SCATTER_H
 
+#include "ctl/job/options.h"
 #include "ctl/scatter/shares.h"
-#include "jobs/coordinator/spec.h"
 
 /* Send each line as a message on `channel`, which may be NULL, and print who got how many. */
 int scatter_messages(struct ring_client *client, const struct placement *placement,

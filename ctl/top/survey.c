@@ -67,10 +67,11 @@ static void ask_members(struct ring_client *client, const json_t *members, json_
 
 static void list_running_jobs(struct ring_client *client, json_t *running)
 {
-    json_t *jobs = record_list(client, NULL);
+    json_t *jobs = record_list(client);
     size_t i;
     json_t *job;
     json_array_foreach (jobs, i, job) {
+        record_hide_plan(job);
         if (record_is_running(job))
             json_array_append(running, job);
     }

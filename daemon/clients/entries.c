@@ -5,49 +5,78 @@
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 
-/* `note` is the deadline, or 0. The replica answers as soon as a key changes. */
-static void await_change(void *context, struct local_client *client)
+static bool is_under(const char *key, const char *prefix)
 {
-    if (client->note != 0 && clock_now_ms() >= client->note)
-        local_reply(client, NULL);
-    else if (client->note != 0)
-        replica_wake_by(context, client->note);
-}
-
-static void begin_wait(struct replica *replica, struct local_client *client)
-{
-    const struct request *request = &client->request;
-    if ((uint64_t)request->revision != replica->registry.edition) {
-        local_reply(client, json_pack("{s:b}", "changed", true));
-        return;
-    }
-    client->note =
-        request->timeout_ms >= 0 ? clock_deadline_ms((int)MIN(request->timeout_ms, INT_MAX)) : 0;
-    local_defer(client, await_change, replica);
+    size_t length = strlen(prefix);
+    bool is_parent = length > 0 && prefix[length - 1] == '/' &&
+                     strncmp(key, prefix, length - 1) == 0 && key[length - 1] == '\0';
+    return is_parent || strncmp(key, prefix, length) == 0;
 }
 
 static void *next_with_prefix(json_t *entries, void *at, const char *prefix)
 {
-    while (at && strncmp(json_object_iter_key(at), prefix, strlen(prefix)) != 0)
+    while (at && !is_under(json_object_iter_key(at), prefix))
         at = json_object_iter_next(entries, at);
     return at;
 }
 
-/* Both kinds, merged so that the least recently written comes first. */
+/* Both kinds, merged so that the least recently written comes first. The list's "revision" is a
+ * checksum, so that it stays the same whatever happens to other keys, or to this daemon. */
 static json_t *list(const struct table *table, const char *prefix)
 {
     json_t *list = must(json_object());
+    uint64_t sums[2] = { 0 };
     json_t *kinds[] = { table->entries[KIND_HISTORY], table->entries[KIND_OWNED] };
     void *at[] = { next_with_prefix(kinds[0], json_object_iter(kinds[0]), prefix),
                    next_with_prefix(kinds[1], json_object_iter(kinds[1]), prefix) };
     while (at[0] || at[1]) {
         unsigned i = !at[0] || (at[1] && number_at(json_object_iter_value(at[1]), "revision") <
                                              number_at(json_object_iter_value(at[0]), "revision"));
-        json_object_set(list, json_object_iter_key(at[i]),
-                        json_object_get(json_object_iter_value(at[i]), "value"));
+        const json_t *entry = json_object_iter_value(at[i]);
+        json_object_set(list, json_object_iter_key(at[i]), json_object_get(entry, "value"));
+        sums[1] = unsigned_at(entry, "revision");
+        sums[0] = table_checksum(sums, sizeof sums);
         at[i] = next_with_prefix(kinds[i], json_object_iter_next(kinds[i], at[i]), prefix);
     }
-    return list;
+    return must(json_pack("{s:o, s:I}", "entries", list, "revision", (json_int_t)(sums[0] | 1)));
+}
+
+/* `note` is the deadline, or 0. There is a `draft` while nothing has changed since the last look.
+ */
+static void await_change(void *context, struct local_client *client)
+{
+    struct replica *replica = context;
+    if (!client->draft && membership_quorate(replica->membership) &&
+        registry_is_current(&replica->registry)) {
+        json_t *answer = list(&replica->registry.table, client->request.key);
+        if (number_at(answer, "revision") != client->request.revision) {
+            json_object_set_new(answer, "changed", json_true());
+            local_reply(client, answer);
+            return;
+        }
+        json_decref(answer);
+        client->draft = json_true();
+    }
+    if (client->note != 0 && clock_now_ms() >= client->note)
+        local_reply(client, NULL);
+    else if (client->note != 0)
+        replica_wake_by(replica, client->note);
+}
+
+static void begin_wait(struct replica *replica, struct local_client *client)
+{
+    int64_t timeout_ms = client->request.timeout_ms;
+    client->note = timeout_ms >= 0 ? clock_deadline_ms((int)MIN(timeout_ms, INT_MAX)) : 0;
+    local_defer(client, await_change, replica);
+}
+
+void entries_note_change(struct local *local, const char *key)
+{
+    struct local_client *client;
+    TAILQ_FOREACH (client, &local->clients, in_list) {
+        if (client->retry == await_change && (!key || is_under(key, client->request.key)))
+            client->draft = NULL;
+    }
 }
 
 static json_t *result_of(const struct registry *registry, const struct request *request,
@@ -58,21 +87,35 @@ static json_t *result_of(const struct registry *registry, const struct request *
     if (request->op == REQUEST_REGISTRY_GET)
         return json_pack("{s:O*, s:b}", "value", value, "absent", !value);
     if (request->op == REQUEST_REGISTRY_LIST)
-        return json_pack("{s:o, s:I}", "entries", list(table, request->key), "revision",
-                         (json_int_t)registry->edition);
+        return list(table, request->key);
     if (request->op == REQUEST_REGISTRY_COUNT)
         return json_pack(
             "{s:I}", "number",
             strtoll(text_at(table_get(table, KIND_COUNTER, request->key), "value"), NULL, 10));
-    return json_pack("{s:b, s:b}", "absent", outcome == REGISTRY_ABSENT, "taken",
-                     outcome == REGISTRY_TAKEN);
+    /* A power cut can take revisions back, but far fewer than a later view makes up for. */
+    return json_pack("{s:b, s:b, s:I}", "absent", outcome == REGISTRY_ABSENT, "taken",
+                     outcome == REGISTRY_TAKEN, "term",
+                     (json_int_t)((registry->view->number << 32) + table->revision));
 }
 
-/* These wait for no disk, so that jobs start and end however slow that is. */
+/* `note` is the revision. */
+static void await_saving(void *context, struct local_client *client)
+{
+    if (replica_has_saved(context, client->note))
+        local_reply(client, json_incref(client->draft));
+    else
+        replica_still_serves(context, client);
+}
+
+/* Unless asked to, these wait for no disk, so that jobs start and end however slow that is. */
 static void answer(struct replica *replica, struct local_client *client,
                    const struct registry_result *result)
 {
-    if (result->outcome == REGISTRY_FULL)
+    if (result->outcome == REGISTRY_DONE && client->request.saved) {
+        client->draft = result_of(&replica->registry, &client->request, result->outcome);
+        client->note = replica->registry.table.revision;
+        local_defer(client, await_saving, replica);
+    } else if (result->outcome == REGISTRY_FULL)
         local_fail(client, "the ring's registry is full; end some jobs, or unpublish some names");
     else if (result->outcome == REGISTRY_NOT_OWNER)
         local_fail(client, "that entry in the registry belongs to another process");
@@ -82,13 +125,22 @@ static void answer(struct replica *replica, struct local_client *client,
         local_reply(client, result_of(&replica->registry, &client->request, result->outcome));
 }
 
+/* What a guard's holder writes is saved at once, even if it does not wait for that. */
+static json_t *put_operation(const struct request *request)
+{
+    bool guarded = request->guard[0] != '\0';
+    return json_pack("{s:s, s:s, s:o, s:b, s:b, s:b, s:s*, s:b, s:b}", "op", "put", "key",
+                     request->key, "value", json_string_nocheck(request->value),
+                     REGISTRY_FLAG_HISTORY, request->history, REGISTRY_FLAG_IF_ABSENT,
+                     request->if_absent, REGISTRY_FLAG_PINNED, request->pinned, "guard",
+                     guarded ? request->guard : NULL, "clears", request->clears, "saved",
+                     request->saved || (guarded && request->history));
+}
+
 static json_t *operation_for(const struct request *request)
 {
     if (request->op == REQUEST_REGISTRY_PUT)
-        return json_pack("{s:s, s:s, s:o, s:b, s:b, s:b}", "op", "put", "key", request->key,
-                         "value", json_string_nocheck(request->value), REGISTRY_FLAG_HISTORY,
-                         request->history, REGISTRY_FLAG_IF_ABSENT, request->if_absent,
-                         REGISTRY_FLAG_PINNED, request->pinned);
+        return put_operation(request);
     if (request->op == REQUEST_REGISTRY_DELETE)
         return json_pack("{s:s, s:s, s:b}", "op", "delete", "key", request->key, "force",
                          request->force);

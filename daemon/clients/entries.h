@@ -8,4 +8,7 @@
 /* Every REQUEST_REGISTRY_*. The context is the replica. */
 local_handler entries_serve;
 
+/* Have those who wait for a change look again. `key` is NULL if any may have changed. */
+void entries_note_change(struct local *local, const char *key);
+
 #endif

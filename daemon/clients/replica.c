@@ -18,6 +18,7 @@
 enum {
     LEASE_TIMEOUTS = 5,
     CHECK_MS = 10000,
+    GATHER_MS = 40,
 };
 
 struct owner_key {
@@ -48,18 +49,23 @@ static bool post(struct replica *replica, int to, json_t *message)
     return taken;
 }
 
+static void fail_for_now(struct local_client *client, const char *words)
+{
+    local_reply(client, json_pack("{s:s, s:b}", "error", words, "passing", true));
+}
+
 bool replica_admits(struct replica *replica, struct local_client *client, int version,
                     local_handler *serve)
 {
     const struct registry *registry = &replica->registry;
     if (!membership_quorate(replica->membership))
-        local_fail(client, NO_QUORUM);
+        fail_for_now(client, NO_QUORUM);
     else if (version > 1 && replica->membership->saved.view->protocol < REGISTRY_PROTOCOL)
         local_fail(client, "some member has a release without values, locks and barriers; finish "
                            "the upgrade on every node");
     else if (registry->transfer.stuck)
-        local_fail(client, "the newest copy of the registry may be on an absent node; start or "
-                           "evict those that \"ringctl status\" lists");
+        fail_for_now(client, "the newest copy of the registry may be on an absent node; start or "
+                             "evict those that \"ringctl status\" lists");
     else if (!registry_is_current(registry))
         local_defer(client, serve, replica);
     else
@@ -74,12 +80,12 @@ static void fail_in_flight(struct local_client *client)
                    op == REQUEST_REGISTRY_DELETE || op == REQUEST_REGISTRY_COUNT ||
                    op == REQUEST_UNLOCK || op == REQUEST_BARRIER || op == REQUEST_UNBARRIER;
     if (changes)
-        local_reply(client, json_pack("{s:s, s:b}", "error",
+        local_reply(client, json_pack("{s:s, s:b, s:b}", "error",
                                       "this node lost the ring with the change under way, so it "
                                       "may or may not have been made",
-                                      "unknown", true));
+                                      "unknown", true, "passing", true));
     else
-        local_fail(client, NO_QUORUM);
+        fail_for_now(client, NO_QUORUM);
 }
 
 bool replica_still_serves(struct replica *replica, struct local_client *client)
@@ -111,7 +117,7 @@ void replica_submit(struct replica *replica, struct local_client *client, int ve
     if (post(replica, RING_ALL, operation))
         local_defer(client, await_operation, replica);
     else
-        local_fail(client, "this node takes no messages now; see \"ringctl status\"");
+        fail_for_now(client, "this node takes no messages now; see \"ringctl status\"");
     json_decref(operation);
 }
 
@@ -203,14 +209,9 @@ static void on_applied(void *context, int32_t from, const json_t *operation,
 
 static void on_changed(void *context, const char *key)
 {
-    struct replica *replica = context;
-    struct local_client *client;
-    TAILQ_FOREACH (client, &replica->local->clients, in_list) {
-        const struct request *request = &client->request;
-        if (client->retry && request->op == REQUEST_REGISTRY_WAIT &&
-            (!key || strncmp(key, request->key, strlen(request->key)) == 0))
-            local_reply(client, json_pack("{s:b}", "changed", true));
-    }
+    const struct replica *replica = context;
+    if (replica->changed)
+        replica->changed(replica->context, key);
 }
 
 static void on_notice(void *context, enum registry_notice notice)
@@ -242,13 +243,32 @@ static void on_write(void *context, struct bytes text, uint64_t offset)
     replica->write(replica->context, text, offset);
 }
 
-static void release(struct replica *replica, uint64_t client)
+void replica_post_own(struct replica *replica, json_t *operation)
 {
-    json_t *operation = must(
-        json_pack("{s:i, s:s, s:I}", "version", 1, "op", "release", "client", (json_int_t)client));
+    json_object_set_new(must(operation), "version", json_integer(1));
     if (membership_quorate(replica->membership) && registry_is_current(&replica->registry))
         post(replica, RING_ALL, operation);
     json_decref(operation);
+}
+
+static void release(struct replica *replica, uint64_t client)
+{
+    replica_post_own(replica,
+                     json_pack("{s:s, s:I}", "op", "release", "client", (json_int_t)client));
+}
+
+json_t *replica_find_own(const struct replica *replica, const char *key)
+{
+    const json_t *entry = operations_find_own(&replica->registry.table, key);
+    return entry ? json_loads(text_at(entry, "value"), JSON_DECODE_ANY, NULL) : NULL;
+}
+
+bool replica_has_saved(const struct replica *replica, uint64_t revision)
+{
+    const struct registry *registry = &replica->registry;
+    return registry->view->protocol < REGISTRY_PROTOCOL ||
+           (registry->synced && (registry->confirmed >= revision ||
+                                 !tally_quorum_can_save(registry->said, registry->view)));
 }
 
 void replica_client_gone(struct replica *replica, const struct local_client *client)
@@ -273,8 +293,27 @@ void replica_tick(struct replica *replica, bool cannot_save)
     }
 }
 
+static bool is_write_awaited(const struct registry *registry)
+{
+    return !registry->synced || registry->confirmed < registry->table.user_revision ||
+           registry->own.saved < registry->asked ||
+           position_before(registry->journal.kept, registry->view->floor);
+}
+
+/* Changes that nobody waits for gather for a moment, since more usually follow. */
 void replica_flush(struct replica *replica)
 {
+    const struct registry *registry = &replica->registry;
+    if (registry->table.revision != replica->flushed_revision && !is_write_awaited(registry)) {
+        if (replica->flush_ms == 0)
+            replica->flush_ms = clock_deadline_ms(GATHER_MS);
+        if (clock_left_ms(replica->flush_ms) > 0) {
+            replica_wake_by(replica, replica->flush_ms);
+            return;
+        }
+    }
+    replica->flush_ms = 0;
+    replica->flushed_revision = registry->table.revision;
     if (registry_flush(&replica->registry))
         replica_wake_by(replica, clock_now_ms());
 }

@@ -22,6 +22,7 @@ struct replica {
     struct local *local;
     struct own_client *own_client;
     void (*write)(void *context, struct bytes text, uint64_t offset); /* as for a journal */
+    void (*changed)(void *context, const char *key); /* as for the registry. May be NULL */
     void *context;
 
     struct registry registry;
@@ -31,6 +32,8 @@ struct replica {
     /* By the id of each client that may own something: {"gone", "barriers": {NAME: passed}}. */
     json_t *owners;
     sd_event_source *alarm;
+    uint64_t flushed_revision;
+    uint64_t flush_ms; /* when what has changed since then is to be written, or 0 */
 };
 
 /* Read the copy that is in the state directory. */
@@ -53,6 +56,16 @@ void replica_warn(const struct replica *replica, json_t *warnings);
 
 /* Whether this node is to wait before it steps out, since others lack what its copy has. */
 bool replica_holds_back(struct replica *replica, bool for_good);
+
+/* Whether a revision is on a quorum's disks, or those cannot be waited for. */
+bool replica_has_saved(const struct replica *replica, uint64_t revision);
+
+/* A new reference to the value of one of ringd's own entries in this copy, or NULL. */
+json_t *replica_find_own(const struct replica *replica, const char *key);
+
+/* Broadcast an operation of version 1 for the daemon itself, if the ring allows. Takes the
+ * reference. */
+void replica_post_own(struct replica *replica, json_t *operation);
 
 /* The rest is for those who serve requests. */
 

@@ -1,6 +1,7 @@
-/* Tunnels: a local client's socket, wired to a fresh ringd-agent on any member. */
+/* Tunnels: a local client's socket, wired to the agent of a site on any member. */
 #include "daemon/cluster/tunnel.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <netinet/tcp.h>
 #include <string.h>
@@ -12,8 +13,16 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
+/* The first two are followed by a site's id. */
+#define SERVICE_SITE "site "
+#define SERVICE_NEW_SITE "new-site "
+#define SERVICE_LEVEL2 "tunnel"
+
+#define UPGRADE_ADVICE " release of ringd than this ringctl; finish the upgrade on every node"
+
 enum {
-    REMOTE_MAX = 2048,
+    SITES_PROTOCOL = 3,
+    REMOTE_MAX = 16384,
     KEEPALIVE_SECONDS = 5, /* notices a broken path between two nodes that both stay members */
 };
 
@@ -99,7 +108,7 @@ static void on_closed(struct connection *connection)
 {
     struct tunnel *tunnel = connection->owner;
     if (!connection->open)
-        log_sparingly(LOG_WARNING, "cannot open a tunnel for a job: %s", connection->reason.text);
+        log_sparingly(LOG_INFO, "cannot open a tunnel for a job: %s", connection->reason.text);
     tunnel->connection = NULL;
     if (tunnel->near_open)
         stream_end(&tunnel->near, 0);
@@ -163,16 +172,25 @@ static int check_room(const struct tunnels *tunnels, struct error *error)
     return shortage_check(CLAIM_WORK, error);
 }
 
-int tunnel_open(struct tunnels *tunnels, int32_t rank, struct error *error)
+int tunnel_open(struct tunnels *tunnels, int32_t rank, const char *site, bool create,
+                struct error *error)
 {
+    const struct view *view = tunnels->membership->saved.view;
+    const struct node_record *peer = view ? view_find_rank(view, rank) : NULL;
+    bool is_here = peer && peer->id == tunnels->membership->self.id;
+    if (is_here && !create)
+        return tunnels->reach(tunnels->context, site, false, error);
     if (check_room(tunnels, error) != 0)
         return -1;
-    const struct node_record *peer = view_find_rank(tunnels->membership->saved.view, rank);
+    if (is_here)
+        return tunnels->reach(tunnels->context, site, true, error);
     if (!peer || peer->standing != STANDING_MEMBER)
-        return error_set(error, "it is no longer in the ring");
-    if (peer->id == tunnels->membership->self.id)
-        return tunnels->start_agent(tunnels->context, error);
+        return error_set(error, "it is not in the ring");
+    if (peer->speaks.newest < SITES_PROTOCOL)
+        return error_set(error, "it has an earlier" UPGRADE_ADVICE);
 
+    char service[64] = "";
+    text_append(service, sizeof service, "%s%s", create ? SERVICE_NEW_SITE : SERVICE_SITE, site);
     struct address address;
     int ends[2];
     if (address_parse(&address, peer->address, false, error) != 0)
@@ -180,20 +198,43 @@ int tunnel_open(struct tunnels *tunnels, int32_t rank, struct error *error)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_set(error, "%s", shortage_explain(errno));
     join_ends(tunnels, ends[0],
-              connection_dial(tunnels->endpoint, &address, TUNNEL_SERVICE, NULL, &connection_events,
-                              NULL),
+              connection_dial(tunnels->endpoint, &address, service, NULL, &connection_events, NULL),
               peer->id);
     return ends[1];
 }
 
-void tunnel_serve(struct tunnels *tunnels, struct connection *connection)
+/* As an agent of release 0.1.0 gives up, and says goodbye: each frame has a big-endian size, a
+ * process and a type. The caller then hangs up, so that no reset overtakes the words. */
+static void turn_away(struct connection *connection)
 {
+    static const char field[] = "error=it has a later" UPGRADE_ADVICE;
+    static const struct connection_events none = { 0 };
+    struct {
+        uint32_t size, process;
+        uint8_t type;
+    } __attribute__((packed)) quit = { htobe32(sizeof field), 0, 73 }, goodbye = { 0, 0, 74 };
+    connection_adopt(connection, &none, NULL);
+    connection_send(connection, &quit, sizeof quit);
+    connection_send(connection, field, sizeof field);
+    connection_send(connection, &goodbye, sizeof goodbye);
+}
+
+void tunnel_serve(struct tunnels *tunnels, struct connection *connection, const char *service)
+{
+    bool create = strncmp(service, SERVICE_NEW_SITE, strlen(SERVICE_NEW_SITE)) == 0;
+    if (strcmp(service, SERVICE_LEVEL2) == 0)
+        turn_away(connection);
+    if (!create && strncmp(service, SERVICE_SITE, strlen(SERVICE_SITE)) != 0)
+        return;
     struct error error;
-    int fd = check_room(tunnels, &error) == 0 ? tunnels->start_agent(tunnels->context, &error) : -1;
+    int fd = check_room(tunnels, &error) == 0
+                 ? tunnels->reach(tunnels->context, strchr(service, ' ') + 1, create, &error)
+                 : -1;
     if (fd >= 0)
         join_ends(tunnels, fd, connection, connection->peer_id);
     else
-        log_sparingly(LOG_WARNING, "refused a job from %s: %s", connection->peer_name, error.text);
+        log_sparingly(create ? LOG_WARNING : LOG_DEBUG, "refused a job from %s: %s",
+                      connection->peer_name, error.text);
 }
 
 static void cut(struct tunnel *tunnel)

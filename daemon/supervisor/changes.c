@@ -1,23 +1,13 @@
 /* What each new view changed, in words. */
 #include "daemon/supervisor/changes.h"
 
-#include <time.h>
-
 #include "daemon/log.h"
+#include "lib/base/date.h"
 #include "lib/base/error.h"
 
 enum {
     CHANGES_KEPT = 20,
 };
-
-json_t *changes_time_json(int64_t seconds)
-{
-    char text[32] = "";
-    struct tm parts;
-    if (gmtime_r(&(time_t){ seconds }, &parts))
-        strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts);
-    return json_string(text);
-}
 
 static const char *what_happened(const struct view *view, const struct node_record *before,
                                  const struct node_record *now)
@@ -69,5 +59,5 @@ void changes_note(json_t *changes, const struct handover *handover)
     if (json_array_size(changes) == CHANGES_KEPT)
         json_array_remove(changes, 0);
     json_array_append_new(changes, json_pack("{s:I, s:o, s:s}", "view", view->number, "time",
-                                             changes_time_json(time(NULL)), "reason", words.text));
+                                             date_to_json(time(NULL)), "reason", words.text));
 }

@@ -9,7 +9,4 @@
 /* Log a new view with its reasons, and keep it among the latest in the array `changes`. */
 void changes_note(json_t *changes, const struct handover *handover);
 
-/* Seconds since 1970, as the status gives a time. */
-json_t *changes_time_json(int64_t seconds);
-
 #endif

@@ -130,6 +130,7 @@ static const struct setting settings[] = {
     { FIELD(failure_timeout_ms), .kind = KIND_NUMBER, .min = 50, .max = 600000 },
     { FIELD(subscriber_timeout_ms), .kind = KIND_NUMBER, .min = 100, .max = 600000, .live = true },
     { FIELD(retain_mib), .kind = KIND_NUMBER, .min = 1, .max = 16384 },
+    { FIELD(job_output_mib), .kind = KIND_NUMBER, .min = 1, .max = 1048576, .live = true },
     { FIELD(spin_us), .kind = KIND_NUMBER, .min = 0, .max = 1000000, .live = true },
 };
 
@@ -319,6 +320,7 @@ int config_load(struct config *config, const struct config_flags *flags, struct 
         .failure_timeout_ms = 1000,
         .subscriber_timeout_ms = 2000,
         .retain_mib = 64,
+        .job_output_mib = 1024,
         .spin_us = 50,
     };
     struct paths paths;

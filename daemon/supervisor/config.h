@@ -33,6 +33,7 @@ struct config {
     unsigned failure_timeout_ms;
     unsigned subscriber_timeout_ms;
     unsigned retain_mib;
+    unsigned job_output_mib;
     unsigned spin_us;
 };
 

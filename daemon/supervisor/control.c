@@ -17,10 +17,10 @@ static void serve(void *context, struct connection *connection, const char *serv
         invite_serve(&supervisor->invites, connection);
     else if (!by_token && strcmp(service, PEERS_SERVICE) == 0)
         peers_serve(&supervisor->peers, connection);
-    else if (!by_token && strcmp(service, TUNNEL_SERVICE) == 0)
-        tunnel_serve(&supervisor->tunnels, connection);
     else if (!by_token && strcmp(service, PATH_SERVICE) == 0)
         peer_paths_serve(&supervisor->paths, connection);
+    else if (!by_token)
+        tunnel_serve(&supervisor->tunnels, connection, service);
 }
 
 static void follow_network(struct supervisor *supervisor)
@@ -110,19 +110,6 @@ static bool would_move(void *context, const char *asker)
     return join_would_follow(&supervisor->join, asker);
 }
 
-static int start_agent(void *context, struct error *error)
-{
-    struct supervisor *supervisor = context;
-    struct agent_setting setting = {
-        .name = supervisor_self(supervisor)->name,
-        .rank = supervisor_self(supervisor)->rank,
-        .state_dir = supervisor->resolved.state_dir,
-        .socket = supervisor->resolved.socket,
-        .network = supervisor_network(supervisor),
-    };
-    return agents_start(&supervisor->agents, &setting, error);
-}
-
 static void save_key(void *context)
 {
     struct supervisor *supervisor = context;
@@ -168,8 +155,8 @@ static void join_up(struct supervisor *supervisor)
     supervisor->tunnels = (struct tunnels){
         .endpoint = endpoint,
         .membership = membership,
-        .start_agent = start_agent,
-        .context = supervisor,
+        .reach = jobs_reach,
+        .context = &supervisor->jobs,
     };
     struct join *join = &supervisor->join;
     join->membership = membership;
@@ -216,7 +203,6 @@ void control_close(struct supervisor *supervisor)
     peers_close(&supervisor->peers);
     endpoint_close(&supervisor->endpoint);
     port_check_close(&supervisor->port_checks);
-    agents_close(&supervisor->agents); /* last, since it waits */
 }
 
 void control_warn(const struct supervisor *supervisor, json_t *warnings)
@@ -238,7 +224,4 @@ void control_tick(struct supervisor *supervisor, uint64_t now_ms)
     peer_paths_tick(&supervisor->paths, now_ms);
     roaming_tick(&supervisor->roaming, now_ms);
     tunnel_tick(&supervisor->tunnels, now_ms);
-    if (engine_watch_failing(&supervisor->core.engine) && !engine_is_ready(&supervisor->engine) &&
-        shortage_of_tasks())
-        agents_reclaim_tasks(&supervisor->agents);
 }

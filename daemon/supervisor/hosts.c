@@ -108,7 +108,7 @@ static uint64_t replace_engine(void *context)
 static bool is_held(void *context)
 {
     struct supervisor *supervisor = context;
-    return local_is_held(&supervisor->local) ||
+    return (!supervisor->restarting && local_is_held(&supervisor->local)) ||
            replica_holds_back(&supervisor->replica, supervisor->core.departure.wish == WISH_LEAVE);
 }
 

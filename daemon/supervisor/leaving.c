@@ -94,15 +94,17 @@ void leaving_serve_leave(void *context, struct local_client *client)
 void leaving_serve_hold(void *context, struct local_client *client)
 {
     (void)context;
-    client->holding = true;
+    client->holding = !client->request.release;
     local_reply(client, NULL);
 }
 
 void leaving_serve_await(void *context, struct local_client *client)
 {
     const struct supervisor *supervisor = context;
-    if (supervisor->core.departure.step == DEPARTURE_NONE)
+    const struct departure *departure = &supervisor->core.departure;
+    client->holding |= client->request.hold;
+    if (departure->step == DEPARTURE_NONE || supervisor->restarting)
         local_defer(client, leaving_serve_await, context);
     else
-        local_reply(client, NULL);
+        local_reply(client, json_pack("{s:b}", "for_good", departure->wish == WISH_LEAVE));
 }

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/shortage.h"
 #include "daemon/supervisor/control.h"
 #include "daemon/supervisor/leaving.h"
 #include "daemon/supervisor/requests.h"
@@ -23,6 +24,17 @@ static json_t *gather_warnings(struct supervisor *supervisor)
     return warnings;
 }
 
+/* Without an engine, no order to kill a job could reach this node. */
+static void tend_jobs(struct supervisor *supervisor, uint64_t now_ms)
+{
+    agents_collect(supervisor->engine.pid);
+    jobs_tick(&supervisor->jobs, now_ms);
+    if (engine_watch_failing(&supervisor->core.engine) && !engine_is_ready(&supervisor->engine) &&
+        shortage_of_tasks())
+        agents_give_up(&supervisor->jobs.sockets,
+                       "its jobs left it no task for a new engine, and were ended", false);
+}
+
 static int on_timer(sd_event_source *source, uint64_t due_us, void *context)
 {
     (void)source;
@@ -33,7 +45,7 @@ static int on_timer(sd_event_source *source, uint64_t due_us, void *context)
     if (elapsed_ms == 0)
         return 0;
     control_tick(supervisor, now_ms);
-    agents_collect(&supervisor->agents);
+    tend_jobs(supervisor, now_ms);
     attachments_tick(&supervisor->attachments, elapsed_ms,
                      supervisor->config.subscriber_timeout_ms);
     requests_tick(supervisor, elapsed_ms);
@@ -84,16 +96,19 @@ static void reload(struct supervisor *supervisor)
 static int on_signal(sd_event_source *source, const struct signalfd_siginfo *signal, void *context)
 {
     (void)source;
+    struct supervisor *supervisor = context;
+    supervisor->restarting |=
+        signal->ssi_signo == SIGUSR2 && supervisor->core.departure.step == DEPARTURE_NONE;
     if (signal->ssi_signo == SIGHUP)
-        reload(context);
+        reload(supervisor);
     else
-        leaving_begin(context, WISH_STOP);
+        leaving_begin(supervisor, WISH_STOP);
     return 0;
 }
 
 static void catch_signals(struct supervisor *supervisor)
 {
-    static const int caught[] = { SIGTERM, SIGINT, SIGHUP };
+    static const int caught[] = { SIGTERM, SIGINT, SIGHUP, SIGUSR2 };
     for (size_t i = 0; i < COUNT_OF(caught); i++) {
         sigset_t set;
         sigemptyset(&set);
@@ -121,6 +136,7 @@ static void serve(struct supervisor *supervisor)
             leaving_advance(supervisor);
         replica_flush(&supervisor->replica);
         local_retry_deferred(&supervisor->local);
+        jobs_step(&supervisor->jobs);
         announce_status(supervisor, &announced);
         if (supervisor->exiting)
             break;

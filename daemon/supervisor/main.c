@@ -10,7 +10,7 @@
 enum {
     EXIT_USAGE = 2,
     FLUSH_MS = 2000,
-    DESCRIPTORS_WANTED = 16384, /* above the sum of the limits on connections */
+    DESCRIPTORS_WANTED = 65536, /* above the sum of the limits on connections */
 };
 
 static const char help[] =

@@ -89,7 +89,8 @@ static void invite(struct supervisor *supervisor, struct local_client *client)
 static void tunnel(struct tunnels *tunnels, struct local_client *client)
 {
     struct error error;
-    int fd = tunnel_open(tunnels, (int32_t)client->request.rank, &error);
+    const struct request *request = &client->request;
+    int fd = tunnel_open(tunnels, (int32_t)request->rank, request->key, request->create, &error);
     if (fd < 0) {
         local_fail(client, "%s", error.text);
         return;
@@ -135,6 +136,9 @@ static void serve(void *context, struct local_client *client)
         break;
     case REQUEST_TUNNEL:
         tunnel(&supervisor->tunnels, client);
+        break;
+    case REQUEST_TETHER:
+        tethers_serve(&supervisor->jobs.tethers, client);
         break;
     case REQUEST_REGISTRY_PUT:
     case REQUEST_REGISTRY_DELETE:
@@ -185,6 +189,7 @@ void requests_tick(struct supervisor *supervisor, uint64_t elapsed_ms)
     TAILQ_FOREACH (client, &supervisor->local.clients, in_list) {
         if (client->slot >= 0 && supervisor->shared.memory.ledger->clients[client->slot].broken) {
             log_sparingly(LOG_WARNING, "dropped a client that overwrote its queue of messages");
+            supervisor->shared.memory.slots[client->slot]->dropped = 1; /* before it can notice */
             stream_end(&client->stream, EPROTO);
         }
     }

@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "daemon/clients/entries.h"
 #include "daemon/clients/figures.h"
 #include "daemon/supervisor/control.h"
 #include "daemon/supervisor/credentials.h"
@@ -207,6 +208,26 @@ static void on_registry_written(void *context, uint64_t serial)
     replica_written(context);
 }
 
+static void on_registry_change(void *context, const char *key)
+{
+    struct supervisor *supervisor = context;
+    entries_note_change(&supervisor->local, key);
+    jobs_note_change(&supervisor->jobs, key);
+}
+
+static struct agent_setting agent_setting(void *context)
+{
+    const struct supervisor *supervisor = context;
+    return (struct agent_setting){
+        .name = supervisor_self(supervisor)->name,
+        .rank = supervisor_self(supervisor)->rank,
+        .state_dir = supervisor->resolved.state_dir,
+        .socket = supervisor->resolved.socket,
+        .logs_mib = supervisor->config.job_output_mib,
+        .network = supervisor_network(supervisor),
+    };
+}
+
 static int open_registry(struct supervisor *supervisor, struct error *error)
 {
     const char *state_dir = supervisor->config.state_dir;
@@ -215,6 +236,7 @@ static int open_registry(struct supervisor *supervisor, struct error *error)
         .local = &supervisor->local,
         .own_client = &supervisor->own_client,
         .write = write_registry,
+        .changed = on_registry_change,
         .context = supervisor,
     };
     if (replica_open(&supervisor->replica, supervisor->loop, state_dir, error) != 0)
@@ -266,6 +288,8 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
         return -1;
     if (open_registry(supervisor, error) != 0)
         return -1;
+    supervisor->jobs = (struct jobs){ &supervisor->replica, agent_setting, .context = supervisor };
+    jobs_open(&supervisor->jobs, supervisor->loop);
     supervisor->health =
         (struct health){ .membership = membership, .own_client = &supervisor->own_client };
     struct disk_hooks disk_hooks = { supervisor, on_saved, on_not_saved, on_key_saved };
@@ -302,6 +326,7 @@ void startup_close(struct supervisor *supervisor)
     local_close(&supervisor->local);
     control_close(supervisor);
     close_registry(supervisor);
+    jobs_close(&supervisor->jobs, supervisor->identity.departed && supervisor_view(supervisor));
     own_client_close(&supervisor->own_client);
     attachments_close(&supervisor->attachments);
     health_close(&supervisor->health);

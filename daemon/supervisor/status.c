@@ -3,8 +3,8 @@
 
 #include <unistd.h>
 
-#include "daemon/supervisor/changes.h"
 #include "lib/base/alloc.h"
+#include "lib/base/date.h"
 
 /* Then the ring works without this absent node, and a forced eviction here would split it. */
 static bool sees_quorum_from_outside(const struct supervisor *supervisor)
@@ -106,7 +106,7 @@ static void add_nodes(const struct supervisor *supervisor, json_t *status)
                                  record->name, "address", record->address, "version",
                                  record->version, "protocol", record->speaks.newest);
         if (i >= view->member_count) {
-            json_object_set_new(item, "last_seen", changes_time_json(record->last_seen));
+            json_object_set_new(item, "last_seen", date_to_json(record->last_seen));
             json_object_set_new(item, "reason", json_string(standing_name(record->standing)));
         }
         json_array_append_new(i < view->member_count ? members : absent, item);

@@ -5,7 +5,6 @@
 
 #include "daemon/clients/health.h"
 #include "daemon/clients/replica.h"
-#include "daemon/cluster/agents.h"
 #include "daemon/cluster/disk.h"
 #include "daemon/cluster/invite.h"
 #include "daemon/cluster/join.h"
@@ -14,6 +13,7 @@
 #include "daemon/cluster/roaming.h"
 #include "daemon/cluster/state.h"
 #include "daemon/cluster/tunnel.h"
+#include "daemon/jobs/jobs.h"
 #include "daemon/log.h"
 #include "daemon/supervisor/config.h"
 
@@ -26,7 +26,8 @@ struct supervisor {
     sd_event *loop;
     bool exiting;
     int exit_status;
-    bool founding; /* it starts a ring, since it has none and was told of none */
+    bool restarting; /* it stops only to be started again, so no job hands over its work */
+    bool founding;   /* it starts a ring, since it has none and was told of none */
     void (*awaits_network)(struct supervisor *supervisor); /* the rest of its start, or NULL */
     json_t *changes;                                       /* the latest views, for people */
 
@@ -50,7 +51,6 @@ struct supervisor {
     struct peer_paths paths;
     struct roaming roaming;
     struct tunnels tunnels;
-    struct agents agents;
 
     struct shared_memory shared;
     struct attachments attachments;
@@ -58,6 +58,7 @@ struct supervisor {
     struct own_client own_client;
     struct replica replica;
     struct health health;
+    struct jobs jobs;
 };
 
 /* End the event loop after the present event; with a line in the log and status 1, for

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -27,9 +28,6 @@ struct report {
 
 /* The rest of the daemon's environment may hold secrets. */
 static const char *const inherited_variables[] = {
-    "RING_NODE",
-    "RING_RANK",
-    "RING_SOCKET",
     "RING_MPI_ADDRESS",
     "MPIR_CVAR_CH4_NETMOD",
     "UCX_MEM_EVENTS",
@@ -49,6 +47,7 @@ static const char *const inherited_variables[] = {
 };
 
 static struct rlimit inherited_file_limit;
+static char own_directory[PATH_MAX]; /* found early, since an upgrade may replace the program */
 
 /* Add a path to the end of a colon list. An empty item would stand for the current directory. */
 static void append_to_variable(const char *name, const char *path, const char *rest)
@@ -75,6 +74,7 @@ static void preload_stand_ins(const char *directory)
 {
     if (strpbrk(directory, " :") != NULL)
         return;
+    append_to_variable("LD_PRELOAD", directory, "/preload/libringd-endings.so");
     if (needs_node_name())
         append_to_variable("LD_PRELOAD", directory, "/preload/libringd-nodename.so");
     if (getenv("RING_MPI_ADDRESS") != NULL)
@@ -85,19 +85,14 @@ static void preload_stand_ins(const char *directory)
  * the ring's, which has the same ABI and, unlike most of theirs, dynamic processes. */
 static void use_the_rings_mpich(void)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    if (self == NULL)
-        return;
-    const char *directory = dirname(self);
-    preload_stand_ins(directory);
-    append_to_variable("LD_LIBRARY_PATH", directory, "/preload");
-    free(self);
+    preload_stand_ins(own_directory);
+    append_to_variable("LD_LIBRARY_PATH", own_directory, "/preload");
 }
 
 void launch_prepare(void)
 {
-    /* Out of the daemon's process group, the agent survives to clean up if that is killed. */
-    setsid();
+    if (readlink("/proc/self/exe", own_directory, sizeof own_directory - 1) > 0)
+        dirname(own_directory);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     signal(SIGPIPE, SIG_IGN);
     getrlimit(RLIMIT_NOFILE, &inherited_file_limit);
@@ -105,10 +100,13 @@ void launch_prepare(void)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most });
 }
 
-static void isolate_child(const int *fds)
+static void isolate_child(const int *fds, int cgroup)
 {
     setsid();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_PTRACER, getppid()); /* so that Yama lets "ringctl ps" read its stack */
+    if (cgroup >= 0)
+        dprintf(cgroup, "0");
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
     sigset_t none;
@@ -234,13 +232,13 @@ static void close_all(int *fds, size_t count)
     }
 }
 
-int launch_process(const struct bytes *fields, const char *copied, struct launched *out,
+int launch_process(const struct bytes *fields, const char *copied, int cgroup, struct launched *out,
                    struct error *error)
 {
     *out = (struct launched){ .pid = -1, .fds = { -1, -1, -1, -1 } };
     int theirs[LAUNCH_STREAMS] = { -1, -1, -1, -1 };
     int reports[2] = { -1, -1 };
-    bool has_input = fields_get(fields, "input") != NULL || fields_get(fields, "channel") != NULL;
+    bool has_input = fields_get(fields, "input") != NULL;
     bool opened = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, reports) == 0;
     for (int number = 0; opened && number < LAUNCH_STREAMS; number++) {
         if ((number != LAUNCH_STDIN || has_input) &&
@@ -251,8 +249,8 @@ int launch_process(const struct bytes *fields, const char *copied, struct launch
     struct report report = { 0 };
     out->pid = opened ? fork() : -1;
     if (out->pid == 0) {
-        isolate_child(theirs);
-        execute(fields, fields_get(fields, "copied") != NULL ? copied : NULL, reports[1], &report);
+        isolate_child(theirs, cgroup);
+        execute(fields, copied, reports[1], &report);
         send(reports[1], &report, sizeof report, 0);
         _exit(report.status);
     }

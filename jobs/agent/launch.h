@@ -23,13 +23,14 @@ struct launched {
     char path[PATH_MAX];     /* of its program */
 };
 
-/* Prepare the agent to own a job: leave the daemon's session, and adopt orphans. */
+/* Prepare the agent to own a job, and to adopt its orphans. */
 void launch_prepare(void);
 
-/* Start what the fields of an AGENT_START frame describe; `copied` is the copied program or NULL.
+/* Start what the fields of an AGENT_START frame describe; `copied` is the copied program or NULL,
+ * and `cgroup` the "cgroup.procs" that it is to join, or -1.
  * Returns 0, or with an error the status that a shell would give: 127 if the program is missing,
  * and otherwise 126. */
-int launch_process(const struct bytes *fields, const char *copied, struct launched *out,
+int launch_process(const struct bytes *fields, const char *copied, int cgroup, struct launched *out,
                    struct error *error);
 
 #endif

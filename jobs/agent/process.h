@@ -1,38 +1,41 @@
-/* A running process of the job, whose streams and end are relayed through the tunnel. */
+/* A process of the job, from its start until it has ended and its output streams have closed. What
+ * it writes goes to the log, and its PMI requests to the account. */
 #ifndef JOBS_AGENT_PROCESS_H
 #define JOBS_AGENT_PROCESS_H
 
-#include <sys/queue.h>
-
+#include "jobs/agent/account.h"
 #include "jobs/agent/launch.h"
-#include "jobs/protocol/wire.h"
+#include "jobs/agent/readers.h"
 
 struct process {
     LIST_ENTRY(process) link;
-    struct wire *wire;
+    struct account *account;
+    struct readers *readers;
     uint32_t number;
-    struct launched child;
-    sd_event_source *sources[LAUNCH_STREAMS]; /* of the child's descriptors that are open */
-    struct bytes input;                       /* not yet written to it */
-    bool input_ended;
-    bool mpi_known; /* it spoke PMI, or was checked for another MPI */
+    pid_t pid;                                /* 0 once it has ended */
+    sd_event_source *sources[LAUNCH_STREAMS]; /* own the descriptors that are open */
+    struct bytes request;                     /* unfinished */
+    bool mpi_known;                           /* it spoke PMI, or was checked for another MPI */
 };
 
-/* Obey an AGENT_START frame and answer it. Returns NULL if the process could not be started. */
-struct process *process_start(sd_event *loop, struct wire *wire, const struct frame *frame,
-                              const char *copied);
+/* Takes over all the descriptors but standard input's. */
+struct process *process_create(sd_event *loop, struct account *account, struct readers *readers,
+                               uint32_t number, const struct launched *child);
 
-/* Queue bytes for its standard input, or with none the end of it. */
-void process_add_input(struct process *process, const void *data, size_t size);
+/* Relay what its streams hold now, and free it. */
+void process_destroy(struct process *process);
 
-/* Obey an AGENT_PMI or AGENT_READ frame. */
-void process_write_pmi(struct process *process, const struct bytes *data);
-void process_read_file(struct process *process, const char *path);
+void process_write_pmi(struct process *process, const char *line);
+
+/* Answer an AGENT_READ. */
+void process_read_file(const struct process *process, const char *path, struct wire *wire);
 
 /* Stop or resume relaying what it writes. A new process is relayed. */
 void process_pause(struct process *process, bool paused);
 
-/* Relay the last output of a process that has ended, then its wait status, and free it. */
-void process_finish(struct process *process, int wait_status);
+/* Relay its last words, and account for its end. What it has started may still write. */
+void process_ended(struct process *process, int wait_status);
+
+bool process_is_silent(const struct process *process);
 
 #endif

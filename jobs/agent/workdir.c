@@ -8,11 +8,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "jobs/protocol/frames.h"
 #include "lib/base/alloc.h"
+#include "lib/base/text.h"
 #include "lib/base/util.h"
 
 struct copy {
@@ -20,7 +22,8 @@ struct copy {
     char *path;
     const char *name; /* the end of `path`, below the work directory */
     bool is_program;
-    FILE *out; /* until it is complete */
+    int original; /* a nameless file with the same bytes, or -1 */
+    FILE *out;    /* until it is complete */
     time_t mtime;
     struct stat complete;
 };
@@ -31,7 +34,7 @@ static int make_directory(struct workdir *workdir, struct error *error)
         return 0;
     size_t length = (size_t)snprintf(workdir->path, PATH_MAX, "%.4000s/work", workdir->state_dir);
     mkdir(workdir->path, 0755);
-    /* Numbers start again when the whole ring does, and an earlier job's files must stay apart. */
+    /* An earlier site of this job, or a job of another ring, may have left files. */
     length +=
         (size_t)snprintf(workdir->path + length, PATH_MAX - length, "/job-%" PRIu64, workdir->job);
     for (unsigned repeat = 2; mkdir(workdir->path, 0755) < 0; repeat++) {
@@ -78,6 +81,7 @@ int workdir_begin_copy(struct workdir *workdir, const struct bytes *fields, stru
     SLIST_INSERT_HEAD(&workdir->copies, copy, next);
     copy->path = must(asprintf(&copy->path, "%s/%s", workdir->path, name) < 0 ? NULL : copy->path);
     copy->name = copy->path + strlen(workdir->path) + 1;
+    copy->original = -1;
     copy->mtime = (time_t)fields_number(fields, "mtime");
     copy->is_program = fields_get(fields, "program") != NULL;
     if (copy->is_program)
@@ -156,6 +160,50 @@ int workdir_enter(struct workdir *workdir, const char *wanted, struct error *wor
     return 1;
 }
 
+static int keep_original(const struct workdir *workdir, struct copy *copy)
+{
+    char path[PATH_MAX] = "";
+    text_append(path, sizeof path, "%s/.original-XXXXXX", workdir->path);
+    copy->original = mkostemp(path, O_CLOEXEC);
+    if (copy->original < 0)
+        return -1;
+    unlink(path);
+    int from = open(copy->path, O_RDONLY | O_CLOEXEC);
+    ssize_t moved = from < 0 ? -1 : 1;
+    while (moved > 0)
+        moved = sendfile(copy->original, from, NULL, INT_MAX);
+    if (from >= 0)
+        close(from);
+    const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, copy->complete.st_mtim };
+    return moved < 0 || futimens(copy->original, times) < 0
+               ? -1
+               : fchmod(copy->original, copy->complete.st_mode);
+}
+
+int workdir_keep_originals(struct workdir *workdir, struct error *error)
+{
+    struct copy *copy;
+    SLIST_FOREACH (copy, &workdir->copies, next) {
+        if (!copy->is_program && keep_original(workdir, copy) < 0)
+            return cannot_store(copy, error);
+    }
+    return 0;
+}
+
+void workdir_describe(const struct workdir *workdir, struct bytes *fields)
+{
+    const struct copy *copy;
+    SLIST_FOREACH (copy, &workdir->copies, next) {
+        if (copy->is_program)
+            fields_add(fields, "program=%s", copy->name);
+        fields_add(fields, "copy=%s", copy->name);
+        if (copy->original >= 0)
+            fields_add(fields, "path=/proc/%d/fd/%d", getpid(), copy->original);
+        else
+            fields_add(fields, "path=%s", copy->path);
+    }
+}
+
 static bool is_untouched(const struct copy *copy)
 {
     struct stat now;
@@ -172,6 +220,8 @@ bool workdir_clean(struct workdir *workdir)
             unlink(copy->path);
         if (copy->out != NULL)
             fclose(copy->out);
+        if (copy->original >= 0)
+            close(copy->original);
         for (char *slash; (slash = strrchr(copy->name, '/')) != NULL; rmdir(copy->path))
             *slash = '\0';
         free(copy->path);

@@ -29,6 +29,13 @@ int workdir_write_copy(struct workdir *workdir, const struct bytes *data, struct
  * input in it. Otherwise enter the work directory, and return 1 with words for the user. */
 int workdir_enter(struct workdir *workdir, const char *wanted, struct error *words);
 
+/* Keep the inputs as they are now, for nodes that the job reaches later, since it can change those
+ * in its work directory. */
+int workdir_keep_originals(struct workdir *workdir, struct error *error);
+
+/* Add the fields of AGENT_SUPPLY that are about the copies. */
+void workdir_describe(const struct workdir *workdir, struct bytes *fields);
+
 /* Remove the copies that the job left as they were, and the work directory if that empties it.
  * Returns whether files remain there. */
 bool workdir_clean(struct workdir *workdir);

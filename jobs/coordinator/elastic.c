@@ -1,300 +1,333 @@
-/* The part of a coordinator that serves a job which changes size. Newcomers are started as worlds
- * of their own, which stay expendable until the job has admitted them. */
+/* The part of a coordinator that serves a job which changes size. */
 #include "jobs/coordinator/elastic.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/queue.h>
-
-#include "jobs/protocol/jobs.h"
-#include "lib/base/clock.h"
-#include "lib/base/object.h"
+#include "lib/base/util.h"
+#include "lib/ring/registry.h"
+#include "lib/ring/request.h"
 
 enum {
     LOOK_INTERVAL_MS = 100,
+    CENSUS_INTERVAL_MS = 200,
     /* How long a loss or an empty roster must last to count: time for the news of a process's
      * end, or of a last admission, which says more. */
     SETTLE_MS = 1000,
 };
 
-/* A group that this coordinator started, and that has not been admitted. */
-struct arrival {
-    LIST_ENTRY(arrival) link;
-    uint64_t group;
-    const struct job_world *world;
-};
-
-/* A member of the ring, as of the latest view. */
-struct known_node {
-    int rank;
-    bool owed; /* a process, once the program is ready for one */
-};
-
-struct elastic {
-    struct elastic_hooks hooks;
-    struct ring_client *client;
-    struct life *life;
-
-    bool follow_ring;
-    struct known_node *nodes;
-    size_t node_count;
-    LIST_HEAD(, arrival) arrivals;
-
-    struct roster roster;
-    sd_event_source *timer; /* for the next look at it */
-    uint64_t changed_at_ms; /* when the roster was last seen to gain or lose its good health */
-    bool healthy;           /* it has members, and none is lost */
-};
-
-static void forget(struct arrival *arrival)
+static uint64_t group_of(const struct worlds *worlds, const struct job_world *world)
 {
-    LIST_REMOVE(arrival, link);
-    free(arrival);
+    return unsigned_at(plan_world(worlds->recorder->plan, world), "group");
 }
 
-static void report_failure(struct elastic *elastic, uint64_t group, const char *reason)
+static void report_failure(const struct worlds *worlds, uint64_t group, const char *reason)
 {
-    roster_tell(elastic->client, elastic->life->number, ROSTER_NEWS_FAILED, group, reason);
+    struct recorder *recorder = worlds->recorder;
+    recorder_check(recorder,
+                   roster_tell(recorder->client, recorder->job, group, ROSTER_NEWS_FAILED, reason));
 }
 
-static void start_group(struct elastic *elastic, uint64_t group, const struct placement *placement)
+static void start_group(struct worlds *worlds, uint64_t group, const struct placement *placement)
 {
     struct bytes fields = { 0 };
-    fields_add(&fields, "env=%s=%" PRIu64, ROSTER_ENV_JOIN, elastic->life->number);
+    fields_add(&fields, "env=%s=%" PRIu64, ROSTER_ENV_JOIN, worlds->life->number);
     fields_add(&fields, "env=%s=%" PRIu64, ROSTER_ENV_GROUP, group);
     struct error error;
     const struct job_world *world =
-        elastic->hooks.launch(elastic->hooks.context, placement, &fields, &error);
+        worlds_add(worlds, &(struct job_program){ placement, &fields }, 1, &error);
     bytes_clear(&fields);
-    if (world == NULL) {
-        life_say(elastic->life, "cannot add a process: %s; the job goes on", error.text);
-        report_failure(elastic, group, error.text);
-        return;
+    if (world != NULL) {
+        life_set_expendable(worlds->life, world, true);
+        json_object_set_new(plan_world(worlds->recorder->plan, world), "group",
+                            json_integer((json_int_t)group));
+        worlds_commit(worlds);
+    } else if (!worlds->recorder->resigned) {
+        life_say(worlds->life, "cannot add a process: %s; the job goes on", error.text);
+        report_failure(worlds, group, error.text);
     }
-    life_set_expendable(elastic->life, world, true);
-    struct arrival *arrival = must(malloc(sizeof *arrival));
-    *arrival = (struct arrival){ .group = group, .world = world };
-    LIST_INSERT_HEAD(&elastic->arrivals, arrival, link);
 }
 
-static const struct ring_member *member_at(const struct ring_members *members, json_int_t rank)
+/* Returns NULL, having resigned, unless the ring works. */
+static struct ring_members *get_members(struct recorder *recorder)
 {
-    for (size_t i = 0; i < members->count; i++) {
-        if (members->members[i].rank == rank)
-            return &members->members[i];
-    }
+    struct ring_members *members;
+    if (ring_members_get(recorder->client, RING_REGISTRY_TIMEOUT_MS, &members) == 0 &&
+        members->quorate)
+        return members;
+    ring_members_destroy(members);
+    recorder_resign(recorder);
     return NULL;
 }
 
-static void grow_as_ordered(struct elastic *elastic, uint64_t group, const json_t *ranks)
+static bool has_group(const struct worlds *worlds, uint64_t group)
 {
-    struct ring_members *members;
-    if (ring_members_get(elastic->client, JOBS_REQUEST_TIMEOUT_MS, &members) < 0) {
-        report_failure(elastic, group, ring_error_text());
+    const struct table *all = &worlds->life->shape.worlds;
+    size_t i = 0;
+    while (i < all->count && group_of(worlds, all->items[i]) != group)
+        i++;
+    return i < all->count;
+}
+
+static void grow_as_ordered(struct worlds *worlds, uint64_t group, const json_t *ranks)
+{
+    struct ring_members *members = get_members(worlds->recorder);
+    if (members == NULL)
         return;
-    }
     size_t count = json_array_size(ranks);
     struct placement placement = {
         .nodes = must(calloc(count + 1, sizeof(const struct ring_member *))),
     };
     while (placement.count < count &&
-           (placement.nodes[placement.count] =
-                member_at(members, json_integer_value(json_array_get(ranks, placement.count)))))
+           (placement.nodes[placement.count] = ring_members_find(
+                members, (int)json_integer_value(json_array_get(ranks, placement.count)))))
         placement.count++;
-    if (count > 0 && placement.count == count)
-        start_group(elastic, group, &placement);
+    if (count > 0 && count <= PLACEMENT_PROCESSES_MAX && placement.count == count)
+        start_group(worlds, group, &placement);
     else
-        report_failure(elastic, group, "one of the chosen nodes has left the ring");
+        report_failure(worlds, group, "one of the chosen nodes has left the ring");
     placement_clear(&placement);
     ring_members_destroy(members);
 }
 
-static void remember_nodes(struct elastic *elastic, const struct ring_members *members)
+static void obey_orders(const struct elastic *elastic)
 {
-    struct known_node *nodes = must(calloc(members->count + 1, sizeof *nodes));
-    for (size_t i = 0; i < members->count; i++) {
-        nodes[i] = (struct known_node){ members->members[i].rank, elastic->nodes != NULL };
-        for (size_t k = 0; k < elastic->node_count; k++) {
-            if (elastic->nodes[k].rank == nodes[i].rank)
-                nodes[i].owed = elastic->nodes[k].owed;
-        }
+    struct worlds *worlds = elastic->worlds;
+    struct recorder *recorder = worlds->recorder;
+    struct record_key prefix = record_key(recorder->job, RECORD_GROW, "");
+    const char *key;
+    json_t *order;
+    void *next;
+    json_object_foreach_safe (recorder->entries, next, key, order) {
+        if (strncmp(key, prefix.text, strlen(prefix.text)) != 0 || !worlds_can_add(worlds))
+            continue;
+        uint64_t group = strtoull(key + strlen(prefix.text), NULL, 10);
+        if (!has_group(worlds, group) && roster_news(&elastic->roster, group) == NULL)
+            grow_as_ordered(worlds, group, json_object_get(order, "nodes"));
+        recorder_check(recorder, ring_registry_delete(recorder->client, key));
+        json_object_del(recorder->entries, key);
     }
-    free(elastic->nodes);
-    elastic->nodes = nodes;
-    elastic->node_count = members->count;
 }
 
-/* Each node's process is a group of its own, so that one bad node does not keep the others out. */
-static void follow(struct elastic *elastic, const struct ring_members *members)
+static bool lists_rank(const json_t *ranks, int rank)
 {
-    remember_nodes(elastic, members);
-    for (size_t i = 0; i < members->count; i++) {
+    size_t i = 0;
+    while (i < json_array_size(ranks) && json_integer_value(json_array_get(ranks, i)) != rank)
+        i++;
+    return i < json_array_size(ranks);
+}
+
+/* Each node's process is a group of its own, so that one bad node does not keep the others out. A
+ * node that returns with its processes is owed none. */
+static void follow(struct elastic *elastic, json_t *followed, const struct ring_members *members)
+{
+    struct worlds *worlds = elastic->worlds;
+    struct recorder *recorder = worlds->recorder;
+    for (size_t i = json_array_size(followed); i-- > 0;) {
+        if (ring_members_find(members, (int)json_integer_value(json_array_get(followed, i))) ==
+            NULL)
+            recorder->edited |= json_array_remove(followed, i) == 0;
+    }
+    for (size_t i = 0; i < members->count && worlds_can_add(worlds); i++) {
         const struct ring_member *member = &members->members[i];
-        uint64_t group;
-        if (!elastic->nodes[i].owed)
+        if (lists_rank(followed, member->rank))
             continue;
-        if (!elastic->life->elastic) {
-            life_say(elastic->life, "%s gets a process when the program calls ringmpi_open()",
-                     member->name);
-            continue;
+        if (!worlds->life->elastic) {
+            if (!elastic->announced)
+                life_say(worlds->life, "%s gets a process when the program calls ringmpi_open()",
+                         member->name);
+            elastic->announced = true;
+            return;
         }
-        elastic->nodes[i].owed = false;
-        if (roster_new_group(elastic->client, &group) < 0)
-            life_say(elastic->life, "cannot add a process on %s: %s", member->name,
-                     ring_error_text());
-        else
-            start_group(elastic, group, &(struct placement){ 1, &member });
+        json_array_append_new(followed, json_integer(member->rank));
+        recorder->edited = true;
+        uint64_t group;
+        if (shape_find_site(&worlds->life->shape, member->rank) == NULL &&
+            recorder_check(recorder, roster_new_group(recorder->client, &group)) == 0)
+            start_group(worlds, group, &(struct placement){ 1, &member });
     }
 }
 
-void elastic_take_view(struct elastic *elastic)
+static const struct roster_process *find_guest_out(const struct roster *roster,
+                                                   const struct ring_members *members)
 {
+    for (size_t i = 0; i < roster_member_count(roster); i++) {
+        bool out = roster->processes[i].guest;
+        for (size_t k = 0; out && members != NULL && k < members->count; k++)
+            out = strcmp(members->members[k].name, roster->processes[i].node) != 0;
+        if (out)
+            return &roster->processes[i];
+    }
+    return NULL;
+}
+
+static void take_census(struct elastic *elastic)
+{
+    struct worlds *worlds = elastic->worlds;
+    json_t *followed = json_object_get(worlds->recorder->plan, "followed");
     struct ring_members *members;
-    if (!elastic->follow_ring || elastic->life->stopping ||
-        ring_members_get(elastic->client, JOBS_REQUEST_TIMEOUT_MS, &members) < 0)
+    if ((followed == NULL && find_guest_out(&elastic->roster, NULL) == NULL) ||
+        (members = get_members(worlds->recorder)) == NULL)
         return;
-    follow(elastic, members);
+    const struct roster_process *out = find_guest_out(&elastic->roster, members);
+    elastic->guest_out_ms = out != NULL ? elastic->guest_out_ms + CENSUS_INTERVAL_MS : 0;
+    if (out != NULL && elastic->guest_out_ms > worlds->life->limits.node_grace_ms)
+        life_abort(worlds->life, JOBS_STATUS_FAILED,
+                   "lost the process with id %d: its node, %s, was out of the ring for longer than "
+                   "the job's --node-grace",
+                   out->id, out->node);
+    else if (followed != NULL)
+        follow(elastic, followed, members);
     ring_members_destroy(members);
 }
 
-static void note_opened(struct elastic *elastic)
+static bool has_member_on(const struct roster *roster, const char *node)
 {
-    life_become_elastic(elastic->life);
-    elastic->healthy = true;
-    sd_event_source_set_time(elastic->timer, 0);
-    elastic_take_view(elastic);
+    for (size_t i = 0; i < roster_member_count(roster); i++) {
+        if (!roster->processes[i].guest && strcmp(roster->processes[i].node, node) == 0)
+            return true;
+    }
+    return false;
 }
 
-static void note_admitted(struct elastic *elastic, uint64_t group)
+/* The job can do without a process that has left it, even if its own word of that never comes. */
+static void excuse_leavers(const struct elastic *elastic)
 {
-    struct arrival *arrival;
-    LIST_FOREACH (arrival, &elastic->arrivals, link) {
-        if (arrival->group == group) {
-            life_set_expendable(elastic->life, arrival->world, false);
-            forget(arrival);
-            return;
+    struct life *life = elastic->worlds->life;
+    if (life_is_whole(life) || roster_member_count(&elastic->roster) == 0)
+        return;
+    for (size_t i = 0; i < life->shape.processes.count; i++) {
+        const struct job_process *process = life->shape.processes.items[i];
+        const struct job_world *world = process->world;
+        bool was_member =
+            world->number == 0 || (group_of(elastic->worlds, world) != 0 && !world->expendable);
+        if (process->state != PROCESS_ENDED && process->site->reach != SITE_REACHED && was_member &&
+            !has_member_on(&elastic->roster, process->site->name))
+            life_process_finalized(life, process);
+    }
+}
+
+static void take_roster(struct elastic *elastic)
+{
+    struct worlds *worlds = elastic->worlds;
+    const struct roster *roster = &elastic->roster;
+    for (size_t i = 0; i < worlds->life->shape.worlds.count; i++) {
+        const struct job_world *world = worlds->life->shape.worlds.items[i];
+        if (world->expendable &&
+            strcmp(text_at(roster_news(roster, group_of(worlds, world)), "news"),
+                   ROSTER_NEWS_ADMITTED) == 0)
+            life_set_expendable(worlds->life, world, false);
+    }
+    excuse_leavers(elastic);
+    if (roster_first_lost(roster) == NULL)
+        recorder_set_members(worlds->recorder, roster);
+}
+
+void elastic_look(struct elastic *elastic)
+{
+    struct recorder *recorder = elastic->worlds->recorder;
+    if (elastic->worlds->life->elastic &&
+        recorder_check(recorder, roster_read(recorder->client, &elastic->roster)) == 0)
+        take_roster(elastic);
+}
+
+static void judge_roster(struct elastic *elastic, uint64_t now_ms)
+{
+    struct worlds *worlds = elastic->worlds;
+    const struct roster_process *lost = roster_first_lost(&elastic->roster);
+    if (lost == NULL && roster_member_count(&elastic->roster) > 0)
+        elastic->unhealthy_ms = 0;
+    else if (elastic->unhealthy_ms == 0)
+        elastic->unhealthy_ms = now_ms;
+    if (elastic->unhealthy_ms == 0 || now_ms < elastic->unhealthy_ms + SETTLE_MS)
+        return;
+    if (lost != NULL) {
+        life_abort(worlds->life, JOBS_STATUS_FAILED,
+                   "lost the process with id %d (pid %d on %s): it ended without ringmpi_close()",
+                   lost->id, lost->pid, lost->node);
+        return;
+    }
+    for (size_t i = 0; i < worlds->life->shape.worlds.count; i++) {
+        const struct job_world *world = worlds->life->shape.worlds.items[i];
+        if (world->expendable && !world->cancelled) {
+            report_failure(worlds, group_of(worlds, world), "the program has closed the job");
+            life_cancel(worlds->life, world);
         }
     }
 }
 
-void elastic_take_order(struct elastic *elastic, const char *op, const json_t *order)
+/* Asking this node's copy costs the ring nothing. */
+static void glance(struct elastic *elastic, uint64_t now_ms)
 {
-    uint64_t group = unsigned_at(order, "group");
-    if (strcmp(op, ROSTER_NEWS_OPENED) == 0)
-        note_opened(elastic);
-    else if (strcmp(op, ROSTER_NEWS_ADMITTED) == 0)
-        note_admitted(elastic, group);
-    else if (strcmp(op, JOBS_ORDER_GROW) == 0)
-        grow_as_ordered(elastic, group, json_object_get(order, "nodes"));
+    struct recorder *recorder = elastic->worlds->recorder;
+    struct roster *roster = &elastic->roster;
+    int result = roster->entries != NULL ? roster_glance(recorder->client, roster)
+                                         : roster_read(recorder->client, roster);
+    if (result == 0)
+        take_roster(elastic);
+    else if (result < 0)
+        recorder_resign(recorder);
+    if (!recorder->resigned)
+        judge_roster(elastic, now_ms);
+}
+
+uint64_t elastic_step(struct elastic *elastic, uint64_t now_ms)
+{
+    struct recorder *recorder = elastic->worlds->recorder;
+    struct life *life = elastic->worlds->life;
+    if (json_object_get(recorder->entries, record_key(recorder->job, RECORD_OPENED, "").text))
+        life_become_elastic(life);
+    if (recorder->resigned || life->stopping ||
+        (!life->elastic && json_object_get(recorder->plan, "followed") == NULL))
+        return UINT64_MAX;
+    if (now_ms >= elastic->look_ms) {
+        elastic->look_ms = now_ms + LOOK_INTERVAL_MS;
+        if (life->elastic)
+            glance(elastic, now_ms);
+        if (now_ms >= elastic->census_ms && !life->stopping) {
+            elastic->census_ms = now_ms + CENSUS_INTERVAL_MS;
+            take_census(elastic);
+        }
+    }
+    if (elastic->roster.entries != NULL)
+        obey_orders(elastic);
+    return elastic->look_ms;
 }
 
 void elastic_process_ended(struct elastic *elastic, const struct job_process *process,
                            const char *failure)
 {
-    struct arrival *arrival;
-    LIST_FOREACH (arrival, &elastic->arrivals, link) {
-        if (arrival->world == process->world) {
-            report_failure(elastic, arrival->group,
-                           failure != NULL ? failure : "a process ended before it was admitted");
-            forget(arrival);
-            return;
-        }
-    }
-}
-
-static void look_at_roster(struct elastic *elastic)
-{
-    struct roster *roster = &elastic->roster;
-    if ((roster->entries ? roster_await(elastic->client, roster, 0)
-                         : roster_read(elastic->client, roster)))
-        return;
-    bool healthy = roster_member_count(roster) > 0 && roster_first_lost(roster) == NULL;
-    if (healthy != elastic->healthy)
-        elastic->changed_at_ms = clock_now_ms();
-    elastic->healthy = healthy;
-    if (healthy)
-        elastic->hooks.members(elastic->hooks.context, roster);
-}
-
-static void act_on_roster(struct elastic *elastic)
-{
-    if (elastic->healthy || clock_now_ms() < elastic->changed_at_ms + SETTLE_MS)
-        return;
-    const struct roster_process *lost = roster_first_lost(&elastic->roster);
-    if (lost != NULL) {
-        life_abort(
-            elastic->life, JOBS_STATUS_FAILED,
-            "lost the process with id %d (pid %d on %s): it ended without ringmpi_close(), or "
-            "its node left the ring",
-            lost->id, lost->pid, lost->node);
-        return;
-    }
-    for (struct arrival *arrival = LIST_FIRST(&elastic->arrivals), *next; arrival; arrival = next) {
-        next = LIST_NEXT(arrival, link);
-        report_failure(elastic, arrival->group, "the program has closed the job");
-        life_cancel(elastic->life, arrival->world);
-        forget(arrival);
-    }
-}
-
-static int on_look_due(sd_event_source *timer, uint64_t now_us, void *context)
-{
-    (void)now_us;
-    struct elastic *elastic = context;
-    if (elastic->life->stopping)
-        return 0;
-    look_at_roster(elastic);
-    act_on_roster(elastic);
-    sd_event_source_set_time(timer, clock_deadline_ms(LOOK_INTERVAL_MS) * 1000);
-    sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
-    return 0;
+    const struct job_world *world = process->world;
+    if (world->expendable && world->running + 1 == world->size)
+        report_failure(elastic->worlds, group_of(elastic->worlds, world),
+                       failure != NULL ? failure : "a process ended before it was admitted");
 }
 
 /* Processes that were killed have left their entries behind. Members that were started apart from
  * the job take the empty roster as its end. */
-static void clear_roster(struct ring_client *client, struct roster *roster, bool failed)
+void elastic_finish(struct elastic *elastic)
 {
-    if (roster_read(client, roster) < 0 || !(failed || roster_first_lost(roster)))
+    struct recorder *recorder = elastic->worlds->recorder;
+    const struct life *life = elastic->worlds->life;
+    const struct roster *roster = &elastic->roster;
+    /* One that was cut short may not have got as far as saying that it had opened. */
+    bool failed = life->kind == JOB_RUN && life->outcome != OUTCOME_DONE;
+    bool opened =
+        life->elastic ||
+        json_object_get(recorder->entries, record_key(recorder->job, RECORD_OPENED, "").text);
+    if ((!opened && !failed) ||
+        recorder_check(recorder, roster_read(recorder->client, &elastic->roster)) < 0)
         return;
+    /* Or a successor would take those that are removed for having left in good order. */
+    if (roster->count > 0 && !recorder_write(recorder, life, 0))
+        return;
+    for (size_t i = 0; i < roster_member_count(roster); i++)
+        failed |= !roster->processes[i].guest || !roster->processes[i].present;
     for (size_t i = 0; i < roster->count; i++) {
-        if (roster->processes[i].id != ROSTER_NO_ID &&
-            roster_remove(client, roster->job, &roster->processes[i]) < 0)
-            return;
+        const struct roster_process *process = &roster->processes[i];
+        if (!process->guest || (failed && process->id != ROSTER_NO_ID))
+            recorder_check(recorder, roster_remove(recorder->client, recorder->job, process));
     }
 }
 
-struct elastic *elastic_create(sd_event *loop, struct ring_client *client, struct life *life,
-                               const struct ring_members *followed,
-                               const struct elastic_hooks *hooks)
+void elastic_clear(struct elastic *elastic)
 {
-    struct elastic *elastic = must(malloc(sizeof *elastic));
-    *elastic = (struct elastic){
-        .hooks = *hooks,
-        .client = client,
-        .life = life,
-        .follow_ring = followed != NULL,
-        .roster.job = life->number,
-    };
-    if (followed != NULL)
-        remember_nodes(elastic, followed);
-    sd_event_add_time(loop, &elastic->timer, CLOCK_MONOTONIC, UINT64_MAX, 1, on_look_due, elastic);
-    must(elastic->timer);
-    return elastic;
-}
-
-void elastic_destroy(struct elastic *elastic)
-{
-    if (elastic == NULL)
-        return;
-    if (elastic->life->elastic)
-        clear_roster(elastic->client, &elastic->roster, elastic->life->status != 0);
-    for (struct arrival *arrival = LIST_FIRST(&elastic->arrivals), *next; arrival; arrival = next) {
-        next = LIST_NEXT(arrival, link);
-        free(arrival);
-    }
-    sd_event_source_disable_unref(elastic->timer);
     roster_clear(&elastic->roster);
-    free(elastic->nodes);
-    free(elastic);
 }

@@ -1,37 +1,36 @@
 /* The part of a coordinator that serves a libringmpi program: it starts newcomers, and ends the job
- * if a member is lost. It does nothing until the program has called ringmpi_open(). */
+ * if a member is lost. It does nothing until the program has called ringmpi_open().
+ *
+ * A newcomers' world has its "group" in the plan, and is expendable until the roster has news of
+ * its admission. With "followed", the plan lists the members that are owed no process. */
 #ifndef JOBS_COORDINATOR_ELASTIC_H
 #define JOBS_COORDINATOR_ELASTIC_H
 
-#include <systemd/sd-event.h>
+#include "jobs/coordinator/worlds.h"
 
-#include "jobs/coordinator/spec.h"
-#include "jobs/protocol/roster.h"
-
-struct elastic_hooks {
-    void *context;
-    /* Start a world of the job's own command, with more fields. Returns NULL with an error. */
-    const struct job_world *(*launch)(void *context, const struct placement *placement,
-                                      const struct bytes *fields, struct error *error);
-    /* The roster has been read, and shows members and no loss. */
-    void (*members)(void *context, const struct roster *roster);
+/* Set `worlds` and the roster's job, and leave the rest zero. */
+struct elastic {
+    struct worlds *worlds;
+    struct roster roster;
+    uint64_t look_ms;      /* of the next look at it */
+    uint64_t census_ms;    /* and at the ring's members */
+    uint64_t unhealthy_ms; /* since when it has had no members, or a lost one; or 0 */
+    uint64_t guest_out_ms; /* for how long the node of a member from another job has been out */
+    bool announced;        /* that nodes are owed a process */
 };
 
-/* Unless `followed` is NULL, each node that is not among those gets a process when it joins. */
-struct elastic *elastic_create(sd_event *loop, struct ring_client *client, struct life *life,
-                               const struct ring_members *followed,
-                               const struct elastic_hooks *hooks);
+void elastic_clear(struct elastic *elastic);
 
-/* Also clears the roster of a job that has failed. Accepts NULL. */
-void elastic_destroy(struct elastic *elastic);
+/* Read the roster now, since something is about to be judged by it. */
+void elastic_look(struct elastic *elastic);
 
-/* The ring's members have changed. */
-void elastic_take_view(struct elastic *elastic);
-
-/* An order or news for this job came on JOBS_CHANNEL. */
-void elastic_take_order(struct elastic *elastic, const char *op, const json_t *order);
+/* Returns when to call again. */
+uint64_t elastic_step(struct elastic *elastic, uint64_t now_ms);
 
 void elastic_process_ended(struct elastic *elastic, const struct job_process *process,
                            const char *failure);
+
+/* Clear the roster of a job that is over, unless its guests go on in good order. */
+void elastic_finish(struct elastic *elastic);
 
 #endif

@@ -1,15 +1,15 @@
-coordinator_dependencies = [agent_link, hosts, life, roster]
+# With none of libring's own code, for which the simulator stands in.
+coordinator_dependencies = [frames, hosts, life]
 coordinator = declare_dependency(
   link_with: static_library('coordinator',
     'coordinator.c',
-    'copy.c',
     'elastic.c',
     'names.c',
     'pmi.c',
-    'pmi_format.c',
     'recorder.c',
     'spawn.c',
-    'spec.c',
     'tunnels.c',
+    'worlds.c',
+    '../protocol/roster.c',
     dependencies: coordinator_dependencies),
   dependencies: coordinator_dependencies)

@@ -2,20 +2,7 @@
 #include "jobs/coordinator/names.h"
 
 #include "jobs/protocol/fields.h"
-#include "jobs/protocol/record.h"
-#include "lib/base/alloc.h"
 #include "lib/ring/registry.h"
-
-void names_init(struct names *names, struct ring_client *client, uint64_t job)
-{
-    *names = (struct names){ client, job, must(json_object()) };
-}
-
-void names_clear(struct names *names)
-{
-    json_decref(names->published);
-    names->published = NULL;
-}
 
 static struct bytes key_of(const char *service)
 {
@@ -24,47 +11,73 @@ static struct bytes key_of(const char *service)
     return key;
 }
 
-int names_publish(struct names *names, const char *service, const char *port, const char *node)
+static int get(struct recorder *recorder, const char *service, json_t **entry)
 {
+    struct bytes key = key_of(service);
+    int result = recorder_check(recorder, ring_registry_get(recorder->client, key.data, entry));
+    bytes_clear(&key);
+    return result;
+}
+
+int names_publish(struct recorder *recorder, const struct life *life, const char *service,
+                  const char *port, const struct job_process *process, uint64_t request)
+{
+    /* So that whoever ends the job knows to look for names. */
+    if (json_object_get(recorder->plan, "names") == NULL) {
+        json_object_set_new(recorder->plan, "names", json_true());
+        recorder_write(recorder, life, 0);
+    }
     struct bytes key = key_of(service);
     json_t *entry =
-        json_pack("{ss sI ss}", "port", port, "job", (json_int_t)names->job, "node", node);
-    int result = ring_registry_put(names->client, key.data, entry, RING_REGISTRY_IF_ABSENT);
-    if (result == 0)
-        json_object_set_new(names->published, key.data, json_true());
+        json_pack("{ss sI ss s[II]}", "port", port, "job", (json_int_t)recorder->job, "node",
+                  process->site->name, "request", (json_int_t)process->number, (json_int_t)request);
+    json_t *found = NULL;
+    unsigned flags = RING_REGISTRY_PINNED | RING_REGISTRY_SAVED;
+    int result =
+        recorder_put(recorder, key.data, json_incref(entry), flags | RING_REGISTRY_IF_ABSENT);
+    if (result == RING_REGISTRY_TAKEN && get(recorder, service, &found) == 0 &&
+        json_equal(found, entry))
+        result = recorder_put(recorder, key.data, json_incref(entry), flags);
+    json_decref(found);
+    json_decref(entry);
     bytes_clear(&key);
     return result;
 }
 
-int names_unpublish(struct names *names, const char *service)
+int names_unpublish(struct recorder *recorder, const char *service, bool again)
 {
-    struct bytes key = key_of(service);
-    bool is_ours = json_object_del(names->published, key.data) == 0;
-    int result = is_ours ? ring_registry_delete(names->client, key.data) : RING_REGISTRY_ABSENT;
-    bytes_clear(&key);
-    return result;
-}
-
-int names_look_up(const struct names *names, const char *service, char **port)
-{
-    struct bytes key = key_of(service);
     json_t *entry;
-    int result = ring_registry_get(names->client, key.data, &entry);
+    int result = get(recorder, service, &entry);
+    bool is_ours = record_number(entry) == recorder->job;
+    json_decref(entry);
+    if (!is_ours)
+        return result < 0 ? result : again ? 0 : RING_REGISTRY_ABSENT;
+    struct bytes key = key_of(service);
+    result = recorder_check(recorder, ring_registry_delete(recorder->client, key.data));
+    bytes_clear(&key);
+    return result;
+}
+
+int names_look_up(struct recorder *recorder, const char *service, char **port)
+{
+    json_t *entry;
+    int result = get(recorder, service, &entry);
     const char *found = json_string_value(json_object_get(entry, "port"));
     *port = found != NULL ? must(strdup(found)) : NULL;
     json_decref(entry);
-    bytes_clear(&key);
     return result == 0 && *port == NULL ? RING_REGISTRY_ABSENT : result;
 }
 
-int names_withdraw_all(struct names *names)
+void names_withdraw_all(struct recorder *recorder)
 {
+    json_t *entries = NULL, *entry;
+    if (json_object_get(recorder->plan, "names") != NULL)
+        recorder_check(recorder,
+                       ring_registry_list(recorder->client, RECORD_NAMES, &entries, NULL));
     const char *key;
-    json_t *unused;
-    json_object_foreach (names->published, key, unused) {
-        int result = ring_registry_delete(names->client, key);
-        if (result < 0)
-            return result;
+    json_object_foreach (entries, key, entry) {
+        if (record_number(entry) == recorder->job)
+            recorder_check(recorder, ring_registry_delete(recorder->client, key));
     }
-    return 0;
+    json_decref(entries);
 }

@@ -1,29 +1,22 @@
-/* MPI's service names in the registry, and which of them one job has published. */
+/* MPI's service names in the registry. They belong to a job, and outlive its coordinators. */
 #ifndef JOBS_COORDINATOR_NAMES_H
 #define JOBS_COORDINATOR_NAMES_H
 
-#include <jansson.h>
+#include "jobs/coordinator/recorder.h"
 
-#include "lib/ring/ring.h"
+/* These return 0; or above 0 if the name is taken, another job's, or absent; or a RING_E* code.
+ * If the recorder has resigned afterwards, the result means nothing. */
 
-struct names {
-    struct ring_client *client; /* owns the entries */
-    uint64_t job;
-    json_t *published; /* their keys */
-};
+/* A process's `request` may be served twice, and then succeeds again. */
+int names_publish(struct recorder *recorder, const struct life *life, const char *service,
+                  const char *port, const struct job_process *process, uint64_t request);
 
-void names_init(struct names *names, struct ring_client *client, uint64_t job);
-void names_clear(struct names *names);
-
-/* These return 0; or above 0 if the name is taken, another job's, or absent; or a RING_E* code. */
-int names_publish(struct names *names, const char *service, const char *port, const char *node);
-int names_unpublish(struct names *names, const char *service);
+/* With `again`, an absent name counts as removed. */
+int names_unpublish(struct recorder *recorder, const char *service, bool again);
 
 /* *port is for the caller to free, and NULL unless the result is 0. */
-int names_look_up(const struct names *names, const char *service, char **port);
+int names_look_up(struct recorder *recorder, const char *service, char **port);
 
-/* They would go with the connection, but perhaps not before the next job publishes them. Returns 0
- * or a RING_E* code. */
-int names_withdraw_all(struct names *names);
+void names_withdraw_all(struct recorder *recorder);
 
 #endif

@@ -1,43 +1,32 @@
 /* The PMI server of a job: each world's key-value space and barriers, and the ring's names. It
- * tells the job's life of MPI_Init, MPI_Finalize, MPI_Abort and bad requests. */
+ * tells the job's life of MPI_Init, MPI_Finalize, MPI_Abort and bad requests.
+ *
+ * What a request has changed goes with its answer, as a *memo* that the agent keeps. A successor is
+ * given the memos and the unanswered requests, and from those has the same state. */
 #ifndef JOBS_COORDINATOR_PMI_H
 #define JOBS_COORDINATOR_PMI_H
 
-#include "jobs/coordinator/names.h"
-#include "jobs/core/life.h"
-#include "lib/base/bytes.h"
-
-struct pmi_hooks {
-    void *context;
-    /* Write to a process's PMI socket, unless it has ended. */
-    void (*send)(void *context, const struct job_process *process, const char *line, size_t size);
-    /* A whole spawn request, to be answered by pmi_answer_spawn(). */
-    void (*spawn)(void *context, const struct job_process *process, const char *request,
-                  size_t size);
-};
+#include "jobs/coordinator/worlds.h"
 
 /* Set the first three, and leave the rest zero. */
 struct pmi {
-    struct pmi_hooks hooks;
-    struct life *life;
-    struct names *names;
+    struct worlds *worlds;
+    /* Takes a spawn request, and sees to its answer. */
+    void (*spawn)(void *context, const struct job_process *process, const struct frame *frame);
+    void *context;
+
     struct table spaces;   /* by world */
     struct table sessions; /* by process */
+    bool deferred;         /* some request is to be served again, once every site is reached */
 };
 
-/* Serve a process that runs its world's `program`th program, and add the fields of AGENT_START
- * that lead it here. */
-void pmi_add_process(struct pmi *pmi, const struct job_process *process, unsigned program,
-                     struct bytes *fields);
+/* Add the fields of AGENT_START that lead a process here. */
+void pmi_describe(const struct job_process *process, struct bytes *fields);
 
-/* Set a value in a world's space. */
-void pmi_put(struct pmi *pmi, const struct job_world *world, const char *key, const char *value);
+/* Take an AGENT_REQUEST or AGENT_REQUEST_AGAIN; or the fields of an AGENT_MEMO. */
+void pmi_serve(struct pmi *pmi, const struct job_process *process, const struct frame *frame);
+void pmi_recall(struct pmi *pmi, const struct job_process *process, const struct bytes *fields);
 
-/* Take bytes from a process's PMI socket. */
-void pmi_receive(struct pmi *pmi, const struct job_process *process, const struct bytes *data);
-
-void pmi_answer_spawn(struct pmi *pmi, const struct job_process *process, bool succeeded);
-void pmi_process_ended(struct pmi *pmi, const struct job_process *process);
 void pmi_clear(struct pmi *pmi);
 
 #endif

@@ -1,92 +1,173 @@
-/* Keeping a job's record in the registry true. */
+/* A coordinator's dealings with the registry. */
 #include "jobs/coordinator/recorder.h"
 
-#include <pwd.h>
-#include <time.h>
-#include <unistd.h>
-
-#include "io/model/record.h"
-#include "jobs/protocol/record.h"
+#include "lib/base/date.h"
 #include "lib/base/utf8.h"
 #include "lib/ring/registry.h"
+#include "lib/ring/request.h"
 
 enum {
-    COMMAND_BYTES_MAX = 2048, /* of a command line, in a record */
+    WRITE_DELAY_MS = 100, /* so that a short job is written only at its end */
+    NOTES_MAX = 64,
 };
 
-static const char *const kind_names[] = {
-    [JOB_RUN] = "run",
-    [JOB_EXEC] = "exec",
-    [JOB_SCATTER] = "scatter",
-};
-
-static const char *const outcome_names[] = {
-    [OUTCOME_DONE] = "done",
-    [OUTCOME_FAILED] = "failed",
-    [OUTCOME_KILLED] = "killed",
-};
-
-static json_t *now_as_text(void)
+static json_t *entry(const struct recorder *recorder, const char *rest)
 {
-    char text[32];
-    struct tm now;
-    strftime(text, sizeof text, "%FT%TZ", gmtime_r(&(time_t){ time(NULL) }, &now));
-    return json_string(text);
+    return json_object_get(recorder->entries, record_key(recorder->job, rest, "").text);
 }
 
-static json_t *describe_command(char **argv)
+static int read_entries(struct recorder *recorder, int timeout_ms)
 {
-    json_t *command = json_array();
-    for (size_t size = 0; *argv != NULL && size <= COMMAND_BYTES_MAX; argv++) {
-        size += strlen(*argv) + 1;
-        json_array_append_new(command, utf8_json_string(size <= COMMAND_BYTES_MAX ? *argv : "..."));
+    return ring_registry_follow(recorder->client, record_key(recorder->job, RECORD_ALL, "").text,
+                                &recorder->entries, &recorder->revision, timeout_ms);
+}
+
+/* The lease is a copy of the record, for the ringctl of release 0.1.0. */
+bool recorder_open(struct recorder *recorder, struct ring_client *client, uint64_t job,
+                   const char *node, int pid)
+{
+    *recorder = (struct recorder){ .client = client, .job = job, .unread = true };
+    if (read_entries(recorder, RING_REGISTRY_TIMEOUT_MS) != 0 ||
+        !record_is_running(entry(recorder, "")) || entry(recorder, RECORD_LEASE) != NULL)
+        return false;
+    recorder->lease = must(json_copy(entry(recorder, "")));
+    json_object_del(recorder->lease, "plan");
+    json_object_set_new(recorder->lease, "coordinator",
+                        json_pack("{ss si}", "node", node, "pid", pid));
+    if (ring_registry_put_guarded(client, record_key(job, RECORD_LEASE, "").text,
+                                  json_incref(recorder->lease), RING_REGISTRY_IF_ABSENT,
+                                  record_key(job, "", "").text, &recorder->term) != 0 ||
+        read_entries(recorder, RING_REGISTRY_TIMEOUT_MS) != 0)
+        return false;
+    recorder->record = json_incref(entry(recorder, ""));
+    recorder->plan = json_object_get(recorder->record, "plan");
+    recorder->edited = json_object_get(recorder->record, "waiting") != NULL;
+    return record_is_running(recorder->record) &&
+           json_equal(entry(recorder, RECORD_LEASE), recorder->lease);
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    json_decref(recorder->entries);
+    json_decref(recorder->lease);
+    json_decref(recorder->record);
+}
+
+void recorder_resign(struct recorder *recorder)
+{
+    recorder->resigned = true;
+    ring_interrupt(recorder->client);
+}
+
+int recorder_check(struct recorder *recorder, int result)
+{
+    if (result < 0 && ring_failure_may_pass(recorder->client, result))
+        recorder_resign(recorder);
+    return result;
+}
+
+int recorder_put(struct recorder *recorder, const char *key, json_t *value, unsigned flags)
+{
+    int result = ring_registry_put_guarded(recorder->client, key, value, flags,
+                                           record_key(recorder->job, RECORD_LEASE, "").text, NULL);
+    if (result == RING_REGISTRY_ABSENT)
+        recorder_resign(recorder);
+    return recorder_check(recorder, result);
+}
+
+bool recorder_follow(struct recorder *recorder)
+{
+    int result = recorder->resigned ? RING_ETIMEOUT : read_entries(recorder, 0);
+    if (result != RING_ETIMEOUT &&
+        (result != 0 || !json_equal(entry(recorder, RECORD_LEASE), recorder->lease)))
+        recorder_resign(recorder);
+    bool news = !recorder->resigned && (result == 0 || recorder->unread);
+    recorder->unread = false;
+    return news;
+}
+
+static void list_awaited(json_t *record, const struct life *life)
+{
+    json_t *waiting = must(json_array());
+    for (size_t i = 0; i < life->shape.sites.count; i++) {
+        const struct job_site *site = life->shape.sites.items[i];
+        if (life_awaits(site))
+            json_array_append_new(
+                waiting,
+                json_pack(
+                    "{ss so so}", "node", site->name, "since",
+                    date_to_json(time(NULL) - (time_t)(site->waited_ms / 1000)), "grace_s",
+                    life_waits_for_ever(life)
+                        ? json_null()
+                        : json_integer((json_int_t)(life->limits.node_grace_ms + 999) / 1000)));
     }
-    return command;
+    json_object_del(record, "waiting");
+    if (json_array_size(waiting) > 0)
+        json_object_set(record, "waiting", waiting);
+    json_decref(waiting);
 }
 
-static json_t *describe(uint64_t job, const struct job_spec *spec,
-                        const struct ring_members *members)
+static void update(struct recorder *recorder, const struct life *life)
 {
-    const char *origin = "";
-    for (size_t i = 0; i < members->count; i++) {
-        if (members->members[i].rank == members->rank)
-            origin = members->members[i].name;
+    plan_update(recorder->plan, life);
+    for (size_t i = 0; i < life->shape.worlds.count; i++) {
+        const struct job_world *world = life->shape.worlds.items[i];
+        bool needed = false;
+        for (size_t rank = 0; rank < world->size && !needed; rank++)
+            needed = !world->processes[rank].site->closed;
+        if (!needed)
+            json_object_del(plan_world(recorder->plan, world), "programs");
     }
-    const struct passwd *user = getpwuid(getuid());
-    return must(json_pack("{sI ss? ss so ss so ss so s[] si}", "job", (json_int_t)job, "name",
-                          spec->name, "kind", kind_names[spec->kind], "command",
-                          describe_command(spec->argv), "origin", origin, "user",
-                          utf8_json_string(user != NULL ? user->pw_name : ""), "state", "running",
-                          "started", now_as_text(), "nodes", "processes", 0));
+    list_awaited(recorder->record, life);
+    recorder->edited = false;
+    recorder->written_changes = life->changes;
+    recorder->due_ms = 0;
 }
 
-static int mark_as_traced(struct ring_client *client, uint64_t job, const struct job_spec *spec,
-                          struct error *error)
+static bool put_record(struct recorder *recorder, unsigned flags)
 {
-    char key[RECORD_KEY_SIZE];
-    snprintf(key, sizeof key, IO_KEY_JOB "%" PRIu64, job);
-    json_t *marker =
-        json_pack("{si sI ss? so}", "version", IO_RECORD_VERSION, "job", (json_int_t)job, "name",
-                  spec->name, "program", utf8_json_string(spec->argv[0]));
-    if (ring_registry_put(client, key, marker, RING_REGISTRY_HISTORY) != 0)
-        return error_set(error, "cannot begin the I/O report: %s", ring_error_text());
-    return 0;
+    if (recorder_put(recorder, record_key(recorder->job, "", "").text,
+                     json_incref(recorder->record), flags) != 0)
+        recorder_resign(recorder);
+    return !recorder->resigned;
 }
 
-int recorder_open(struct recorder *recorder, struct ring_client *client, uint64_t job,
-                  const struct job_spec *spec, const struct ring_members *members,
-                  struct error *error)
+bool recorder_write(struct recorder *recorder, const struct life *life, unsigned flags)
 {
-    *recorder = (struct recorder){ .client = client, .record = describe(job, spec, members) };
-    return spec->trace_io ? mark_as_traced(client, job, spec, error) : 0;
+    update(recorder, life);
+    return put_record(recorder, RING_REGISTRY_PINNED | flags);
 }
 
-static int put(struct recorder *recorder, bool live)
+uint64_t recorder_step(struct recorder *recorder, const struct life *life, uint64_t now_ms)
 {
-    char key[RECORD_KEY_SIZE];
-    record_key(record_number(recorder->record), live, key);
-    return ring_registry_put(recorder->client, key, json_incref(recorder->record),
-                             live ? 0 : RING_REGISTRY_HISTORY);
+    if (recorder->resigned || (!recorder->edited && recorder->written_changes == life->changes))
+        return UINT64_MAX;
+    if (recorder->due_ms == 0)
+        recorder->due_ms = now_ms + WRITE_DELAY_MS;
+    if (now_ms < recorder->due_ms)
+        return recorder->due_ms;
+    recorder_write(recorder, life, 0);
+    return UINT64_MAX;
+}
+
+/* Of the plan, only what leads to the output is kept. */
+bool recorder_end(struct recorder *recorder, const struct life *life)
+{
+    update(recorder, life);
+    json_t *record = recorder->record, *plan = recorder->plan;
+    json_object_set_new(record, "state", json_string(order_state_name(life->outcome)));
+    json_object_set_new(record, "ended", date_to_json(time(NULL)));
+    if (life->outcome != OUTCOME_LOST)
+        json_object_set_new(record, "status", json_integer(life->status));
+    if (life->outcome != OUTCOME_DONE)
+        json_object_set_new(record, "reason", utf8_json_string(life->reason.text));
+    recorder->plan = must(json_pack(
+        "{si sO s[O] sO* sO* sI}", "version", PLAN_VERSION, "sites", json_object_get(plan, "sites"),
+        "worlds", json_array_get(json_object_get(plan, "worlds"), 0), "notes",
+        json_object_get(plan, "notes"), "node_grace_ms", json_object_get(plan, "node_grace_ms"),
+        "processes", (json_int_t)life->shape.processes.count));
+    json_object_set_new(record, "plan", recorder->plan);
+    return put_record(recorder, RING_REGISTRY_HISTORY | RING_REGISTRY_CLEARS);
 }
 
 static void add_node(json_t *nodes, const char *name)
@@ -100,18 +181,13 @@ static void add_node(json_t *nodes, const char *name)
     json_array_append_new(nodes, json_string(name));
 }
 
-int recorder_add_world(struct recorder *recorder, const struct job_site *const *sites, size_t size,
-                       struct error *error)
+void recorder_add_world(struct recorder *recorder, const struct job_world *world)
 {
-    bool is_first = !recorder->begun;
-    recorder->begun = true;
-    json_t *processes = json_object_get(recorder->record, "processes");
-    json_integer_set(processes, json_integer_value(processes) + (json_int_t)size);
-    for (size_t rank = 0; rank < size; rank++)
-        add_node(json_object_get(recorder->record, "nodes"), sites[rank]->name);
-    if (put(recorder, true) < 0 || (is_first && put(recorder, false) < 0))
-        return error_set(error, "cannot record the job: %s", ring_error_text());
-    return 0;
+    json_t *record = recorder->record;
+    json_object_set_new(record, "processes",
+                        json_integer(number_at(record, "processes") + (json_int_t)world->size));
+    for (size_t rank = 0; rank < world->size; rank++)
+        add_node(json_object_get(record, "nodes"), world->processes[rank].site->name);
 }
 
 void recorder_set_members(struct recorder *recorder, const struct roster *roster)
@@ -131,28 +207,19 @@ void recorder_set_members(struct recorder *recorder, const struct roster *roster
         json_object_update_new(recorder->record,
                                json_pack("{sO sO sI}", "members", members, "nodes", nodes,
                                          "processes", (json_int_t)count));
-        put(recorder, true);
+        recorder->edited = true;
     }
     json_decref(seen);
     json_decref(nodes);
     json_decref(members);
 }
 
-void recorder_end(struct recorder *recorder, enum job_outcome outcome, int status,
-                  const char *reason)
+void recorder_add_note(struct recorder *recorder, const char *words)
 {
-    if (!recorder->begun)
-        return;
-    json_object_set_new(recorder->record, "state", json_string(outcome_names[outcome]));
-    json_object_set_new(recorder->record, "ended", now_as_text());
-    json_object_set_new(recorder->record, "status", json_integer(status));
-    if (outcome != OUTCOME_DONE)
-        json_object_set_new(recorder->record, "reason", utf8_json_string(reason));
-    put(recorder, false);
-}
-
-void recorder_close(struct recorder *recorder)
-{
-    json_decref(recorder->record);
-    recorder->record = NULL;
+    json_object_update_missing_new(recorder->plan, json_pack("{s[]}", "notes"));
+    json_t *notes = json_object_get(recorder->plan, "notes");
+    if (json_array_size(notes) == NOTES_MAX)
+        json_array_remove(notes, 0);
+    json_array_append_new(notes, utf8_json_string(words));
+    recorder->edited = true;
 }

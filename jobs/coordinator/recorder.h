@@ -1,30 +1,58 @@
-/* Keeping a job's record in the registry true, for "ringctl jobs". See jobs/protocol/record.h. */
+/* A coordinator's dealings with the registry: its lease, and the job's record. */
 #ifndef JOBS_COORDINATOR_RECORDER_H
 #define JOBS_COORDINATOR_RECORDER_H
 
-#include "jobs/coordinator/spec.h"
+#include "jobs/core/plan.h"
 #include "jobs/protocol/roster.h"
 
 struct recorder {
-    struct ring_client *client; /* owns the live copy */
-    json_t *record;
-    bool begun; /* a job that never had a world leaves no record */
+    struct ring_client *client; /* owns the lease */
+    uint64_t job;
+    uint64_t term;
+    bool resigned; /* then every request fails at once */
+
+    json_t *entries; /* all of the job's, as last seen */
+    uint64_t revision;
+    bool unread; /* they are news to the next recorder_follow() */
+    json_t *lease;
+
+    json_t *record; /* as it is to be */
+    json_t *plan;   /* its */
+    bool edited;    /* since it was written, beyond the changes that the life counts */
+    uint64_t written_changes;
+    uint64_t due_ms; /* of the next write, or 0 */
 };
 
-/* Prepare the record, and tell "ringctl io" if the job is traced. Returns 0, or -1 with an error.
- * Call recorder_close() either way. */
-int recorder_open(struct recorder *recorder, struct ring_client *client, uint64_t job,
-                  const struct job_spec *spec, const struct ring_members *members,
-                  struct error *error);
+/* Returns whether it has the lease. Call recorder_close() either way. */
+bool recorder_open(struct recorder *recorder, struct ring_client *client, uint64_t job,
+                   const char *node, int pid);
 void recorder_close(struct recorder *recorder);
 
-/* Record a first or further world, by the site of each rank. Returns 0, or -1 with an error. */
-int recorder_add_world(struct recorder *recorder, const struct job_site *const *sites, size_t size,
-                       struct error *error);
+void recorder_resign(struct recorder *recorder);
 
-/* These write if the ring still allows. */
+/* Pass on the result of a request, having resigned if it failed for want of the ring. */
+int recorder_check(struct recorder *recorder, int result);
+
+/* Set a key for as long as the lease holds, with the flags of ring_registry_put(). */
+int recorder_put(struct recorder *recorder, const char *key, json_t *value, unsigned flags);
+
+/* Look, without waiting, whether the entries have changed. */
+bool recorder_follow(struct recorder *recorder);
+
+/* Write the record now, or resign. Returns which. `flags` may be RING_REGISTRY_SAVED. */
+bool recorder_write(struct recorder *recorder, const struct life *life, unsigned flags);
+
+/* Write it soon after it has changed, since a successor can find out the latest by itself. Returns
+ * when to call again. */
+uint64_t recorder_step(struct recorder *recorder, const struct life *life, uint64_t now_ms);
+
+/* Write it for the last time. */
+bool recorder_end(struct recorder *recorder, const struct life *life);
+
+void recorder_add_world(struct recorder *recorder, const struct job_world *world);
 void recorder_set_members(struct recorder *recorder, const struct roster *roster);
-void recorder_end(struct recorder *recorder, enum job_outcome outcome, int status,
-                  const char *reason);
+
+/* Words for the user that belong in no site's log. */
+void recorder_add_note(struct recorder *recorder, const char *words);
 
 #endif

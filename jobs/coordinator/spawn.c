@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/coordinator/pmi_format.h"
-#include "jobs/protocol/jobs.h"
+#include "jobs/protocol/pmi_format.h"
+#include "lib/ring/registry.h"
+#include "lib/ring/request.h"
 
 struct spawn_program {
     struct bytes request;
@@ -16,17 +17,18 @@ struct spawn_program {
 };
 
 struct spawn {
+    LIST_ENTRY(spawn) link;
     const struct job_process *process; /* that waits for it */
+    uint64_t request;
+    const struct job_world *world; /* or NULL so far */
     size_t count;
     size_t reading; /* the program whose hostfile is awaited */
     struct spawn_program *programs;
 };
 
-static void destroy(void *item)
+static void destroy(struct spawn *spawn)
 {
-    struct spawn *spawn = item;
-    if (spawn == NULL)
-        return;
+    LIST_REMOVE(spawn, link);
     for (size_t i = 0; i < spawn->count; i++) {
         bytes_clear(&spawn->programs[i].request);
         hostfile_clear(&spawn->programs[i].hostfile);
@@ -64,12 +66,10 @@ static int place_like_the_job(const struct job_shape *shape, const struct ring_m
     size_t turn = shape->processes.count + skipped;
     out->nodes = must(calloc(count, sizeof(const struct ring_member *)));
     for (size_t misses = 0; out->count < count; turn++) {
-        size_t i = 0;
-        while (i < members->count &&
-               members->members[i].rank != first->processes[turn % first->size].site->rank)
-            i++;
-        if (i < members->count) {
-            out->nodes[out->count++] = &members->members[i];
+        const struct ring_member *member =
+            ring_members_find(members, first->processes[turn % first->size].site->rank);
+        if (member != NULL) {
+            out->nodes[out->count++] = member;
             misses = 0;
         } else if (++misses == first->size) {
             return error_set(error, "the job's first nodes have left; set the info key \"hosts\"");
@@ -115,99 +115,145 @@ static int describe(struct spawn_program *program, struct error *error)
     if (info(program, "wdir") != NULL)
         fields_add(&program->fields, "directory=%s", info(program, "wdir"));
     fields_add(&program->fields, "env=PMI_SPAWNED=1");
+    const char *key, *value;
+    for (size_t i = 0; (key = numbered(&program->request, "preput_key_", i)) != NULL &&
+                       (value = numbered(&program->request, "preput_val_", i)) != NULL;
+         i++) {
+        fields_add(&program->fields, "pmi_key=%s", key);
+        fields_add(&program->fields, "pmi_value=%s", value);
+    }
     return 0;
 }
 
-/* The children find their parent's port among these. */
-static void put_values(const struct spawns_hooks *hooks, const struct job_world *world,
-                       const struct bytes *request)
+static json_t *request_id(const struct spawn *spawn)
 {
-    const char *key;
-    for (size_t i = 0; (key = numbered(request, "preput_key_", i)) != NULL; i++)
-        hooks->put(hooks->context, world, key, numbered(request, "preput_val_", i));
+    return must(json_pack("[II]", (json_int_t)spawn->process->number, (json_int_t)spawn->request));
 }
 
-static int launch(struct spawns *spawns, struct spawn *spawn, struct error *error)
+static void add_world(struct worlds *worlds, struct spawn *spawn,
+                      const struct ring_members *members, struct error *error)
 {
-    const struct spawns_hooks *hooks = &spawns->hooks;
-    struct ring_members *members;
-    if (spawn->count == 0)
-        return error_set(error, "it names no program");
-    if (ring_members_get(spawns->client, JOBS_REQUEST_TIMEOUT_MS, &members) < 0)
-        return error_set(error, "%s", ring_error_text());
-
     struct job_program *programs = must(calloc(spawn->count, sizeof *programs));
     size_t ready = 0;
     for (size_t placed = 0; ready < spawn->count; ready++) {
         struct spawn_program *program = &spawn->programs[ready];
-        if (place(&spawns->life->shape, members, placed, program, error) < 0 ||
+        if (place(&worlds->life->shape, members, placed, program, error) < 0 ||
             describe(program, error) < 0)
             break;
         programs[ready] = (struct job_program){ &program->placement, &program->fields };
         placed += program->placement.count;
     }
-    const struct job_world *world =
-        ready == spawn->count ? hooks->launch(hooks->context, programs, spawn->count, error) : NULL;
-    if (world != NULL) {
-        life_world_spawned(spawns->life, world, spawn->process);
-        put_values(hooks, world, &spawn->programs[0].request);
-    }
+    if (ready == spawn->count)
+        spawn->world = worlds_add(worlds, programs, spawn->count, error);
     free(programs);
+}
+
+static int launch(struct worlds *worlds, struct spawn *spawn, struct error *error)
+{
+    struct recorder *recorder = worlds->recorder;
+    struct ring_members *members;
+    if (spawn->count == 0)
+        return error_set(error, "it names no program");
+    if (recorder_check(recorder,
+                       ring_members_get(recorder->client, RING_REGISTRY_TIMEOUT_MS, &members)) < 0)
+        return error_set(error, "%s", ring_error_text());
+    if (members->quorate)
+        add_world(worlds, spawn, members, error);
+    else
+        recorder_resign(recorder);
     ring_members_destroy(members);
-    return world != NULL ? 0 : -1;
+    if (spawn->world == NULL)
+        return -1;
+    life_world_spawned(worlds->life, spawn->world, spawn->process);
+    json_object_set_new(plan_world(recorder->plan, spawn->world), "request", request_id(spawn));
+    worlds_commit(worlds);
+    return 0;
 }
 
-void spawns_forget(struct spawns *spawns, const struct job_process *process)
+static void answer(struct worlds *worlds, struct spawn *spawn, bool succeeded)
 {
-    destroy(table_at(&spawns->waiting, process->number));
-    table_put(&spawns->waiting, process->number, NULL);
+    struct bytes fields = { 0 };
+    fields_add(&fields, "line=cmd=spawn_result rc=%s\n", succeeded ? "0" : "1 msg=refused");
+    if (!worlds->recorder->resigned)
+        tunnels_send(worlds->tunnels, spawn->process->site,
+                     FRAME(AGENT_ANSWER, spawn->process->number, spawn->request, fields));
+    bytes_clear(&fields);
+    destroy(spawn);
 }
 
-static void conclude(struct spawns *spawns, struct spawn *spawn, int result,
-                     const struct error *error)
+static void refuse(struct worlds *worlds, struct spawn *spawn, const struct error *error)
 {
-    if (result < 0)
-        life_spawn_failed(spawns->life, spawn->process, error->text);
-    spawns_forget(spawns, spawn->process);
+    if (!worlds->recorder->resigned)
+        life_say(worlds->life, "MPI_Comm_spawn failed: %s", error->text);
+    answer(worlds, spawn, false);
 }
 
 /* Hostfiles are on the caller's node, so its agent reads them. */
-static void go_on(struct spawns *spawns, struct spawn *spawn)
+static void go_on(struct worlds *worlds, struct spawn *spawn)
 {
     for (; spawn->reading < spawn->count; spawn->reading++) {
         const char *path = info(&spawn->programs[spawn->reading], "hostfile");
         if (path != NULL) {
-            spawns->hooks.read_file(spawns->hooks.context, spawn->process, path);
+            struct bytes fields = { 0 };
+            fields_add(&fields, "path=%s", path);
+            tunnels_send(worlds->tunnels, spawn->process->site,
+                         FRAME(AGENT_READ, spawn->process->number, .payload = fields));
+            bytes_clear(&fields);
             return;
         }
     }
     struct error error;
-    conclude(spawns, spawn, launch(spawns, spawn, &error), &error);
+    if (launch(worlds, spawn, &error) < 0)
+        refuse(worlds, spawn, &error);
 }
 
-void spawns_begin(struct spawns *spawns, const struct job_process *process, const char *request,
-                  size_t size)
+static const struct job_world *find_world(const struct worlds *worlds, const struct spawn *spawn)
 {
-    spawns_forget(spawns, process);
-    struct spawn *spawn = must(calloc(1, sizeof *spawn));
+    const struct table *all = &worlds->life->shape.worlds;
+    const struct job_world *found = NULL;
+    json_t *id = request_id(spawn);
+    for (size_t i = 0; i < all->count; i++) {
+        if (json_equal(
+                json_object_get(plan_world(worlds->recorder->plan, all->items[i]), "request"), id))
+            found = all->items[i];
+    }
+    json_decref(id);
+    return found;
+}
+
+void spawns_begin(struct spawns *spawns, const struct job_process *process,
+                  const struct frame *frame)
+{
+    struct spawn *spawn;
+    LIST_FOREACH (spawn, &spawns->open, link) {
+        if (spawn->process == process && spawn->request == frame->number)
+            return;
+    }
+    spawn = must(calloc(1, sizeof *spawn));
     spawn->process = process;
-    table_put(&spawns->waiting, process->number, spawn);
+    spawn->request = frame->number;
+    spawn->world = find_world(spawns->worlds, spawn);
+    LIST_INSERT_HEAD(&spawns->open, spawn, link);
+    if (spawn->world != NULL)
+        return;
     struct spawn_program program = { 0 };
-    for (size_t used; (used = pmi_parse_program(request, size, &program.request)) > 0;) {
+    struct bytes rest = frame->payload;
+    for (size_t used; (used = pmi_parse_program(rest.data, rest.size, &program.request)) > 0;) {
         spawn->programs = must(reallocarray(spawn->programs, spawn->count + 1, sizeof program));
         spawn->programs[spawn->count++] = program;
         program = (struct spawn_program){ 0 };
-        request += used;
-        size -= used;
+        bytes_consume(&rest, used);
     }
     bytes_clear(&program.request);
-    go_on(spawns, spawn);
+    go_on(spawns->worlds, spawn);
 }
 
 void spawns_resume(struct spawns *spawns, const struct job_process *process,
                    const struct frame *frame)
 {
-    struct spawn *spawn = table_at(&spawns->waiting, process->number);
+    struct spawn *spawn = LIST_FIRST(&spawns->open);
+    while (spawn != NULL && (spawn->process != process || spawn->reading == spawn->count))
+        spawn = LIST_NEXT(spawn, link);
     if (spawn == NULL)
         return;
     struct spawn_program *program = &spawn->programs[spawn->reading++];
@@ -221,12 +267,38 @@ void spawns_resume(struct spawns *spawns, const struct job_process *process,
                                  "it with --copy-file",
                                  path, process->site->name, (int)text->size, text->data);
     if (result < 0)
-        conclude(spawns, spawn, result, &error);
+        refuse(spawns->worlds, spawn, &error);
     else
-        go_on(spawns, spawn);
+        go_on(spawns->worlds, spawn);
+}
+
+/* The outcome is recorded first, or a successor could take a later failure for the spawn's. */
+void spawns_conclude(struct spawns *spawns)
+{
+    struct worlds *worlds = spawns->worlds;
+    for (struct spawn *spawn = LIST_FIRST(&spawns->open), *next; spawn != NULL; spawn = next) {
+        next = LIST_NEXT(spawn, link);
+        if (spawn->world == NULL || spawn->world->spawner != NULL)
+            continue;
+        recorder_write(worlds->recorder, worlds->life, RING_REGISTRY_SAVED);
+        answer(worlds, spawn, !spawn->world->cancelled);
+    }
+}
+
+void spawns_forget(struct spawns *spawns, const struct job_process *process,
+                   const struct job_site *site)
+{
+    for (struct spawn *spawn = LIST_FIRST(&spawns->open), *next; spawn != NULL; spawn = next) {
+        next = LIST_NEXT(spawn, link);
+        if (spawn->process == process || spawn->process->site == site)
+            destroy(spawn);
+    }
 }
 
 void spawns_clear(struct spawns *spawns)
 {
-    table_clear(&spawns->waiting, destroy);
+    for (struct spawn *spawn = LIST_FIRST(&spawns->open), *next; spawn != NULL; spawn = next) {
+        next = LIST_NEXT(spawn, link);
+        destroy(spawn);
+    }
 }

@@ -8,12 +8,15 @@
  *   a site      open ── stopping (told to, or it gave up) ── closed
  *   the job     running ── stopping (aborted or killed) ── over, once every site is closed
  *
- * The first failure or kill gives the job its outcome, status and reason. */
+ * The first failure or kill gives the job its outcome, status and reason.
+ *
+ * A coordinator that takes over begins from the plan, and is told again of all that has happened at
+ * the open sites. So events may come twice, and those of different sites in any order. */
 #ifndef JOBS_CORE_LIFE_H
 #define JOBS_CORE_LIFE_H
 
+#include "jobs/core/order.h"
 #include "jobs/core/shape.h"
-#include "jobs/core/status.h"
 #include "lib/base/error.h"
 
 enum job_kind {
@@ -22,65 +25,75 @@ enum job_kind {
     JOB_SCATTER, /* a filter on each node; the others finish, whatever happens to one */
 };
 
-enum job_outcome {
-    OUTCOME_DONE, /* nothing has gone wrong */
-    OUTCOME_FAILED,
-    OUTCOME_KILLED,
+enum {
+    LIFE_NODE_GRACE_MS = 60000,
+    LIFE_EXIT_TIMEOUT_MS = 10000,
+    LIFE_MEMBER_GRACE_MS = 10000, /* the least, for a site whose node is in the ring */
+    LIFE_CLEAN_UP_MS = 3000,      /* after a stop's grace, for a site to report that it is clean */
 };
 
-enum {
-    LIFE_PATIENCE_MS = 1000, /* with a slow reader of a killed job's output */
-    LIFE_CLEAN_UP_MS = 3000, /* after the grace, for a site to report that it is clean */
+struct life_limits {
+    uint64_t node_grace_ms;   /* that a site may be out of reach */
+    bool node_grace_given;    /* then it holds even for a job that needs no other node */
+    uint64_t exit_timeout_ms; /* that the other ranks get once one has failed */
 };
 
 struct life_host {
     void *context;
-    /* Tell the user, in order with the job's output. */
+    /* Tell the user. */
     void (*say)(void *context, const char *words);
-    /* Have its processes signalled, killed after the grace, and cleaned up after. At most once. */
-    void (*stop_site)(void *context, const struct job_site *site, int signal);
-    /* Listen to it no more. An agent cleans up by itself then. Once for each site. */
-    void (*hang_up)(void *context, const struct job_site *site);
+    /* Send it life_order(). At most once for each site. */
+    void (*stop_site)(void *context, const struct job_site *site);
     void (*kill_process)(void *context, const struct job_process *process);
-    /* Let its MPI_Comm_spawn return. */
-    void (*answer_spawn)(void *context, const struct job_process *process, bool succeeded);
     /* Once for each process, before anything is said of it. `failure` is NULL unless that is
      * news. */
     void (*ended)(void *context, const struct job_process *process, const char *failure);
-    /* From now on, output that has no room is to be dropped. At most once. */
-    void (*drop_output)(void *context);
 };
 
 struct life {
     struct life_host host;
     enum job_kind kind;
     uint64_t number;
-    uint64_t grace_ms; /* that a site's processes have between the signal and SIGKILL */
+    struct life_limits limits;
     struct job_shape shape;
-    bool elastic; /* its processes may come and go */
-
-    bool stopping;
-    bool killed;
-    bool was_reading; /* as of the last tick */
-    bool drops_output;
-    uint64_t give_up_at_ms; /* on the sites that are left. Both are UINT64_MAX until set */
-    uint64_t drop_output_at_ms;
+    bool elastic;     /* its processes may come and go */
+    uint64_t changes; /* counts those to what the plan keeps */
 
     enum job_outcome outcome;
     int status;
     struct error reason; /* unless the outcome is OUTCOME_DONE */
+    bool failing;        /* an MPI rank has failed, and the others may never finish */
+    bool stopping;
+    int signal; /* that its processes get then, and their time until SIGKILL */
+    uint64_t grace_ms;
+
+    uint64_t ticked_ms;   /* or 0 before the first tick */
+    uint64_t failing_ms;  /* how long it has been so */
+    uint64_t stopping_ms; /* the same, while the ring had a quorum */
 };
 
-void life_init(struct life *life, enum job_kind kind, uint64_t number, uint64_t grace_ms,
+void life_init(struct life *life, enum job_kind kind, uint64_t number, struct life_limits limits,
                const struct life_host *host);
 void life_clear(struct life *life);
 
-/* Stop the sites that have nothing to do, and act on deadlines. `reading` says whether the host
- * listens to the sites, which it does not while output has no room. Returns when the next tick is
- * due if no event comes first, or UINT64_MAX. */
-uint64_t life_tick(struct life *life, uint64_t now_ms, bool reading);
+/* Stop the sites that have nothing to do, and act on deadlines. `quorate` says whether the ring has
+ * just been seen to work. Returns when the next tick is due if no event comes first, or
+ * UINT64_MAX. */
+uint64_t life_tick(struct life *life, uint64_t now_ms, bool quorate);
 
 bool life_is_over(const struct life *life);
+
+/* Whether every site that is not closed is reached. */
+bool life_is_whole(const struct life *life);
+
+/* Whether a site has been out of reach for long enough to mention. */
+bool life_awaits(const struct job_site *site);
+
+/* Whether the job needs only one node, and so waits for that however long it takes. */
+bool life_waits_for_ever(const struct life *life);
+
+/* A new order for a site that is stopping. */
+json_t *life_order(const struct life *life);
 
 /* Events of the whole job. */
 
@@ -91,25 +104,26 @@ void life_say(const struct life *life, const char *format, ...)
 void life_abort(struct life *life, int status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Someone wants the job ended. The status is that of a death by `signal`; the processes get SIGINT
- * if it is that, and otherwise SIGTERM. SIGPIPE is silent. */
-void life_kill(struct life *life, int signal, const char *reason);
-
-/* Ctrl-C. If the job is stopping already, it waits for nothing any more. */
-void life_interrupt(struct life *life);
+/* An order to end the job has come, from a person or by way of a site. */
+void life_obey(struct life *life, const json_t *order);
 
 /* Its program has called ringmpi_open(). */
 void life_become_elastic(struct life *life);
 
-/* Events of a site. What still runs there is lost, for `reason`. */
+/* Events of a site. What still runs there when it closes, or gives up, is lost. */
 
-const struct job_site *life_add_site(struct life *life, int rank, const char *name);
+const struct job_site *life_add_site(struct life *life, const char *id, int rank, const char *name);
 
-/* Its agent has given up, and will still report its clean-up. */
-void life_site_failed(struct life *life, const struct job_site *site, const char *reason);
+void life_site_reach(struct life *life, const struct job_site *site, enum site_reach reach);
 
-/* Nothing more will be, or is to be, heard from it. */
-void life_site_closed(struct life *life, const struct job_site *site, const char *reason);
+/* Its agent is stopping by this order, and will still report its clean-up. */
+void life_site_stopping(struct life *life, const struct job_site *site, const json_t *order);
+
+/* That report has come. */
+void life_site_clean(struct life *life, const struct job_site *site, uint64_t output_bytes);
+
+/* It never will. */
+void life_site_lost(struct life *life, const struct job_site *site, const char *reason);
 
 /* Events of a world. */
 
@@ -118,7 +132,7 @@ const struct job_world *life_add_world(struct life *life, const struct job_site 
                                        size_t size);
 
 /* It was added for the MPI_Comm_spawn of `spawner`, which fails if the world does before all its
- * processes have reached MPI_Init. */
+ * processes have reached MPI_Init. Either way, the world then has no spawner any more. */
 void life_world_spawned(struct life *life, const struct job_world *world,
                         const struct job_process *spawner);
 
@@ -133,9 +147,6 @@ void life_label(struct life *life, const struct job_process *process, const char
 void life_process_started(struct life *life, const struct job_process *process);
 void life_process_initialized(struct life *life, const struct job_process *process);
 void life_process_finalized(struct life *life, const struct job_process *process);
-
-/* No world could be added for its MPI_Comm_spawn. */
-void life_spawn_failed(struct life *life, const struct job_process *process, const char *reason);
 
 /* It has done what ends the job, or only its world if that is expendable or still being spawned.
  * The words begin with a verb. */

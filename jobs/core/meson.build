@@ -3,7 +3,12 @@ hosts = declare_dependency(
     dependencies: base, pic: true, gnu_symbol_visibility: 'hidden'),
   dependencies: base)
 
-life = declare_dependency(
-  link_with: static_library('life', 'life.c', 'outcome.c', 'processes.c', 'shape.c',
-    dependencies: base),
+job_record = declare_dependency(
+  link_with: static_library('job_record', 'order.c', 'record.c',
+    dependencies: base, pic: true, gnu_symbol_visibility: 'hidden'),
   dependencies: base)
+
+life = declare_dependency(
+  link_with: static_library('life', 'life.c', 'outcome.c', 'plan.c', 'processes.c', 'shape.c',
+    'warden.c', dependencies: job_record),
+  dependencies: job_record)

@@ -15,6 +15,7 @@ static void set_outcome(struct life *life, enum job_outcome outcome, int status,
 {
     if (life->outcome != OUTCOME_DONE)
         return;
+    life->changes++;
     life->outcome = outcome;
     life->status = status;
     error_set(&life->reason, "%s", reason);
@@ -33,19 +34,33 @@ void outcome_fail(struct life *life, int status, const char *reason)
     set_outcome(life, OUTCOME_FAILED, status, reason);
 }
 
-void outcome_stop_site(struct life *life, struct job_site *site, int signal)
+void outcome_stop_site(struct life *life, struct job_site *site)
 {
     if (site->stopping)
         return;
     site->stopping = true;
-    life->host.stop_site(life->host.context, site, signal);
+    life->host.stop_site(life->host.context, site);
 }
 
-static void stop(struct life *life, int signal)
+json_t *life_order(const struct life *life)
 {
+    return must(life->stopping ? order_to_end(life->outcome, life->status, life->reason.text,
+                                              life->signal, life->grace_ms)
+                               : order_to_finish());
+}
+
+/* A later order may shorten the grace, and no more. */
+static void stop(struct life *life, int signal, uint64_t grace_ms)
+{
+    if (life->stopping && life->stopping_ms + grace_ms >= life->grace_ms)
+        return;
+    if (!life->stopping)
+        life->signal = signal;
+    life->grace_ms = life->stopping_ms + grace_ms;
     life->stopping = true;
+    life->changes++;
     for (size_t i = 0; i < life->shape.sites.count; i++)
-        outcome_stop_site(life, life->shape.sites.items[i], signal);
+        outcome_stop_site(life, life->shape.sites.items[i]);
 }
 
 void life_abort(struct life *life, int status, const char *format, ...)
@@ -53,14 +68,17 @@ void life_abort(struct life *life, int status, const char *format, ...)
     struct error reason;
     FORMAT_WORDS(reason, format);
     outcome_fail(life, status, reason.text);
-    stop(life, SIGTERM);
+    if (!life->stopping)
+        stop(life, SIGTERM, ORDER_GRACE_MS);
 }
 
-void life_kill(struct life *life, int signal, const char *reason)
+void life_obey(struct life *life, const json_t *order)
 {
-    if (signal != SIGPIPE)
-        announce(life, reason);
-    set_outcome(life, OUTCOME_KILLED, JOBS_STATUS_SIGNALLED + signal, reason);
-    life->killed = true;
-    stop(life, signal == SIGINT ? SIGINT : SIGTERM);
+    if (order_outcome(order) == OUTCOME_DONE || life_is_over(life))
+        return;
+    int status = (int)number_at(order, "status");
+    if (status != JOBS_STATUS_SIGNALLED + SIGPIPE || order_outcome(order) != OUTCOME_KILLED)
+        announce(life, text_at(order, "reason"));
+    set_outcome(life, order_outcome(order), status, text_at(order, "reason"));
+    stop(life, (int)number_at(order, "signal"), unsigned_at(order, "grace_ms"));
 }

@@ -20,6 +20,6 @@
 void outcome_fail(struct life *life, int status, const char *reason);
 
 /* Stop a site, unless it is stopping already. */
-void outcome_stop_site(struct life *life, struct job_site *site, int signal);
+void outcome_stop_site(struct life *life, struct job_site *site);
 
 #endif

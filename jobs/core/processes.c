@@ -45,28 +45,18 @@ void life_world_spawned(struct life *life, const struct job_world *world,
 
 void life_set_expendable(struct life *life, const struct job_world *world, bool expendable)
 {
+    life->changes += world->expendable != expendable;
     own_world(life, world)->expendable = expendable;
 }
 
 void life_cancel(struct life *life, const struct job_world *world)
 {
+    life->changes++;
     own_world(life, world)->cancelled = true;
     for (size_t rank = 0; rank < world->size; rank++) {
         if (world->processes[rank].state != PROCESS_ENDED)
             life->host.kill_process(life->host.context, &world->processes[rank]);
     }
-}
-
-static void answer_spawn(struct life *life, const struct job_process *spawner, bool succeeded)
-{
-    if (spawner->state != PROCESS_ENDED)
-        life->host.answer_spawn(life->host.context, spawner, succeeded);
-}
-
-void life_spawn_failed(struct life *life, const struct job_process *process, const char *reason)
-{
-    life_say(life, "MPI_Comm_spawn failed: %s", reason);
-    answer_spawn(life, process, false);
 }
 
 /* Whether a failure in this world is still news. */
@@ -81,7 +71,7 @@ static void fail_world(struct life *life, const struct job_world *world, int sta
     if (!matters(life, world))
         return;
     if (world->spawner != NULL) {
-        life_spawn_failed(life, world->spawner, failure);
+        life_say(life, "MPI_Comm_spawn failed: %s", failure);
         own_world(life, world)->spawner = NULL;
         life_cancel(life, world);
     } else if (world->expendable) {
@@ -116,7 +106,7 @@ void life_process_failed(struct life *life, const struct job_process *process, i
 void life_process_aborted(struct life *life, const struct job_process *process, long code)
 {
     int status = (int)(code & 0xff);
-    life_process_failed(life, process, status != 0 || code == 0 ? status : JOBS_STATUS_FAILED,
+    life_process_failed(life, process, status != 0 ? status : JOBS_STATUS_FAILED,
                         "aborted with code %ld", code);
 }
 
@@ -136,7 +126,7 @@ void life_process_initialized(struct life *life, const struct job_process *proce
 {
     struct job_world *world = own_world(life, process->world);
     if (!process->initialized && --world->uninitialized == 0 && world->spawner != NULL) {
-        answer_spawn(life, world->spawner, true);
+        life->changes++;
         world->spawner = NULL;
     }
     own_process(life, process)->initialized = true;
@@ -175,10 +165,13 @@ static void end(struct life *life, const struct job_process *process, struct end
     error_set(&failure, "%s", ending.failure);
     if (process->label != NULL)
         error_wrap(&failure, "%s", process->label);
-    if (ending.fatal || world->expendable)
+    if (ending.fatal || world->expendable) {
         fail_world(life, world, ending.status, failure.text);
-    else if (life->kind != JOB_RUN || life->status == 0) /* ranks tend to fail alike */
+        return;
+    }
+    if (life->kind != JOB_RUN || life->status == 0) /* ranks tend to fail alike */
         outcome_fail(life, ending.status, failure.text);
+    life->failing |= process->initialized;
 }
 
 void life_process_never_started(struct life *life, const struct job_process *process, int status,
@@ -224,13 +217,13 @@ void life_process_exited(struct life *life, const struct job_process *process, i
     end(life, process, ending);
 }
 
-const struct job_site *life_add_site(struct life *life, int rank, const char *name)
+const struct job_site *life_add_site(struct life *life, const char *id, int rank, const char *name)
 {
     assert(!life->stopping);
-    return shape_add_site(&life->shape, rank, name);
+    return shape_add_site(&life->shape, id, rank, name);
 }
 
-void life_site_failed(struct life *life, const struct job_site *site, const char *reason)
+static void lose_processes(struct life *life, const struct job_site *site, const char *reason)
 {
     own_site(life, site)->stopping = true;
     struct error failure;
@@ -244,11 +237,29 @@ void life_site_failed(struct life *life, const struct job_site *site, const char
     }
 }
 
-void life_site_closed(struct life *life, const struct job_site *site, const char *reason)
+void life_site_stopping(struct life *life, const struct job_site *site, const json_t *order)
+{
+    own_site(life, site)->stopping = true;
+    if (json_object_get(order, "error") != NULL)
+        lose_processes(life, site, text_at(order, "error"));
+    else if (!life->stopping)
+        life_obey(life, order);
+}
+
+void life_site_lost(struct life *life, const struct job_site *site, const char *reason)
 {
     if (site->closed)
         return;
+    life->changes++;
     own_site(life, site)->closed = true;
-    life->host.hang_up(life->host.context, site);
-    life_site_failed(life, site, reason);
+    lose_processes(life, site, reason);
+}
+
+void life_site_clean(struct life *life, const struct job_site *site, uint64_t output_bytes)
+{
+    if (site->closed)
+        return;
+    own_site(life, site)->clean = true;
+    own_site(life, site)->output_bytes = output_bytes;
+    life_site_lost(life, site, "its agent ended");
 }

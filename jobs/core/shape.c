@@ -4,7 +4,10 @@
 #include <assert.h>
 #include <string.h>
 
-const struct job_site *shape_add_site(struct job_shape *shape, int rank, const char *name)
+#include "lib/base/text.h"
+
+const struct job_site *shape_add_site(struct job_shape *shape, const char *id, int rank,
+                                      const char *name)
 {
     struct job_site *site = must(malloc(sizeof *site));
     *site = (struct job_site){
@@ -12,6 +15,7 @@ const struct job_site *shape_add_site(struct job_shape *shape, int rank, const c
         .rank = rank,
         .name = must(strdup(name)),
     };
+    text_copy(site->id, sizeof site->id, id);
     table_put(&shape->sites, site->number, site);
     return site;
 }

@@ -8,17 +8,30 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "jobs/core/record.h"
 #include "jobs/core/table.h"
 
 /* A job's share of one node, served by one agent. A node whose processes have all ended gets a new
  * site if it is used again. */
+enum site_reach {
+    SITE_UNREACHED, /* though its node is a member, as far as is known */
+    SITE_ABSENT,    /* its node is out of the ring */
+    SITE_REACHED,   /* its agent has reported, and is still connected */
+};
+
 struct job_site {
     unsigned number;
+    char id[RECORD_ID_SIZE];
     int rank; /* of its node */
     char *name;
     size_t running; /* processes that have not ended */
     bool stopping;  /* it takes no more processes */
     bool closed;    /* nothing more is heard from it */
+    bool clean;     /* it closed in good order, with this much in its log */
+    uint64_t output_bytes;
+
+    enum site_reach reach;
+    uint64_t waited_ms; /* since it was last reached, while the ring had a quorum */
 };
 
 enum process_state {
@@ -64,7 +77,8 @@ struct job_shape {
     struct table processes;
 };
 
-const struct job_site *shape_add_site(struct job_shape *shape, int rank, const char *name);
+const struct job_site *shape_add_site(struct job_shape *shape, const char *id, int rank,
+                                      const char *name);
 
 /* Add a world of `size` processes, at least one, with the site of each rank. */
 const struct job_world *shape_add_world(struct job_shape *shape,

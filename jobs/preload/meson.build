@@ -11,7 +11,7 @@ foreach alias, real : { 'mpich': 'mpi', 'mpichfort': 'mpifort', 'mpichcxx': 'mpi
 endforeach
 
 # Stand-ins for calls that MPICH and libfabric make, which are kept with the others of their kind.
-foreach name, source : { 'nodename': 'node_name.c', 'ownaddress': 'own_address.c' }
+foreach name, source : { 'endings': 'endings.c', 'nodename': 'node_name.c', 'ownaddress': 'own_address.c' }
   shared_module('ringd-' + name, '../../daemon/engine/compat' / source, 'preloaded.c',
     override_options: 'b_sanitize=none',
     include_directories: root_include, install: true, install_dir: libexecdir / 'preload')

@@ -1,19 +1,49 @@
-/* The body of a frame between a coordinator and an agent. */
+/* The body of a frame to or from an agent. */
 #include "jobs/protocol/frames.h"
 
 #include <endian.h>
 #include <string.h>
 
+#include "lib/base/alloc.h"
 #include "lib/base/frame.h"
 
-void frames_append(struct bytes *queue, enum agent_frame type, uint32_t process, const void *data,
-                   size_t size)
+struct bytes frames_bytes(const void *data, size_t size)
 {
-    char *body = frame_reserve(queue, AGENT_HEADER_BYTES + size);
-    body[0] = (char)type;
-    memcpy(body + 1, &(uint32_t){ htole32(process) }, sizeof process);
+    return (struct bytes){ .data = (char *)data, .size = size };
+}
+
+struct bytes frames_text(const char *text)
+{
+    return frames_bytes(text, strlen(text));
+}
+
+struct bytes frames_from_json(const json_t *json)
+{
+    struct bytes payload = { 0 };
+    size_t size = json != NULL ? json_dumpb(json, NULL, 0, JSON_COMPACT) : 0;
     if (size > 0)
-        memcpy(body + AGENT_HEADER_BYTES, data, size);
+        payload.size = json_dumpb(json, bytes_reserve(&payload, size), size, JSON_COMPACT);
+    return payload;
+}
+
+json_t *frames_to_json(const struct frame *frame)
+{
+    return json_loadb(frame->payload.data, frame->payload.size, 0, NULL);
+}
+
+size_t frames_size(const struct frame *frame)
+{
+    return FRAME_HEADER_BYTES + AGENT_HEADER_BYTES + frame->payload.size;
+}
+
+void frames_append(struct bytes *queue, const struct frame *frame)
+{
+    char *body = frame_reserve(queue, AGENT_HEADER_BYTES + frame->payload.size);
+    body[0] = (char)frame->type;
+    memcpy(body + 1, &(uint32_t){ htole32(frame->process) }, sizeof frame->process);
+    memcpy(body + 5, &(uint64_t){ htole64(frame->number) }, sizeof frame->number);
+    if (frame->payload.size > 0)
+        memcpy(body + AGENT_HEADER_BYTES, frame->payload.data, frame->payload.size);
 }
 
 bool frames_parse(void *body, size_t size, struct frame *frame)
@@ -21,11 +51,18 @@ bool frames_parse(void *body, size_t size, struct frame *frame)
     if (size < AGENT_HEADER_BYTES)
         return false;
     uint32_t process;
+    uint64_t number;
     memcpy(&process, (char *)body + 1, sizeof process);
-    *frame = (struct frame){
-        .type = *(unsigned char *)body,
-        .process = le32toh(process),
-        .payload = { .data = (char *)body + AGENT_HEADER_BYTES, .size = size - AGENT_HEADER_BYTES },
-    };
+    memcpy(&number, (char *)body + 5, sizeof number);
+    *frame = (struct frame){ *(unsigned char *)body, le32toh(process), le64toh(number),
+                             frames_bytes((char *)body + AGENT_HEADER_BYTES,
+                                          size - AGENT_HEADER_BYTES) };
     return true;
+}
+
+bool frames_take_logged(struct bytes *queue, struct frame *frame)
+{
+    struct bytes body;
+    return frame_take(queue, AGENT_HEADER_BYTES + AGENT_CHUNK_BYTES, &body) == FRAME_WHOLE &&
+           frames_parse(body.data, body.size, frame) && frames_is_logged(frame);
 }

@@ -1,70 +1,135 @@
-/* What a job's coordinator and its agent on one node say to each other through a tunnel.
+/* What is said to an agent, and by it. It takes any number of connections: from its job's
+ * coordinator, from readers of its log, and from its daemon.
  *
- * The framing is lib/base/frame.h's. A frame's body is a type byte, a 32-bit little-endian process
- * number and the payload; an empty body means nothing.
- * "Fields" are NUL-terminated KEY=VALUE strings, so that arguments and paths may hold any
- * other byte; a key may repeat, and unknown keys are ignored. The coordinator numbers processes.
+ * The framing is lib/base/frame.h's. A frame's body is a type byte, a process's number in 32 bits,
+ * another number in 64, both little-endian, and the payload.
+ * "Fields" are NUL-terminated KEY=VALUE strings, so that arguments and paths may hold any other
+ * byte; a key may repeat.
  *
- * An agent always reads its tunnel, so that it sees a stop or a hang-up at once. Input is therefore
- * bounded by a window, and output by the tunnel's own back-pressure. */
+ * An agent outlives upgrades, and its log is made of these frames. So types keep their numbers, and
+ * both sides ignore a type or a field that they do not know. */
 #ifndef JOBS_PROTOCOL_FRAMES_H
 #define JOBS_PROTOCOL_FRAMES_H
 
+#include <jansson.h>
 #include <stdbool.h>
 
 #include "jobs/protocol/fields.h"
 
-#define AGENT_VERSION "2"
+#define AGENT_VERSION "3"
+
+/* After the path of a daemon's socket: the directory of its agents' sockets. It goes when the node
+ * leaves its ring for good. */
+#define AGENT_SOCKETS_SUFFIX ".jobs"
 
 enum {
-    AGENT_HEADER_BYTES = 5, /* of a body, before the payload */
+    AGENT_HEADER_BYTES = 13, /* of a body, before the payload */
     AGENT_PAYLOAD_MAX = 8 * 1024 * 1024,
     AGENT_CHUNK_BYTES = 64 * 1024,        /* of a stream or file in one frame */
-    AGENT_INPUT_WINDOW = 4 * 1024 * 1024, /* input sent to a process and not yet taken */
-    AGENT_GRACE_MS = 2000,                /* from a stop's signal to SIGKILL */
+    AGENT_INPUT_WINDOW = 4 * 1024 * 1024, /* input that was sent and not yet taken */
+    AGENT_RECENT_BYTES = 64 * 1024,
+    AGENT_REQUEST_MAX = 1024 * 1024, /* of PMI; a longer one is cut off just beyond that */
 };
 
 enum agent_frame {
-    /* To the agent. */
-    AGENT_SETUP = 1, /* first of all; fields version, job, directory */
-    AGENT_FILE,      /* a copy begins; fields name, mode, mtime, and program if it is that */
+    /* From whoever supplies a new site, in this order. */
+    AGENT_SETUP =
+        1,      /* fields version, job, caller (a directory), command..., env..., and optionally
+                 * holder, trace_io, grows (it may have to supply others), address_grace_ms (for which
+                 * it can do without its node's address), and channel (input
+                 * may come as type-B messages on it, each after its offset in 64 bits) */
+    AGENT_FILE, /* a copy begins; fields name, mode, mtime, and program if it is that */
     AGENT_FILE_DATA, /* its next bytes */
-    AGENT_START,     /* after all copies; fields arg..., env..., and optionally directory, copied
-                      * (run the copied program), pmi, shm... (a segment to remove afterwards), input
-                      * (from the tunnel), channel (input as type-B messages on it), trace_io */
-    AGENT_INPUT,     /* bytes for standard input; none for its end */
-    AGENT_READ,      /* field path: a small file, as the process would open it */
-    AGENT_KILL,      /* end one process now */
-    AGENT_STOP,      /* field signal: end every process and clean up */
+    AGENT_SUPPLIED,  /* answered by AGENT_READY, or by AGENT_STOPPING with an error */
+    AGENT_READY,
 
-    /* Both ways: bytes on a process's PMI socket. */
-    AGENT_PMI = 32,
+    /* From a coordinator. Any of these may come twice. */
+    AGENT_ATTACH = 16, /* number: its term. With a process of 1, it wants AGENT_SUPPLY too */
+    AGENT_START,       /* fields env..., and optionally arg... (in place of the command), directory,
+                        * pmi, shm... (a segment to remove afterwards) and input */
+    AGENT_ANSWER,  /* number: the request; field line, and memo and value if one is to be kept */
+    AGENT_READ,    /* field path: a small file, as the process would open it */
+    AGENT_KILL,    /* end one process now */
+    AGENT_STOP,    /* an order, as JSON; from anyone */
+    AGENT_VERDICT, /* as JSON, how the job has ended, if that cannot be recorded yet. Passed on */
 
-    /* From the agent. */
-    AGENT_STARTED = 64,
-    AGENT_STDOUT,
+    /* To the coordinator: all so far after AGENT_ATTACH, and then each as it happens. */
+    AGENT_ABSENT = 32, /* there is no such site here any more */
+    AGENT_SUPERSEDED,  /* a later term has attached */
+    AGENT_SUPPLY,      /* the set-up's fields; then setup_bytes, copy..., path... and program */
+    AGENT_STOPPING,    /* the first order that it got */
+    AGENT_STARTED,
+    AGENT_MEMO,          /* fields memo and value; only after AGENT_ATTACH */
+    AGENT_REQUEST,       /* number: one of its own; the bytes of a PMI request */
+    AGENT_REQUEST_AGAIN, /* the same, for one that may have been served before */
+    AGENT_CONTENT,       /* the answer to AGENT_READ */
+    AGENT_UNREADABLE,    /* or else why not, in words */
+    AGENT_ENDED,         /* field status or signal; with field error, it never started */
+    AGENT_CLEAN,         /* number: the size of the log. Nothing of the job is left on the node */
+    AGENT_REPORTED,      /* that was all so far */
+
+    /* From ringctl. */
+    AGENT_WATCH = 48, /* number: send the log from this offset on; its token, if it has one. With a
+                       * process of 1, a log of over AGENT_RECENT_BYTES is sent from its end */
+    AGENT_INPUT,      /* number: an offset; bytes for standard input, or none for its end */
+    AGENT_PAUSE,      /* number: 1 to stop the processes until 0 follows, or the holder changes */
+    AGENT_SIGNAL,     /* number: a signal for each process; answered by AGENT_SIGNALLED */
+    AGENT_INSPECT,    /* number: 1 for stacks too; answered by AGENT_INSPECTED */
+
+    /* The log. The number of each is the time, in microseconds since 1970. */
+    AGENT_STDOUT = 64,
     AGENT_STDERR,
-    AGENT_TAKEN,      /* field bytes: that much more input was written to the process */
-    AGENT_CONTENT,    /* the answer to AGENT_READ */
-    AGENT_UNREADABLE, /* or else why not, in words */
-    AGENT_ENDED,      /* field status or signal; with field error, it never started */
-    AGENT_NOTE,       /* words for the user */
-    AGENT_FOREIGN,    /* the path or name of another MPI's library, which the process uses */
-    AGENT_QUIT,       /* the agent is stopping unasked; field error, or killed */
-    AGENT_GOODBYE,    /* last of all: nothing of the job is left on the node */
-    AGENT_READY,      /* the answer to AGENT_SETUP; until then only AGENT_STOP may follow that */
+    AGENT_CLOSED,  /* no more comes from this process */
+    AGENT_NOTE,    /* words for the user; from the coordinator too */
+    AGENT_FOREIGN, /* the path or name of another MPI's library, which the process uses */
+    AGENT_LOG_END = 79,
+
+    /* To ringctl, besides the log. */
+    AGENT_WATCHED = 80, /* first of all; number: the log's size now; fields from, received and
+                         * taken */
+    AGENT_MISSING,      /* number: the log goes on from this offset */
+    AGENT_FINAL,        /* that was the whole log */
+    AGENT_TAKEN,        /* number: so much input has been written to its process */
+    AGENT_SIGNALLED,
+    AGENT_INSPECTED, /* as JSON, a list of its processes */
+    AGENT_EARLY,     /* in place of those two: it has yet to start any */
+
+    /* From the daemon, plus an enum warden_word, with its detail as JSON. */
+    AGENT_WARDEN = 96,
 };
 
 struct frame {
     enum agent_frame type;
     uint32_t process;
+    uint64_t number;
     struct bytes payload; /* borrowed */
 };
 
-void frames_append(struct bytes *queue, enum agent_frame type, uint32_t process, const void *data,
-                   size_t size);
+/* A frame in which only the named members are set: FRAME(AGENT_KILL, .process = 3). */
+#define FRAME(...) (&(struct frame){ .type = __VA_ARGS__ })
+
+/* A payload that borrows these bytes, or this text without its NUL. */
+struct bytes frames_bytes(const void *data, size_t size);
+struct bytes frames_text(const char *text);
+
+/* A payload for the caller to clear, and a new value or NULL. */
+struct bytes frames_from_json(const json_t *json);
+json_t *frames_to_json(const struct frame *frame);
+
+/* The bytes that it takes in a stream or a log. */
+size_t frames_size(const struct frame *frame);
+
+void frames_append(struct bytes *queue, const struct frame *frame);
 
 /* Returns false if the body is too short to be a frame. */
 bool frames_parse(void *body, size_t size, struct frame *frame);
+
+/* Take the next frame of a log from a queue. Returns false if it is not whole, or not a log's. */
+bool frames_take_logged(struct bytes *queue, struct frame *frame);
+
+static inline bool frames_is_logged(const struct frame *frame)
+{
+    return frame->type >= AGENT_STDOUT && frame->type <= AGENT_LOG_END;
+}
 
 #endif

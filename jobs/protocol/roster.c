@@ -7,9 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "jobs/protocol/jobs.h"
+#include "jobs/core/record.h"
+#include "lib/base/utf8.h"
 #include "lib/base/util.h"
 #include "lib/ring/registry.h"
+#include "lib/ring/request.h"
 
 static const char *const answer_names[] = {
     [ROSTER_UNANSWERED] = "",   [ROSTER_CONNECT] = "connect", [ROSTER_ADMITTED] = "admitted",
@@ -35,10 +37,10 @@ static struct roster_key process_key(uint64_t job, const char *kind,
 
 static json_t *process_pack(const struct roster_process *process)
 {
-    return json_pack("{si sI si si ss si si sb}", "version", process->version, "group",
+    return json_pack("{si sI si si ss si si sb sb}", "version", process->version, "group",
                      (json_int_t)process->group, "rank", process->rank, "id", process->id, "node",
                      process->node, "pid", process->pid, "attempt", process->attempt, "connected",
-                     process->connected);
+                     process->connected, "guest", process->guest);
 }
 
 static bool process_unpack(json_t *value, struct roster_process *process)
@@ -51,6 +53,7 @@ static bool process_unpack(json_t *value, struct roster_process *process)
         return false;
     process->group = (uint64_t)group;
     process->connected = connected;
+    process->guest = json_is_true(json_object_get(value, "guest"));
     return true;
 }
 
@@ -89,22 +92,26 @@ static void list_processes(struct roster *roster)
     qsort(roster->processes, roster->count, sizeof(*roster->processes), compare_processes);
 }
 
+/* Replace *roster with `next`, which has only its entries so far. */
+static int adopt(struct roster *roster, struct roster *next)
+{
+    next->processes = calloc(json_object_size(next->entries) + 1, sizeof(*next->processes));
+    if (!next->processes) {
+        roster_clear(next);
+        return RING_ENOMEM;
+    }
+    list_processes(next);
+    roster_clear(roster);
+    *roster = *next;
+    return 0;
+}
+
 int roster_read(struct ring_client *client, struct roster *roster)
 {
     struct roster next = { .job = roster->job };
     int result = ring_registry_list(client, roster_key(next.job, "%s", "").text, &next.entries,
                                     &next.revision);
-    if (result)
-        return result;
-    next.processes = calloc(json_object_size(next.entries) + 1, sizeof(*next.processes));
-    if (!next.processes) {
-        roster_clear(&next);
-        return RING_ENOMEM;
-    }
-    list_processes(&next);
-    roster_clear(roster);
-    *roster = next;
-    return 0;
+    return result ? result : adopt(roster, &next);
 }
 
 void roster_clear(struct roster *roster)
@@ -116,9 +123,20 @@ void roster_clear(struct roster *roster)
 
 int roster_await(struct ring_client *client, struct roster *roster, int timeout_ms)
 {
-    int result = ring_registry_wait(client, roster_key(roster->job, "%s", "").text,
-                                    roster->revision, timeout_ms);
-    return result ? result : roster_read(client, roster);
+    struct roster next = { .job = roster->job, .revision = roster->revision };
+    int result = ring_registry_follow(client, roster_key(next.job, "%s", "").text, &next.entries,
+                                      &next.revision, timeout_ms);
+    if (result == RING_ECLOSED)
+        return roster_read(client, roster); /* from the next daemon, if the client is patient */
+    return result ? result : adopt(roster, &next);
+}
+
+int roster_glance(struct ring_client *client, struct roster *roster)
+{
+    struct roster next = { .job = roster->job, .revision = roster->revision };
+    int result = ring_registry_glance(client, roster_key(next.job, "%s", "").text, &next.entries,
+                                      &next.revision);
+    return result ? result : adopt(roster, &next);
 }
 
 const struct roster_process *roster_find(const struct roster *roster, uint64_t group, int rank)
@@ -184,24 +202,32 @@ int roster_new_group(struct ring_client *client, uint64_t *group)
     return ring_registry_count(client, "roster/group", group);
 }
 
+int roster_tether(struct ring_client *client, uint64_t job, const struct roster_process *process,
+                  int *fd)
+{
+    struct roster_key key = process_key(job, "present", process);
+    return ring_request_fds(client, REQUEST(REQUEST_TETHER, .key = key.text),
+                            RING_REGISTRY_TIMEOUT_MS, NULL, fd, 1);
+}
+
 int roster_present(struct ring_client *client, uint64_t job, const struct roster_process *process)
 {
     struct roster_process entry = *process;
     entry.id = ROSTER_NO_ID;
     return ring_registry_put(client, process_key(job, "present", process).text,
-                             process_pack(&entry), 0);
+                             process_pack(&entry), RING_REGISTRY_PINNED);
 }
 
 int roster_admit(struct ring_client *client, uint64_t job, const struct roster_process *process)
 {
     return ring_registry_put(client, process_key(job, "admitted", process).text,
-                             process_pack(process), RING_REGISTRY_HISTORY | RING_REGISTRY_PINNED);
+                             process_pack(process), RING_REGISTRY_PINNED);
 }
 
 int roster_dismiss(struct ring_client *client, uint64_t job, const struct roster_process *process)
 {
     return ring_registry_put(client, process_key(job, "dismissed", process).text, json_true(),
-                             RING_REGISTRY_HISTORY | RING_REGISTRY_PINNED);
+                             RING_REGISTRY_HISTORY);
 }
 
 int roster_invite(struct ring_client *client, uint64_t job, uint64_t group,
@@ -210,13 +236,7 @@ int roster_invite(struct ring_client *client, uint64_t job, uint64_t group,
     json_t *value =
         json_pack("{si ss ss}", "attempt", invitation.attempt, "answer",
                   answer_names[invitation.answer], "text", invitation.text ? invitation.text : "");
-    /* An earlier one may be from a process that was rank 0 then, and has yet to go. */
-    int result = ring_registry_put(client, invitation_key(job, group).text, json_incref(value), 0);
-    if (result == RING_EFAILED &&
-        ring_registry_revoke(client, invitation_key(job, group).text) >= 0)
-        result = ring_registry_put(client, invitation_key(job, group).text, json_incref(value), 0);
-    json_decref(value);
-    return result;
+    return ring_registry_put(client, invitation_key(job, group).text, value, RING_REGISTRY_HISTORY);
 }
 
 int roster_remove(struct ring_client *client, uint64_t job, const struct roster_process *process)
@@ -224,9 +244,9 @@ int roster_remove(struct ring_client *client, uint64_t job, const struct roster_
     static const char *const kinds[] = { "admitted", "dismissed", "present" };
     int result = 0;
     for (size_t i = 0; i < COUNT_OF(kinds) && result >= 0; i++)
-        result = ring_registry_revoke(client, process_key(job, kinds[i], process).text);
+        result = ring_registry_delete(client, process_key(job, kinds[i], process).text);
     if (result >= 0 && process->rank == 0)
-        result = ring_registry_revoke(client, invitation_key(job, process->group).text);
+        result = ring_registry_delete(client, invitation_key(job, process->group).text);
     return MIN(result, 0);
 }
 
@@ -239,16 +259,25 @@ int roster_withdraw(struct ring_client *client, uint64_t job, const struct roste
     return result < 0 ? result : roster_remove(client, job, process);
 }
 
-int roster_tell(struct ring_client *client, uint64_t job, const char *news, uint64_t group,
+int roster_tell(struct ring_client *client, uint64_t job, uint64_t group, const char *news,
                 const char *text)
 {
-    json_t *message = json_pack("{sI ss sI so*}", "job", (json_int_t)job, "op", news, "group",
-                                (json_int_t)group, "text", json_string(text));
-    char *bytes = json_dumps(message, JSON_COMPACT);
-    int result = bytes ? ring_send(client, RING_ALL, JOBS_CHANNEL, bytes, strlen(bytes),
-                                   RING_REGISTRY_TIMEOUT_MS)
-                       : RING_ENOMEM;
-    free(bytes);
-    json_decref(message);
-    return result;
+    int result =
+        ring_registry_put(client, roster_key(job, "news/%" PRIu64, group).text,
+                          json_pack("{ss so}", "news", news, "text", utf8_json_string(text)),
+                          RING_REGISTRY_HISTORY | RING_REGISTRY_IF_ABSENT);
+    return MIN(result, 0);
+}
+
+const json_t *roster_news(const struct roster *roster, uint64_t group)
+{
+    return json_object_get(roster->entries, roster_key(roster->job, "news/%" PRIu64, group).text);
+}
+
+int roster_open(struct ring_client *client, uint64_t job)
+{
+    int result =
+        ring_registry_put_guarded(client, record_key(job, RECORD_OPENED, "").text, json_true(),
+                                  RING_REGISTRY_PINNED, record_key(job, "", "").text, NULL);
+    return MIN(result, 0);
 }

@@ -4,10 +4,13 @@
  * Processes that were started together are a group, with a number that is unique in the ring. All
  * keys start with "roster/JOB/":
  *
- *     present/GROUP.RANK    owned by the process, so it vanishes if that dies
- *     admitted/GROUP.RANK   history; the process removes it when it goes in good order
- *     dismissed/GROUP.RANK  history; asks the process to leave
+ *     present/GROUP.RANK    tethered to the process, so it goes if that dies
+ *     admitted/GROUP.RANK   the process removes it when it goes in good order
+ *     dismissed/GROUP.RANK  asks the process to leave
  *     invitation/GROUP      the job's answer to a group that waits
+ *     news/GROUP            how it has fared, for whoever asked for it
+ *
+ * The first two are pinned, and the rest history. None depends on a connection to a daemon.
  *
  * So a process that is admitted but not present has been lost. Functions return 0 or a negative
  * RING_E* code, with its words in ring_error_text(). */
@@ -21,6 +24,7 @@
 
 /* What a job's coordinator tells the processes that it starts. */
 #define ROSTER_ENV_JOB "RING_JOB"
+#define ROSTER_ENV_SITE "RING_SITE"
 #define ROSTER_ENV_JOIN "RINGMPI_JOIN"
 #define ROSTER_ENV_GROUP "RINGMPI_GROUP"
 
@@ -36,6 +40,7 @@ struct roster_process {
     const char *node;
     int pid;
     int version;
+    bool guest; /* started apart from the job, so that its coordinator cannot end this process */
     bool present;
     bool dismissed;
 
@@ -78,8 +83,11 @@ struct roster_key roster_key(uint64_t job, const char *rest, ...)
 int roster_read(struct ring_client *client, struct roster *roster);
 void roster_clear(struct roster *roster);
 
-/* Wait for a change, and read again. Returns RING_ETIMEOUT with the roster as it was. */
+/* Wait for a change, and take it. Returns RING_ETIMEOUT with the roster as it was. */
 int roster_await(struct ring_client *client, struct roster *roster, int timeout_ms);
+
+/* Take a change that this node knows of, or return a positive number. */
+int roster_glance(struct ring_client *client, struct roster *roster);
 
 /* These return NULL if there is none. */
 const struct roster_process *roster_find(const struct roster *roster, uint64_t group, int rank);
@@ -95,6 +103,10 @@ struct roster_invitation roster_invitation(const struct roster *roster, uint64_t
 /* Take a number for a new group. */
 int roster_new_group(struct ring_client *client, uint64_t *group);
 
+/* Set *fd to a descriptor that must stay open for as long as the process is present. */
+int roster_tether(struct ring_client *client, uint64_t job, const struct roster_process *process,
+                  int *fd);
+
 int roster_present(struct ring_client *client, uint64_t job, const struct roster_process *process);
 int roster_admit(struct ring_client *client, uint64_t job, const struct roster_process *process);
 int roster_dismiss(struct ring_client *client, uint64_t job, const struct roster_process *process);
@@ -102,17 +114,19 @@ int roster_invite(struct ring_client *client, uint64_t job, uint64_t group,
                   struct roster_invitation invitation);
 
 /* Take a process off the roster, in an order that never shows it as lost. The first is for a job
- * that has ended, and the second for the process itself, which owns its "present" entry. */
+ * that has ended, and the second for the process itself. */
 int roster_remove(struct ring_client *client, uint64_t job, const struct roster_process *process);
 int roster_withdraw(struct ring_client *client, uint64_t job, const struct roster_process *process);
 
-/* News that must not be missed between two readings goes, in order, to the jobs' channel, as
- * {"job": JOB, "op": NEWS, "group": GROUP, "text": TEXT}. */
-#define ROSTER_NEWS_OPENED "opened"     /* the job's first processes are on the roster */
 #define ROSTER_NEWS_ADMITTED "admitted" /* a group is in */
 #define ROSTER_NEWS_FAILED "failed"     /* a group that the coordinator started never will be */
 
-int roster_tell(struct ring_client *client, uint64_t job, const char *news, uint64_t group,
+/* The first news of a group stands. It is {"news": NEWS, "text": TEXT}; or NULL for none yet. */
+int roster_tell(struct ring_client *client, uint64_t job, uint64_t group, const char *news,
                 const char *text);
+const json_t *roster_news(const struct roster *roster, uint64_t group);
+
+/* Say that the job's first processes are on the roster. */
+int roster_open(struct ring_client *client, uint64_t job);
 
 #endif

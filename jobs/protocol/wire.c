@@ -3,38 +3,22 @@
 
 #include <errno.h>
 
-#include "jobs/protocol/version1.h"
-
 enum {
     BURST_BYTES = 4 * AGENT_CHUNK_BYTES,
 };
 
-static void take_frames(struct wire *wire)
+static void on_input(void *context)
 {
+    struct wire *wire = context;
     unsigned char *body;
     size_t size;
     while (stream_take_frame(&wire->stream, AGENT_HEADER_BYTES + AGENT_PAYLOAD_MAX, &body, &size)) {
         struct frame frame;
         if (frames_parse(body, size, &frame))
             wire->events->frame(wire->owner, &frame);
-        else if (size > 0)
+        else
             stream_end(&wire->stream, EPROTO);
     }
-}
-
-static void on_input(void *context)
-{
-    struct wire *wire = context;
-    struct bytes *in = &wire->stream.in;
-    if (wire->peer == WIRE_PEER_UNHEARD && in->size >= VERSION1_TELLING_BYTES) {
-        wire->peer = version1_is_spoken(in->data) ? WIRE_PEER_OUTDATED : WIRE_PEER_CURRENT;
-        if (wire->peer == WIRE_PEER_OUTDATED)
-            wire->events->outdated(wire->owner);
-    }
-    if (wire->peer == WIRE_PEER_CURRENT)
-        take_frames(wire);
-    else if (wire->peer == WIRE_PEER_OUTDATED)
-        bytes_consume(in, in->size);
 }
 
 static void on_closed(void *context, int error)
@@ -68,18 +52,28 @@ void wire_hang_up(struct wire *wire)
         stream_end(&wire->stream, ECONNABORTED);
 }
 
-void wire_send(struct wire *wire, enum agent_frame type, uint32_t process, const void *data,
-               size_t size)
+void wire_send(struct wire *wire, const struct frame *frame)
 {
-    if (wire_is_open(wire) && stream_is_writable(&wire->stream) && wire->peer != WIRE_PEER_OUTDATED)
-        frames_append(&wire->stream.out, type, process, data, size);
+    if (wire_is_open(wire) && stream_is_writable(&wire->stream))
+        frames_append(&wire->stream.out, frame);
 }
 
-void wire_send_fields(struct wire *wire, enum agent_frame type, uint32_t process,
-                      struct bytes *fields)
+void wire_send_fields(struct wire *wire, enum agent_frame type, struct bytes *fields)
 {
-    wire_send(wire, type, process, fields->data, fields->size);
+    wire_send(wire, FRAME(type, .payload = *fields));
     bytes_clear(fields);
+}
+
+void wire_send_json(struct wire *wire, enum agent_frame type, const json_t *json)
+{
+    struct bytes payload = frames_from_json(json);
+    wire_send_fields(wire, type, &payload);
+}
+
+void wire_pause(struct wire *wire, bool paused)
+{
+    if (wire_is_open(wire) && wire->stream.paused != paused)
+        stream_pause(&wire->stream, paused);
 }
 
 bool wire_is_busy(const struct wire *wire)

@@ -8,21 +8,13 @@
 
 struct wire_events {
     void (*frame)(void *owner, const struct frame *frame);
-    /* The peer speaks version 1. No frame follows, and wire_send() drops what it is given. */
-    void (*outdated)(void *owner);
     /* The last call: the peer has gone or has broken the framing, or wire_hang_up() was called. */
     void (*closed)(void *owner);
 };
 
-enum wire_peer {
-    WIRE_PEER_UNHEARD,
-    WIRE_PEER_CURRENT,
-    WIRE_PEER_OUTDATED,
-};
-
+/* All zeros is a closed wire. */
 struct wire {
     struct stream stream;
-    enum wire_peer peer;
     const struct wire_events *events;
     void *owner;
 };
@@ -40,15 +32,17 @@ void wire_hang_up(struct wire *wire);
 bool wire_is_open(const struct wire *wire);
 
 /* Queue a frame, to be written by wire_flush(). A wire that is closing drops it. */
-void wire_send(struct wire *wire, enum agent_frame type, uint32_t process, const void *data,
-               size_t size);
+void wire_send(struct wire *wire, const struct frame *frame);
 
-/* The same for fields, which it clears. */
-void wire_send_fields(struct wire *wire, enum agent_frame type, uint32_t process,
-                      struct bytes *fields);
+/* The same for a payload of fields, which it clears, or of JSON. */
+void wire_send_fields(struct wire *wire, enum agent_frame type, struct bytes *fields);
+void wire_send_json(struct wire *wire, enum agent_frame type, const json_t *json);
 
 /* Whether enough is queued that bulk data should wait. */
 bool wire_is_busy(const struct wire *wire);
+
+/* Stop or resume reading. A hang-up is heard even so; what precedes it is bounded. */
+void wire_pause(struct wire *wire, bool paused);
 
 /* Write what the socket takes, and leave the rest to the loop. If the peer has gone, `closed`
  * follows its last frames. */

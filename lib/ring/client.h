@@ -3,6 +3,7 @@
 #define RING_CLIENT_H
 
 #include <limits.h>
+#include <stdatomic.h>
 
 #include "lib/base/frame.h"
 #include "lib/base/passing.h"
@@ -41,7 +42,12 @@ struct call {
 struct ring_client {
     int socket_fd;
     char socket_path[PATH_MAX];
-    bool closed; /* the daemon has gone */
+    bool closed;  /* the daemon has gone */
+    bool refused; /* the latest request was answered with an error that will not pass */
+    int patience_ms;
+    atomic_bool interrupted;
+    json_int_t followed_id; /* of the request that ring_registry_follow() has left open */
+    uint64_t followed_revision;
 
     /* The answer being read. It may be to a request that timed out, and is then dropped. */
     json_int_t request_id;
@@ -92,5 +98,8 @@ bool ring_daemon_gone(struct ring_client *client);
  * `news` (WAKE_ON_*) that it waits for. */
 int ring_await(struct ring_client *client, uint32_t news, int timeout_ms,
                int (*attempt)(struct ring_client *client, void *context), void *context);
+
+/* A new connection to the client's path, or -1 with errno set. */
+int ring_dial(const struct ring_client *client);
 
 #endif

@@ -30,23 +30,16 @@ static int explain_denial(const char *path)
 
 static int connect_to(struct ring_client *client, const char *path)
 {
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    if (path[0] == '\0' || !text_copy(address.sun_path, sizeof address.sun_path, path))
+    if (path[0] == '\0' || strlen(path) >= sizeof((struct sockaddr_un *)NULL)->sun_path)
         return ring_fail(RING_EINVAL, "the socket's path \"%s\" must have 1 to %zu bytes", path,
-                         sizeof address.sun_path - 1);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0)
-        return ring_fail(RING_ENOMEM, "cannot make a socket: %s", strerror(errno));
-    /* Bounds the wait at a daemon whose queue of connections is full. */
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ .tv_sec = 10 },
-               sizeof(struct timeval));
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0) {
-        client->socket_fd = fd;
-        text_copy(client->socket_path, sizeof client->socket_path, path);
-        return 0;
-    }
+                         sizeof((struct sockaddr_un *)NULL)->sun_path - 1);
+    text_copy(client->socket_path, sizeof client->socket_path, path);
+    client->socket_fd = ring_dial(client);
     int failure = errno;
-    close(fd);
+    if (client->socket_fd >= 0)
+        return 0;
+    if (failure == EMFILE || failure == ENFILE || failure == ENOMEM || failure == ENOBUFS)
+        return ring_fail(RING_ENOMEM, "cannot make a socket: %s", strerror(failure));
     if (failure == EACCES)
         return explain_denial(path);
     return ring_fail(RING_ENODAEMON,

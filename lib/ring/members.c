@@ -53,6 +53,27 @@ int ring_members_get(struct ring_client *client, int timeout_ms, struct ring_mem
     return 0;
 }
 
+const struct ring_member *ring_members_find(const struct ring_members *members, int rank)
+{
+    for (size_t i = 0; i < members->count; i++) {
+        if (members->members[i].rank == rank)
+            return &members->members[i];
+    }
+    return NULL;
+}
+
+bool ring_members_know(const struct ring_members *members, int rank)
+{
+    size_t i;
+    const json_t *absent;
+    json_array_foreach (json_object_get(((const struct members_block *)members)->status, "absent"),
+                        i, absent) {
+        if (rank_in(absent, "rank") == rank)
+            return true;
+    }
+    return ring_members_find(members, rank) != NULL;
+}
+
 void ring_members_destroy(struct ring_members *members)
 {
     struct members_block *block = (struct members_block *)members;

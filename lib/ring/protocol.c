@@ -22,6 +22,7 @@ static const struct {
     [REQUEST_AWAIT_LEAVE] = { .op = "await_leave" },
     [REQUEST_EVICT] = { .op = "evict" },
     [REQUEST_TUNNEL] = { .op = "tunnel" },
+    [REQUEST_TETHER] = { .op = "tether" },
     [REQUEST_REGISTRY_PUT] = { "registry", "put" },
     [REQUEST_REGISTRY_DELETE] = { "registry", "delete" },
     [REQUEST_REGISTRY_GET] = { "registry", "get" },
@@ -62,6 +63,7 @@ static const struct field {
     { "key", TEXT, offsetof(struct request, key) },
     { "value", TEXT, offsetof(struct request, value) },
     { "after", TEXT, offsetof(struct request, after) },
+    { "guard", TEXT, offsetof(struct request, guard) },
     { "steps", LIST, offsetof(struct request, steps) },
     { "at_once", FLAG, offsetof(struct request, at_once) },
     { "control", FLAG, offsetof(struct request, control) },
@@ -71,6 +73,11 @@ static const struct field {
     { "durable", FLAG, offsetof(struct request, history) },
     { "if_absent", FLAG, offsetof(struct request, if_absent) },
     { "spared", FLAG, offsetof(struct request, pinned) },
+    { "clears", FLAG, offsetof(struct request, clears) },
+    { "saved", FLAG, offsetof(struct request, saved) },
+    { "create", FLAG, offsetof(struct request, create) },
+    { "hold", FLAG, offsetof(struct request, hold) },
+    { "release", FLAG, offsetof(struct request, release) },
 };
 
 static int put_field(json_t *json, const struct field *field, const void *place)

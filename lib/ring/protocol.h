@@ -1,7 +1,8 @@
 /* The local socket's protocol: every request that a client can make of its daemon.
  *
  * Each request and answer is a frame of JSON. A request has "version", "id" and "op"; its answer
- * has the same "id", and "error" if it failed. protocol.c says how each is spelt. */
+ * has the same "id", and "error" if it failed, with "passing" if that was only for want of the
+ * ring. protocol.c says how each is spelt. */
 #ifndef RING_PROTOCOL_H
 #define RING_PROTOCOL_H
 
@@ -33,18 +34,19 @@ enum request_op {
     REQUEST_WAIT,        /* members: the status, once the ring works with that many */
     REQUEST_INVITE,      /* seconds, or 0 for the longest: address, token, expires_in_s */
     REQUEST_LEAVE,       /* : name and rank, once the node is out */
-    REQUEST_HOLD,        /* : nothing. A leaving node then waits for this client to go */
-    REQUEST_AWAIT_LEAVE, /* : nothing, once the node begins to leave */
+    REQUEST_HOLD,        /* release: nothing. A node that leaves or stops waits for this client */
+    REQUEST_AWAIT_LEAVE, /* hold, as above: for_good, once the node begins to leave or stop */
     REQUEST_EVICT,       /* node, force: name, rank and forced, once the ring has forgotten it */
-    REQUEST_TUNNEL,      /* rank: a descriptor, which leads to a new agent on that member */
+    REQUEST_TUNNEL, /* rank; key, a site's id; create: a descriptor, which leads to its agent */
+    REQUEST_TETHER, /* key: a descriptor, whose closing tells the ring. See record.h of jobs */
 
     /* lib/ring/registry.h says what these mean. */
-    REQUEST_REGISTRY_PUT,    /* key, value, history, if_absent, pinned: taken */
+    REQUEST_REGISTRY_PUT,    /* key, value, guard, and a flag for each there: taken, absent, term */
     REQUEST_REGISTRY_DELETE, /* key, force: absent */
     REQUEST_REGISTRY_GET,    /* key: value, or absent */
     REQUEST_REGISTRY_LIST,   /* key, as a prefix: entries, revision */
     REQUEST_REGISTRY_COUNT,  /* key: number */
-    REQUEST_REGISTRY_WAIT,   /* key, as a prefix; revision, timeout_ms: changed */
+    REQUEST_REGISTRY_WAIT,   /* key, revision, timeout_ms: changed, and then as for a list */
 
     /* What users store. Keys, names and values are any bytes, as escape_text() spells them. An
      * answer is given only once all that it tells is on a quorum's disks. A failure has "unknown"
@@ -89,6 +91,7 @@ struct request {
     const char *key;
     const char *value;
     const char *after;
+    const char *guard;
     json_t *steps;
     bool control; /* with any request: it is from ringctl or an agent */
     bool own_channel;
@@ -97,6 +100,11 @@ struct request {
     bool history;
     bool if_absent;
     bool pinned;
+    bool clears;
+    bool saved;
+    bool create;
+    bool hold;
+    bool release;
     uint64_t ticket; /* the same in all requests about one stay at a barrier */
     bool at_once;
 };

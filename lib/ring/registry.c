@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/object.h"
 #include "lib/base/utf8.h"
 #include "lib/ring/client.h"
@@ -37,22 +38,34 @@ static json_t *decode(const json_t *text)
     return json_loadb(json_string_value(text), json_string_length(text), JSON_DECODE_ANY, NULL);
 }
 
-int ring_registry_put(struct ring_client *client, const char *key, json_t *value, unsigned flags)
+int ring_registry_put_guarded(struct ring_client *client, const char *key, json_t *value,
+                              unsigned flags, const char *guard, uint64_t *term)
 {
     char *text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
     json_decref(value);
     if (!text)
         return ring_fail(RING_ENOMEM, "cannot encode the value of \"%.80s\"", key);
+    const struct request *request = REQUEST(
+        REQUEST_REGISTRY_PUT, .key = key, .value = text, .guard = guard,
+        .history = flags & RING_REGISTRY_HISTORY, .if_absent = flags & RING_REGISTRY_IF_ABSENT,
+        .pinned = (flags & RING_REGISTRY_PINNED) == RING_REGISTRY_PINNED,
+        .clears = flags & RING_REGISTRY_CLEARS, .saved = flags & RING_REGISTRY_SAVED);
+    json_t *reply = NULL;
     int result =
         strlen(text) > RING_REGISTRY_VALUE_MAX
             ? ring_fail(RING_EINVAL, "the value of \"%.80s\" exceeds the limit of %zu bytes", key,
                         RING_REGISTRY_VALUE_MAX)
-            : tell(client, REQUEST(REQUEST_REGISTRY_PUT, .key = key, .value = text,
-                                   .history = flags & RING_REGISTRY_HISTORY,
-                                   .if_absent = flags & RING_REGISTRY_IF_ABSENT,
-                                   .pinned = flags & RING_REGISTRY_PINNED));
+            : ask(client, request, RING_REGISTRY_TIMEOUT_MS, &reply);
+    if (term)
+        *term = unsigned_at(reply, "term");
+    json_decref(reply);
     free(text);
     return result;
+}
+
+int ring_registry_put(struct ring_client *client, const char *key, json_t *value, unsigned flags)
+{
+    return ring_registry_put_guarded(client, key, value, flags, NULL, NULL);
 }
 
 int ring_registry_delete(struct ring_client *client, const char *key)
@@ -77,20 +90,28 @@ int ring_registry_get(struct ring_client *client, const char *key, json_t **valu
     return result;
 }
 
-int ring_registry_list(struct ring_client *client, const char *prefix, json_t **entries,
-                       uint64_t *revision)
+/* Takes the reference to `reply`. */
+static int take_list(json_t *reply, json_t **entries, uint64_t *revision)
 {
-    json_t *reply, *text;
-    int result = ask(client, REQUEST(REQUEST_REGISTRY_LIST, .key = prefix),
-                     RING_REGISTRY_TIMEOUT_MS, &reply);
-    *entries = result == 0 ? json_object() : NULL;
+    *entries = json_object();
     const char *key;
+    json_t *text;
     json_object_foreach (json_object_get(reply, "entries"), key, text)
         json_object_set_new(*entries, key, decode(text));
     if (revision)
         *revision = unsigned_at(reply, "revision");
     json_decref(reply);
-    return result == 0 && !*entries ? ring_fail(RING_ENOMEM, "out of memory") : result;
+    return *entries ? 0 : ring_fail(RING_ENOMEM, "out of memory");
+}
+
+int ring_registry_list(struct ring_client *client, const char *prefix, json_t **entries,
+                       uint64_t *revision)
+{
+    json_t *reply;
+    *entries = NULL;
+    int result = ask(client, REQUEST(REQUEST_REGISTRY_LIST, .key = prefix),
+                     RING_REGISTRY_TIMEOUT_MS, &reply);
+    return result == 0 ? take_list(reply, entries, revision) : result;
 }
 
 int ring_registry_count(struct ring_client *client, const char *key, uint64_t *number)
@@ -103,18 +124,47 @@ int ring_registry_count(struct ring_client *client, const char *key, uint64_t *n
     return result;
 }
 
-int ring_registry_wait(struct ring_client *client, const char *prefix, uint64_t revision,
-                       int timeout_ms)
+int ring_registry_follow(struct ring_client *client, const char *prefix, json_t **entries,
+                         uint64_t *revision, int timeout_ms)
 {
-    /* The daemon keeps the time, so that every request has its answer. */
-    const struct request *request =
-        REQUEST(REQUEST_REGISTRY_WAIT, .key = prefix, .revision = (int64_t)revision,
-                .timeout_ms = timeout_ms);
+    json_t *reply = NULL;
+    int result;
+    if (client->followed_id != 0 && client->followed_id == client->request_id && !client->closed &&
+        client->followed_revision == *revision) {
+        result = ring_await_answer(client, clock_deadline_ms(timeout_ms), &reply);
+    } else {
+        /* Its timing out is no failure, so the client's patience does not apply. */
+        int patience_ms = client->patience_ms;
+        client->patience_ms = 0;
+        result = ask(client,
+                     REQUEST(REQUEST_REGISTRY_WAIT, .key = prefix, .revision = (int64_t)*revision,
+                             .timeout_ms = RING_FOREVER),
+                     timeout_ms, &reply);
+        client->patience_ms = patience_ms;
+    }
+    client->followed_id = result == RING_ETIMEOUT ? client->request_id : 0;
+    client->followed_revision = *revision;
+    if (result == 0 && !json_object_get(reply, "entries"))
+        result = ring_fail(RING_ECLOSED, "%s", text_at(reply, "error"));
+    if (result != 0) {
+        json_decref(reply);
+        return result;
+    }
+    json_decref(*entries);
+    return take_list(reply, entries, revision);
+}
+
+int ring_registry_glance(struct ring_client *client, const char *prefix, json_t **entries,
+                         uint64_t *revision)
+{
     json_t *reply;
-    bool bounded = timeout_ms >= 0 && timeout_ms < INT32_MAX - RING_REGISTRY_TIMEOUT_MS;
-    int result = ask(client, request,
-                     bounded ? timeout_ms + RING_REGISTRY_TIMEOUT_MS : RING_FOREVER, &reply);
-    bool changed = json_is_true(json_object_get(reply, "changed"));
+    int result =
+        ask(client, REQUEST(REQUEST_REGISTRY_WAIT, .key = prefix, .revision = (int64_t)*revision),
+            RING_REGISTRY_TIMEOUT_MS, &reply);
+    if (result == 0 && json_object_get(reply, "entries")) {
+        json_decref(*entries);
+        return take_list(reply, entries, revision);
+    }
     json_decref(reply);
-    return result == 0 && !changed ? ring_fail(RING_ETIMEOUT, "nothing changed in time") : result;
+    return result == 0 ? RING_REGISTRY_ABSENT : result;
 }

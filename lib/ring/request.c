@@ -1,20 +1,61 @@
 /* Requests and answers on the local socket. */
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/frame.h"
 #include "lib/base/object.h"
+#include "lib/base/text.h"
 #include "lib/ring/client.h"
+
+enum {
+    RETRY_US = 50000,
+};
 
 static bool control;
 
 void ring_claim_control(void)
 {
     control = true;
+}
+
+int ring_dial(const struct ring_client *client)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    text_copy(address.sun_path, sizeof address.sun_path, client->socket_path);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -1;
+    /* Bounds the wait at a daemon whose queue of connections is full. */
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ .tv_sec = 10 },
+               sizeof(struct timeval));
+    if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
+        return fd;
+    int failure = errno;
+    close(fd);
+    errno = failure;
+    return -1;
+}
+
+int ring_reconnect(struct ring_client *client)
+{
+    int fd = ring_dial(client);
+    if (fd < 0)
+        return ring_fail(RING_ENODAEMON, "cannot reach ringd at %s: %s", client->socket_path,
+                         strerror(errno));
+    dup3(fd, client->socket_fd, O_CLOEXEC);
+    close(fd);
+    free(client->answer);
+    client->answer = NULL;
+    client->received = client->call.unsent = 0;
+    client->followed_id = 0;
+    client->closed = client->interrupted; /* which may have come in between */
+    return 0;
 }
 
 static int hang_up(struct ring_client *client, int code)
@@ -129,9 +170,10 @@ int ring_await_answer(struct ring_client *client, uint64_t deadline_ms, json_t *
     }
 }
 
-int ring_request_fds(struct ring_client *client, const struct request *request, int timeout_ms,
-                     json_t **reply, int *fds, size_t fd_count)
+static int request_once(struct ring_client *client, const struct request *request, int timeout_ms,
+                        json_t **reply, int *fds, size_t fd_count)
 {
+    client->refused = false;
     if (reply)
         *reply = NULL;
     uint64_t deadline_ms = clock_deadline_ms(timeout_ms);
@@ -151,6 +193,7 @@ int ring_request_fds(struct ring_client *client, const struct request *request, 
 
     const char *error = json_string_value(json_object_get(answer, "error"));
     if (error) {
+        client->refused = !json_is_true(json_object_get(answer, "passing"));
         result = ring_fail(RING_EFAILED, "%s", error);
     } else if (client->fd_count != fd_count) {
         result = ring_fail(RING_ENOMEM, "this process has no descriptors to spare");
@@ -166,6 +209,30 @@ int ring_request_fds(struct ring_client *client, const struct request *request, 
     return result;
 }
 
+bool ring_failure_may_pass(const struct ring_client *client, int result)
+{
+    return result == RING_ECLOSED || result == RING_ETIMEOUT ||
+           (result == RING_EFAILED && !client->refused);
+}
+
+void ring_set_patience(struct ring_client *client, int patience_ms)
+{
+    client->patience_ms = patience_ms;
+}
+
+int ring_request_fds(struct ring_client *client, const struct request *request, int timeout_ms,
+                     json_t **reply, int *fds, size_t fd_count)
+{
+    uint64_t give_up_ms = clock_deadline_ms(client->patience_ms);
+    for (bool last = client->patience_ms == 0;; last = clock_left_ms(give_up_ms) == 0) {
+        int result = request_once(client, request, timeout_ms, reply, fds, fd_count);
+        if (last || client->interrupted || !ring_failure_may_pass(client, result))
+            return result;
+        if ((!client->closed || ring_reconnect(client) != 0) && clock_left_ms(give_up_ms) != 0)
+            usleep(RETRY_US);
+    }
+}
+
 int ring_request(struct ring_client *client, const struct request *request, int timeout_ms,
                  json_t **reply)
 {
@@ -174,5 +241,6 @@ int ring_request(struct ring_client *client, const struct request *request, int 
 
 void ring_interrupt(struct ring_client *client)
 {
+    client->interrupted = true;
     shutdown(client->socket_fd, SHUT_RDWR);
 }

@@ -15,6 +15,22 @@ int ring_request(struct ring_client *client, const struct request *request, int 
 int ring_request_fds(struct ring_client *client, const struct request *request, int timeout_ms,
                      json_t **reply, int *fds, size_t fd_count);
 
+/* Whether a request's failure came of the daemon's or the ring's absence, and may pass. */
+bool ring_failure_may_pass(const struct ring_client *client, int result);
+
+/* From now on, repeat a request whose failure may pass, for about this long or RING_FOREVER. 0
+ * ends that. Requests must bear repeating, and the client must neither send nor subscribe. */
+void ring_set_patience(struct ring_client *client, int patience_ms);
+
+/* Connect anew, under the same descriptor. */
+int ring_reconnect(struct ring_client *client);
+
+/* Whether the ring has a node of this rank, as a member or absent. */
+bool ring_members_know(const struct ring_members *members, int rank);
+
+/* The member of this rank, or NULL. */
+const struct ring_member *ring_members_find(const struct ring_members *members, int rank);
+
 /* Let this process use the connections that a daemon keeps for control. Call it before any other
  * thread runs. */
 void ring_claim_control(void);

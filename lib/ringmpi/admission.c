@@ -111,7 +111,7 @@ static void invite_next(struct ringmpi *job, struct roster *roster, struct candi
                         struct word *word)
 {
     while (job->presence.client) {
-        if (roster_read(job->presence.client, roster)) {
+        if (presence_glance(&job->presence, roster)) {
             job->presence.requests_wait = true;
             return;
         }
@@ -165,8 +165,8 @@ static int enrol(struct ringmpi *job, const struct roster *roster, struct candid
         if (result)
             return result;
     }
-    int result = presence_check(roster_tell(job->presence.client, roster->job, ROSTER_NEWS_ADMITTED,
-                                            candidate.group, NULL));
+    int result = presence_check(
+        roster_tell(job->presence.client, roster->job, candidate.group, ROSTER_NEWS_ADMITTED, ""));
     return result ? result : answer(job, candidate, ROSTER_ADMITTED, NULL);
 }
 
@@ -240,11 +240,6 @@ static struct word ask(struct presence *presence, enum roster_answer known, uint
                 word.result = fail(RINGMPI_ENOJOB, "%s", word.text);
             break;
         }
-        /* The invitation went with the leader that wrote it. */
-        if (invitation.answer < known) {
-            word.answer = ROSTER_MISSED;
-            break;
-        }
         if (clock_left_ms(deadline_ms) == 0) {
             word.result = fail(RINGMPI_ETIMEOUT, "the job did not admit this process in time; it "
                                                  "does that only when it calls ringmpi_sync()");
@@ -306,7 +301,7 @@ int admission_request(struct ringmpi *job, MPI_Comm group, int timeout_ms, MPI_C
         if (inter == MPI_COMM_NULL)
             continue;
         job->broken = true; /* until the change is complete */
-        if (job->presence.guest)
+        if (job->presence.self.guest)
             result = presence_follow_roster(&job->presence);
         return result ? result : merge(&inter, true, everyone);
     }

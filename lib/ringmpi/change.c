@@ -18,7 +18,7 @@ enum {
 struct seat {
     int id; /* ROSTER_NO_ID for a newcomer, until the leader fills it in */
     int newcomer;
-    int leaving;
+    enum departure leaving;
 };
 
 static void release(MPI_Comm *comm)
@@ -32,9 +32,22 @@ static struct ringmpi_change no_change(int size)
     return (struct ringmpi_change){ .old_size = size, .size = size, .handover = MPI_COMM_NULL };
 }
 
-static bool must_leave(const struct ringmpi *job)
+static enum departure own_departure(const struct ringmpi *job)
 {
-    return job->wants_to_leave || job->presence.node_is_leaving;
+    return job->wants_to_leave ? DEPARTURE_FOR_GOOD : job->presence.node_departure;
+}
+
+/* No daemon's stop ends a job, so if nobody else would stay, those whose daemons stop do. */
+static void keep_somebody(struct seat *seats, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (seats[i].leaving == DEPARTURE_NONE)
+            return;
+    }
+    for (int i = 0; i < count; i++) {
+        if (seats[i].leaving == DEPARTURE_FOR_NOW)
+            seats[i].leaving = DEPARTURE_NONE;
+    }
 }
 
 /* Newcomers sit in the order of their admission, which is that of the ids that were handed out.
@@ -49,9 +62,10 @@ static void complete_seats(const struct ringmpi *job, const struct roster *roste
         }
         for (size_t k = 0; k < roster->count; k++) {
             if (roster->processes[k].id == seats[i].id && roster->processes[k].dismissed)
-                seats[i].leaving = true;
+                seats[i].leaving = DEPARTURE_FOR_GOOD;
         }
     }
+    keep_somebody(seats, count);
 }
 
 static void describe(struct ringmpi *job, const struct seat *seats, int count, int rank)
@@ -68,7 +82,7 @@ static void describe(struct ringmpi *job, const struct seat *seats, int count, i
     change.left = count - change.size;
     change.changed = change.joined || change.left;
     change.newcomer = seats[rank].newcomer;
-    change.leaving = seats[rank].leaving;
+    change.leaving = seats[rank].leaving != DEPARTURE_NONE;
     change.moves = change.changed ? job->moves : NULL;
     job->change = change;
     job->id = seats[rank].id;
@@ -85,7 +99,7 @@ static int take_seats(struct ringmpi *job, MPI_Comm everyone, const struct roste
     int result = agree(everyone, seats && job->moves ? 0 : fail(RINGMPI_ENOMEM, "out of memory"));
 
     bool newcomer = job->id == ROSTER_NO_ID;
-    struct seat mine = { job->id, newcomer, !newcomer && must_leave(job) };
+    struct seat mine = { job->id, newcomer, newcomer ? DEPARTURE_NONE : own_departure(job) };
     if (!result)
         result = TRY_MPI(MPI_Gather, &mine, sizeof(mine), MPI_BYTE, seats, sizeof(mine), MPI_BYTE,
                          JOB_LEADER, everyone);
@@ -99,6 +113,8 @@ static int take_seats(struct ringmpi *job, MPI_Comm everyone, const struct roste
                          everyone);
     if (!result && seats && job->moves)
         describe(job, seats, count, rank);
+    if (!result && mine.leaving == DEPARTURE_FOR_NOW && !job->change.leaving)
+        presence_stay(&job->presence);
     free(seats);
     return result;
 }
@@ -209,7 +225,7 @@ static int sync_job(struct ringmpi *job)
     int pending = neighbours_hold_unread(&job->neighbours) ? PENDING_UNREAD : 0;
     int rank;
     MPI_Comm_rank(job->control, &rank);
-    if (must_leave(job) || (rank == JOB_LEADER && job->presence.requests_wait))
+    if (own_departure(job) != DEPARTURE_NONE || (rank == JOB_LEADER && job->presence.requests_wait))
         pending |= PENDING_CHANGE;
     int result = TRY_MPI(MPI_Allreduce, MPI_IN_PLACE, &pending, 1, MPI_INT, MPI_BOR, job->control);
     if (result)

@@ -1,26 +1,11 @@
-/* Finding a running job: one whose coordinator keeps a record of it under "job/NUMBER/live". */
+/* Finding a running job. */
 #include "lib/ringmpi/directory.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
-
-#include "lib/base/object.h"
+#include "jobs/core/record.h"
 #include "lib/base/text.h"
 #include "lib/ring/registry.h"
 #include "lib/ringmpi/fail.h"
 #include "lib/ringmpi/presence.h"
-
-struct live_key {
-    char text[32];
-};
-
-static struct live_key live_key(uint64_t job)
-{
-    struct live_key key;
-    snprintf(key.text, sizeof(key.text), "job/%" PRIu64 "/live", job);
-    return key;
-}
 
 int directory_find(struct ring_client *client, const char *name, uint64_t *job)
 {
@@ -37,7 +22,7 @@ int directory_find(struct ring_client *client, const char *name, uint64_t *job)
     json_object_foreach (records, key, record) {
         uint64_t number = unsigned_at(record, "job");
         const char *its_name = json_string_value(json_object_get(record, "name"));
-        if (strcmp(key, live_key(number).text) == 0 &&
+        if (strcmp(key, record_key(number, "", "").text) == 0 && record_is_running(record) &&
             (number == wanted || (its_name && strcmp(its_name, name) == 0))) {
             *job = number;
             matches++;
@@ -55,9 +40,10 @@ int directory_find(struct ring_client *client, const char *name, uint64_t *job)
 int directory_check_running(struct ring_client *client, uint64_t job)
 {
     json_t *record;
-    int result = ring_registry_get(client, live_key(job).text, &record);
+    int result = ring_registry_get(client, record_key(job, "", "").text, &record);
+    bool ended = result >= 0 && !record_is_running(record);
     json_decref(record);
-    if (result == RING_REGISTRY_ABSENT)
+    if (ended)
         return fail(RINGMPI_ENOJOB, "job %" PRIu64 " ended before it admitted this process", job);
     return presence_check(result);
 }

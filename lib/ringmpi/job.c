@@ -39,8 +39,8 @@ static int enter_roster(struct ringmpi *job, MPI_Comm group, const char *name)
     result = agree_on(group, result, facts, 2);
     if (result)
         return result;
-    presence->guest = facts[JOB].value != number_in_environment(ROSTER_ENV_JOB);
-    result = presence_enter(presence, facts[JOB].value, facts[GROUP].value, rank);
+    result = presence_enter(presence, facts[JOB].value, facts[GROUP].value, rank,
+                            facts[JOB].value != number_in_environment(ROSTER_ENV_JOB));
     if (!result && !name) {
         presence->self.id = rank;
         result = presence_check(roster_admit(presence->client, presence->job, &presence->self));
@@ -63,8 +63,7 @@ static int found(struct ringmpi *job)
         struct presence *presence = &job->presence;
         result = enter_roster(job, job->control, NULL);
         if (!result && presence->self.rank == 0)
-            result = presence_check(roster_tell(presence->client, presence->job, ROSTER_NEWS_OPENED,
-                                                presence->self.group, NULL));
+            result = presence_check(roster_open(presence->client, presence->job));
         result = agree(job->control, result);
     }
     return result ? result : change_found(job);

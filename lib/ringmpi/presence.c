@@ -1,12 +1,14 @@
 /* The connections and threads through which a process hears from the ring. */
 #include "lib/ringmpi/presence.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/object.h"
 #include "lib/ring/registry.h"
 #include "lib/ring/request.h"
 #include "lib/ringmpi/fail.h"
@@ -15,6 +17,8 @@ enum {
     RETRY_MS = 100,
     /* How long a guest outlives its job: time for the coordinator to report the first cause. */
     GUEST_GRACE_MS = 2000,
+    /* With the ring, in a process that is in no job, and so would never be ended. */
+    PATIENCE_MS = 60000,
 };
 
 /* Open until the process exits, so that the daemon does not go while it finishes. */
@@ -28,12 +32,32 @@ int presence_check(int ring_result)
                 ring_result == RING_ENOMEM ? ring_strerror(ring_result) : ring_error_text());
 }
 
+static int patience_ms(void)
+{
+    return getenv(ROSTER_ENV_JOB) ? RING_FOREVER : PATIENCE_MS;
+}
+
+static void let_daemon_go(struct ring_client *client)
+{
+    ring_set_patience(client, 0);
+    if (ring_request(client, REQUEST(REQUEST_HOLD, .release = true), RING_FOREVER, NULL) == 0)
+        poll(&(struct pollfd){ .fd = ring_socket_fd(client) }, 1, -1);
+}
+
 static void *await_leave(void *argument)
 {
     struct presence *presence = argument;
-    if (ring_request(presence->departure.client, REQUEST(REQUEST_AWAIT_LEAVE), RING_FOREVER,
-                     NULL) == 0)
-        presence->node_is_leaving = true;
+    struct ring_client *client = presence->departure.client;
+    if (presence->stays)
+        let_daemon_go(client);
+    ring_set_patience(client, RING_FOREVER);
+    json_t *answer;
+    if (ring_request(client, REQUEST(REQUEST_AWAIT_LEAVE, .hold = true), RING_FOREVER, &answer) ==
+        0)
+        presence->node_departure = json_is_true(json_object_get(answer, "for_good"))
+                                       ? DEPARTURE_FOR_GOOD
+                                       : DEPARTURE_FOR_NOW;
+    json_decref(answer);
     return NULL;
 }
 
@@ -70,12 +94,7 @@ static void *follow_roster(void *argument)
     struct ring_client *client = presence->roster.client;
     struct roster roster = { .job = presence->job };
     int result = roster_read(client, &roster);
-    while (!presence->stopping && result != RING_ECLOSED) {
-        if (result) { /* the ring is between views */
-            pause_unless_stopping(presence, RETRY_MS);
-            result = roster_read(client, &roster);
-            continue;
-        }
+    while (!presence->stopping && !result) {
         if (roster_first_lost(&roster) || roster_member_count(&roster) == 0)
             break;
         if (has_requests(&roster))
@@ -83,7 +102,7 @@ static void *follow_roster(void *argument)
         result = roster_await(client, &roster, RING_FOREVER);
     }
     roster_clear(&roster);
-    if (presence->guest)
+    if (presence->self.guest)
         end_guest(presence);
     return NULL;
 }
@@ -115,50 +134,88 @@ static void stop_listener(struct listener *listener)
     listener->client = NULL;
 }
 
+static int connect_patiently(const char *path, struct ring_client **client)
+{
+    int result;
+    /* A job's own daemon may be restarting. */
+    while ((result = ring_connect(path, client)) == RING_ENODAEMON && getenv(ROSTER_ENV_SITE))
+        usleep(RETRY_MS * 1000);
+    if (!result)
+        ring_set_patience(*client, patience_ms());
+    return presence_check(result);
+}
+
 int presence_connect(struct presence *presence)
 {
-    return presence_check(ring_connect(NULL, &presence->client));
+    return connect_patiently(NULL, &presence->client);
 }
 
 static int connect_again(const struct presence *presence, struct ring_client **client)
 {
-    return presence_check(ring_connect(ring_socket_path(presence->client), client));
+    return connect_patiently(ring_socket_path(presence->client), client);
+}
+
+int presence_glance(struct presence *presence, struct roster *roster)
+{
+    ring_set_patience(presence->client, 1); /* enough to connect again */
+    int result = roster_read(presence->client, roster);
+    ring_set_patience(presence->client, patience_ms());
+    return result;
+}
+
+void presence_stay(struct presence *presence)
+{
+    if (presence->node_departure != DEPARTURE_FOR_NOW)
+        return;
+    pthread_join(presence->departure.thread, NULL);
+    presence->node_departure = DEPARTURE_NONE;
+    presence->stays = true;
+    start_listener(presence, &presence->departure, presence->departure.client, await_leave);
 }
 
 static int learn_node_name(struct presence *presence)
 {
-    struct ring_members *members;
-    int result =
-        presence_check(ring_members_get(presence->client, RING_REGISTRY_TIMEOUT_MS, &members));
-    if (result)
-        return result;
-    for (size_t i = 0; i < members->count; i++) {
-        if (members->members[i].rank == members->rank)
-            presence->self.node = strdup(members->members[i].name);
-    }
-    ring_members_destroy(members);
-    return presence->self.node ? 0 : fail(RINGMPI_ERING, "this node is not in a working ring");
+    json_t *status;
+    int result = presence_check(
+        ring_request(presence->client, REQUEST(REQUEST_STATUS), RING_REGISTRY_TIMEOUT_MS, &status));
+    if (!result && !(presence->self.node = strdup(text_at(status, "name"))))
+        result = fail(RINGMPI_ENOMEM, "out of memory");
+    json_decref(status);
+    return result;
 }
 
-int presence_enter(struct presence *presence, uint64_t job, uint64_t group, int rank)
+static int hold_departure(struct presence *presence)
+{
+    struct ring_client *client;
+    int result = connect_again(presence, &client);
+    if (result)
+        return result;
+    result =
+        presence_check(ring_request(client, REQUEST(REQUEST_HOLD), RING_REGISTRY_TIMEOUT_MS, NULL));
+    if (!result)
+        return start_listener(presence, &presence->departure, client, await_leave);
+    ring_close(client);
+    return result;
+}
+
+int presence_enter(struct presence *presence, uint64_t job, uint64_t group, int rank, bool guest)
 {
     presence->job = job;
+    presence->tether = -1;
     presence->self = (struct roster_process){
         .group = group,
         .rank = rank,
         .id = ROSTER_NO_ID,
         .pid = getpid(),
         .version = ROSTER_VERSION,
+        .guest = guest,
     };
     int result = learn_node_name(presence);
     if (!result)
+        result = hold_departure(presence);
+    if (!result)
         result = presence_check(
-            ring_request(presence->client, REQUEST(REQUEST_HOLD), RING_REGISTRY_TIMEOUT_MS, NULL));
-    struct ring_client *client;
-    if (!result)
-        result = connect_again(presence, &client);
-    if (!result)
-        result = start_listener(presence, &presence->departure, client, await_leave);
+            roster_tether(presence->client, job, &presence->self, &presence->tether));
     if (!result)
         result = presence_check(roster_present(presence->client, job, &presence->self));
     return result;
@@ -177,14 +234,17 @@ void presence_close(struct presence *presence, bool withdraw)
 {
     presence->stopping = true;
     stop_listener(&presence->roster);
-    stop_listener(&presence->departure);
     if (withdraw && presence->self.node)
         roster_withdraw(presence->client, presence->job, &presence->self);
-    if (withdraw && presence->node_is_leaving) {
+    if (withdraw && presence->node_departure != DEPARTURE_NONE) {
+        pthread_join(presence->departure.thread, NULL);
         ring_close(parting_hold);
-        parting_hold = presence->client;
+        parting_hold = presence->departure.client;
     } else {
-        ring_close(presence->client);
+        stop_listener(&presence->departure);
     }
+    if (presence->self.node && presence->tether >= 0)
+        close(presence->tether);
+    ring_close(presence->client);
     free((char *)presence->self.node);
 }

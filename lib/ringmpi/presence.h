@@ -11,6 +11,12 @@
 
 #include "jobs/protocol/roster.h"
 
+enum departure {
+    DEPARTURE_NONE,
+    DEPARTURE_FOR_NOW, /* its daemon is stopping */
+    DEPARTURE_FOR_GOOD,
+};
+
 struct listener {
     struct ring_client *client; /* the thread's alone; NULL until it is started */
     pthread_t thread;
@@ -20,12 +26,13 @@ struct presence {
     struct ring_client *client; /* NULL for a job outside any ring */
     uint64_t job;
     struct roster_process self;
-    bool guest; /* started apart from the job, so that its coordinator cannot end this process */
+    int tether; /* once `self` has a node; or -1 */
 
     struct listener departure; /* for the node's leave or stop */
     struct listener roster;    /* in the leader and in guests */
     atomic_bool stopping;
-    atomic_bool node_is_leaving;
+    _Atomic enum departure node_departure;
+    bool stays; /* in spite of the stop of the daemon that `departure` is connected to */
     atomic_bool requests_wait; /* a group wants in, or a member is dismissed */
 };
 
@@ -34,10 +41,17 @@ struct presence {
 /* Record a libring result as ours. */
 int presence_check(int ring_result);
 
+/* Its requests then wait out a restart of the daemon, or a ring without a quorum. */
 int presence_connect(struct presence *presence);
 
 /* Appear on the roster of `job`, not yet admitted, and hold the node's departure. */
-int presence_enter(struct presence *presence, uint64_t job, uint64_t group, int rank);
+int presence_enter(struct presence *presence, uint64_t job, uint64_t group, int rank, bool guest);
+
+/* Read the roster, but fail at once if the ring is not there. Returns a RING_E* code. */
+int presence_glance(struct presence *presence, struct roster *roster);
+
+/* Let a daemon that is stopping go, without leaving the job. */
+void presence_stay(struct presence *presence);
 
 /* Start following the roster, unless that is under way. */
 int presence_follow_roster(struct presence *presence);

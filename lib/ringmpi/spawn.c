@@ -12,11 +12,12 @@
 /* Place the processes as `ringctl run` would, to learn their number or what is wrong. */
 static int count_processes(const char *hostfile, int *count)
 {
-    struct ring_client *client;
+    struct presence presence = { 0 };
     struct ring_members *members = NULL;
-    int result = presence_check(ring_connect(NULL, &client));
+    int result = presence_connect(&presence);
     if (!result)
-        result = presence_check(ring_members_get(client, RING_REGISTRY_TIMEOUT_MS, &members));
+        result =
+            presence_check(ring_members_get(presence.client, RING_REGISTRY_TIMEOUT_MS, &members));
     if (!result) {
         struct placement placement;
         struct error error;
@@ -26,7 +27,7 @@ static int count_processes(const char *hostfile, int *count)
         placement_clear(&placement);
     }
     ring_members_destroy(members);
-    ring_close(client);
+    ring_close(presence.client);
     return result;
 }
 

@@ -42,17 +42,20 @@ USES = {
     "daemon/engine": f"{STORE} {CORE} daemon daemon/engine/compat mpi.h",
     "daemon/cluster": f"{DAEMON} {ENGINE}",
     "daemon/clients": f"{DAEMON} {ENGINE}",
-    "daemon/supervisor": f"{DAEMON} {ENGINE} daemon/cluster daemon/clients",
+    "daemon/jobs": f"{DAEMON} {ENGINE} daemon/clients jobs/core jobs/protocol",
+    "daemon/supervisor": f"{DAEMON} {ENGINE} daemon/cluster daemon/clients daemon/jobs",
     "daemon/doctor": f"{DAEMON} daemon/cluster daemon/supervisor/config.h",
     "jobs/core": "lib/base lib/ring/ring.h",
     "jobs/protocol": f"{RING} jobs/core",
     "jobs/agent": JOBS,
-    "jobs/coordinator": f"{JOBS} io/model",
+    "jobs/coordinator": JOBS,
+    "jobs/starter": f"{JOBS} jobs/agent/agent.h jobs/coordinator/serve.h",
+    "jobs/inspect": JOBS,
     "jobs/preload": "mpi.h",
     "io/model": "lib/base",
     "io/trace": f"{RING} io/model mpi.h",
     "io/report": "lib/base io/model",
-    "ctl/*": f"{JOBS} jobs/coordinator io/model io/report",
+    "ctl/*": f"{JOBS} io/model io/report",
     "examples": "mpi.h",
     "bench": f"{RING} mpi.h",
 }
@@ -63,7 +66,7 @@ PURE = ("daemon/core/", "jobs/core/")
 IMPURE_HEADERS = re.compile(
     r"lib/base/(address|clock|file|passing|paths|stream)\.h|systemd/.*"
     r"|(dirent|fcntl|mpi|netdb|poll|pthread|sched|spawn|syslog|threads|time|unistd)\.h"
-    r"|sys/(?!param\.h|types\.h).*"
+    r"|sys/(?!param\.h|queue\.h|types\.h).*"
 )
 IMPURE_CALLS = re.compile(
     r"(__)?(std(in|out|err)|v?printf|puts|putchar|perror|(f|fre|p)open|remove|rename|system"

@@ -37,6 +37,14 @@ def until(condition: Callable[[], object], what: str, timeout_s: float = PATIENC
         time.sleep(0.02)
 
 
+def name_of(pid: int) -> str:
+    """Empty if the process has gone."""
+    try:
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+    except OSError:
+        return ""
+
+
 class Witness:
     """A running witness.c, and its history so far."""
 
@@ -172,7 +180,8 @@ class Host:
         """Found without asking the daemon, which may be frozen."""
         pid = self.daemon.pid
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text() if self.running() else ""
-        return next(map(int, children.split()), None)
+        engines = (pid for pid in map(int, children.split()) if name_of(pid) == "ringd-engine")
+        return next(engines, None)
 
     def signal_engine(self, number: int) -> bool:
         """Returns whether there was an engine."""

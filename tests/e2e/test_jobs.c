@@ -59,10 +59,11 @@ START_TEST(waiter_hears_that_an_owner_has_gone)
     uint64_t revision;
     ck_assert_int_eq(ring_registry_list(waiter, "x/", &entries, &revision), 0);
     ck_assert_uint_eq(json_object_size(entries), 1);
-    json_decref(entries);
-    ck_assert_int_eq(ring_registry_wait(waiter, "x/", revision, 20), RING_ETIMEOUT);
+    ck_assert_int_eq(ring_registry_follow(waiter, "x/", &entries, &revision, 20), RING_ETIMEOUT);
     ring_close(owner);
-    ck_assert_int_eq(ring_registry_wait(waiter, "x/", revision, DEADLINE_MS), 0);
+    ck_assert_int_eq(ring_registry_follow(waiter, "x/", &entries, &revision, DEADLINE_MS), 0);
+    ck_assert_uint_eq(json_object_size(entries), 0);
+    json_decref(entries);
     ck_assert(!holds(waiter, "x/1"));
 }
 END_TEST
@@ -79,20 +80,22 @@ START_TEST(daemons_of_one_machine_are_nodes_of_their_own)
 }
 END_TEST
 
-START_TEST(stopped_daemon_outlives_its_jobs)
+START_TEST(job_outlives_a_stopped_daemon_and_is_picked_up_by_the_next)
 {
     cluster_start(2);
-    struct command job = ctl_start(
-        cluster_node(0), NULL,
-        ARGS("exec", "--nodes", "b", "sh", "-c", "trap '' TERM; echo $$; exec sleep 600"));
+    struct command job =
+        ctl_start(cluster_node(0), NULL,
+                  ARGS("exec", "--nodes", "b", "sh", "-c",
+                       "trap 'echo woken; exit 3' USR1; echo $$; while :; do sleep 0.05; done"));
     AWAIT(strchr(test_read(job.out_path, NULL), '\n'));
     pid_t pid = (pid_t)strtol(test_read(job.out_path, NULL) + strlen("b: "), NULL, 10);
-    ck_assert_int_eq(kill(pid, 0), 0);
     ck_assert_int_eq(daemon_end(cluster_node(1), SIGTERM), 0);
-    ck_assert_int_eq(kill(pid, 0), -1);
+    ck_assert_int_eq(kill(pid, SIGUSR1), 0);
+    AWAIT(kill(pid, 0) != 0);
+    daemon_start(cluster_node(1), NULL, NULL);
     job = command_finish(job);
-    ck_assert_int_eq(job.status, 1);
-    ck_assert_contains(job.err, "lost node b");
+    ck_assert_int_eq(job.status, 3);
+    ck_assert_contains(job.out, "b: woken\n");
 }
 END_TEST
 
@@ -103,6 +106,6 @@ Suite *test_suite(void)
     tcase_add_test(cases, registry_is_the_same_on_every_node);
     tcase_add_test(cases, waiter_hears_that_an_owner_has_gone);
     tcase_add_test(cases, daemons_of_one_machine_are_nodes_of_their_own);
-    tcase_add_test(cases, stopped_daemon_outlives_its_jobs);
+    tcase_add_test(cases, job_outlives_a_stopped_daemon_and_is_picked_up_by_the_next);
     return suite;
 }

@@ -4,11 +4,9 @@
 
 #include "fuzz/fuzz.h"
 #include "jobs/protocol/wire.h"
-#include "lib/base/frame.h"
 
 struct reader {
     struct bytes sent; /* and not yet seen as a frame */
-    bool outdated;
     bool closed;
 };
 
@@ -19,26 +17,17 @@ static void read_fields(const struct bytes *fields)
     assert(fields_number(fields, "job") == 0 || fields_get(fields, "job"));
 }
 
-/* Written again, each frame is the next bytes that were sent, bar any empty frames. */
+/* Written again, each frame is the next bytes that were sent. */
 static void on_frame(void *owner, const struct frame *frame)
 {
     struct reader *reader = owner;
-    assert(!reader->outdated && !reader->closed);
+    assert(!reader->closed);
     read_fields(&frame->payload);
     struct bytes again = { 0 };
-    frames_append(&again, frame->type, frame->process, frame->payload.data, frame->payload.size);
-    while (frame_read_header(reader->sent.data) == 0)
-        bytes_consume(&reader->sent, FRAME_HEADER_BYTES);
+    frames_append(&again, frame);
     assert(again.size <= reader->sent.size && !memcmp(again.data, reader->sent.data, again.size));
     bytes_consume(&reader->sent, again.size);
     bytes_clear(&again);
-}
-
-static void on_outdated(void *owner)
-{
-    struct reader *reader = owner;
-    assert(!reader->outdated);
-    reader->outdated = true;
 }
 
 static void on_closed(void *owner)
@@ -50,7 +39,7 @@ static void on_closed(void *owner)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct wire_events events = { on_frame, on_outdated, on_closed };
+    static const struct wire_events events = { on_frame, on_closed };
     int ends[2];
     sd_event *loop;
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 || sd_event_new(&loop) < 0)

@@ -1,7 +1,7 @@
 /* What a job's process says to its coordinator: PMI requests, those for names and for spawning
  * included. */
 #include "fuzz/fuzz.h"
-#include "jobs/coordinator/pmi_format.h"
+#include "jobs/protocol/pmi_format.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -16,7 +16,7 @@ fuzz_targets = {
   'ioreport': [ioreport],
   'key': [supervisor],
   'lane': [memory],
-  'launcher': [coordinator],
+  'launcher': [frames],
   'local': [supervisor],
   'pmi': [supervisor],
   'reader': [memory],

@@ -2,7 +2,8 @@
 # Usage: tests/install/systemd.sh [DEB]
 #
 # Boots two Debian 12 containers with systemd on a private network, and takes the package through
-# its life there: enrolment, a job, reload, watchdog, reboot, upgrade, the user unit, and purge.
+# its life there: enrolment, jobs, reload, watchdog, reboot, upgrade, the user unit, and purge.
+# shellcheck disable=SC2016 # single quotes keep variables for the containers' shells
 set -euo pipefail
 # shellcheck source=tests/install/roots.sh
 source "$(dirname "$0")/roots.sh"
@@ -89,6 +90,19 @@ main_pid() {
     on "$1" 'systemctl show --value -p MainPID ringd'
 }
 
+# begin_ticks AS HOST: start a job that counts until it is told to stop, as $ticks.
+begin_ticks() {
+    ticks=$("$1" "$2" "ringctl run --detach -- sh -c 'i=0; stop=; trap stop=yes USR1
+        until [ \$stop ]; do echo \$((i += 1)); sleep 0.05; done 2>/dev/null'")
+    netns_until 30 "$1" "$2" "ringctl logs $ticks --rank 0 | grep -x 1"
+}
+
+# end_ticks AS HOST RANK: it succeeds, and that rank has skipped and repeated nothing.
+end_ticks() {
+    "$1" "$2" "ringctl kill $ticks --signal USR1 && ringctl wait $ticks"
+    "$1" "$2" "ringctl logs $ticks --rank $3" | awk '$1 != NR { exit 1 } END { exit NR < 2 }'
+}
+
 for host in a b; do
     echo "$host" >"$SYSTEMD_ROOTS/$host/etc/hostname"
     boot $host
@@ -122,6 +136,18 @@ on b 'test -s /var/lib/ringd/ring.key'
 as_alice b 'test ! -r /var/lib/ringd/ring.key'
 passed "a user of the group, whose home is private, runs a job on both machines"
 
+job=$(on a 'ringctl exec --detach --nodes b -- sh -c "env -i setsid sleep 1234 & echo up; wait"')
+netns_until 30 on a "ringctl logs $job | grep up"
+on a "ringctl ps $job --stacks --json" | jq -e '.stacks[0].stack | length > 0'
+on b 'grep "^0::.*/ringd.service/job-" /proc/$(pgrep -fx "sleep 1234")/cgroup'
+on b 'kill -KILL $(pgrep -f "^ringd-agent '"$job"'-")'
+netns_until 30 on b '! pgrep -fx "sleep 1234"'
+passed "a job has a cgroup, by which even a process that hides is ended; and its stack can be read"
+
+begin_ticks on a
+on a 'systemctl restart ringd'
+on b 'systemctl restart ringd'
+is_member a 0
 pid=$(main_pid b)
 on b 'systemctl reload ringd'
 netns_until 10 on b 'journalctl -u ringd -o cat _COMM=ringd | grep -i reload'
@@ -132,11 +158,14 @@ on b "kill -STOP $pid"
 netns_until 150 on b "[[ ! -d /proc/$pid ]]"
 is_member b 1
 passed "the watchdog replaces a frozen daemon"
+end_ticks on a 1
+passed "a job has come through the restart of both daemons, and through that"
 
 power_off b
 boot b
 is_member b 1
-passed "after a reboot the node is back with its rank"
+on a "ringctl logs $ticks --rank 1" | grep -x 2
+passed "after a reboot the node is back with its rank, and with that job's output"
 
 on b 'echo "# mine" >>/etc/ringd/ringd.conf
     sha256sum /etc/ringd/ringd.conf /var/lib/ringd/ring.key >/root/sums
@@ -144,11 +173,13 @@ on b 'echo "# mine" >>/etc/ringd/ringd.conf
     sed -i "/^Version:/s/$/.1/" /root/next/DEBIAN/control
     dpkg-deb -Znone --build /root/next /root/next.deb'
 pid=$(main_pid b)
+begin_ticks on a
 on b 'dpkg --install /root/next.deb; sha256sum --check /root/sums'
 is_member b 1
 new_pid=$(main_pid b)
 [[ $new_pid != "$pid" ]]
-passed "an upgrade restarts the node, and keeps its rank, key and config"
+end_ticks on a 1
+passed "an upgrade restarts the node, and keeps its rank, key, config and job"
 
 on b 'ringctl leave; rm /var/lib/ringd/ring.key'
 install -m 600 "$SYSTEMD_ROOTS/a/var/lib/ringd/ring.key" "$SYSTEMD_ROOTS/b/root/key"
@@ -157,12 +188,14 @@ is_member b 2
 on b 'ringctl status --json' | jq -r .address | grep :7480
 passed "a node that has left enrols again, by key file, and remembers where to listen"
 
-on b 'ringctl leave; dpkg --purge ringd'
+begin_ticks on a
+on b 'dpkg --purge ringd'
+on a 'ringctl evict b'
 left=$(on b 'find /etc /var/lib /run /usr -path /run/systemd -prune -o -name "*ringd*" -print
     sed -n /ringd/p /etc/passwd /etc/group
     pgrep ringd || (($? == 1))')
 [[ ! $left ]] || die "left behind: $left"
-passed "a purge leaves nothing"
+passed "a purge leaves nothing, not even a job"
 
 on a 'systemctl disable --now ringd; loginctl enable-linger alice'
 as_alice a 'systemctl --user enable --now ringd'
@@ -172,3 +205,10 @@ netns_until 60 on a 'pgrep --euid alice --exact ringd'
 as_alice a "ringctl wait --members 1 --timeout 60 && ringctl exec -- id -un" | grep 'a: alice'
 as_alice a "ringctl run -n 2 -- ./job" | grep -x '2 ranks add up to 1'
 passed "with lingering, the user unit starts at boot and runs jobs as its user"
+
+begin_ticks as_alice a
+as_alice a 'systemctl --user restart ringd && ringctl wait --members 1 --timeout 60'
+as_alice a "ringctl ps $ticks --json" | jq '.processes[0].pid' >"$netns_work/pid"
+on a "grep '^0::.*/ringd.service/job-' /proc/$(<"$netns_work/pid")/cgroup"
+end_ticks as_alice a 0
+passed "there too a job has a cgroup, and comes through a restart"

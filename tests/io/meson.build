@@ -1,4 +1,4 @@
-io_programs = [cluster_programs, agent, iotrace, examples['aggregators'],
+io_programs = [cluster_programs, iotrace, examples['aggregators'],
   shared_module('io-profiler', 'profiler.c', dependencies: mpi),
   executable('io-queries', 'queries.c', dependencies: counted_ringmpi),
   executable('io-player', 'player/files.c', 'player/main.c', 'player/types.c',

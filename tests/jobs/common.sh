@@ -48,6 +48,38 @@ crash() {
     members=$((members - 1))
 }
 
+# pids_on NAME PATTERN: that host's processes whose names match.
+pids_on() {
+    pgrep --ns "${netns_holder[$1]}" --nslist net -x "$2" || true
+}
+
+# power_off NAME: lose a machine and all its processes, with no word to the others.
+power_off() {
+    netns_cut "$1"
+    pids_on "$1" '.*' | grep -vx "${netns_holder[$1]}" | xargs -r kill -KILL 2>/dev/null || true
+    wait "${netns_pid[$1]}" 2>/dev/null || true
+    members=$((members - 1))
+    rm -rf "$netns_work/$1/ringd.sock.jobs" # which is in /run on a real one
+    netns_run "$1" find /dev/shm -mindepth 1 -delete
+}
+
+# revive NAME...: start daemons again, and wait until all are in the ring.
+revive() {
+    local name
+    for name; do
+        netns_ringd "$name"
+        members=$((members + 1))
+    done
+    for name; do
+        on "$name" wait --members "$members" --timeout 30
+    done
+}
+
+# job_field NODE JOB FILTER: of a job's JSON, by its name.
+job_field() {
+    on "$1" jobs --json | jq -r "last(.jobs[] | select(.name == \"$2\")) | $3"
+}
+
 # on NAME ARGUMENT...: ringctl on that host, with a deadline.
 on() {
     netns_run "$1" timeout 60 ringctl --socket "$netns_work/$1/ringd.sock" "${@:2}"
@@ -124,8 +156,13 @@ no_job_runs() {
     ! a_job_runs
 }
 
+no_helper_runs() {
+    ! pgrep '^ringd-(ag|co)' --runstates R,S,D,T >/dev/null
+}
+
 nothing_is_left() {
     netns_until 10 no_job_runs
+    netns_until 20 no_helper_runs
     local name
     for name in "${!netns_number[@]}"; do
         same "" "$(netns_run "$name" find /dev/shm -mindepth 1)"

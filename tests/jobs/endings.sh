@@ -1,6 +1,6 @@
 #!/bin/bash
 # Every way for a job to be cut short ends it on all nodes, says why, and leaves nothing behind.
-# Each case has a new ring, so they can run singly and in any order.
+# Each case but the last leaves the ring whole, so they can run singly.
 # shellcheck disable=SC2016 # single quotes keep variables for the jobs' shells
 # shellcheck source=tests/jobs/common.sh
 source "$(dirname "$0")/common.sh"
@@ -27,7 +27,7 @@ no_guest_runs() {
 }
 
 ring_of_three() {
-    fresh_ring a b c
+    ((members)) || join a b c
 }
 
 ctrl_c() {
@@ -75,59 +75,108 @@ vanished_ringctl() {
     netns_until 10 latest_job_says 'its ringctl on b vanished'
 }
 
-dead_daemon_of_another_node() {
-    begin_job a
+a_node_that_stays_out_is_lost_and_cleaned_up_when_it_returns() {
+    begin_job a --node-grace 1
     crash c
-    ends_with 1 'lost node c'
-    nothing_is_left
-    on a wait --members 2 --timeout 30
-    join c
+    ends_with 1 "lost node c: it was out of the ring for 1 s, the job's --node-grace"
+    [[ $(pids_on c guest) ]]
+    revive c
 }
 
-dead_daemon_of_its_own_node() {
-    begin_job b --nodes a,c
-    crash b
-    ends_with 1 'lost the daemon on this node'
-    on a wait --members 2 --timeout 30
-    latest_job_says 'that node left the ring'
-    join b
+a_node_that_returns_without_the_processes_is_lost_at_once() {
+    begin_job a --node-grace 1h
+    power_off c
+    netns_heal
+    revive c
+    ends_with 1 "lost node c: the job's processes there are gone"
+    rm -r "$netns_work"/c/state/work/job-*
 }
 
-its_own_node_leaves() {
-    begin_job b --nodes a,c
-    kill -TERM "${netns_pid[b]}"
-    wait "${netns_pid[b]}"
-    ((members--))
-    ends_with 1 'this node'
-    lacks 'lost node' "$(cat log)"
-    on a wait --members 2 --timeout 30
-    join b
+a_killed_agent_leaves_no_process() {
+    begin a exec --nodes b -- sh -c 'setsid sleep 600 & echo ready; wait'
+    netns_until 20 logged ready
+    kill -KILL "$(pids_on b ringd-agent)"
+    ends_with 1 'lost node b'
 }
 
-name_outlives_other_nodes_and_a_lost_share_is_reported() {
-    netns_exec a ringctl --socket "$netns_work/a/ringd.sock" run --nodes a --name server -- \
-        sh -c 'sleep 600 | "$0" server lasting' "$guest" >server.log 2>&1 &
-    netns_until 20 grep -qs published server.log
+a_lost_share_is_reported_and_an_evicted_node_gets_no_grace() {
     seq 9 >input
     begin a scatter input -- sh -c '[ $RING_NODE != b ] || { echo ready >&2; sleep 600; }; cat'
     netns_until 20 logged ready
     crash b
-    ends_with 1 'lines 4-6: lost node b'
-    same "$(lines 1 2 3 7 8 9)" "$(grep '^[0-9]' log)"
     on a wait --members 2 --timeout 30
+    on a evict b >evicted
+    ends_with 1 'lines 4-6: lost node b: it has left the ring, or was evicted'
+    same "$(lines 1 2 3 7 8 9)" "$(grep '^[0-9]' log)"
+    netns_ringd b
+    wait "${netns_pid[b]}"
+    netns_until 10 no_job_runs
     join b
-    contains lasting "$(on b names)"
-    on b kill server
 }
 
-node_cut_off() {
+a_job_that_is_killed_while_a_node_is_out_ends_there_too() {
     begin_job a
     netns_cut c
-    ends_with 1 'lost node c'
+    on a wait --members 2 --timeout 30
+    on b kill victim --grace 0
+    ends_with 143 'ended by "ringctl kill", from root on b'
+    netns_heal
+    on c wait --members 3 --timeout 30
+}
+
+mpi_abort_is_never_a_success_and_a_quick_exit_after_finalize_is() {
+    fails 1 'rank 1 on b aborted with code 0' on a run --nodes a,b -- "$guest" hang abort-zero
+    fails 1 'rank 0 on a aborted with code 0' on a run -n 1 -- "$guest" hang abort-zero
+    lacks returned "$(on a run -n 2 -- "$guest" hang abort 2>&1 || true)"
+    on a run -n 2 -- "$guest" quick-exit
+}
+
+the_others_get_the_exit_timeout_once_a_rank_has_failed() {
+    fails 5 'have not exited 0.2 s after that (--exit-timeout)' \
+        on a run -n 2 --exit-timeout 0.2 -- "$guest" hang fail
+}
+
+output_is_awaited_from_what_a_process_has_started() {
+    same 20000 "$(on a run -n 1 -- bash -c 'exec > >(tee copy); seq 20000' | wc -l)"
+    same 20000 "$(wc -l <copy)"
+    same late "$(on a run -n 1 -- bash -c 'exec > >(sleep 0.3; cat); echo late')"
+    fails 0 'held its output open; that was ended after 5 s' on a run -n 1 -- sh -c 'sleep 600 &'
+}
+
+# in_terminal NAME ARGUMENT...: ringctl with a terminal for its streams.
+in_terminal() {
+    netns_run "$1" script -qec "ringctl --socket $netns_work/$1/ringd.sock ${*:2}" /dev/null
+}
+
+leave_names_the_jobs_that_it_would_end() {
+    on a run --detach --name long --nodes b,c -- sh -c 'until [ -e stop ]; do sleep 0.05; done' >number
+    fails 1 "leaving would end job $(<number) (long); --wait" in_terminal c leave
+    fails 2 'keep one' on c leave --wait --force
+    begin c leave --wait
+    netns_until 10 logged 'waiting for job'
+    same running "$(job_field a long .state)"
+    touch stop
+    ends_with 0 'c has left the ring'
+    same "done" "$(job_field a long .state)"
+    local how
+    for how in 'on c leave' 'in_terminal c leave --force'; do
+        wait "${netns_pid[c]}"
+        ((members--))
+        join c
+        on a run --detach --name long --nodes b,c -- sleep 600 >number
+        # shellcheck disable=SC2086 # it is a command
+        fails 0 "warning: leaving ends job $(<number) (long)" $how
+        fails 1 'lost node c' on a wait long
+    done
 }
 
 before_each=ring_of_three
 run_cases ctrl_c kill_from_another_node_beats_an_ignored_signal kill_of_a_flood_that_nobody_reads \
     kill_while_ringctl_is_suspended vanished_ringctl \
-    dead_daemon_of_another_node dead_daemon_of_its_own_node its_own_node_leaves \
-    name_outlives_other_nodes_and_a_lost_share_is_reported node_cut_off
+    a_node_that_stays_out_is_lost_and_cleaned_up_when_it_returns \
+    a_node_that_returns_without_the_processes_is_lost_at_once a_killed_agent_leaves_no_process \
+    a_lost_share_is_reported_and_an_evicted_node_gets_no_grace \
+    a_job_that_is_killed_while_a_node_is_out_ends_there_too \
+    mpi_abort_is_never_a_success_and_a_quick_exit_after_finalize_is \
+    the_others_get_the_exit_timeout_once_a_rank_has_failed \
+    output_is_awaited_from_what_a_process_has_started leave_names_the_jobs_that_it_would_end

@@ -124,8 +124,14 @@ static void hang(const char *how)
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == size - 1) {
         puts("ready");
-        if (strcmp(how, "abort") == 0)
-            MPI_Abort(MPI_COMM_WORLD, 7);
+        if (strncmp(how, "abort", 5) == 0) {
+            MPI_Abort(MPI_COMM_WORLD, strcmp(how, "abort-zero") == 0 ? 0 : 7);
+            fputs("returned\n", stderr);
+        }
+        if (strcmp(how, "fail") == 0) {
+            MPI_Finalize();
+            exit(5);
+        }
         if (strcmp(how, "crash") == 0)
             raise(SIGKILL);
         if (strcmp(how, "exit") == 0)
@@ -133,6 +139,27 @@ static void hang(const char *how)
     }
     for (;;)
         pause();
+}
+
+/* Each rank prints a numbered line for each round, until rank 0 finds the file. It waits without
+ * spinning, since many of these share two cores. */
+static void count(const char *stop_file)
+{
+    long long total = 0;
+    int round = 0;
+    for (long long sums[2] = { 0 }; sums[1] == 0; usleep(20000)) {
+        long long own[] = { (long long)++round * (rank + 1),
+                            rank == 0 && access(stop_file, F_OK) == 0 };
+        MPI_Request request;
+        MPI_Iallreduce(own, sums, 2, MPI_LONG_LONG, MPI_SUM, MPI_COMM_WORLD, &request);
+        for (int done = 0; MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done;)
+            usleep(2000);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        total += sums[0];
+        printf("rank %d line %d\n", rank, round);
+    }
+    if (rank == 0)
+        printf("result %lld after %d\n", total, round);
 }
 
 static void session(void)
@@ -177,8 +204,12 @@ int main(int argc, char **argv)
         withdraw(argv[2]);
     else if (strcmp(mode, "hang") == 0)
         hang(argv[2]);
-    else
+    else if (strcmp(mode, "count") == 0)
+        count(argv[2]);
+    else if (strcmp(mode, "quick-exit") != 0)
         collectives();
     MPI_Finalize();
+    if (strcmp(mode, "quick-exit") == 0)
+        _exit(0);
     return 0;
 }

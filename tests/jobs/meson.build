@@ -6,7 +6,7 @@ job_guests = [
   executable('guest-foreign', 'foreign.c', link_with: not_open_mpi),
 ]
 
-foreach name : ['run', 'endings', 'addresses', 'families']
+foreach name : ['run', 'endings', 'survival', 'returning', 'addresses', 'families']
   test('jobs-' + name, find_program(name + '.sh'), depends: [job_guests, examples['grow']],
     env: { 'RINGD_BUILD': meson.project_build_root() },
     suite: 'jobs', timeout: 240)

@@ -34,14 +34,18 @@ a_founder_follows_alone() {
     settles 10.77.0.1
 }
 
-a_member_follows_and_its_job_does_not_hang() {
+a_member_follows_and_only_its_mpi_job_is_lost() {
     enter b --listen '[::]'
     enter c --listen :7470 --interface eth0
-    begin a exec --nodes c -- sh -c 'echo began; exec sleep 1000'
+    on a run --detach --name mpi --node-grace 2 -- sleep 1000 >number
+    begin a exec --nodes c -- sh -c 'echo began; cat'
     netns_until 30 logged began
     renumber c 10.77.1.3
     settles 10.77.0.1 10.77.0.2 10.77.1.3
-    netns_until 10 gone "$job"
+    echo 'still there' >&7
+    exec 7>&-
+    ends_with 0 'c: still there'
+    fails 1 'lost node c' on b wait mpi
 }
 
 all_move_to_another_subnet_at_once() {
@@ -109,7 +113,7 @@ waits_for_the_dead() {
 
 run_cases \
     a_founder_follows_alone \
-    a_member_follows_and_its_job_does_not_hang \
+    a_member_follows_and_only_its_mpi_job_is_lost \
     all_move_to_another_subnet_at_once \
     an_absent_node_finds_a_ring_that_has_moved_too \
     a_node_sits_out_the_time_that_its_interface_is_down \

@@ -43,16 +43,18 @@ kill_ends_every_process() {
     netns_until 10 has_no_warning a
 }
 
-so_does_a_cut_and_the_daemon_returns() {
+the_daemon_comes_back_from_a_cut_beside_it() {
     use_up_tasks a
     netns_cut b
-    netns_until 30 no_job_runs
+    on a wait --members 2 --timeout 30
     netns_heal
     on b wait --members 3 --timeout 30
+    on a kill forks >killed 2>&1 || true # it has given way already if b has needed a new engine
+    netns_until 10 no_job_runs
     on a exec --nodes b -- true
 }
 
-# No tunnel's loss ends this one, and no order reaches it while the node has no engine. The lower
+# No order reaches it while the node has no engine. The lower
 # limit stands for the job taking the dead engine's tasks first.
 a_local_job_gives_way_to_a_new_engine() {
     use_up_tasks b
@@ -64,5 +66,5 @@ a_local_job_gives_way_to_a_new_engine() {
 
 run_cases \
     kill_ends_every_process \
-    so_does_a_cut_and_the_daemon_returns \
+    the_daemon_comes_back_from_a_cut_beside_it \
     a_local_job_gives_way_to_a_new_engine

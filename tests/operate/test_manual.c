@@ -35,7 +35,8 @@ static const char *const audits[] = {
     "for c in $commands; do ringctl $c --help | awk -v c=$c 'length > 100 { print c, $0 }'; done",
 
     /* These only pass on the output of other programs, or have none. */
-    "for c in $commands; do [[ $c =~ ^(exec|kill)$ || $(offer ringctl $c --j) == --json ]] ||"
+    "for c in $commands; do [[ $c =~ ^(exec|kill|logs|attach|detach)$ ||"
+    " $(offer ringctl $c --j) == --json ]] ||"
     "  echo $c has no --json; done",
 
     "man=$(page ringctl.1); for c in $commands; do"

@@ -21,7 +21,7 @@ unit_tests = {
   'key': [scratch],
   'life': [life],
   'pmi': [supervisor],
-  'pmi_format': [coordinator],
+  'pmi_format': [frames],
   'registry': [copies],
   'registry_values': [copies],
   'slots': [core],

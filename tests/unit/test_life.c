@@ -4,14 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "jobs/core/life.h"
+#include "jobs/core/plan.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 #include "support/suite.h"
 
 enum {
     JOB = 7,
-    GRACE_MS = 2000,
     STEPS_MAX = 12,
     WORLD_MAX = 8,
 };
@@ -19,13 +18,15 @@ enum {
 enum event {
     END_OF_SCRIPT,
     /* Of the job. */
-    TICK,         /* at `who` ms, expecting the next at `value`, or with 0 none */
-    TICK_STALLED, /* the same, while output has no room */
-    ABORT,        /* with status `value` */
-    KILL,         /* by signal `value` */
-    INTERRUPT,
+    PASS,       /* `who` ms go by */
+    STALL,      /* the same, without a quorum */
+    KILL,       /* by signal `value`, with a grace of `who` ms */
+    GIVE_GRACE, /* of `who` ms */
     ELASTIC,
     /* Of site `who`. */
+    AWAY, /* its node is out of the ring */
+    DEAF, /* its node is not */
+    BACK,
     QUIT,
     CLOSE,
     /* Of worlds. `text` has a letter for the node of each rank. */
@@ -37,9 +38,8 @@ enum event {
     LABEL,
     INIT,
     FINALIZE,
-    MPI_ABORT, /* with code `value` */
-    MISBEHAVE, /* as `text` says */
-    BAD_SPAWN,
+    MPI_ABORT,   /* with code `value` */
+    MISBEHAVE,   /* as `text` says */
     EXIT,        /* with status `value` */
     DIE,         /* of signal `value` */
     NEVER_START, /* with status `value` */
@@ -65,6 +65,7 @@ struct script {
 };
 
 #define STOP_BOTH "stop a 15|stop b 15|"
+#define LOST_B "lost node b: it was out of the ring for 60 s, the job's --node-grace"
 #define NEWS(words) "say job 7: " words "|"
 
 /* clang-format off */
@@ -72,19 +73,19 @@ static const struct script scripts[] = {
     /* Ending by itself. */
     { "each site is stopped once it is idle, and the job is over when all have closed", JOB_RUN, "aba", {
         { EXIT, 0, .actions = "ended 0|" },
-        { TICK, .who = 10 },
+        { PASS, .who = 10 },
         { EXIT, 1, .actions = "ended 1|" },
-        { TICK, 20, .actions = "stop b 15|" },
+        { PASS, 20, .actions = "stop b 15|" },
         { EXIT, 2, .actions = "ended 2|" },
-        { TICK, 30, .actions = "stop a 15|" },
-        { CLOSE, 0, .text = "gone", .actions = "hang up a|" },
-        { CLOSE, 1, .text = "gone", .actions = "hang up b|" },
+        { PASS, 30, .actions = "stop a 15|" },
+        { CLOSE, 0, .text = "gone" },
+        { CLOSE, 1, .text = "gone" },
         { CLOSE, 1, .text = "gone again" } },
       .over = true },
     { "a job that has not failed has no deadline", JOB_RUN, "ab", {
-        { TICK, .who = 0 },
-        { TICK_STALLED, .who = 1000000 },
-        { TICK, .who = 2000000 } },
+        { PASS, .who = 0 },
+        { STALL, .who = 1000000 },
+        { PASS, .who = 2000000 } },
       .over = false },
     { "MPI_Finalize makes an exit a success", JOB_RUN, "ab", {
         { INIT, .who = 0 }, { INIT, .who = 1 }, { FINALIZE, .who = 0 },
@@ -150,84 +151,93 @@ static const struct script scripts[] = {
     { "a code that would wrap to 0 does not", JOB_RUN, "a", {
         { MPI_ABORT, 0, 256, .actions = NEWS("rank 0 on a aborted with code 256") "stop a 15|" } },
       OUTCOME_FAILED, 1, "rank 0 on a aborted with code 256", false },
-    { "code 0 is status 0, and still a failure", JOB_RUN, "a", {
+    { "nor is code 0 a success", JOB_RUN, "a", {
         { MPI_ABORT, 0, 0, .actions = NEWS("rank 0 on a aborted with code 0") "stop a 15|" },
-        { KILL, 0, SIGTERM, .text = "late" } },
-      OUTCOME_FAILED, 0, "rank 0 on a aborted with code 0", false },
-    { "a job that never had a site is over as soon as it is aborted", JOB_RUN, "", {
-        { ABORT, 0, 1, "no way", NEWS("no way") },
-        { TICK, .who = 0 } },
-      OUTCOME_FAILED, 1, "no way", true },
+        { KILL, 2000, SIGTERM, .text = "late" } },
+      OUTCOME_FAILED, 1, "rank 0 on a aborted with code 0", false },
+    { "once an MPI rank has failed, the others get the exit timeout", JOB_RUN, "aa", {
+        { INIT, .who = 0 }, { INIT, .who = 1 }, { FINALIZE, .who = 1 },
+        { EXIT, 1, 3, .actions = "ended 1 badly|" NEWS("rank 1 on a exited with status 3") },
+        { STALL, .who = 9750 },
+        { STALL, 250, .actions = NEWS("ending the other ranks, which have not exited 10 s after that (--exit-timeout)")
+                                 "stop a 15|" } },
+      OUTCOME_FAILED, 3, "rank 1 on a exited with status 3", false },
+    { "which is not for processes that never used MPI", JOB_RUN, "aa", {
+        { EXIT, 1, 3, .actions = "ended 1 badly|" NEWS("rank 1 on a exited with status 3") },
+        { PASS, .who = 100000 } },
+      OUTCOME_FAILED, 3, "rank 1 on a exited with status 3", false },
+
+    /* Nodes that are out. */
+    { "a node is lost after the grace, which counts only with a quorum", JOB_RUN, "ab", {
+        { AWAY, .who = 1 }, { PASS, .who = 30000 }, { STALL, .who = 600000 }, { PASS, .who = 29750 },
+        { PASS, 250, .actions = "ended 1 badly|" NEWS(LOST_B) "stop a 15|" } },
+      OUTCOME_FAILED, 1, LOST_B, false },
+    { "each absence has the whole grace", JOB_RUN, "ab", {
+        { AWAY, .who = 1 }, { PASS, .who = 59000 }, { BACK, .who = 1 }, { PASS, .who = 600000 },
+        { AWAY, .who = 1 }, { PASS, .who = 59000 } },
+      .over = false },
+    { "a job of one node waits for it for ever", JOB_RUN, "aa", {
+        { AWAY, .who = 0 }, { PASS, .who = 10000000 } },
+      .over = false },
+    { "unless it was given a grace", JOB_EXEC, "a", {
+        { GIVE_GRACE, .who = 500 }, { AWAY, .who = 0 },
+        { PASS, 500, .actions = "ended 0 badly|" NEWS("lost node a: it was out of the ring for 0.5 s, the job's --node-grace") } },
+      OUTCOME_FAILED, 1, "lost node a: it was out of the ring for 0.5 s, the job's --node-grace", true },
+    { "a member gets time to answer, however short the grace", JOB_RUN, "ab", {
+        { GIVE_GRACE, .who = 0 }, { DEAF, .who = 1 }, { PASS, .who = 9750 },
+        { AWAY, .who = 1 },
+        { PASS, 0, .actions = "ended 1 badly|" NEWS("lost node b: it was out of the ring for 0 s, the job's --node-grace") "stop a 15|" } },
+      OUTCOME_FAILED, 1, "lost node b: it was out of the ring for 0 s, the job's --node-grace", false },
 
     /* Lost nodes. */
     { "a lost node stops an MPI job, and is reported once", JOB_RUN, "abb", {
-        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|" NEWS("lost node b: broke") "stop a 15|ended 2|" } },
+        { CLOSE, 1, 0, "broke", "ended 1 badly|" NEWS("lost node b: broke") "stop a 15|ended 2|" } },
       OUTCOME_FAILED, 1, "lost node b: broke", false },
     { "a lost node stops the other commands", JOB_EXEC, "ab", {
-        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
+        { CLOSE, 1, 0, "broke", "ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
       OUTCOME_FAILED, 1, "lost node b: broke", false },
     { "a lost share is reported by its label, and the others finish", JOB_SCATTER, "ab", {
         { LABEL, 0, .text = "lines 1-3" }, { LABEL, 1, .text = "lines 4-6" },
-        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|" NEWS("lines 4-6: lost node b: broke") },
-        { TICK, .who = 60000 },
+        { CLOSE, 1, 0, "broke", "ended 1 badly|" NEWS("lines 4-6: lost node b: broke") },
+        { PASS, .who = 60000 },
         { EXIT, 0, 2, .actions = "ended 0 badly|" NEWS("lines 1-3: the command on a exited with status 2") } },
       OUTCOME_FAILED, 1, "lines 4-6: lost node b: broke", false },
     { "an agent that gives up is heard to the end", JOB_RUN, "a", {
         { QUIT, 0, 0, "full disk", "ended 0 badly|" NEWS("lost node a: full disk") },
-        { TICK, 0, .value = 5000 },
-        { CLOSE, 0, 0, "gone", "hang up a|" } },
+        { PASS, .who = 2000 },
+        { CLOSE, 0, .text = "gone" } },
       OUTCOME_FAILED, 1, "lost node a: full disk", true },
     { "a node with nothing left to run is no loss", JOB_RUN, "ab", {
         { EXIT, 1, .actions = "ended 1|" },
-        { CLOSE, 1, 0, "broke", "hang up b|" } },
+        { CLOSE, 1, .text = "broke" } },
       .over = false },
 
     /* Kills and deadlines. */
     { "a kill gives the grace and time to clean up, and then gives up", JOB_RUN, "ab", {
-        { KILL, 0, SIGTERM, "told to", NEWS("told to") STOP_BOTH },
-        { TICK, 100, .value = 1100 },
-        { TICK, 1099, .value = 1100 },
-        { TICK, 1100, 5100, .actions = "drop output|" },
+        { KILL, 2000, SIGTERM, "told to", NEWS("told to") STOP_BOTH },
+        { PASS, .who = 2000 },
         { DIE, 0, SIGKILL, .actions = "ended 0|" },
-        { CLOSE, 0, 0, "gone", "hang up a|" },
-        { TICK, 5099, .value = 5100 },
-        { TICK, 5100, .actions = "hang up b|ended 1|" } },
+        { CLOSE, 0, 0, .text = "gone" },
+        { STALL, .who = 60000 },
+        { PASS, .who = 2750 },
+        { PASS, 250, .actions = "ended 1|" } },
       OUTCOME_KILLED, 143, "told to", true },
-    { "a second kill moves no deadline", JOB_RUN, "a", {
-        { KILL, 0, SIGHUP, "hung up", NEWS("hung up") "stop a 15|" },
-        { TICK, 0, .value = 1000 },
-        { KILL, 0, SIGTERM, .text = "again" },
-        { TICK, 900, .value = 1000 },
-        { TICK, 5000, .actions = "drop output|hang up a|ended 0|" } },
-      OUTCOME_KILLED, 129, "hung up", true },
+    { "a second kill can only shorten the grace", JOB_RUN, "a", {
+        { KILL, 60000, SIGUSR1, "save", NEWS("save") "stop a 10|" },
+        { PASS, .who = 10000 },
+        { KILL, 600000, SIGTERM, .text = "later" },
+        { KILL, 1000, SIGTERM, .text = "sooner" },
+        { PASS, .who = 3750 },
+        { PASS, 250, .actions = "ended 0|" } },
+      OUTCOME_KILLED, 138, "save", true },
     { "a reader that goes away kills in silence", JOB_RUN, "a", {
-        { KILL, 0, SIGPIPE, "no reader", "stop a 15|" } },
+        { KILL, 2000, SIGPIPE, "no reader", "stop a 13|" } },
       OUTCOME_KILLED, 141, "no reader", false },
-    { "Ctrl-C passes SIGINT on, and a second waits for nothing", JOB_RUN, "ab", {
-        { INTERRUPT, .actions = NEWS("interrupted") "stop a 2|stop b 2|" },
-        { INTERRUPT, .actions = "drop output|hang up a|ended 0|hang up b|ended 1|" },
-        { TICK, .who = 0 },
-        { INTERRUPT, .who = 0 } },
-      OUTCOME_KILLED, 130, "interrupted", true },
-    { "Ctrl-C hurries a failed job, which stays failed", JOB_RUN, "a", {
-        { ABORT, 0, 1, "trouble", NEWS("trouble") "stop a 15|" },
-        { INTERRUPT, .actions = "drop output|hang up a|ended 0|" } },
-      OUTCOME_FAILED, 1, "trouble", true },
-    { "a failed job keeps its output, and time without reading does not count", JOB_RUN, "a", {
-        { ABORT, 0, 1, "trouble", NEWS("trouble") "stop a 15|" },
-        { TICK_STALLED, 0, .value = 5000 },
-        { TICK_STALLED, 5000, .value = 10000 },
-        { TICK, 9900, .value = 14900 },
-        { TICK, 14899, .value = 14900 },
-        { TICK, 14900, .actions = "hang up a|ended 0|" } },
-      OUTCOME_FAILED, 1, "trouble", true },
-    { "a kill still frees a job that waits only for its reader", JOB_EXEC, "a", {
+    { "a kill that comes after the end changes nothing", JOB_EXEC, "a", {
         { EXIT, 0, .actions = "ended 0|" },
-        { CLOSE, 0, 0, "gone", "hang up a|" },
-        { KILL, 0, SIGTERM, "told to", NEWS("told to") },
-        { TICK_STALLED, 0, .value = 1000 },
-        { TICK_STALLED, 1000, .actions = "drop output|" } },
-      OUTCOME_KILLED, 143, "told to", true },
+        { CLOSE, 0, 0, .text = "gone" },
+        { KILL, 2000, SIGTERM, .text = "told to" } },
+      .over = true },
 
     /* Spawns. */
     { "a spawn returns when the last child has initialized", JOB_RUN, "a", {
@@ -239,7 +249,7 @@ static const struct script scripts[] = {
     { "until then a child's failure fails only the spawn", JOB_RUN, "a", {
         { SPAWN, 0, .text = "ab" },
         { NEVER_START, 2, 127, "no x", "ended 2 badly|say MPI_Comm_spawn failed: b: no x; install it there, or "
-                                       "ship it with --copy or --copy-file|refused 0|kill 1|" },
+                                       "ship it with --copy or --copy-file|kill 1|refused 0|" },
         { DIE, 1, SIGKILL, .actions = "ended 1|" } },
       .over = false },
     { "a lone child must use MPI", JOB_RUN, "a", {
@@ -252,19 +262,11 @@ static const struct script scripts[] = {
         { INIT, 1, .actions = "spawned by 0|" },
         { MPI_ABORT, 1, 3, .actions = NEWS("added rank 0 on b aborted with code 3") STOP_BOTH } },
       OUTCOME_FAILED, 3, "added rank 0 on b aborted with code 3", false },
-    { "a spawner that has ended gets no answer", JOB_RUN, "a", {
-        { SPAWN, 0, .text = "b" },
-        { EXIT, 0, .actions = "ended 0|" },
-        { INIT, .who = 1 } },
-      .over = false },
-    { "a spawn that cannot be placed is refused", JOB_RUN, "a", {
-        { BAD_SPAWN, 0, 0, "no such host", "say MPI_Comm_spawn failed: no such host|refused 0|" } },
-      .over = false },
     { "a node that is used again gets a new site", JOB_RUN, "ab", {
         { EXIT, 1, .actions = "ended 1|" },
-        { TICK, 0, .actions = "stop b 15|" },
+        { PASS, 0, .actions = "stop b 15|" },
         { SPAWN, 0, .text = "b" },
-        { CLOSE, 1, 0, "gone", "hang up b|" },
+        { CLOSE, 1, .text = "gone" },
         { INIT, 2, .actions = "spawned by 0|" } },
       .over = false },
 
@@ -276,35 +278,36 @@ static const struct script scripts[] = {
       .over = false },
     { "once admitted, it is the job's", JOB_RUN, "a", {
         { ARRIVE, .text = "b" }, { ADMIT, .who = 1 },
-        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
+        { CLOSE, 1, 0, "broke", "ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
       OUTCOME_FAILED, 1, "lost node b: broke", false },
     { "a cancelled world fails nothing", JOB_RUN, "a", {
         { ARRIVE, .text = "ab" }, { ADMIT, .who = 1 },
         { CANCEL, 1, .actions = "kill 1|kill 2|" },
         { MPI_ABORT, 1, .value = 4 },
-        { CLOSE, 1, 0, "broke", "hang up b|ended 2|" } },
+        { CLOSE, 1, 0, "broke", "ended 2|" } },
       .over = false },
     { "a member that has finalized may go with its node", JOB_RUN, "ab", {
         { ELASTIC, .who = 0 }, { INIT, .who = 1 }, { FINALIZE, .who = 1 },
-        { CLOSE, 1, 0, "broke", "hang up b|ended 1|" } },
+        { CLOSE, 1, 0, "broke", "ended 1|" } },
       .over = false },
     { "but not before", JOB_RUN, "ab", {
         { ELASTIC, .who = 0 }, { INIT, .who = 1 },
-        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
+        { CLOSE, 1, 0, "broke", "ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
       OUTCOME_FAILED, 1, "lost node b: broke", false },
     { "nor in a job that is not elastic", JOB_RUN, "ab", {
         { INIT, .who = 1 }, { FINALIZE, .who = 1 },
-        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
+        { CLOSE, 1, 0, "broke", "ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
       OUTCOME_FAILED, 1, "lost node b: broke", false },
     { "and a newcomer's loss is always told", JOB_RUN, "a", {
         { ELASTIC, .who = 0 }, { ARRIVE, .text = "b" }, { INIT, .who = 1 }, { FINALIZE, .who = 1 },
-        { CLOSE, 1, 0, "broke", "hang up b|ended 1 badly|say lost node b: broke; the job goes on|" } },
+        { CLOSE, 1, 0, "broke", "ended 1 badly|say lost node b: broke; the job goes on|" } },
       .over = false },
 };
 /* clang-format on */
 
 static struct life life;
 static char actions[2048];
+static uint64_t now_ms;
 
 #define ACT(...) text_append(actions, sizeof actions, __VA_ARGS__)
 
@@ -314,28 +317,18 @@ static void say(void *context, const char *words)
     ACT("say %s|", words);
 }
 
-static void stop_site(void *context, const struct job_site *site, int signal)
+static void stop_site(void *context, const struct job_site *site)
 {
     (void)context;
-    ACT("stop %s %d|", site->name, signal);
-}
-
-static void hang_up(void *context, const struct job_site *site)
-{
-    (void)context;
-    ACT("hang up %s|", site->name);
+    json_t *order = life_order(&life);
+    ACT("stop %s %lld|", site->name, number_at(order, "signal"));
+    json_decref(order);
 }
 
 static void kill_process(void *context, const struct job_process *process)
 {
     (void)context;
     ACT("kill %" PRIu32 "|", process->number);
-}
-
-static void answer_spawn(void *context, const struct job_process *process, bool succeeded)
-{
-    (void)context;
-    ACT("%s %" PRIu32 "|", succeeded ? "spawned by" : "refused", process->number);
 }
 
 static void ended(void *context, const struct job_process *process, const char *failure)
@@ -345,17 +338,13 @@ static void ended(void *context, const struct job_process *process, const char *
     ACT("ended %" PRIu32 "%s|", process->number, failure != NULL ? " badly" : "");
 }
 
-static void drop_output(void *context)
-{
-    (void)context;
-    ACT("drop output|");
-}
+static const struct life_host host = { NULL, say, stop_site, kill_process, ended };
 
 static void begin(enum job_kind kind)
 {
-    static const struct life_host host = { NULL,         say,          stop_site, hang_up,
-                                           kill_process, answer_spawn, ended,     drop_output };
-    life_init(&life, kind, JOB, GRACE_MS, &host);
+    life_init(&life, kind, JOB,
+              (struct life_limits){ LIFE_NODE_GRACE_MS, false, LIFE_EXIT_TIMEOUT_MS }, &host);
+    now_ms = 1;
 }
 
 static const struct job_world *add_world(const char *nodes)
@@ -366,16 +355,43 @@ static const struct job_world *add_world(const char *nodes)
         int rank = nodes[i] - 'a';
         sites[i] = shape_find_site(&life.shape, rank);
         if (sites[i] == NULL)
-            sites[i] = life_add_site(&life, rank, (char[]){ nodes[i], '\0' });
+            sites[i] = life_add_site(&life, "7-0", rank, (char[]){ nodes[i], '\0' });
+        life_site_reach(&life, sites[i], SITE_REACHED);
     }
     return life_add_world(&life, sites, size);
 }
 
-static void tick(const struct step *step)
+static void pass(uint64_t duration_ms, bool quorate)
 {
-    uint64_t due_ms = life_tick(&life, step->who, step->event == TICK);
-    if (due_ms != (step->value != 0 ? (uint64_t)step->value : UINT64_MAX))
-        ACT("next tick at %" PRIu64 "|", due_ms);
+    for (uint64_t end_ms = now_ms + duration_ms;;) {
+        uint64_t due_ms = life_tick(&life, now_ms, quorate);
+        if (now_ms == end_ms)
+            return;
+        now_ms = MIN(due_ms, end_ms);
+    }
+}
+
+static void kill_job(int signal, uint64_t grace_ms, const char *reason)
+{
+    json_t *order =
+        order_to_end(OUTCOME_KILLED, JOBS_STATUS_SIGNALLED + signal, reason, signal, grace_ms);
+    life_obey(&life, order);
+    json_decref(order);
+}
+
+static void apply_to_site(const struct step *step, const struct job_site *site)
+{
+    json_t *order = step->event == QUIT ? order_to_give_up(step->text) : NULL;
+    if (step->event == QUIT)
+        life_site_stopping(&life, site, order);
+    else if (step->event == CLOSE)
+        life_site_lost(&life, site, step->text);
+    else
+        life_site_reach(&life, site,
+                        step->event == AWAY   ? SITE_ABSENT
+                        : step->event == DEAF ? SITE_UNREACHED
+                                              : SITE_REACHED);
+    json_decref(order);
 }
 
 static void apply_to_process(const struct step *step, const struct job_process *process)
@@ -393,8 +409,6 @@ static void apply_to_process(const struct step *step, const struct job_process *
         life_process_failed(&life, process, step->value, "%s", step->text);
     else if (step->event == SPAWN)
         life_world_spawned(&life, add_world(step->text), process);
-    else if (step->event == BAD_SPAWN)
-        life_spawn_failed(&life, process, step->text);
     else if (step->event == EXIT)
         life_process_exited(&life, process, step->value, 0);
     else if (step->event == DIE)
@@ -405,20 +419,16 @@ static void apply_to_process(const struct step *step, const struct job_process *
 
 static void apply(const struct step *step)
 {
-    if (step->event == TICK || step->event == TICK_STALLED)
-        tick(step);
-    else if (step->event == ABORT)
-        life_abort(&life, step->value, "%s", step->text);
+    if (step->event == PASS || step->event == STALL)
+        pass(step->who, step->event == PASS);
     else if (step->event == KILL)
-        life_kill(&life, step->value, step->text);
-    else if (step->event == INTERRUPT)
-        life_interrupt(&life);
+        kill_job(step->value, step->who, step->text);
+    else if (step->event == GIVE_GRACE)
+        life.limits = (struct life_limits){ step->who, true, LIFE_EXIT_TIMEOUT_MS };
     else if (step->event == ELASTIC)
         life_become_elastic(&life);
-    else if (step->event == QUIT)
-        life_site_failed(&life, table_at(&life.shape.sites, step->who), step->text);
-    else if (step->event == CLOSE)
-        life_site_closed(&life, table_at(&life.shape.sites, step->who), step->text);
+    else if (step->event >= AWAY && step->event <= CLOSE)
+        apply_to_site(step, table_at(&life.shape.sites, step->who));
     else if (step->event == ARRIVE)
         life_set_expendable(&life, add_world(step->text), true);
     else if (step->event == ADMIT)
@@ -432,12 +442,15 @@ static void apply(const struct step *step)
 static void play(const struct script *script, size_t steps)
 {
     begin(script->kind);
-    if (script->nodes[0] != '\0')
-        add_world(script->nodes);
+    add_world(script->nodes);
     for (size_t i = 0; i < steps && script->steps[i].event != END_OF_SCRIPT; i++) {
         const struct step *step = &script->steps[i];
         actions[0] = '\0';
+        const struct job_world *latest = life.shape.worlds.items[life.shape.worlds.count - 1];
+        const struct job_process *spawner = latest->spawner;
         apply(step);
+        if (spawner != NULL && latest->spawner == NULL)
+            ACT("%s %" PRIu32 "|", latest->cancelled ? "refused" : "spawned by", spawner->number);
         ck_assert_msg(strcmp(actions, step->actions != NULL ? step->actions : "") == 0,
                       "%s: step %zu did \"%s\"", script->name, i + 1, actions);
     }
@@ -460,12 +473,11 @@ START_TEST(a_kill_at_any_point_ends_everything_in_time_though_no_site_answers)
 {
     for (size_t steps = 0; steps <= STEPS_MAX; steps++) {
         play(&scripts[_i], steps);
-        int status = life.outcome != OUTCOME_DONE ? life.status : JOBS_STATUS_SIGNALLED + SIGTERM;
-        life_kill(&life, SIGTERM, "told to");
-        const uint64_t killed_ms = 3000000;
-        for (uint64_t now_ms = killed_ms; now_ms != UINT64_MAX;
-             now_ms = life_tick(&life, now_ms, true))
-            ck_assert_uint_le(now_ms, killed_ms + GRACE_MS + LIFE_CLEAN_UP_MS);
+        int status = life.outcome != OUTCOME_DONE || life_is_over(&life)
+                         ? life.status
+                         : JOBS_STATUS_SIGNALLED + SIGTERM;
+        kill_job(SIGTERM, ORDER_GRACE_MS, "told to");
+        pass(ORDER_GRACE_MS + LIFE_CLEAN_UP_MS, true);
         ck_assert_msg(life_is_over(&life), "%s: not over after %zu", scripts[_i].name, steps);
         ck_assert_int_eq(life.status, status);
         for (size_t i = 0; i < life.shape.processes.count; i++) {
@@ -473,6 +485,28 @@ START_TEST(a_kill_at_any_point_ends_everything_in_time_though_no_site_answers)
             ck_assert_int_eq(process->state, PROCESS_ENDED);
         }
         life_clear(&life);
+    }
+}
+END_TEST
+
+START_TEST(a_plan_at_any_point_gives_a_life_with_the_same_plan)
+{
+    for (size_t steps = 0; steps <= STEPS_MAX; steps++) {
+        play(&scripts[_i], steps);
+        json_t *plan = json_object(), *again = json_object();
+        plan_update(plan, &life);
+        json_t *record =
+            json_pack("{si ss so}", "job", JOB, "kind", plan_kind_name(life.kind), "plan", plan);
+        life_clear(&life);
+        ck_assert(plan_restore(&life, record, &host));
+        plan_update(again, &life);
+        ck_assert_msg(json_equal(plan, again), "%s: differs after %zu", scripts[_i].name, steps);
+        life_clear(&life);
+        json_object_set_new(plan, "version", json_integer(PLAN_VERSION + 1));
+        ck_assert(!plan_restore(&life, record, &host));
+        life_clear(&life);
+        json_decref(record);
+        json_decref(again);
     }
 }
 END_TEST
@@ -511,6 +545,8 @@ Suite *test_suite(void)
                         COUNT_OF(scripts));
     tcase_add_loop_test(cases, a_kill_at_any_point_ends_everything_in_time_though_no_site_answers,
                         0, COUNT_OF(scripts));
+    tcase_add_loop_test(cases, a_plan_at_any_point_gives_a_life_with_the_same_plan, 0,
+                        COUNT_OF(scripts));
     tcase_add_test(cases, a_process_is_starting_until_its_agent_says_otherwise);
     tcase_add_test(cases, each_world_counts_its_sites_and_local_ranks_afresh);
     suite_add_tcase(suite, cases);

@@ -1,7 +1,7 @@
 /* PMI's requests as MPICH writes them, and the process mapping as it reads it. */
 #include <string.h>
 
-#include "jobs/coordinator/pmi_format.h"
+#include "jobs/protocol/pmi_format.h"
 #include "lib/base/util.h"
 #include "support/suite.h"
 

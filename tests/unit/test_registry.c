@@ -87,28 +87,58 @@ static void put_pinned(const char *key, const char *value)
     json_decref(operation);
 }
 
-START_TEST(pinned_entries_outlast_newer_ones_within_their_limits)
+START_TEST(pinned_entries_are_never_crowded_out_but_refused_at_their_limit)
 {
     copies_change_view(0x1);
     copies_settle();
-    char large[REGISTRY_PINNED_ENTRY_BYTES + 1] = "", key[32];
-    memset(large, 'x', REGISTRY_PINNED_ENTRY_BYTES);
-    put_pinned("large", large);
+    char key[32];
     for (int i = 0; i <= REGISTRY_PINNED_MAX; i++) {
         snprintf(key, sizeof key, "pinned%d", i);
         put_pinned(key, "x");
     }
+    put_pinned("pinned1", "a longer value");
     copies_change_view(0x3);
     copies_settle();
-    for (int i = 0; i <= REGISTRY_HISTORY_MAX - REGISTRY_PINNED_MAX; i++) {
-        snprintf(key, sizeof key, "newer%d", i);
-        perform(0, 1, "put", key, "x", REGISTRY_FLAG_HISTORY);
+    for (int i = 0; i <= REGISTRY_HISTORY_MAX; i++) {
+        char newer[32];
+        snprintf(newer, sizeof newer, "newer%d", i);
+        perform(0, 1, "put", newer, "x", REGISTRY_FLAG_HISTORY);
     }
     for (int node = 0; node < 2; node++) {
-        ck_assert(!value_at(node, "large") && !value_at(node, "pinned0"));
-        ck_assert(value_at(node, "pinned1"));
+        ck_assert(value_at(node, "pinned0") && !value_at(node, key));
+        ck_assert_str_eq(value_at(node, "pinned1"), "a longer value");
         ck_assert(!value_at(node, "newer0") && value_at(node, "newer1"));
     }
+}
+END_TEST
+
+static void put_guarded(int node, int client, const char *key, const char *guard, bool clears)
+{
+    json_t *operation = json_pack("{si ss ss ss sb ss sb si}", "version", 1, "op", "put", "key",
+                                  key, "value", "guarded", REGISTRY_FLAG_HISTORY, true, "guard",
+                                  guard, "clears", clears, "client", client);
+    copies_deliver(node, operation);
+    json_decref(operation);
+}
+
+START_TEST(a_guarded_put_needs_a_pinned_guard_or_its_own_and_may_clear_what_is_below)
+{
+    copies_change_view(0x1);
+    copies_settle();
+    put_guarded(0, 1, "job/1/kill", "job/1", false);
+    ck_assert(!value_at(0, "job/1/kill"));
+    put_pinned("job/1", "running");
+    put_pinned("job/10", "running");
+    put_guarded(0, 1, "job/1/kill", "job/1", false);
+    ck_assert(value_at(0, "job/1/kill"));
+    perform(0, 1, "put", "job/1/live", "x", "");
+    put_guarded(0, 2, "job/1", "job/1/live", true);
+    ck_assert_str_eq(value_at(0, "job/1"), "running");
+    put_guarded(0, 1, "job/1", "job/1/live", true);
+    ck_assert_str_eq(value_at(0, "job/1"), "guarded");
+    ck_assert(!value_at(0, "job/1/kill") && !value_at(0, "job/1/live") && value_at(0, "job/10"));
+    put_guarded(0, 1, "job/1/kill", "job/1", false);
+    ck_assert(!value_at(0, "job/1/kill"));
 }
 END_TEST
 
@@ -221,7 +251,9 @@ Suite *test_suite(void)
     tcase_add_test(cases, first_writer_of_a_name_wins);
     tcase_add_test(cases, owned_entries_go_with_their_client_or_node);
     tcase_add_test(cases, oldest_history_entries_make_room_and_owned_ones_are_refused);
-    tcase_add_test(cases, pinned_entries_outlast_newer_ones_within_their_limits);
+    tcase_add_test(cases, pinned_entries_are_never_crowded_out_but_refused_at_their_limit);
+    tcase_add_test(cases,
+                   a_guarded_put_needs_a_pinned_guard_or_its_own_and_may_clear_what_is_below);
     tcase_add_test(cases, entrant_applies_what_overtook_its_snapshot);
     tcase_add_loop_test(cases, copies_agree_however_views_and_snapshots_interleave, 0, 20);
     tcase_add_loop_test(cases, a_value_travels_as_it_is_unless_a_snapshot_could_not_carry_it, 0,

@@ -1,9 +1,8 @@
-/* The frames of a tunnel, and peers of an earlier version. */
+/* The frames of a tunnel. */
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "jobs/protocol/version1.h"
 #include "jobs/protocol/wire.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
@@ -18,26 +17,16 @@ static const struct {
     const char *heard;
 } streams[] = {
     { "two frames",
-      BYTES("\7\0\0\0\5\2\1\0\0hi"
-            "\5\0\0\0\7\0\0\0\0"),
-      "5 258 hi|7 0 |" },
-    { "an empty frame first",
-      BYTES("\0\0\0\0"
-            "\6\0\0\0\1\0\0\0\0x"),
-      "1 0 x|" },
-    { "a frame cut short", BYTES("\7\0\0\0\5\2\1\0\0h"), "" },
+      BYTES("\17\0\0\0\5\2\1\0\0\3\0\0\0\1\0\0\0hi"
+            "\15\0\0\0\7\0\0\0\0\0\0\0\0\0\0\0\0"),
+      "5 258 4294967299 hi|7 0 0 |" },
+    { "a frame cut short", BYTES("\17\0\0\0\5\2\1\0\0\3\0\0\0\1\0\0\0h"), "" },
     { "a body with no header",
       BYTES("\4\0\0\0\1\0\0\0"
-            "\5\0\0\0\7\0\0\0\0"),
+            "\15\0\0\0\7\0\0\0\0\0\0\0\0\0\0\0\0"),
       "closed|" },
-    { "the largest frame begins", BYTES("\5\0\200\0\1\0\0\0\0"), "" },
-    { "a frame too large", BYTES("\6\0\200\0\1\0\0\0\0"), "closed|" },
-    { "version 1 sets up", BYTES("\0\0\0\12\0\0\0\0\1version=1\0"), "outdated|" },
-    { "with a size that looks like ours", BYTES("\0\0\1\0\0\0\0\0\1version=1\0"), "outdated|" },
-    { "version 1 quits",
-      BYTES("\0\0\0\10\0\0\0\0Ierror=x\0"
-            "\0\0\0\0\0\0\0\0J"),
-      "outdated|" },
+    { "the largest frame begins", BYTES("\15\0\200\0\1\0\0\0\0"), "" },
+    { "a frame too large", BYTES("\16\0\200\0\1\0\0\0\0"), "closed|" },
 };
 
 static struct wire wire;
@@ -48,14 +37,8 @@ static char heard[256];
 static void on_frame(void *owner, const struct frame *frame)
 {
     (void)owner;
-    text_append(heard, sizeof heard, "%d %u %.*s|", frame->type, (unsigned)frame->process,
-                (int)frame->payload.size, frame->payload.data);
-}
-
-static void on_outdated(void *owner)
-{
-    (void)owner;
-    text_append(heard, sizeof heard, "outdated|");
+    text_append(heard, sizeof heard, "%d %u %ju %.*s|", frame->type, (unsigned)frame->process,
+                (uintmax_t)frame->number, (int)frame->payload.size, frame->payload.data);
 }
 
 static void on_closed(void *owner)
@@ -66,7 +49,7 @@ static void on_closed(void *owner)
 
 static void begin(void)
 {
-    static const struct wire_events events = { on_frame, on_outdated, on_closed };
+    static const struct wire_events events = { on_frame, on_closed };
     int ends[2];
     ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
     ck_assert_int_ge(sd_event_new(&loop), 0);
@@ -106,23 +89,11 @@ START_TEST(a_stream_means_the_same_whole_or_byte_by_byte)
 }
 END_TEST
 
-START_TEST(a_set_up_follows_a_size_that_version_1_reads_as_zero)
+/* Agents outlive upgrades, and logs are made of these bytes. */
+START_TEST(a_frame_keeps_its_bytes)
 {
-    version1_provoke(&wire.stream.out);
-    wire_send(&wire, AGENT_SETUP, 0, "hi", 2);
-    assert_sent(BYTES("\0\0\0\0"
-                      "\7\0\0\0\1\0\0\0\0hi"));
-}
-END_TEST
-
-START_TEST(version_1_is_refused_in_its_own_format_and_sent_nothing_else)
-{
-    arrive(BYTES("\0\0\0\12\0\0\0\0\1version=1\0"));
-    version1_refuse(&wire.stream.out);
-    wire_send(&wire, AGENT_GOODBYE, 0, NULL, 0);
-    assert_sent(BYTES("\0\0\0\132\0\0\0\0Ierror=it has a later release of ringd than this ringctl; "
-                      "finish the upgrade on every node\0"
-                      "\0\0\0\0\0\0\0\0J"));
+    wire_send(&wire, FRAME(AGENT_STDERR, 258, 3, frames_text("hi")));
+    assert_sent(BYTES("\17\0\0\0A\2\1\0\0\3\0\0\0\0\0\0\0hi"));
 }
 END_TEST
 
@@ -132,7 +103,7 @@ START_TEST(nothing_is_heard_after_a_hang_up)
     ck_assert_str_eq(heard, "");
     ck_assert_int_gt(sd_event_run(loop, 0), 0);
     ck_assert_str_eq(heard, "closed|");
-    wire_send(&wire, AGENT_GOODBYE, 0, NULL, 0);
+    wire_send(&wire, FRAME(AGENT_READY));
     assert_sent(BYTES(""));
 }
 END_TEST
@@ -144,8 +115,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(cases, begin, end);
     tcase_add_loop_test(cases, a_stream_means_the_same_whole_or_byte_by_byte, 0,
                         2 * COUNT_OF(streams));
-    tcase_add_test(cases, a_set_up_follows_a_size_that_version_1_reads_as_zero);
-    tcase_add_test(cases, version_1_is_refused_in_its_own_format_and_sent_nothing_else);
+    tcase_add_test(cases, a_frame_keeps_its_bytes);
     tcase_add_test(cases, nothing_is_heard_after_a_hang_up);
     suite_add_tcase(suite, cases);
     return suite;

@@ -67,17 +67,77 @@ static bool is_anothers(const struct call *call, enum table_kind kind, const cha
     return call->guarded && entry && !owner_has(call->owner, entry);
 }
 
-static void crowd_out(struct table *table)
+/* Whether the operation names a guard that is neither pinned nor its sender's. */
+static bool lacks_guard(const struct call *call)
 {
+    const char *guard = json_string_value(json_object_get(call->operation, "guard"));
+    if (!guard || !call->guarded)
+        return false;
+    const json_t *owned = table_get(call->table, KIND_OWNED, guard);
+    return owned ? !owner_has(call->owner, owned)
+                 : !flag_at(table_get(call->table, KIND_HISTORY, guard), REGISTRY_FLAG_PINNED);
+}
+
+static void crowd_out(const struct call *call)
+{
+    struct table *table = call->table;
     const char *key;
     json_t *entry;
     void *next;
     json_object_foreach_safe (table->entries[KIND_HISTORY], next, key, entry) {
-        if (fits(use_of(table, KIND_HISTORY), KIND_HISTORY))
+        struct room use = use_of(table, KIND_HISTORY);
+        if (call->guarded)
+            use = (struct room){ use.count - table->pinned_count, use.bytes - table->pinned_bytes };
+        if (fits(use, KIND_HISTORY))
             break;
-        if (!flag_at(entry, REGISTRY_FLAG_PINNED) || table->pinned_count > REGISTRY_PINNED_MAX)
+        if (!flag_at(entry, REGISTRY_FLAG_PINNED) ||
+            (!call->guarded && table->pinned_count > REGISTRY_LEVEL2_PINNED_MAX))
             table_place(table, KIND_HISTORY, key, NULL);
     }
+}
+
+/* An entry that is pinned already may grow beyond the limit, so that a full registry stops no job
+ * that runs. */
+static bool can_pin(const struct call *call, const json_t *value)
+{
+    const struct table *table = call->table;
+    size_t bytes = table->pinned_bytes + strlen(call->key) + json_string_length(value);
+    if (flag_at(table_get(table, KIND_HISTORY, call->key), REGISTRY_FLAG_PINNED))
+        return bytes <= 2 * (size_t)REGISTRY_PINNED_BYTES;
+    return table->pinned_count < REGISTRY_PINNED_MAX && bytes <= REGISTRY_PINNED_BYTES;
+}
+
+static void clear_below(struct table *table, const char *parent)
+{
+    size_t length = strlen(parent);
+    for (enum table_kind kind = KIND_HISTORY; kind <= KIND_OWNED; kind++) {
+        const char *key;
+        json_t *entry;
+        void *next;
+        json_object_foreach_safe (table->entries[kind], next, key, entry) {
+            if (strncmp(key, parent, length) == 0 && key[length] == '/')
+                table_place(table, kind, key, NULL);
+        }
+    }
+}
+
+static enum registry_outcome check_put(const struct call *call, const json_t *value)
+{
+    const struct table *table = call->table;
+    if (!json_is_string(value) || json_string_length(value) > RING_REGISTRY_VALUE_MAX)
+        return REGISTRY_INVALID;
+    if (lacks_guard(call))
+        return REGISTRY_ABSENT;
+    if (flag_at(call->operation, REGISTRY_FLAG_IF_ABSENT) && operations_find_own(table, call->key))
+        return REGISTRY_TAKEN;
+    if (is_anothers(call, KIND_OWNED, call->key))
+        return REGISTRY_NOT_OWNER;
+    const json_t *old = table_get(table, KIND_OWNED, call->key);
+    bool room = flag_at(call->operation, REGISTRY_FLAG_HISTORY)
+                    ? !call->guarded || !flag_at(call->operation, REGISTRY_FLAG_PINNED) ||
+                          can_pin(call, value)
+                    : fits(after(use_of(table, KIND_OWNED), old, call->key, value), KIND_OWNED);
+    return room ? REGISTRY_DONE : REGISTRY_FULL;
 }
 
 static enum registry_outcome put(const struct call *call)
@@ -85,25 +145,24 @@ static enum registry_outcome put(const struct call *call)
     struct table *table = call->table;
     json_t *value = json_object_get(call->operation, "value");
     bool history = flag_at(call->operation, REGISTRY_FLAG_HISTORY);
-    if (!json_is_string(value) || json_string_length(value) > RING_REGISTRY_VALUE_MAX)
-        return REGISTRY_INVALID;
-    if (flag_at(call->operation, REGISTRY_FLAG_IF_ABSENT) && operations_find_own(table, call->key))
-        return REGISTRY_TAKEN;
-    if (is_anothers(call, KIND_OWNED, call->key))
-        return REGISTRY_NOT_OWNER;
-    const json_t *old = table_get(table, KIND_OWNED, call->key);
-    if (!history && !fits(after(use_of(table, KIND_OWNED), old, call->key, value), KIND_OWNED))
-        return REGISTRY_FULL;
+    enum registry_outcome outcome = check_put(call, value);
+    if (outcome != REGISTRY_DONE)
+        return outcome;
 
     json_t *entry = must(json_pack("{s:O}", "value", value));
     if (!history)
         owner_mark(entry, call->owner);
     else if (flag_at(call->operation, REGISTRY_FLAG_PINNED) &&
-             table_size_of(call->key, entry) <= REGISTRY_PINNED_ENTRY_BYTES)
+             (call->guarded ||
+              table_size_of(call->key, entry) <= REGISTRY_LEVEL2_PINNED_ENTRY_BYTES))
         json_object_set_new(entry, REGISTRY_FLAG_PINNED, json_true());
     table_place(table, history ? KIND_OWNED : KIND_HISTORY, call->key, NULL);
     table_write(table, history ? KIND_HISTORY : KIND_OWNED, call->key, entry);
-    crowd_out(table);
+    if (call->guarded && flag_at(call->operation, "clears"))
+        clear_below(table, call->key);
+    if (call->guarded && flag_at(call->operation, "saved"))
+        table->user_revision = table->revision + 1;
+    crowd_out(call);
     return REGISTRY_DONE;
 }
 

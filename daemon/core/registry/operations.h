@@ -10,6 +10,7 @@
  *   count      key
  *   release    end all that the client owns
  *   read       nothing: it marks a place in the order
+ * From level 3 on, put also heeds "guard", "clears" and "saved", as in lib/ring/registry.h.
  * Version 2:
  *   commit     steps, as in REQUEST_KV_COMMIT
  *   lock       key, value, lease_ms, at_once
@@ -29,8 +30,11 @@ enum {
     REGISTRY_OWNED_BYTES = 4 * MIB,
     REGISTRY_HISTORY_MAX = 8192,
     REGISTRY_HISTORY_BYTES = 16 * MIB,
-    REGISTRY_PINNED_MAX = 4096,         /* of the history; beyond it the oldest give way too */
-    REGISTRY_PINNED_ENTRY_BYTES = 1024, /* a larger entry is not pinned */
+    REGISTRY_PINNED_MAX = 32768, /* besides that history */
+    REGISTRY_PINNED_BYTES = 16 * MIB,
+    /* At level 2 they are part of it, and beyond these they give way like the rest. */
+    REGISTRY_LEVEL2_PINNED_MAX = 4096,
+    REGISTRY_LEVEL2_PINNED_ENTRY_BYTES = 1024,
     REGISTRY_COUNTERS_MAX = 1024,
 };
 

@@ -50,12 +50,6 @@ static void send_own(void *context, int to, json_t *message)
     json_decref(message);
 }
 
-static void note_own_change(struct registry *registry, const char *key)
-{
-    registry->edition++;
-    registry->hooks.changed(registry->hooks.context, key);
-}
-
 static void on_change(void *context, enum table_kind kind, const char *key, json_t *entry)
 {
     struct registry *registry = context;
@@ -65,7 +59,7 @@ static void on_change(void *context, enum table_kind kind, const char *key, json
         recent_add(&registry->recent, key, json_object_get(entry, "value"),
                    registry->table.revision + 1);
     if (kind == KIND_HISTORY || kind == KIND_OWNED)
-        note_own_change(registry, key);
+        registry->hooks.changed(registry->hooks.context, key);
 }
 
 static void watch_table(struct registry *registry)
@@ -128,7 +122,7 @@ static void on_adopt(void *context, struct table *table, struct bytes image, con
         registry->table = *table;
         watch_table(registry);
         journal_restart(&registry->journal, image, position);
-        note_own_change(registry, NULL);
+        registry->hooks.changed(registry->hooks.context, NULL);
     } else {
         table_close(table);
         image_apply(&registry->table, last, &position);

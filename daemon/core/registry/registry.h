@@ -60,7 +60,6 @@ struct registry {
     bool synced;                       /* the whole table is; never below REGISTRY_PROTOCOL */
     struct registry_position position; /* of the table, when it was last synced */
     json_t *held;                      /* [index, from, operation], while a copy is awaited */
-    uint64_t edition;                  /* counts changes to ringd's own entries here */
 
     struct member_say *said;
     struct member_say own; /* what this node has said in the view */

@@ -72,8 +72,10 @@ static void account(struct table *table, enum table_kind kind, const char *key, 
                     int sign)
 {
     table->bytes[kind] += (size_t)sign * table_size_of(key, entry);
-    table->pinned_count +=
-        (size_t)sign * json_is_true(json_object_get(entry, REGISTRY_FLAG_PINNED));
+    if (json_is_true(json_object_get(entry, REGISTRY_FLAG_PINNED))) {
+        table->pinned_count += (size_t)sign;
+        table->pinned_bytes += (size_t)sign * table_size_of(key, entry);
+    }
     table->digest ^= hash_of(kind, key, entry);
 }
 

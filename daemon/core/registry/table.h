@@ -31,7 +31,8 @@ enum table_kind {
 struct table {
     json_t *entries[KIND_COUNT]; /* each by key, the least recently written first */
     size_t bytes[KIND_COUNT];
-    size_t pinned_count;
+    size_t pinned_count; /* of the history */
+    size_t pinned_bytes;
     uint64_t digest;
     uint64_t revision;
     uint64_t user_revision; /* of the latest change that a user may see only once it is on disk */

@@ -1,0 +1,174 @@
+/* A job's output and record in one event loop. */
+#include "ctl/job/viewer.h"
+
+#include <stdarg.h>
+#include <unistd.h>
+
+#include "ctl/ctl.h"
+#include "jobs/core/plan.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+
+enum {
+    PROCESSES_MAX = 1 << 24, /* a higher number comes of a damaged log */
+};
+
+void viewer_say(struct viewer *viewer, const char *format, ...)
+{
+    struct error words;
+    va_list arguments;
+    va_start(arguments, format);
+    error_vset(&words, format, arguments);
+    va_end(arguments);
+    char *line = NULL;
+    size_t size = 0;
+    FILE *out = must(open_memstream(&line, &size));
+    fputs("ringctl: ", out);
+    text_print_safe(out, words.text, strlen(words.text));
+    fputc('\n', out);
+    fclose(out);
+    struct output_source source = { .fd = STDERR_FILENO };
+    output_lines(&viewer->output, &source, line, size, false);
+    free(line);
+}
+
+static struct output_source *sources_of(struct viewer *viewer, const struct tail *tail,
+                                        uint32_t process)
+{
+    struct output_source *pair = table_at(&viewer->sources, process);
+    if (pair == NULL) {
+        bool named = !viewer->output.verbatim && plan_kind_of(viewer->follower.record) == JOB_EXEC;
+        pair = must(calloc(2, sizeof *pair));
+        pair[0] = (struct output_source){ STDOUT_FILENO, .prefix = named ? tail->node : NULL };
+        pair[1] = (struct output_source){ STDERR_FILENO, .prefix = named ? tail->node : NULL };
+        table_put(&viewer->sources, process, pair);
+    }
+    return pair;
+}
+
+static void end_lines(struct viewer *viewer, size_t process)
+{
+    struct output_source *pair = table_at(&viewer->sources, process);
+    for (size_t i = 0; pair != NULL && i < 2; i++)
+        output_end(&viewer->output, &pair[i]);
+}
+
+void viewer_end_lines(struct viewer *viewer)
+{
+    for (size_t i = 0; i < viewer->sources.count; i++)
+        end_lines(viewer, i);
+}
+
+static void on_logged(void *context, const struct tail *tail, const struct frame *frame)
+{
+    struct viewer *viewer = context;
+    if (frame->process >= PROCESSES_MAX || viewer->hooks.hear(viewer->hooks.context, tail, frame))
+        return;
+    /* A process that runs alone can show a prompt. */
+    bool alone = number_at(json_object_get(viewer->follower.record, "plan"), "processes") == 1;
+    if (frame->type == AGENT_STDOUT || frame->type == AGENT_STDERR)
+        output_lines(&viewer->output,
+                     &sources_of(viewer, tail, frame->process)[frame->type == AGENT_STDERR],
+                     frame->payload.data, frame->payload.size, alone);
+    else if (frame->type == AGENT_CLOSED)
+        end_lines(viewer, frame->process);
+}
+
+static void on_told(void *context, struct tail *tail, const struct frame *frame)
+{
+    struct viewer *viewer = context;
+    struct follower *follower = &viewer->follower;
+    json_t *verdict = frame->type == AGENT_VERDICT ? frames_to_json(frame) : NULL;
+    if (record_sites(verdict) != NULL) {
+        json_decref(follower->record);
+        follower->record = json_incref(verdict);
+    }
+    json_decref(verdict);
+    viewer->hooks.hear(viewer->hooks.context, tail, frame);
+}
+
+static void on_missing(void *context, const struct tail *tail, const char *why)
+{
+    struct viewer *viewer = context;
+    viewer->is_whole = false;
+    viewer_say(viewer, "output of job %" PRIu64 " from %s is missing: %s", viewer->follower.job,
+               tail->node, why);
+}
+
+static bool has_room(void *context)
+{
+    const struct viewer *viewer = context;
+    return !output_is_full(&viewer->output);
+}
+
+void viewer_open(struct viewer *viewer, struct ring_client *client, json_t *record,
+                 enum tails_extent extent, const char *token, const struct viewer_hooks *hooks)
+{
+    *viewer = (struct viewer){ .hooks = *hooks, .is_whole = true };
+    viewer->output.verbatim = token[0] == '\0';
+    int result = sd_event_new(&viewer->loop);
+    if (result < 0)
+        exit(ctl_fail("cannot wait for events: %s", strerror(-result)));
+    follower_open(&viewer->follower, client, record);
+    viewer->tails = (struct tails){
+        viewer->loop, client, { viewer, has_room, on_logged, on_told, on_missing },
+        extent,       token,  .only = SIZE_MAX,
+    };
+}
+
+void viewer_close(struct viewer *viewer)
+{
+    sd_event_source_disable_unref(viewer->daemon);
+    tails_clear(&viewer->tails);
+    follower_close(&viewer->follower);
+    output_clear(&viewer->output);
+    table_clear(&viewer->sources, free);
+    sd_event_unref(viewer->loop);
+}
+
+bool viewer_step(struct viewer *viewer)
+{
+    const json_t *record = viewer->follower.record;
+    viewer->due_ms = tails_step(&viewer->tails, record, clock_now_ms());
+    return tails_are_done(&viewer->tails) &&
+           (viewer->tails.extent == TAILS_SO_FAR || !record_is_running(record));
+}
+
+/* The step that follows every wake-up does the work. */
+static int on_daemon(sd_event_source *source, int fd, uint32_t ready, void *context)
+{
+    (void)source;
+    (void)fd;
+    (void)ready;
+    (void)context;
+    return 0;
+}
+
+/* Returns whether there is news. */
+static bool follow(struct viewer *viewer)
+{
+    struct follower *follower = &viewer->follower;
+    bool follows = viewer->tails.extent != TAILS_SO_FAR && follower->hopeless == NULL;
+    if (follows && follower_wait(follower, 0))
+        return true;
+    if (!follows || !follower->has_daemon || viewer->connection != follower->connections)
+        viewer->daemon = sd_event_source_disable_unref(viewer->daemon);
+    viewer->connection = follower->connections;
+    if (follows && !follower->has_daemon)
+        viewer->due_ms = MIN(viewer->due_ms, clock_deadline_ms(FOLLOWER_RETRY_MS));
+    else if (follows && viewer->daemon == NULL)
+        sd_event_add_io(viewer->loop, &viewer->daemon, ring_socket_fd(follower->client), EPOLLIN,
+                        on_daemon, NULL);
+    return false;
+}
+
+void viewer_wait(struct viewer *viewer, uint64_t due_ms)
+{
+    output_watch(&viewer->output, viewer->loop);
+    if (follow(viewer))
+        return;
+    int left_ms = clock_left_ms(MIN(due_ms, viewer->due_ms));
+    int result = sd_event_run(viewer->loop, left_ms < 0 ? UINT64_MAX : (uint64_t)left_ms * 1000);
+    if (result < 0)
+        exit(ctl_fail("cannot wait for events: %s", strerror(-result)));
+}

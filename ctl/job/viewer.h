@@ -1,0 +1,50 @@
+/* A job's output on ringctl's standard streams, and its record, kept up to date in one event loop.
+ * "ringctl logs" is this alone, and a job in the foreground has it and more. */
+#ifndef CTL_JOB_VIEWER_H
+#define CTL_JOB_VIEWER_H
+
+#include "ctl/job/follower.h"
+#include "ctl/job/output.h"
+#include "ctl/job/tails.h"
+
+struct viewer_hooks {
+    void *context;
+    /* Every frame of a tail, logged or not. Returns whether it has dealt with it. */
+    bool (*hear)(void *context, const struct tail *tail, const struct frame *frame);
+};
+
+struct viewer {
+    struct viewer_hooks hooks;
+    sd_event *loop;
+    struct follower follower;
+    struct tails tails;
+    struct output output;
+    bool is_whole; /* no output has been found missing */
+
+    struct table sources; /* by process: its two struct output_source */
+    sd_event_source *daemon;
+    unsigned connection; /* the follower's that `daemon` watches */
+    uint64_t due_ms;
+};
+
+/* Borrows the client and the token, which is "" for one that only reads; that adds nothing to the
+ * output. */
+void viewer_open(struct viewer *viewer, struct ring_client *client, json_t *record,
+                 enum tails_extent extent, const char *token, const struct viewer_hooks *hooks);
+void viewer_close(struct viewer *viewer);
+
+/* Queue what has come. Returns whether the tails are done, and the job too unless it is read only
+ * so far. */
+bool viewer_step(struct viewer *viewer);
+
+/* Wait for anything to happen, but not beyond `due_ms`. */
+void viewer_wait(struct viewer *viewer, uint64_t due_ms);
+
+/* Queue the lines that were never finished. */
+void viewer_end_lines(struct viewer *viewer);
+
+/* Queue "ringctl: ..." for standard error, safe for a terminal. */
+void viewer_say(struct viewer *viewer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,53 @@
+/* Starting and reaching this node's agents, and its coordinators. Each is in a session of its own,
+ * and outlives the daemon. */
+#ifndef DAEMON_JOBS_AGENTS_H
+#define DAEMON_JOBS_AGENTS_H
+
+#include "daemon/engine/compat/environment.h"
+#include "daemon/jobs/sockets.h"
+#include "jobs/core/warden.h"
+
+/* What they are told of their node. */
+struct agent_setting {
+    const char *name;
+    int32_t rank;
+    const char *state_dir; /* both absolute, since a job starts in another directory */
+    const char *socket;
+    unsigned logs_mib;
+    struct mpi_network network;
+};
+
+/* The process that forks them: jobs/starter/main.c. It is kept only while jobs are being started.
+ */
+struct starter {
+    int fd; /* to it, if `used_ms` is not 0 */
+    uint64_t used_ms;
+    struct mpi_network network; /* which is in its environment */
+};
+
+/* Call it each beat; and with UINT64_MAX at the end. */
+void starter_tick(struct starter *starter, uint64_t now_ms);
+
+/* Returns a socket to the agent of a site, or -1 with an error. With `create` that is a new one;
+ * otherwise, if the site has gone, it is one that only serves the log. */
+int agents_reach(struct starter *starter, struct sockets *sockets,
+                 const struct agent_setting *setting, const char *site, bool create,
+                 struct error *error);
+
+/* End what a killed agent has left, and remove its socket. */
+void agents_sweep(struct starter *starter, const struct sockets *sockets,
+                  const struct agent_setting *setting, const char *site);
+
+void agents_start_coordinator(struct starter *starter, const struct agent_setting *setting,
+                              uint64_t job);
+
+/* `detail` may be NULL. */
+void agents_tell(struct socket_watch *watch, enum warden_word word, const json_t *detail);
+
+/* Have every agent end its job, for this reason. */
+void agents_give_up(const struct sockets *sockets, const char *reason, bool dismiss);
+
+/* Wait for the children that have ended, but for the engine, which has its own keeper. */
+void agents_collect(pid_t engine);
+
+#endif

@@ -1,0 +1,40 @@
+/* This node's part in the ring's jobs: the host of its warden (jobs/core/warden.h). The daemon
+ * keeps nothing of a job, and reads none of what passes to and from its agents. */
+#ifndef DAEMON_JOBS_JOBS_H
+#define DAEMON_JOBS_JOBS_H
+
+#include "daemon/jobs/agents.h"
+#include "daemon/jobs/tethers.h"
+
+struct jobs {
+    /* Set by the owner. */
+    struct replica *replica;
+    struct agent_setting (*setting)(void *context); /* as it is now */
+    void *context;
+
+    struct starter starter;
+    struct sockets sockets;
+    struct tethers tethers;
+    struct warden warden;
+    sd_event_source *timer;
+    uint64_t view;          /* in which all jobs were last looked at, or 0 */
+    uint64_t starts_end_ms; /* of the time that this step has for starting coordinators */
+};
+
+/* Pick up the agents and tethers that an earlier daemon has left. */
+void jobs_open(struct jobs *jobs, sd_event *loop);
+
+/* Agents go on, unless the node has gone from its ring `for_good`. All zeros may be closed. */
+void jobs_close(struct jobs *jobs, bool for_good);
+
+/* As agents_reach(), with the jobs as its context. */
+int jobs_reach(void *context, const char *site, bool create, struct error *error);
+
+/* A key of the registry has changed; or any may have, if that is NULL. */
+void jobs_note_change(struct jobs *jobs, const char *key);
+
+/* Call these after every event, and each beat. */
+void jobs_step(struct jobs *jobs);
+void jobs_tick(struct jobs *jobs, uint64_t now_ms);
+
+#endif

@@ -1,0 +1,260 @@
+/* One job's processes on this node. */
+#include "jobs/agent/site.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "jobs/agent/descendants.h"
+#include "jobs/agent/leftovers.h"
+#include "jobs/core/order.h"
+#include "jobs/protocol/roster.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/util.h"
+
+static void note(const struct site *site, struct error *words)
+{
+    error_wrap(words, "%s", fields_get(site->node, "node"));
+    readers_log(site->readers, AGENT_NOTE, 0, frames_text(words->text));
+}
+
+static int set_up(struct site *site, const struct bytes *fields, struct error *error)
+{
+    const char *version = fields_get(fields, "version"), *holder = fields_get(fields, "holder");
+    if (version == NULL || strcmp(version, AGENT_VERSION) != 0 || !fields_get(fields, "caller") ||
+        !fields_get(fields, "command"))
+        return error_set(error, "it has another release of ringd than this ringctl; finish the "
+                                "upgrade on every node");
+    bytes_append(&site->setup, fields->data, fields->size);
+    site->workdir.job = fields_number(fields, "job");
+    if (holder != NULL)
+        text_copy(site->readers->holder, sizeof site->readers->holder, holder);
+    site->cgroup = leftovers_make_cgroup(fields_get(site->node, "site"));
+    const char *channel = fields_get(fields, "channel");
+    return channel != NULL
+               ? input_listen(&site->input, fields_get(site->node, "socket"), channel, error)
+               : 0;
+}
+
+int site_supply(struct site *site, const struct frame *frame, struct error *error)
+{
+    if (site->supplied || site->account->order != NULL ||
+        (frame->type == AGENT_SETUP) != (site->setup.size == 0))
+        return error_set(error, "its agent was set up out of order");
+    if (frame->type == AGENT_SETUP)
+        return set_up(site, &frame->payload, error);
+    if (frame->type == AGENT_FILE)
+        return workdir_begin_copy(&site->workdir, &frame->payload, error);
+    if (frame->type == AGENT_FILE_DATA)
+        return workdir_write_copy(&site->workdir, &frame->payload, error);
+    int entered = workdir_enter(&site->workdir, fields_get(&site->setup, "caller"), error);
+    if (entered > 0)
+        note(site, error);
+    if (entered > 0 && fields_get(&site->setup, "grows") != NULL)
+        entered = workdir_keep_originals(&site->workdir, error);
+    site->supplied = entered >= 0;
+    return MIN(entered, 0);
+}
+
+void site_describe_supply(const struct site *site, struct bytes *fields)
+{
+    bytes_append(fields, site->setup.data, site->setup.size);
+    fields_add(fields, "setup_bytes=%zu", site->setup.size);
+    workdir_describe(&site->workdir, fields);
+}
+
+struct process *site_find(const struct site *site, uint32_t number)
+{
+    struct process *process = LIST_FIRST(&site->processes);
+    while (process != NULL && (process->number != number || process->pid == 0))
+        process = LIST_NEXT(process, link);
+    return process;
+}
+
+/* A later variable overrides an earlier one. */
+static void describe_process(const struct site *site, const struct bytes *own, struct bytes *fields)
+{
+    for (const char *value = NULL; (value = fields_next(site->node, "env", value)) != NULL;)
+        fields_add(fields, "env=%s", value);
+    bytes_append(fields, site->setup.data, site->setup.size);
+    bytes_append(fields, own->data, own->size);
+    for (const char *word = NULL; fields_get(own, "arg") == NULL &&
+                                  (word = fields_next(&site->setup, "command", word)) != NULL;)
+        fields_add(fields, "arg=%s", word);
+    fields_add(fields, "env=" ROSTER_ENV_JOB "=%" PRIu64, site->workdir.job);
+    fields_add(fields, "env=RING_AGENT=%d", getpid());
+    fields_add(fields, "env=" ROSTER_ENV_SITE "=%s", fields_get(site->node, "site"));
+}
+
+static void start(void *context, const struct frame *frame, struct bytes *ending)
+{
+    struct site *site = context;
+    struct bytes fields = { 0 };
+    describe_process(site, &frame->payload, &fields);
+    for (const char *name = NULL; (name = fields_next(&fields, "shm", name)) != NULL;)
+        fields_add(&site->segments, "shm=%s", name);
+    /* A command with the same last component stands for the copied program. */
+    const char *copied = site->workdir.program;
+    if (copied != NULL && strcmp(basename(copied), basename(fields_get(&fields, "arg"))) != 0)
+        copied = NULL;
+
+    struct launched child;
+    struct error error;
+    int status = launch_process(&fields, copied, site->cgroup, &child, &error);
+    bytes_clear(&fields);
+    if (status != 0) {
+        fields_add(ending, "status=%d", status);
+        fields_add(ending, "error=%s", error.text);
+        return;
+    }
+    if (child.fds[LAUNCH_STDIN] >= 0)
+        input_connect(&site->input, child.fds[LAUNCH_STDIN]);
+    struct process *process =
+        process_create(site->loop, site->account, site->readers, frame->process, &child);
+    LIST_INSERT_HEAD(&site->processes, process, link);
+    process_pause(process, site->waits);
+    if (site->paused)
+        kill(-child.pid, SIGSTOP);
+}
+
+static void answer(void *context, uint32_t number, const char *line)
+{
+    process_write_pmi(site_find(context, number), line);
+}
+
+static void kill_one(void *context, uint32_t number)
+{
+    kill(-site_find(context, number)->pid, SIGKILL);
+}
+
+void site_signal(const struct site *site, int signal)
+{
+    const struct process *process;
+    LIST_FOREACH (process, &site->processes, link) {
+        if (process->pid != 0)
+            kill(-process->pid, signal);
+    }
+}
+
+/* Each is in a session of its own, where SIGTSTP would do nothing. */
+void site_pause(struct site *site, bool paused)
+{
+    if (paused != site->paused && site->account->order == NULL)
+        site_signal(site, paused ? SIGSTOP : SIGCONT);
+    site->paused = paused;
+}
+
+static void stop(void *context, const json_t *order)
+{
+    struct site *site = context;
+    if (site->kill_ms == UINT64_MAX) {
+        site_signal(site, (int)number_at(order, "signal"));
+        site_signal(site, SIGCONT);
+    }
+    site->kill_ms = MIN(site->kill_ms, clock_now_ms() + unsigned_at(order, "grace_ms"));
+    site->cut_short |= !order_is_to_finish(order);
+}
+
+void site_collect_children(struct site *site)
+{
+    int wait_status;
+    for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;) {
+        struct process *process = LIST_FIRST(&site->processes);
+        while (process != NULL && process->pid != pid)
+            process = LIST_NEXT(process, link);
+        if (process != NULL)
+            process_ended(process, wait_status);
+    }
+}
+
+static void forget(const struct site *site, struct process *process)
+{
+    uint32_t number = process->number;
+    LIST_REMOVE(process, link);
+    process_destroy(process);
+    /* A log that has nothing else needs no file. */
+    if (site->readers->log.end > 0)
+        readers_log(site->readers, AGENT_CLOSED, number, frames_text(""));
+}
+
+static void clean_up(struct site *site)
+{
+    struct error words;
+    error_set(&words, "the job left a process that held its output open; that was ended after %d s",
+              SITE_LINGER_MS / 1000);
+    if (!LIST_EMPTY(&site->processes) && !site->cut_short)
+        note(site, &words);
+    descendants_kill();
+    for (struct process *process = LIST_FIRST(&site->processes), *next; process; process = next) {
+        next = LIST_NEXT(process, link);
+        forget(site, process);
+    }
+    if (site->cgroup >= 0)
+        leftovers_remove_cgroup(fields_get(site->node, "site"));
+    for (const char *name = NULL; (name = fields_next(&site->segments, "shm", name)) != NULL;)
+        shm_unlink(name);
+    if (workdir_clean(&site->workdir)) {
+        error_set(&words, "the files that the job wrote are in %s", site->workdir.path);
+        note(site, &words);
+    }
+    input_close(&site->input);
+    site->readers->final = true;
+    account_clean(site->account, site->readers->log.end);
+}
+
+/* Returns whether any still runs. */
+static bool tend_processes(struct site *site, bool waits)
+{
+    bool any = false;
+    for (struct process *process = LIST_FIRST(&site->processes), *next; process; process = next) {
+        next = LIST_NEXT(process, link);
+        any |= process->pid != 0;
+        if (process->pid == 0 && process_is_silent(process))
+            forget(site, process);
+        else if (waits != site->waits)
+            process_pause(process, waits);
+    }
+    return any;
+}
+
+uint64_t site_step(struct site *site, uint64_t now_ms, bool waits)
+{
+    bool running = tend_processes(site, waits), waited = site->waits;
+    site->waits = waits;
+    if (site->account->order == NULL || site->account->clean)
+        return UINT64_MAX;
+    if (running && now_ms >= site->kill_ms)
+        site_signal(site, SIGKILL);
+    if (running)
+        return now_ms >= site->kill_ms ? UINT64_MAX : site->kill_ms;
+
+    /* Time that output has to wait for its reader does not count. */
+    if (site->cut_short)
+        site->linger_ms = MIN(site->linger_ms, now_ms + SITE_STOPPED_LINGER_MS);
+    else if (site->linger_ms == UINT64_MAX || waits || waited)
+        site->linger_ms = now_ms + SITE_LINGER_MS;
+    if (!LIST_EMPTY(&site->processes) && now_ms < site->linger_ms)
+        return site->linger_ms;
+    clean_up(site);
+    return UINT64_MAX;
+}
+
+void site_open(struct site *site, sd_event *loop, const struct bytes *node, struct account *account,
+               struct readers *readers)
+{
+    *site = (struct site){
+        .loop = loop,
+        .node = node,
+        .account = account,
+        .readers = readers,
+        .workdir = { .state_dir = fields_get(node, "state") },
+        .input = { .loop = loop, .readers = readers },
+        .cgroup = -1,
+        .kill_ms = UINT64_MAX,
+        .linger_ms = UINT64_MAX,
+    };
+    account->hooks =
+        (struct account_hooks){ site, account->hooks.send, start, answer, kill_one, stop };
+}

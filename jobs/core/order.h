@@ -1,0 +1,38 @@
+/* An order to stop a site: {"signal", "grace_ms"}. If that is because the whole job ends, it also
+ * has the job's "state", "status" and "reason"; if the site has given up, an "error".
+ *
+ * An agent keeps the first that it gets, so a later coordinator learns why its processes died. */
+#ifndef JOBS_CORE_ORDER_H
+#define JOBS_CORE_ORDER_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "jobs/core/status.h"
+
+enum {
+    ORDER_GRACE_MS = 2000, /* from the signal to SIGKILL, unless a person says otherwise */
+};
+
+enum job_outcome {
+    OUTCOME_DONE, /* nothing has gone wrong */
+    OUTCOME_FAILED,
+    OUTCOME_KILLED,
+    OUTCOME_LOST, /* its foreground ringctl has vanished */
+};
+
+/* As "state" spells it; OUTCOME_DONE if there is none. */
+const char *order_state_name(enum job_outcome outcome);
+enum job_outcome order_outcome(const json_t *order);
+
+/* These return a new object. */
+json_t *order_to_end(enum job_outcome outcome, int status, const char *reason, int signal,
+                     uint64_t grace_ms);
+json_t *order_to_give_up(const char *error);
+json_t *order_to_finish(void);
+
+/* Whether it is for a site that has nothing left to run. */
+bool order_is_to_finish(const json_t *order);
+
+#endif

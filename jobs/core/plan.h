@@ -1,0 +1,34 @@
+/* A job's plan: the part of its record from which a coordinator begins. It has what the agents
+ * cannot tell: the limits, the sites, the worlds, and what came of the sites that are closed.
+ *
+ * It is a JSON object with a "version". Others add members of their own, to it and to its worlds.
+ */
+#ifndef JOBS_CORE_PLAN_H
+#define JOBS_CORE_PLAN_H
+
+#include "jobs/core/life.h"
+
+enum {
+    PLAN_VERSION = 1,
+};
+
+const char *plan_kind_name(enum job_kind kind);
+enum job_kind plan_kind_of(const json_t *record);
+
+/* Make an object, at first empty, say how a life stands now. */
+void plan_update(json_t *plan, const struct life *life);
+
+/* The object for a world that has been in an update, or NULL. */
+static inline json_t *plan_world(const json_t *plan, const struct job_world *world)
+{
+    return json_array_get(json_object_get(plan, "worlds"), world->number);
+}
+
+/* The number of the site of a process of the first world, or SIZE_MAX for any other. */
+size_t plan_site_of(const json_t *record, uint64_t process);
+
+/* Begin a life from a record. Returns false if its plan is malformed or of a later version. Call
+ * life_clear() either way. */
+bool plan_restore(struct life *life, const json_t *record, const struct life_host *host);
+
+#endif

@@ -1,0 +1,68 @@
+/* Jobs in the registry. */
+#include "jobs/core/record.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "jobs/core/order.h"
+#include "lib/base/text.h"
+
+struct record_key record_key(uint64_t job, const char *rest, const char *last)
+{
+    struct record_key key;
+    snprintf(key.text, sizeof key.text, "job/%" PRIu64 "%s%s", job, rest, last);
+    return key;
+}
+
+uint64_t record_job_of_key(const char *key)
+{
+    return strncmp(key, "job/", 4) == 0 ? strtoull(key + 4, NULL, 10) : 0;
+}
+
+uint64_t record_job_of_site(const char *id)
+{
+    size_t length = strlen(id);
+    bool is_id = length < RECORD_ID_SIZE && strspn(id, "0123456789abcdef-") == length &&
+                 id[strspn(id, "0123456789")] == '-' && id[0] != '-';
+    return is_id ? strtoull(id, NULL, 10) : 0;
+}
+
+static json_t *find_in_list(void *entries, const char *key)
+{
+    return json_incref(json_object_get(entries, key));
+}
+
+struct record_source record_source_of(uint64_t job, json_t *entries)
+{
+    return (struct record_source){ job, find_in_list, entries };
+}
+
+static json_t *find(const struct record_source *source, const char *rest, const char *last)
+{
+    return source->find(source->context, record_key(source->job, rest, last).text);
+}
+
+void record_holder(const struct record_source *source, const json_t *record,
+                   char token[RECORD_ID_SIZE])
+{
+    json_t *later = find(source, RECORD_HOLDER, "");
+    text_copy(token, RECORD_ID_SIZE,
+              text_at(later != NULL ? later : json_object_get(record, "plan"), "holder"));
+    json_decref(later);
+}
+
+json_t *record_order(const struct record_source *source, const json_t *record)
+{
+    json_t *order = find(source, RECORD_KILL, "");
+    char holder[RECORD_ID_SIZE];
+    record_holder(source, record, holder);
+    json_t *gone = order == NULL && holder[0] != '\0' ? find(source, RECORD_GONE, holder) : NULL;
+    if (gone != NULL) {
+        char reason[128];
+        snprintf(reason, sizeof reason, "its ringctl on %.64s vanished", text_at(gone, "node"));
+        order = order_to_end(OUTCOME_LOST, JOBS_STATUS_FAILED, reason, SIGTERM, ORDER_GRACE_MS);
+    }
+    json_decref(gone);
+    return order;
+}

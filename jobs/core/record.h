@@ -1,0 +1,92 @@
+/* Jobs in the registry.
+ *
+ *     job/N              the record: what "ringctl jobs" shows, and the plan. Pinned until the job
+ *                        ends, which also removes all that follows
+ *     job/N/live         the coordinator's lease; it guards the record
+ *     job/N/kill         an order to end it
+ *     job/N/holder       the token of the ringctl that has it in the foreground, or ""; at first
+ *                        the plan has that
+ *     job/N/gone/TOKEN   that ringctl has died
+ *     job/N/opened       its program has called ringmpi_open()
+ *     job/N/grow/GROUP   {"nodes": [the rank of each new process's node]}
+ *
+ * A *tether* is a descriptor that stands for one key. Once its process has died, the node's daemon
+ * writes that key, if it is one of "gone", or removes it, if it is one of a roster's "present".
+ * That holds even if the daemon was not running at the time.
+ *
+ * Release 0.1.0 wrote no plan, and its "live" is a newer copy of the record. */
+#ifndef JOBS_CORE_RECORD_H
+#define JOBS_CORE_RECORD_H
+
+#include <inttypes.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "lib/base/object.h"
+
+/* Before each published service name, whose value is {"port", "job", "node", "request"}. */
+#define RECORD_NAMES "name/"
+
+/* What follows a job's number in its keys. */
+#define RECORD_ALL "/"
+#define RECORD_LEASE "/live"
+#define RECORD_KILL "/kill"
+#define RECORD_HOLDER "/holder"
+#define RECORD_GONE "/gone/"
+#define RECORD_OPENED "/opened"
+#define RECORD_GROW "/grow/"
+
+enum {
+    RECORD_ID_SIZE = 32, /* of a site's id, "JOB-RANDOM", or of a token */
+};
+
+struct record_key {
+    char text[96];
+};
+
+struct record_key record_key(uint64_t job, const char *rest, const char *last);
+
+/* The job that a key or a site's id belongs to, or 0. */
+uint64_t record_job_of_key(const char *key);
+uint64_t record_job_of_site(const char *id);
+
+/* A job's entries, wherever they are kept. `find` returns a new reference, or NULL. */
+struct record_source {
+    uint64_t job;
+    json_t *(*find)(void *context, const char *key);
+    void *context;
+};
+
+/* For the result of ring_registry_list(). */
+struct record_source record_source_of(uint64_t job, json_t *entries);
+
+/* Set `token` to that of the job's foreground ringctl, or to "". */
+void record_holder(const struct record_source *source, const json_t *record,
+                   char token[RECORD_ID_SIZE]);
+
+/* A new reference to the order by which the job is to end, or NULL. */
+json_t *record_order(const struct record_source *source, const json_t *record);
+
+/* Its plan's sites: [{"id", "rank", "node"}...]. A closed one has "closed", and if it ended in good
+ * order "output", the size of its log. */
+static inline json_t *record_sites(const json_t *record)
+{
+    return json_object_get(json_object_get(record, "plan"), "sites");
+}
+
+static inline bool record_site_is_open(const json_t *site)
+{
+    return !json_is_true(json_object_get(site, "closed"));
+}
+
+static inline uint64_t record_number(const json_t *record)
+{
+    return unsigned_at(record, "job");
+}
+
+static inline bool record_is_running(const json_t *record)
+{
+    return strcmp(text_at(record, "state"), "running") == 0;
+}
+
+#endif

@@ -1,0 +1,237 @@
+/* The warden. */
+#include "jobs/core/warden.h"
+
+#include <stdio.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/util.h"
+
+enum {
+    TURN_MS = 1000,      /* that each candidate has to start a coordinator, before the next */
+    PAUSE_FIRST_MS = 50, /* between this node's starts for one job; it doubles */
+    PAUSE_MAX_MS = 8000,
+    CALM_MS = 20000,      /* after which earlier starts are forgotten */
+    UNRECORDED_MS = 2000, /* between such words */
+    SAVING_LOOK_MS = 20,
+    SAVING_MAX_MS = 10000,
+};
+
+/* A job that has an agent here, or may need a coordinator. */
+struct ward {
+    LIST_ENTRY(ward) link;
+    uint64_t job;
+    uint64_t due_ms;
+    json_t *sites; /* by id: what each has been told, and when it was found in which state */
+
+    uint64_t unled_ms; /* since when it has had no lease in this view, or 0 */
+    uint64_t started_ms;
+    uint64_t pause_ms;
+    bool was_led; /* since that start */
+};
+
+static struct ward *ward_of(struct warden *warden, uint64_t job)
+{
+    struct ward *ward = LIST_FIRST(&warden->wards);
+    while (ward != NULL && ward->job != job)
+        ward = LIST_NEXT(ward, link);
+    if (ward == NULL) {
+        ward = must(calloc(1, sizeof *ward));
+        ward->job = job;
+        ward->sites = must(json_object());
+        LIST_INSERT_HEAD(&warden->wards, ward, link);
+    }
+    ward->due_ms = warden->due_ms = 0;
+    return ward;
+}
+
+static void forget(struct ward *ward)
+{
+    LIST_REMOVE(ward, link);
+    json_decref(ward->sites);
+    free(ward);
+}
+
+void warden_clear(struct warden *warden)
+{
+    for (struct ward *ward = LIST_FIRST(&warden->wards), *next; ward != NULL; ward = next) {
+        next = LIST_NEXT(ward, link);
+        forget(ward);
+    }
+}
+
+void warden_note_job(struct warden *warden, uint64_t job)
+{
+    ward_of(warden, job);
+}
+
+void warden_note_view(struct warden *warden)
+{
+    struct ward *ward;
+    LIST_FOREACH (ward, &warden->wards, link)
+        ward->due_ms = ward->unled_ms = warden->due_ms = 0;
+}
+
+void warden_add_site(struct warden *warden, const char *id)
+{
+    json_object_set_new(ward_of(warden, record_job_of_site(id))->sites, id, json_object());
+}
+
+void warden_remove_site(struct warden *warden, const char *id)
+{
+    json_object_del(ward_of(warden, record_job_of_site(id))->sites, id);
+}
+
+/* When a site was first found in a state. */
+static uint64_t since(json_t *told, const char *state, uint64_t now_ms)
+{
+    if (json_object_get(told, state) == NULL)
+        json_object_set_new(told, state, json_integer((json_int_t)now_ms));
+    return unsigned_at(told, state);
+}
+
+/* Takes the reference to `detail`, which may be NULL for nothing to tell. */
+static void tell_news(const struct warden *warden, const char *id, json_t *told,
+                      enum warden_word word, json_t *detail)
+{
+    const char *field = word == WARDEN_STOP ? "order" : "holder";
+    if (detail != NULL && !json_equal(detail, json_object_get(told, field))) {
+        warden->host.tell(warden->host.context, id, word, detail);
+        json_object_set(told, field, detail);
+    }
+    json_decref(detail);
+}
+
+static const json_t *find_site(const json_t *record, const char *id)
+{
+    size_t i;
+    const json_t *site;
+    json_array_foreach (record_sites(record), i, site) {
+        if (strcmp(text_at(site, "id"), id) == 0)
+            return site;
+    }
+    return NULL;
+}
+
+/* An agent is kept until its closing is on disk. Otherwise a power cut could bring back a record
+ * that still needs it. Returns when to look again. */
+static uint64_t tend_site(const struct warden *warden, const struct record_source *source,
+                          const json_t *record, const char *id, json_t *told, uint64_t now_ms)
+{
+    const struct warden_host *host = &warden->host;
+    const json_t *site = find_site(record, id);
+    if (site == NULL) {
+        if (now_ms >= since(told, "unrecorded", now_ms) + UNRECORDED_MS) {
+            host->tell(host->context, id, WARDEN_UNRECORDED, NULL);
+            json_object_del(told, "unrecorded");
+        }
+        return since(told, "unrecorded", now_ms) + UNRECORDED_MS;
+    }
+    if (record_site_is_open(site)) {
+        char holder[RECORD_ID_SIZE];
+        record_holder(source, record, holder);
+        tell_news(warden, id, told, WARDEN_HOLDER, json_pack("{ss}", "holder", holder));
+        tell_news(warden, id, told, WARDEN_STOP, record_order(source, record));
+        json_object_del(told, "closed");
+        return UINT64_MAX;
+    }
+    if (now_ms < since(told, "closed", now_ms) + SAVING_MAX_MS &&
+        !host->is_saved(host->context, record_key(source->job, "", "").text))
+        return now_ms + SAVING_LOOK_MS;
+    host->tell(host->context, id, WARDEN_DISMISS, NULL);
+    return UINT64_MAX;
+}
+
+static bool is_member(const struct warden_ring *ring, json_int_t rank)
+{
+    unsigned i = 0;
+    while (i < ring->count && ring->ranks[i] != rank)
+        i++;
+    return i < ring->count;
+}
+
+/* The nodes of its open sites come first, in order, and then every member. */
+static unsigned own_turn(const json_t *record, const struct warden_ring *ring)
+{
+    unsigned turn = 0;
+    size_t i;
+    const json_t *site;
+    json_array_foreach (record_sites(record), i, site) {
+        if (record_site_is_open(site) && number_at(site, "rank") == ring->self)
+            return turn;
+        turn += record_site_is_open(site) && is_member(ring, number_at(site, "rank"));
+    }
+    for (i = 0; i < ring->count && ring->ranks[i] != ring->self; i++)
+        turn++;
+    return turn;
+}
+
+/* Returns when to look again. */
+static uint64_t see_to_coordinator(const struct warden *warden, struct ward *ward,
+                                   const json_t *record, const struct warden_ring *ring,
+                                   uint64_t now_ms)
+{
+    const struct warden_host *host = &warden->host;
+    json_t *lease = host->find(host->context, record_key(ward->job, RECORD_LEASE, "").text);
+    ward->was_led |= lease != NULL;
+    ward->unled_ms = lease != NULL ? 0 : ward->unled_ms != 0 ? ward->unled_ms : now_ms;
+    json_decref(lease);
+    if (ward->unled_ms == 0)
+        return UINT64_MAX;
+
+    uint64_t due_ms = ward->unled_ms + (uint64_t)own_turn(record, ring) * TURN_MS;
+    if (ward->started_ms != 0)
+        due_ms = MAX(due_ms, ward->started_ms + ward->pause_ms + (ward->was_led ? 0 : TURN_MS));
+    if (now_ms < due_ms)
+        return due_ms;
+    if (!host->coordinate(host->context, ward->job))
+        return now_ms;
+    bool calm = ward->started_ms == 0 || now_ms >= ward->started_ms + CALM_MS;
+    ward->pause_ms = calm ? PAUSE_FIRST_MS : MIN(2 * ward->pause_ms, (uint64_t)PAUSE_MAX_MS);
+    ward->started_ms = now_ms;
+    ward->was_led = false;
+    return now_ms + ward->pause_ms + TURN_MS;
+}
+
+/* Returns whether the ward is still needed. */
+static bool review(const struct warden *warden, struct ward *ward, const struct warden_ring *ring,
+                   uint64_t now_ms)
+{
+    const struct record_source source = { ward->job, warden->host.find, warden->host.context };
+    json_t *record = source.find(source.context, record_key(ward->job, "", "").text), *told;
+    bool runs = record_is_running(record) && record_sites(record) != NULL;
+    ward->due_ms = runs ? see_to_coordinator(warden, ward, record, ring, now_ms) : UINT64_MAX;
+    const char *id;
+    json_object_foreach (ward->sites, id, told) {
+        uint64_t due_ms = tend_site(warden, &source, record, id, told, now_ms);
+        ward->due_ms = MIN(ward->due_ms, due_ms);
+    }
+    json_decref(record);
+    return runs || json_object_size(ward->sites) > 0;
+}
+
+void warden_leave(const struct warden *warden)
+{
+    const struct ward *ward;
+    LIST_FOREACH (ward, &warden->wards, link) {
+        const char *id;
+        json_t *told;
+        json_object_foreach (ward->sites, id, told) {
+            if (json_object_get(told, "closed") != NULL)
+                warden->host.tell(warden->host.context, id, WARDEN_DISMISS, NULL);
+        }
+    }
+}
+
+void warden_step(struct warden *warden, uint64_t now_ms, const struct warden_ring *ring)
+{
+    if (now_ms < warden->due_ms)
+        return;
+    warden->due_ms = UINT64_MAX;
+    for (struct ward *ward = LIST_FIRST(&warden->wards), *next; ward != NULL; ward = next) {
+        next = LIST_NEXT(ward, link);
+        if (now_ms >= ward->due_ms && !review(warden, ward, ring, now_ms))
+            forget(ward);
+        else
+            warden->due_ms = MIN(warden->due_ms, ward->due_ms);
+    }
+}

@@ -1,0 +1,89 @@
+/* ringd-starter: forks agents and coordinators for its daemon, for as long as that keeps it.
+ * Loading a program for each would take longer than a short job does.
+ *
+ * Each packet on descriptor 3 is fields from daemon/jobs/agents.c, with descriptors. If a fork
+ * fails, the errno value is sent back. */
+#include <err.h>
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "jobs/agent/agent.h"
+#include "jobs/coordinator/serve.h"
+#include "jobs/core/order.h"
+#include "jobs/protocol/frames.h"
+#include "lib/base/error.h"
+#include "lib/base/passing.h"
+
+enum {
+    DAEMON_FD = 3,
+};
+
+/* For ps. The argument is there to make room. */
+static void take_name(char **argv, const char *name, const char *subject)
+{
+    size_t room = (size_t)(argv[1] - argv[0]) + strlen(argv[1]);
+    memset(argv[0], 0, room);
+    snprintf(argv[0], room, "%s %s", name, subject);
+    prctl(PR_SET_NAME, name);
+}
+
+static void become(char **argv, const struct bytes *fields, const int fds[2])
+{
+    close(DAEMON_FD);
+    setsid();
+    signal(SIGCHLD, SIG_DFL);
+    if (fields_get(fields, "site") != NULL) {
+        take_name(argv, "ringd-agent", fields_get(fields, "site"));
+        agent_serve(fields, fds[0], fds[1]);
+    } else {
+        take_name(argv, "ringd-coordinator", fields_get(fields, "job"));
+        coordinator_serve(fields);
+    }
+}
+
+static void report_failure(int failure, int caller)
+{
+    passing_send(DAEMON_FD, &failure, sizeof failure, NULL, 0);
+    struct error words;
+    error_set(&words, "cannot start an agent: %s",
+              failure == EAGAIN ? "ringd is out of tasks; see \"ringctl status\""
+                                : strerror(failure));
+    json_t *order = order_to_give_up(words.text);
+    struct bytes payload = frames_from_json(order), frame = { 0 };
+    frames_append(&frame, FRAME(AGENT_STOPPING, .payload = payload));
+    passing_send(caller, frame.data, frame.size, NULL, 0);
+    bytes_clear(&frame);
+    bytes_clear(&payload);
+    json_decref(order);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2 || isatty(STDIN_FILENO))
+        errx(2, "this is a part of ringd; see \"ringctl run --help\"");
+    signal(SIGCHLD, SIG_IGN);
+    static char packet[8 * PATH_MAX];
+    for (;;) {
+        int fds[2] = { -1, -1 };
+        size_t count = 0;
+        ssize_t size = passing_receive(DAEMON_FD, packet, sizeof packet, fds, 2, &count);
+        if (size <= 0)
+            return EXIT_SUCCESS;
+        const struct bytes fields = frames_bytes(packet, (size_t)size);
+        pid_t pid = fork();
+        if (pid == 0) {
+            become(argv, &fields, fds);
+            return EXIT_SUCCESS;
+        }
+        if (pid < 0)
+            report_failure(errno, fds[0]);
+        while (count > 0)
+            close(fds[--count]);
+    }
+}
