@@ -9,6 +9,7 @@ test_main = declare_dependency(
 
 subdir('unit')
 subdir('sim')
+subdir('jobsim')
 subdir('e2e')
 subdir('jobs')
 subdir('netns')
