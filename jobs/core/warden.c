@@ -14,6 +14,10 @@ enum {
     UNRECORDED_MS = 2000, /* between such words */
     SAVING_LOOK_MS = 20,
     SAVING_MAX_MS = 10000,
+    /* Coordinators that this node has started and that have no lease yet. A crowd of them would
+     * all miss their turns, and so bring on more. */
+    PENDING_MAX = 16,
+    PENDING_MS = 5000,
 };
 
 /* A job that has an agent here, or may need a coordinator. */
@@ -27,6 +31,7 @@ struct ward {
     uint64_t started_ms;
     uint64_t pause_ms;
     bool was_led; /* since that start */
+    bool queued;  /* for one of the others to get its lease */
 };
 
 static struct ward *ward_of(struct warden *warden, uint64_t job)
@@ -165,10 +170,15 @@ static unsigned own_turn(const json_t *record, const struct warden_ring *ring)
     return turn;
 }
 
+static bool is_pending(const struct ward *ward, uint64_t now_ms)
+{
+    return ward->unled_ms != 0 && ward->started_ms != 0 && !ward->was_led &&
+           now_ms < ward->started_ms + PENDING_MS;
+}
+
 /* Returns when to look again. */
-static uint64_t see_to_coordinator(const struct warden *warden, struct ward *ward,
-                                   const json_t *record, const struct warden_ring *ring,
-                                   uint64_t now_ms)
+static uint64_t see_to_coordinator(struct warden *warden, struct ward *ward, const json_t *record,
+                                   const struct warden_ring *ring, uint64_t now_ms)
 {
     const struct warden_host *host = &warden->host;
     json_t *lease = host->find(host->context, record_key(ward->job, RECORD_LEASE, "").text);
@@ -183,8 +193,12 @@ static uint64_t see_to_coordinator(const struct warden *warden, struct ward *war
         due_ms = MAX(due_ms, ward->started_ms + ward->pause_ms + (ward->was_led ? 0 : TURN_MS));
     if (now_ms < due_ms)
         return due_ms;
+    ward->queued = warden->pending >= PENDING_MAX;
+    if (ward->queued)
+        return now_ms + TURN_MS;
     if (!host->coordinate(host->context, ward->job))
         return now_ms;
+    warden->pending++;
     bool calm = ward->started_ms == 0 || now_ms >= ward->started_ms + CALM_MS;
     ward->pause_ms = calm ? PAUSE_FIRST_MS : MIN(2 * ward->pause_ms, (uint64_t)PAUSE_MAX_MS);
     ward->started_ms = now_ms;
@@ -193,12 +207,13 @@ static uint64_t see_to_coordinator(const struct warden *warden, struct ward *war
 }
 
 /* Returns whether the ward is still needed. */
-static bool review(const struct warden *warden, struct ward *ward, const struct warden_ring *ring,
+static bool review(struct warden *warden, struct ward *ward, const struct warden_ring *ring,
                    uint64_t now_ms)
 {
     const struct record_source source = { ward->job, warden->host.find, warden->host.context };
     json_t *record = source.find(source.context, record_key(ward->job, "", "").text), *told;
     bool runs = record_is_running(record) && record_sites(record) != NULL;
+    ward->queued = false;
     ward->due_ms = runs ? see_to_coordinator(warden, ward, record, ring, now_ms) : UINT64_MAX;
     const char *id;
     json_object_foreach (ward->sites, id, told) {
@@ -222,16 +237,29 @@ void warden_leave(const struct warden *warden)
     }
 }
 
-void warden_step(struct warden *warden, uint64_t now_ms, const struct warden_ring *ring)
+static void review_if(struct warden *warden, bool queued, uint64_t now_ms,
+                      const struct warden_ring *ring)
 {
-    if (now_ms < warden->due_ms)
-        return;
     warden->due_ms = UINT64_MAX;
-    for (struct ward *ward = LIST_FIRST(&warden->wards), *next; ward != NULL; ward = next) {
+    warden->pending = 0;
+    struct ward *ward, *next;
+    LIST_FOREACH (ward, &warden->wards, link)
+        warden->pending += is_pending(ward, now_ms);
+    for (ward = LIST_FIRST(&warden->wards); ward != NULL; ward = next) {
         next = LIST_NEXT(ward, link);
-        if (now_ms >= ward->due_ms && !review(warden, ward, ring, now_ms))
+        bool due = queued ? ward->queued && warden->pending < PENDING_MAX : now_ms >= ward->due_ms;
+        if (due && !review(warden, ward, ring, now_ms))
             forget(ward);
         else
             warden->due_ms = MIN(warden->due_ms, ward->due_ms);
     }
+}
+
+/* The first round may find leases, and so make room for the second. */
+void warden_step(struct warden *warden, uint64_t now_ms, const struct warden_ring *ring)
+{
+    if (now_ms < warden->due_ms)
+        return;
+    review_if(warden, false, now_ms, ring);
+    review_if(warden, true, now_ms, ring);
 }

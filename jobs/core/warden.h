@@ -37,7 +37,8 @@ struct warden_ring {
 struct warden {
     struct warden_host host;
     LIST_HEAD(, ward) wards;
-    uint64_t due_ms; /* of the next step that has something to do */
+    uint64_t due_ms;  /* of the next step that has something to do */
+    unsigned pending; /* coordinators started here that have no lease yet; counted at each step */
 };
 
 void warden_clear(struct warden *warden);
