@@ -31,6 +31,7 @@ struct ward {
     uint64_t started_ms;
     uint64_t pause_ms;
     bool was_led; /* since that start */
+    bool needed;  /* until a review finds otherwise */
     bool queued;  /* for one of the others to get its lease */
 };
 
@@ -45,6 +46,7 @@ static struct ward *ward_of(struct warden *warden, uint64_t job)
         ward->sites = must(json_object());
         LIST_INSERT_HEAD(&warden->wards, ward, link);
     }
+    ward->needed = true;
     ward->due_ms = warden->due_ms = 0;
     return ward;
 }
@@ -240,26 +242,29 @@ void warden_leave(const struct warden *warden)
 static void review_if(struct warden *warden, bool queued, uint64_t now_ms,
                       const struct warden_ring *ring)
 {
-    warden->due_ms = UINT64_MAX;
+    struct ward *ward;
     warden->pending = 0;
-    struct ward *ward, *next;
     LIST_FOREACH (ward, &warden->wards, link)
         warden->pending += is_pending(ward, now_ms);
-    for (ward = LIST_FIRST(&warden->wards); ward != NULL; ward = next) {
-        next = LIST_NEXT(ward, link);
-        bool due = queued ? ward->queued && warden->pending < PENDING_MAX : now_ms >= ward->due_ms;
-        if (due && !review(warden, ward, ring, now_ms))
-            forget(ward);
-        else
-            warden->due_ms = MIN(warden->due_ms, ward->due_ms);
+    LIST_FOREACH (ward, &warden->wards, link) {
+        if (queued ? ward->queued && warden->pending < PENDING_MAX : now_ms >= ward->due_ms)
+            ward->needed = review(warden, ward, ring, now_ms);
     }
 }
 
-/* The first round may find leases, and so make room for the second. */
 void warden_step(struct warden *warden, uint64_t now_ms, const struct warden_ring *ring)
 {
     if (now_ms < warden->due_ms)
         return;
+    /* The first round may find leases, and so make room for the second. */
     review_if(warden, false, now_ms, ring);
     review_if(warden, true, now_ms, ring);
+    warden->due_ms = UINT64_MAX;
+    for (struct ward *ward = LIST_FIRST(&warden->wards), *next; ward != NULL; ward = next) {
+        next = LIST_NEXT(ward, link);
+        if (ward->needed)
+            warden->due_ms = MIN(warden->due_ms, ward->due_ms);
+        else
+            forget(ward);
+    }
 }

@@ -1,7 +1,7 @@
 /* The local socket of a node that is a ring by itself, served by the supervisor's own code. Each
  * line begins with a byte that chooses one of two clients, and whether the rest is a request, raw
- * bytes, or a hang-up. This process does the engine's part; no agent is started, nothing is saved,
- * and there is no control port. */
+ * bytes, or a hang-up. This process does the engine's part; no agent or tether is made, nothing
+ * is saved, and there is no control port. */
 #include <sys/socket.h>
 
 #include "daemon/supervisor/hosts.h"
@@ -34,9 +34,11 @@ static void write_nothing(void *context, struct bytes text, uint64_t offset)
     bytes_clear(&text);
 }
 
-static int refuse_agent(void *context, struct error *error)
+static int refuse_agent(void *context, const char *site, bool create, struct error *error)
 {
     (void)context;
+    (void)site;
+    (void)create;
     return error_set(error, "no agent is started here");
 }
 
@@ -116,7 +118,10 @@ static void set_up(void)
     node.engine.watch = &node.core.engine;
     node.peers.membership = node.health.membership = node.tunnels.membership = membership;
     node.peers.endpoint = node.tunnels.endpoint = &node.endpoint;
-    node.tunnels.start_agent = refuse_agent;
+    node.tunnels.reach = refuse_agent;
+    node.jobs.tethers = (struct tethers){ &node.jobs.sockets, .replica = &node.replica };
+    snprintf(node.jobs.sockets.directory, sizeof node.jobs.sockets.directory, "%s/none/jobs",
+             directory);
     node.address.named_interface = "";
     traffic.memory = &node.shared.memory;
     traffic.tuning.order = (struct order_tuning){ ORDER_WINDOW_BYTES, 256 * KIB };
