@@ -38,7 +38,7 @@ static int send_old_order(struct ring_client *client, uint64_t job, const json_t
     json_t *message = json_pack("{sI ss sO}", "job", (json_int_t)job, "op", "kill", "reason",
                                 json_object_get(order, "reason"));
     struct bytes text = frames_from_json(message);
-    int result = ring_send(client, RING_ALL, "ringd.tools.jobs", text.data, text.size,
+    int result = ring_send(client, RING_ALL, ORDER_OLD_CHANNEL, text.data, text.size,
                            CTL_REQUEST_TIMEOUT_MS);
     bytes_clear(&text);
     json_decref(message);

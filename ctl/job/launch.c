@@ -140,6 +140,16 @@ static json_t *make_record(const struct launch *launch, uint64_t job,
         (json_int_t)number_at(plan, "processes"), "plan", plan));
 }
 
+/* So that "ringctl jobs" can tell what became of its number. Takes over the record. */
+static void record_false_start(struct ring_client *client, json_t *record, const char *reason)
+{
+    json_object_update_new(record, json_pack("{ss sO si so}", "state", "failed", "ended",
+                                             json_object_get(record, "started"), "status",
+                                             CTL_FAILED, "reason", utf8_json_string(reason)));
+    ring_registry_put(client, record_key(record_number(record), "", "").text, record,
+                      RING_REGISTRY_HISTORY);
+}
+
 static int mark_as_traced(struct ring_client *client, uint64_t job, const struct job_spec *spec,
                           struct error *error)
 {
@@ -185,8 +195,16 @@ int launch_prepare(struct launch *launch, struct ring_client *client,
     if (result == 0)
         result = describe_setup(&supply.setup, job, spec, launch->holder.token,
                                 launch->site_count > 1, &error);
-    if (result == 0)
+    if (result == 0) {
         result = supply_sites(client, job, &supply, launch->sites, launch->site_count, &error);
+        if (result != 0)
+            record_false_start(
+                client,
+                make_record(launch, job, members, spec,
+                            json_pack("{si s[] sI}", "version", PLAN_VERSION, "sites", "processes",
+                                      (json_int_t)placement->count)),
+                error.text);
+    }
     supply_clear(&supply);
     launch->site_count = result == 0 ? launch->site_count : 0;
     if (result == 0)

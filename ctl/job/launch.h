@@ -1,5 +1,5 @@
 /* Starting a job: its number, its sites, and then the record that hands it over to the ring. Until
- * that is written, nothing runs, and whatever goes wrong leaves nothing behind. */
+ * that is written, nothing runs, and whatever goes wrong leaves nothing on the nodes. */
 #ifndef CTL_JOB_LAUNCH_H
 #define CTL_JOB_LAUNCH_H
 

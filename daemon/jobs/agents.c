@@ -146,11 +146,13 @@ void agents_sweep(struct starter *starter, const struct sockets *sockets,
 }
 
 void agents_start_coordinator(struct starter *starter, const struct agent_setting *setting,
-                              uint64_t job)
+                              uint64_t job, bool old_orders)
 {
     struct bytes fields = { 0 };
     fields_add(&fields, "job=%" PRIu64, job);
     fields_add(&fields, "rank=%d", setting->rank);
+    if (old_orders)
+        fields_add(&fields, "old_orders=1");
     struct error error;
     if (!start(starter, setting, &fields, (const int[]){ -1, -1 }, &error))
         log_sparingly(LOG_WARNING, "%s", error.text);

@@ -38,8 +38,9 @@ int agents_reach(struct starter *starter, struct sockets *sockets,
 void agents_sweep(struct starter *starter, const struct sockets *sockets,
                   const struct agent_setting *setting, const char *site);
 
+/* With `old_orders`, some member has release 0.1.0. */
 void agents_start_coordinator(struct starter *starter, const struct agent_setting *setting,
-                              uint64_t job);
+                              uint64_t job, bool old_orders);
 
 /* `detail` may be NULL. */
 void agents_tell(struct socket_watch *watch, enum warden_word word, const json_t *detail);

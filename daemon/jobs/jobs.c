@@ -35,7 +35,8 @@ static bool coordinate(void *context, uint64_t job)
     if (clock_now_ms() >= jobs->starts_end_ms)
         return false;
     struct agent_setting setting = jobs->setting(jobs->context);
-    agents_start_coordinator(&jobs->starter, &setting, job);
+    agents_start_coordinator(&jobs->starter, &setting, job,
+                             jobs->replica->membership->saved.view->protocol < REGISTRY_PROTOCOL);
     return true;
 }
 

@@ -4,7 +4,7 @@
 #define JOBS_AGENT_INPUT_H
 
 #include "jobs/agent/readers.h"
-#include "jobs/agent/subscription.h"
+#include "jobs/protocol/subscription.h"
 #include "lib/base/error.h"
 
 /* Set the first two, and leave the rest zero. */

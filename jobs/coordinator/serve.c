@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "jobs/coordinator/coordinator.h"
+#include "jobs/coordinator/old_orders.h"
 #include "jobs/protocol/supply.h"
 #include "lib/base/clock.h"
 #include "lib/ring/request.h"
@@ -15,6 +16,7 @@ struct host {
     uint64_t job;
     struct coordinator *coordinator;
     struct table tunnels; /* by site */
+    struct old_orders old_orders;
     struct supply supply;
     struct error unsupplied; /* why its copies cannot be had, or "" */
 };
@@ -142,9 +144,12 @@ void coordinator_serve(const struct bytes *node)
     };
     signal(SIGPIPE, SIG_IGN);
     ring_claim_control();
-    if (sd_event_new(&host.loop) >= 0 &&
-        ring_connect(fields_get(node, "socket"), &host.client) == 0)
-        host.coordinator = coordinator_create(host.client, host.job, &hooks);
+    const char *socket = fields_get(node, "socket");
+    if (sd_event_new(&host.loop) < 0 || ring_connect(socket, &host.client) != 0)
+        return;
+    if (fields_get(node, "old_orders") != NULL)
+        old_orders_listen(&host.old_orders, host.loop, socket, host.job);
+    host.coordinator = coordinator_create(host.client, host.job, &hooks);
     if (host.coordinator != NULL)
         serve(&host);
 }

@@ -4,8 +4,8 @@
 
 #include "jobs/protocol/fields.h"
 
-/* Be one, by the daemon's fields job, rank, node and socket, for the rest of this process's life.
- * That is short if another was quicker. */
+/* Be one, by the daemon's fields job, rank, node, socket and perhaps old_orders, for the rest of
+ * this process's life. That is short if another was quicker. */
 void coordinator_serve(const struct bytes *node);
 
 #endif

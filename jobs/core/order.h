@@ -11,6 +11,9 @@
 
 #include "jobs/core/status.h"
 
+/* Where release 0.1.0 broadcasts its own: {"job", "op": "kill", "reason"}. */
+#define ORDER_OLD_CHANNEL "ringd.tools.jobs"
+
 enum {
     ORDER_GRACE_MS = 2000, /* from the signal to SIGKILL, unless a person says otherwise */
 };

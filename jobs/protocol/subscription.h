@@ -1,6 +1,6 @@
 /* A subscription to one of the ring's channels, in the event loop. No call here calls back. */
-#ifndef JOBS_AGENT_SUBSCRIPTION_H
-#define JOBS_AGENT_SUBSCRIPTION_H
+#ifndef JOBS_PROTOCOL_SUBSCRIPTION_H
+#define JOBS_PROTOCOL_SUBSCRIPTION_H
 
 #include <systemd/sd-event.h>
 

@@ -1,5 +1,5 @@
 /* A subscription to one of the ring's channels, in the event loop. */
-#include "jobs/agent/subscription.h"
+#include "jobs/protocol/subscription.h"
 
 #include "lib/base/alloc.h"
 
