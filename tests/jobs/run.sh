@@ -79,6 +79,16 @@ written_files_are_kept_and_copies_are_not() {
     rm -r "${kept[0]}"
 }
 
+job_that_cannot_start_is_recorded() {
+    rm -rf "$netns_work/b/state/work"
+    touch "$netns_work/b/state/work"
+    fails 1 'cannot make the work directory' on a run --name stillborn --copy -- "$guest"
+    rm "$netns_work/b/state/work"
+    contains 'cannot make the work directory' "$(job_field c stillborn .reason)"
+    fails 1 'cannot make the work directory' on c wait stillborn
+    same "" "$(on c logs stillborn)"
+}
+
 another_mpi_gets_a_warning() {
     contains 'uses Open MPI (libmpi.so.40)' "$(on a run -- "$guest-foreign" 2>&1)"
     contains 'uses Open MPI (libmpi.so.40' "$(on a run -- env "$guest-foreign" 2>&1)"
@@ -157,7 +167,7 @@ scatter_without_a_command_reaches_subscribers() {
 run_cases arguments_arrive_as_typed processes_get_their_place_and_no_secrets \
     input_waits_for_its_reader_and_lines_stay_whole status_is_the_jobs collectives_run_with_copy \
     barrier_may_span_some_ranks pmi_has_limits written_files_are_kept_and_copies_are_not \
-    another_mpi_gets_a_warning hostfile_is_obeyed_or_refused \
+    job_that_cannot_start_is_recorded another_mpi_gets_a_warning hostfile_is_obeyed_or_refused \
     spawn_reaches_a_node_that_joined_later bad_spawn_leaves_the_job_alive \
     names_belong_to_the_ring_until_their_job_ends scatter_equals_the_local_result \
     scatter_without_a_command_reaches_subscribers
