@@ -93,7 +93,7 @@ main_pid() {
 # begin_ticks AS HOST: start a job that counts until it is told to stop, as $ticks.
 begin_ticks() {
     ticks=$("$1" "$2" "ringctl run --detach -- sh -c 'i=0; stop=; trap stop=yes USR1
-        until [ \$stop ]; do echo \$((i += 1)); sleep 0.05; done 2>/dev/null'")
+        until [ \$stop ]; do echo \$((i += 1)); sleep 0.05 || true; done 2>/dev/null'")
     netns_until 30 "$1" "$2" "ringctl logs $ticks --rank 0 | grep -x 1"
 }
 
