@@ -14,6 +14,8 @@ from drills import require, without
 from testbed import Drop, Host, Testbed, heal, name_of, until
 
 RANKS = 4
+# After outages that follow each other, TCP may send again on MPI's connections only every 120 s.
+ENDING_S = 300
 KINDS = (
     *("kill_daemon", "kill_coordinator", "restart_daemon") * 3,
     *("kill_all", "join_or_leave", "join_or_leave", "cut_one", "cut_one", "cut_all"),
@@ -95,6 +97,20 @@ def judge(output: str) -> int:
     return rounds
 
 
+def await_end(testbed: Testbed, job: str) -> None:
+    began = time.monotonic()
+    host = testbed.members[0]
+    while host.ctl("wait", job, "--timeout", "20").returncode != 0:
+        state = json.loads(host.ctl("jobs", "--json").stdout)["jobs"][0]["state"]
+        sockets = host.ctl("exec", "--", "ss", "--tcp", "--options", "state", "established").stdout
+        timers = re.findall(r"timer:\(on,(.*?),", sockets)
+        print(f"the job is {state}; TCP will send again in: {', '.join(timers) or 'no timer'}")
+        require(state != "running" or time.monotonic() < began + ENDING_S, "the job does not end")
+        if state != "running":
+            break
+    print(f"it ended {time.monotonic() - began:.0f} s after it was told to")
+
+
 def long_job(testbed: Testbed, faults: int, longest_s: int) -> None:
     """An MPI job runs through kills of daemons and coordinators, restarts, joins and outages."""
     testbed.form(RANKS)
@@ -116,6 +132,7 @@ def long_job(testbed: Testbed, faults: int, longest_s: int) -> None:
     print(f"outages: {sum(weather.outages):.0f} s in all, up to {max(weather.outages, default=0):.0f}")
 
     stop.touch()
+    await_end(testbed, job)
     for host in testbed.members:
         ended = host.ctl("wait", job)
         require(ended.returncode == 0, f"wait on {host}: {ended.stderr}")
