@@ -313,6 +313,21 @@ START_TEST(an_evicted_voter_stays_until_the_decision_is_on_a_members_disk)
 }
 END_TEST
 
+START_TEST(a_first_request_to_join_does_not_undo_an_eviction)
+{
+    make_ring(3, 3);
+    struct message late = { .type = MESSAGE_JOIN, .node = membership_of(m(2))->self };
+    late.node.rank = -1;
+    machine_kill(m(2), true);
+    run_ms(LONG_ENOUGH_MS);
+    membership_evict(membership_of(m(0)), sim->now_us / 1000, m(2)->id);
+    membership_receive(membership_of(m(0)), sim->now_us / 1000, m(2)->id, &late);
+    run_ms(LONG_ENOUGH_MS);
+    ck_assert(!view_find(view_at(0), m(2)->id));
+    ck_assert_int_eq(view_at(0)->next_rank, 3);
+}
+END_TEST
+
 START_TEST(the_ring_finds_an_absent_node_whose_acquaintances_have_all_left)
 {
     make_ring(3, 2);
@@ -673,6 +688,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_leaver_that_alone_knows_its_leaving_stays_until_it_has_told);
     tcase_add_test(cases, a_later_view_proves_to_a_leaver_that_its_own_is_kept);
     tcase_add_test(cases, an_evicted_voter_stays_until_the_decision_is_on_a_members_disk);
+    tcase_add_test(cases, a_first_request_to_join_does_not_undo_an_eviction);
     tcase_add_test(cases, the_ring_finds_an_absent_node_whose_acquaintances_have_all_left);
     tcase_add_test(cases, a_link_that_stays_broken_keeps_one_end_out);
     tcase_add_test(cases, a_link_that_fails_once_is_mended_by_a_new_engine);

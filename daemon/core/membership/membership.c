@@ -102,8 +102,10 @@ static void prune_requests(struct membership *membership)
     const struct view *view = membership->saved.view;
     unsigned kept = 0;
     for (unsigned i = 0; i < membership->joiner_count; i++) {
-        const struct joiner *joiner = &membership->joiners[i];
+        struct joiner *joiner = &membership->joiners[i];
         const struct node_record *known = view_find(view, joiner->node.id);
+        if (known) /* so that it is not taken for a newcomer if it is evicted meanwhile */
+            joiner->node.rank = known->rank;
         bool outside = known ? known->standing != STANDING_MEMBER : joiner->node.rank < 0;
         enum refusal refusal;
         /* One that caused a slow change may be asking others by now, and would cause the
