@@ -46,6 +46,8 @@ static int names_main(int argc, char **argv)
     json_t *names = json_array(), *entry;
     const char *key;
     json_object_foreach (entries, key, entry) {
+        if (strstr(key, RECORD_NAMES RECORD_HIDDEN_NAME) == key)
+            continue;
         json_object_set_new(entry, "name", json_string(key + strlen(RECORD_NAMES)));
         json_object_del(entry, "request");
         json_array_append(names, entry);

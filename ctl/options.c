@@ -17,6 +17,7 @@ enum {
 static const struct ctl_command *running;
 static void (*overview)(void);
 static const char *socket_path;
+static const char *program = "ringctl";
 
 void ctl_set_overview(void (*print)(void))
 {
@@ -26,6 +27,16 @@ void ctl_set_overview(void (*print)(void))
 void ctl_set_command(const struct ctl_command *command)
 {
     running = command;
+}
+
+void ctl_set_program(const char *name)
+{
+    program = name;
+}
+
+const char *ctl_program(void)
+{
+    return program;
 }
 
 const char *ctl_socket(void)
@@ -39,7 +50,7 @@ static void complain(const char *format, va_list arguments)
     char text[4096];
     vsnprintf(text, sizeof text, format, arguments);
     fflush(stdout);
-    fputs("ringctl: ", stderr);
+    fprintf(stderr, "%s: ", program);
     text_print_safe(stderr, text, strlen(text));
     fputc('\n', stderr);
 }
@@ -62,7 +73,7 @@ int ctl_usage(const char *format, ...)
     if (running)
         fprintf(stderr, "Usage: ringctl %s %s\n", running->name, running->usage);
     else
-        fputs("\"ringctl --help\" lists the commands.\n", stderr);
+        fprintf(stderr, "\"%s --help\" lists the %s.\n", program, overview ? "commands" : "flags");
     return CTL_USAGE;
 }
 
@@ -92,13 +103,13 @@ static int reject_option(const char *typed, const struct option *options)
 }
 
 /* A shell leaves the ~ in --socket=~/PATH alone. */
-static const char *expand_socket(const char *typed)
+void ctl_set_socket(const char *typed)
 {
     static char path[PATH_MAX];
     struct error error;
     if (paths_expand(path, typed, &error) != 0)
         exit(ctl_fail("--socket: %s", error.text));
-    return path;
+    socket_path = path;
 }
 
 int ctl_option(int argc, char **argv, const char *short_options, const struct option *options)
@@ -128,6 +139,6 @@ int ctl_option(int argc, char **argv, const char *short_options, const struct op
             exit(reject_option(argv[optind - 1], all));
         if (option != OPTION_SOCKET)
             return option;
-        socket_path = expand_socket(optarg);
+        ctl_set_socket(optarg);
     }
 }

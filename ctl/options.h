@@ -25,7 +25,12 @@ void ctl_set_command(const struct ctl_command *command);
 /* Print the chosen command's help, or else the overview. */
 void ctl_print_help(void);
 
+/* The name before each complaint: "ringctl", unless another is set. */
+void ctl_set_program(const char *name);
+const char *ctl_program(void);
+
 /* The path given by --socket, or NULL. */
+void ctl_set_socket(const char *typed);
 const char *ctl_socket(void);
 
 /* getopt_long() that stops at "--", and that itself handles --help and --socket, and reports an

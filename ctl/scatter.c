@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ctl/commands.h"
+#include "ctl/job/nodes.h"
 #include "ctl/job/options.h"
 
 enum {
@@ -61,7 +62,7 @@ static int cut_and_deal(struct scatter *scatter)
     struct shares shares = { .fd = -1 };
     struct error error;
     int status;
-    if (placement_deal(members, scatter->spec.nodes, 0, &placement, &error) < 0 ||
+    if (nodes_deal(client, members, &scatter->spec, 0, &placement, &error) < 0 ||
         shares_open(scatter->path, placement.count, &shares, &error) < 0)
         status = ctl_fail("%s", error.text);
     else if (scatter->spec.argv != NULL)

@@ -82,6 +82,7 @@ supervisor_sources = files(
   'helper.c',
   'jobs/agents.c',
   'jobs/jobs.c',
+  'jobs/machine.c',
   'jobs/sockets.c',
   'jobs/tethers.c',
   'supervisor/changes.c',
@@ -98,7 +99,7 @@ supervisor_sources = files(
   'supervisor/supervisor.c',
 )
 
-supervisor_dependencies = [agent_link, core, libconfig, net, ring_private, threads]
+supervisor_dependencies = [agent_link, core, cores, libconfig, net, ring_private, threads]
 supervisor = declare_dependency(
   link_with: static_library('supervisor', supervisor_sources, dependencies: supervisor_dependencies),
   dependencies: supervisor_dependencies)

@@ -3,8 +3,6 @@ subdir('protocol')
 subdir('coordinator')
 subdir('preload')
 
-libelf = dependency('libelf')
-
 account = declare_dependency(
   link_with: static_library('account', 'agent/account.c', dependencies: [frames, job_record]),
   dependencies: [frames, job_record])
@@ -16,11 +14,13 @@ site_log = declare_dependency(
 
 starter = executable('ringd-starter',
   'agent/agent.c',
+  'agent/alone.c',
   'agent/descendants.c',
-  'agent/foreign.c',
+  'agent/environment.c',
   'agent/input.c',
   'agent/launch.c',
   'agent/leftovers.c',
+  'agent/pmix.c',
   'agent/process.c',
   'agent/readers.c',
   'agent/site.c',
@@ -29,7 +29,20 @@ starter = executable('ringd-starter',
   'coordinator/serve.c',
   'protocol/subscription.c',
   'starter/main.c',
-  dependencies: [account, coordinator, agent_link, libelf, site_log],
+  dependencies: [account, coordinator, agent_link, cores, site_log],
+  install: true, install_dir: libexecdir)
+
+# Debian's pmix.pc adds a search path that is not needed, since the library is in the usual one too.
+pmix = [dependency('pmix').partial_dependency(compile_args: true).as_system(), cc.find_library('pmix')]
+pmix_server = executable('ringd-pmix',
+  'pmix/agent.c',
+  'pmix/door.c',
+  'pmix/exchange.c',
+  'pmix/main.c',
+  'pmix/names.c',
+  'pmix/spawn.c',
+  'pmix/worlds.c',
+  dependencies: [frames, job_record, pmix, sodium, threads], export_dynamic: true,
   install: true, install_dir: libexecdir)
 
 inspect = executable('ringd-inspect', 'inspect/main.c', 'inspect/stack.c',

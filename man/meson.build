@@ -5,6 +5,7 @@ install_man(
   'ringd-jobs.7',
   'ringd.8',
   'ringd.conf.5',
+  'ringexec.1',
   'ringmpi.3',
 )
 

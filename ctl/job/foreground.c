@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "ctl/ctl.h"
+#include "ctl/job/terminal.h"
 #include "lib/base/clock.h"
 
 enum {
@@ -99,6 +100,8 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
     foreground->interrupted |= number == SIGINT && info->ssi_code == SI_KERNEL;
     if (number == SIGUSR1 || number == SIGUSR2)
         pass_on(foreground, number);
+    else if (number == SIGWINCH)
+        tails_tell(&foreground->viewer.tails, FRAME(AGENT_RESIZE, .number = terminal_size()));
     else if (number == SIGTSTP)
         suspend(&foreground->viewer.tails);
     else if (number == SIGINT)
@@ -112,13 +115,16 @@ static int on_signal(sd_event_source *source, const struct signalfd_siginfo *inf
  * which scripts send to what they have started with "&". */
 static void take_over_signals(struct foreground *foreground)
 {
-    static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP, SIGUSR1, SIGUSR2 };
+    static const int numbers[] = { SIGINT,  SIGTERM, SIGHUP,  SIGQUIT,
+                                   SIGTSTP, SIGUSR1, SIGUSR2, SIGWINCH };
     signal(SIGPIPE, SIG_IGN);
     signal(SIGTTIN, SIG_IGN);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
         struct sigaction action;
         sigaction(numbers[i], NULL, &action);
-        if (action.sa_handler == SIG_IGN && numbers[i] != SIGINT && numbers[i] != SIGTERM)
+        if (numbers[i] == SIGWINCH
+                ? !foreground->viewer.raw
+                : action.sa_handler == SIG_IGN && numbers[i] != SIGINT && numbers[i] != SIGTERM)
             continue;
         sigset_t set;
         sigemptyset(&set);
@@ -135,9 +141,8 @@ static bool hear(void *context, const struct tail *tail, const struct frame *fra
 {
     struct foreground *foreground = context;
     const struct foreground_filter *filter = foreground->filter;
-    if (filter == NULL && tail->number == 0)
-        input_hear(&foreground->input, tail, frame);
-    return news_hear(&foreground->news, tail, frame) ||
+    input_hear(&foreground->input, tail, frame);
+    return news_hear(&foreground->news, frame) ||
            (filter != NULL && filter->hooks.hear(filter->hooks.context, tail, frame));
 }
 
@@ -158,6 +163,17 @@ static void close_all(struct foreground *foreground)
     json_decref(foreground->order);
 }
 
+static void open_streams(struct foreground *foreground, const struct job_spec *spec, size_t sites)
+{
+    if (foreground->filter != NULL)
+        return;
+    input_open(&foreground->input, spec->input == INPUT_ALL ? sites : 1, spec->input == INPUT_NONE);
+    foreground->mentions_input =
+        spec->kind == JOB_EXEC && spec->input == INPUT_FIRST && sites > 1 && !isatty(STDIN_FILENO);
+    foreground->viewer.style = spec->style;
+    foreground->viewer.raw = spec->input == INPUT_TERMINAL;
+}
+
 /* The tails begin before the processes can, so that those wait for a slow reader from the start. */
 int foreground_launch(struct foreground *foreground, struct ring_client *client,
                       const struct ring_members *members, const struct job_spec *spec,
@@ -169,6 +185,7 @@ int foreground_launch(struct foreground *foreground, struct ring_client *client,
     if (result == 0) {
         *foreground = (struct foreground){ .filter = filter, .holder = launch.holder };
         open_all(foreground, client, launch.record, TAILS_ALL);
+        open_streams(foreground, spec, launch.site_count);
         for (size_t i = 0; i < launch.site_count; i++) {
             tails_adopt(&foreground->viewer.tails, launch.record, launch.sites[i].fd);
             launch.sites[i].fd = -1;
@@ -177,6 +194,8 @@ int foreground_launch(struct foreground *foreground, struct ring_client *client,
         result = launch_commit(&launch, client);
         if (result != 0)
             close_all(foreground);
+        else if (foreground->viewer.raw)
+            terminal_make_raw();
     }
     launch_clear(&launch);
     return result;
@@ -194,6 +213,8 @@ int foreground_attach(struct foreground *foreground, struct ring_client *client,
         return -1;
     }
     open_all(foreground, client, record, TAILS_RECENT);
+    bool all_read = json_is_true(json_object_get(json_object_get(record, "plan"), "all_read"));
+    input_open(&foreground->input, all_read ? json_array_size(record_sites(record)) : 1, false);
     take_over_signals(foreground);
     return 0;
 }
@@ -246,13 +267,18 @@ static bool step(struct foreground *foreground, uint64_t *due_ms)
     record_own_order(foreground, now_ms);
     bool over = viewer_step(viewer);
     *due_ms = news_step(&foreground->news, now_ms);
-    if (filter != NULL) {
+    if (filter != NULL)
         over &= !filter->step(filter->hooks.context);
-    } else {
-        uint64_t input_ms =
-            input_step(&foreground->input, viewer->tails.each.items[0], viewer->loop);
-        *due_ms = MIN(*due_ms, input_ms);
+    uint64_t input_ms = input_step(&foreground->input, &viewer->tails);
+    if (foreground->mentions_input && foreground->input.has_data) {
+        const struct tail *first = viewer->tails.each.items[0];
+        viewer_say(viewer,
+                   "standard input goes only to %s; --stdin-all gives it to every node, and "
+                   "--no-stdin to none",
+                   first->node);
+        foreground->mentions_input = false;
     }
+    *due_ms = MIN(*due_ms, input_ms);
     *due_ms = MIN(*due_ms, MIN(foreground->record_ms, foreground->give_up_ms));
     if (!viewer->output.impatient)
         *due_ms = MIN(*due_ms, foreground->impatient_ms);
@@ -308,6 +334,7 @@ int foreground_finish(struct foreground *foreground)
     }
     status = status == CTL_DONE && !viewer->is_whole ? CTL_FAILED : status;
     close_all(foreground);
+    terminal_restore();
     /* Only so does a shell stop the loop or script that ringctl is in. */
     if (foreground->interrupted)
         suffer(SIGINT);

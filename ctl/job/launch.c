@@ -9,8 +9,11 @@
 
 #include "ctl/ctl.h"
 #include "ctl/job/sites.h"
+#include "ctl/job/terminal.h"
+#include "ctl/job/variables.h"
 #include "io/model/record.h"
 #include "jobs/core/plan.h"
+#include "jobs/protocol/inheritance.h"
 #include "lib/base/date.h"
 #include "lib/base/utf8.h"
 #include "lib/ring/registry.h"
@@ -47,11 +50,36 @@ static int open_copies(struct copy_list *copies, const struct job_spec *spec, st
 {
     if (spec->copy_program && copy_add_program(copies, spec->argv[0], error) < 0)
         return -1;
+    for (const char *command = NULL;
+         (command = fields_next(&spec->copy_files, "command", command));) {
+        if (copy_add_program(copies, command, error) < 0)
+            return -1;
+    }
     for (const char *path = NULL; (path = fields_next(&spec->copy_files, "path", path)) != NULL;) {
         if (copy_add_file(copies, path, error) < 0)
             return -1;
     }
     return 0;
+}
+
+/* A later variable overrides an earlier one. */
+static void describe_surroundings(struct bytes *setup, const struct job_spec *spec)
+{
+    if (spec->cores != 0)
+        fields_add(setup, "env=OMP_NUM_THREADS=%u", spec->cores);
+    if (spec->input == INPUT_TERMINAL) {
+        fields_add(setup, "terminal=%" PRIu64, terminal_size());
+        fields_add(setup, "env=TERM=%s", getenv("TERM") != NULL ? getenv("TERM") : "dumb");
+    }
+    if (spec->whole_environment)
+        variables_add_all(setup);
+    bytes_append(setup, spec->environment.data, spec->environment.size);
+    if (!spec->whole_environment)
+        variables_point_out(setup);
+    if (spec->bind != NULL) {
+        fields_add(setup, "bind=%s", spec->bind);
+        fields_add(setup, "cores=%u", spec->cores);
+    }
 }
 
 static int describe_setup(struct bytes *setup, uint64_t job, const struct job_spec *spec,
@@ -67,7 +95,7 @@ static int describe_setup(struct bytes *setup, uint64_t job, const struct job_sp
     fields_add(setup, "holder=%s", token);
     for (char **word = spec->argv; *word != NULL; word++)
         fields_add(setup, "command=%s", *word);
-    bytes_append(setup, spec->environment.data, spec->environment.size);
+    describe_surroundings(setup, spec);
     if (spec->trace_io)
         fields_add(setup, "trace_io=yes");
     if (spec->kind == JOB_RUN)
@@ -106,6 +134,14 @@ static json_t *make_plan(const struct launch *launch, const struct job_spec *spe
         life_label(&life, &world->processes[rank], json_string_value(json_array_get(labels, rank)));
     json_t *plan = must(json_pack("{ss}", "holder", launch->holder.token));
     plan_update(plan, &life);
+    if (spec->programs != NULL)
+        json_object_set(plan_world(plan, world), "programs", spec->programs);
+    if (spec->hosts != NULL)
+        json_object_set(plan, "hosts", spec->hosts);
+    if (spec->universe != 0)
+        json_object_set_new(plan, "universe", json_integer((json_int_t)spec->universe));
+    if (spec->input == INPUT_ALL)
+        json_object_set_new(plan, "all_read", json_true());
     life_clear(&life);
     return plan;
 }
@@ -181,8 +217,9 @@ int launch_prepare(struct launch *launch, struct ring_client *client,
                    const struct placement *placement, const json_t *labels)
 {
     *launch = (struct launch){ 0 };
-    choose_sites(launch, placement);
     struct supply supply = { 0 };
+    inheritance_describe(&supply.setup); /* before the next raises a limit */
+    choose_sites(launch, placement);
     struct error error = { "" };
     uint64_t job = 0;
     int result = open_copies(&supply.copies, spec, &error);
@@ -245,8 +282,12 @@ void launch_clear(struct launch *launch)
 
 /* A file that somebody has begun to read is theirs, as in "while read ...; done <FILE". Returns 0,
  * or -1 after reporting why not. */
-static int read_input(struct bytes *frames)
+static int read_input(const struct job_spec *spec, struct bytes *frames)
 {
+    if (spec->input == INPUT_NONE) {
+        frames_append(frames, FRAME(AGENT_INPUT));
+        return 0;
+    }
     struct stat status = { 0 };
     int waiting = 0;
     if (fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) &&
@@ -271,12 +312,9 @@ static int read_input(struct bytes *frames)
 }
 
 /* The agent answers a watch only once it has all that came before. */
-static int send_input(const struct new_site *site, struct bytes *frames)
+static int send_input(const struct new_site *site, const struct bytes *frames)
 {
     struct site_question question = { .fd = site->fd };
-    if (frames->size == 0)
-        return 0;
-    frames_append(frames, FRAME(AGENT_WATCH, .number = UINT64_MAX));
     sites_ask(&question, 1, frames, AGENT_WATCHED, PATIENCE_MS);
     bytes_clear(&question.answer);
     if (!question.answered)
@@ -289,9 +327,13 @@ int launch_detached(struct ring_client *client, const struct ring_members *membe
 {
     struct launch launch = { 0 };
     struct bytes input = { 0 };
-    bool started = read_input(&input) == 0 &&
-                   launch_prepare(&launch, client, members, spec, placement, NULL) == 0 &&
-                   send_input(launch.sites, &input) == 0 && launch_commit(&launch, client) == 0;
+    bool started = read_input(spec, &input) == 0 &&
+                   launch_prepare(&launch, client, members, spec, placement, NULL) == 0;
+    size_t readers = input.size == 0 ? 0 : spec->input == INPUT_ALL ? launch.site_count : 1;
+    frames_append(&input, FRAME(AGENT_WATCH, .number = UINT64_MAX));
+    for (size_t i = 0; started && i < readers; i++)
+        started = send_input(&launch.sites[i], &input) == 0;
+    started = started && launch_commit(&launch, client) == 0;
     if (started)
         printf("%" PRIu64 "\n", record_number(launch.record));
     bytes_clear(&input);

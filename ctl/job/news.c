@@ -20,22 +20,16 @@ static void say_once(struct news *news, const char *words)
     json_object_set_new_nocheck(news->said, words, json_true());
 }
 
-bool news_hear(struct news *news, const struct tail *tail, const struct frame *frame)
+bool news_hear(struct news *news, const struct frame *frame)
 {
-    if (frame->type != AGENT_NOTE && frame->type != AGENT_FOREIGN)
+    if (frame->type != AGENT_NOTE)
         return false;
     struct error words;
     error_set(&words, "%.*s", (int)frame->payload.size, frame->payload.data);
-    if (frame->type == AGENT_NOTE && strncmp(words.text, "job ", 4) == 0)
+    if (strncmp(words.text, "job ", 4) == 0)
         say_once(news, words.text);
-    else if (frame->type == AGENT_NOTE)
+    else
         viewer_say(news->viewer, "%s", words.text);
-    else if (!news->warned_of_foreign_mpi)
-        viewer_say(news->viewer,
-                   "warning: on %s the program uses Open MPI (%s), so each process will run alone "
-                   "as rank 0; build it for MPICH, for example with ringcc",
-                   tail->node, words.text);
-    news->warned_of_foreign_mpi |= frame->type == AGENT_FOREIGN;
     return true;
 }
 

@@ -7,15 +7,14 @@
 /* Set the first, and leave the rest zero. */
 struct news {
     struct viewer *viewer;
-    json_t *said;    /* the words that are to be said only once */
-    json_t *awaited; /* the nodes that have been named as such */
-    bool warned_of_foreign_mpi;
+    json_t *said;      /* the words that are to be said only once */
+    json_t *awaited;   /* the nodes that have been named as such */
     uint64_t check_ms; /* of the next look at this node, while the job cannot be seen; or 0 */
     bool cut_off;      /* and that has been said */
 };
 
 /* Returns whether a frame was for it. */
-bool news_hear(struct news *news, const struct tail *tail, const struct frame *frame);
+bool news_hear(struct news *news, const struct frame *frame);
 
 /* Returns when to call again. */
 uint64_t news_step(struct news *news, uint64_t now_ms);

@@ -8,27 +8,12 @@
 #include <unistd.h>
 
 #include "ctl/ctl.h"
+#include "ctl/job/variables.h"
+#include "lib/base/util.h"
 
 enum {
     NAME_BYTES_MAX = 63,
 };
-
-static void set_variable(struct job_spec *spec, const char *name, const char *value)
-{
-    fields_add(&spec->environment, "env=%s=%s", name, value);
-}
-
-static void add_variable(struct job_spec *spec, const char *text)
-{
-    if (text[0] == '\0' || text[0] == '=')
-        exit(ctl_usage("--env \"%s\" names no variable; write NAME=TEXT", text));
-    if (strchr(text, '=') != NULL)
-        fields_add(&spec->environment, "env=%s", text);
-    else if (getenv(text) != NULL)
-        set_variable(spec, text, getenv(text));
-    else
-        exit(ctl_usage("--env %s: it is not set here; write %s=TEXT", text, text));
-}
 
 /* A name must not be mistaken for a job's number. */
 static bool is_job_name(const char *name)
@@ -53,10 +38,16 @@ void job_spec_option(struct job_spec *spec, int option, const char *value)
                            "of them digits",
                            value, NAME_BYTES_MAX));
         spec->name = value;
-        set_variable(spec, "RING_JOB_NAME", value);
+        fields_add(&spec->environment, "env=RING_JOB_NAME=%s", value);
         break;
     case JOB_OPTION_ENV:
-        add_variable(spec, value);
+        variables_add(&spec->environment, "--env", value);
+        break;
+    case JOB_OPTION_ENV_ALL:
+        spec->whole_environment = true;
+        break;
+    case JOB_OPTION_NO_STDIN:
+        spec->input = INPUT_NONE;
         break;
     case JOB_OPTION_COPY:
         spec->copy_program = true;
@@ -76,8 +67,24 @@ void job_spec_option(struct job_spec *spec, int option, const char *value)
     }
 }
 
+void job_spec_bind(struct job_spec *spec, const char *option, const char *value)
+{
+    static const char *const kinds[] = { "none", "hwthread", "core",   "l3cache",
+                                         "numa", "socket",   "package" };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (strcasecmp(value, kinds[i]) == 0) {
+            spec->bind = i > 0 ? kinds[i] : NULL;
+            return;
+        }
+    }
+    exit(ctl_usage("%s is \"%s\"; use none, hwthread, core, l3cache, numa or socket", option,
+                   value));
+}
+
 void job_spec_clear(struct job_spec *spec)
 {
+    json_decref(spec->programs);
+    json_decref(spec->hosts);
     bytes_clear(&spec->environment);
     bytes_clear(&spec->copy_files);
 }

@@ -47,14 +47,12 @@ static void pass_on(struct output *output, struct output_source *source, size_t 
     const struct output_source **unfinished = &output->unfinished[source->fd == STDERR_FILENO];
     while (size > 0) {
         const char *data = source->line.data;
-        const char *end = source->prefix != NULL ? memchr(data, '\n', size) : NULL;
+        const char *end = source->prefix[0] != '\0' ? memchr(data, '\n', size) : NULL;
         size_t length = end != NULL ? (size_t)(end + 1 - data) : size;
         if (*unfinished != NULL && *unfinished != source && !output->verbatim)
             output_write(output, source->fd, "\n", 1);
-        if (*unfinished != source && source->prefix != NULL) {
+        if (*unfinished != source && source->prefix[0] != '\0')
             output_write(output, source->fd, source->prefix, strlen(source->prefix));
-            output_write(output, source->fd, ": ", 2);
-        }
         output_write(output, source->fd, data, length);
         *unfinished = data[length - 1] == '\n' ? NULL : source;
         bytes_consume(&source->line, length);
@@ -67,7 +65,7 @@ void output_lines(struct output *output, struct output_source *source, const voi
 {
     size_t held = source->line.size;
     bytes_append(&source->line, data, size);
-    const char *last = memrchr(data, '\n', size);
+    const char *last = size > 0 ? memrchr(data, '\n', size) : NULL;
     if (last != NULL)
         pass_on(output, source, held + (size_t)(last + 1 - (const char *)data));
     if (at_once || source->line.size > OUTPUT_LINE_MAX)
@@ -79,7 +77,7 @@ void output_lines(struct output *output, struct output_source *source, const voi
 void output_end(struct output *output, struct output_source *source)
 {
     bool is_open = output->unfinished[source->fd == STDERR_FILENO] == source;
-    if (source->prefix != NULL && (source->line.size > 0 || is_open))
+    if (source->prefix[0] != '\0' && (source->line.size > 0 || is_open))
         bytes_append(&source->line, "\n", 1);
     pass_on(output, source, source->line.size);
     bytes_clear(&source->line);

@@ -16,8 +16,9 @@ enum {
 /* One stream of one process. */
 struct output_source {
     int fd;
-    const char *prefix; /* of each line, before ": "; or NULL */
-    struct bytes line;  /* still unfinished */
+    char prefix[80];   /* of each line; may be empty */
+    struct bytes line; /* still unfinished */
+    uint64_t show_ms;  /* when that is to be shown even so, or 0 */
 };
 
 /* All zeros is an empty queue. */

@@ -11,6 +11,9 @@
 
 enum {
     PROCESSES_MAX = 1 << 24, /* a higher number comes of a damaged log */
+    PROMPT_MS = 50,          /* after which an unfinished line is shown */
+    /* So much at once is taken for a full buffer. */
+    BUFFER_BYTES = 4096,
 };
 
 void viewer_say(struct viewer *viewer, const char *format, ...)
@@ -23,9 +26,9 @@ void viewer_say(struct viewer *viewer, const char *format, ...)
     char *line = NULL;
     size_t size = 0;
     FILE *out = must(open_memstream(&line, &size));
-    fputs("ringctl: ", out);
+    fprintf(out, "%s: ", ctl_program());
     text_print_safe(out, words.text, strlen(words.text));
-    fputc('\n', out);
+    fputs(viewer->raw ? "\r\n" : "\n", out);
     fclose(out);
     struct output_source source = { .fd = STDERR_FILENO };
     output_lines(&viewer->output, &source, line, size, false);
@@ -37,10 +40,14 @@ static struct output_source *sources_of(struct viewer *viewer, const struct tail
 {
     struct output_source *pair = table_at(&viewer->sources, process);
     if (pair == NULL) {
-        bool named = !viewer->output.verbatim && plan_kind_of(viewer->follower.record) == JOB_EXEC;
         pair = must(calloc(2, sizeof *pair));
-        pair[0] = (struct output_source){ STDOUT_FILENO, .prefix = named ? tail->node : NULL };
-        pair[1] = (struct output_source){ STDERR_FILENO, .prefix = named ? tail->node : NULL };
+        if (viewer->style == STYLE_RANKS)
+            snprintf(pair->prefix, sizeof pair->prefix, "[%" PRIu32 "] ", process);
+        else if (viewer->style != STYLE_PLAIN)
+            snprintf(pair->prefix, sizeof pair->prefix, "%s: ", tail->node);
+        pair[1] = pair[0];
+        pair[0].fd = STDOUT_FILENO;
+        pair[1].fd = STDERR_FILENO;
         table_put(&viewer->sources, process, pair);
     }
     return pair;
@@ -57,6 +64,55 @@ void viewer_end_lines(struct viewer *viewer)
 {
     for (size_t i = 0; i < viewer->sources.count; i++)
         end_lines(viewer, i);
+    if (viewer->style == STYLE_FOLDED)
+        fold_end(&viewer->fold, json_object_get(viewer->follower.record, "nodes"), &viewer->output);
+}
+
+/* Showing a line early may break it. A person would rather see it; a program that reads exec's
+ * lines, or the end of a full buffer, would rather have it whole. */
+static bool may_be_prompt(const struct viewer *viewer, const struct output_source *source,
+                          const struct bytes *data)
+{
+    return source->line.size > 0 && !viewer->output.verbatim &&
+           (viewer->on_terminal[source->fd == STDERR_FILENO] ||
+            (data->size < BUFFER_BYTES && plan_kind_of(viewer->follower.record) == JOB_RUN));
+}
+
+static void take_output(struct viewer *viewer, struct output_source *source,
+                        const struct bytes *data)
+{
+    bool alone = number_at(json_object_get(viewer->follower.record, "plan"), "processes") == 1;
+    bool goes_on = source->line.size > 0 && memchr(data->data, '\n', data->size) == NULL;
+    output_lines(&viewer->output, source, data->data, data->size, alone);
+    if (!may_be_prompt(viewer, source, data))
+        source->show_ms = 0;
+    else if (source->show_ms == 0 || !goes_on)
+        source->show_ms = clock_deadline_ms(PROMPT_MS);
+    if (source->show_ms != 0)
+        viewer->show_ms = MIN(viewer->show_ms, source->show_ms);
+}
+
+/* While output waits for its reader, the rest of a line may only be held up. */
+static void show_prompts(struct viewer *viewer, uint64_t now_ms)
+{
+    if (now_ms < viewer->show_ms)
+        return;
+    bool held_up = viewer->output.data.size >= BUFFER_BYTES;
+    viewer->show_ms = UINT64_MAX;
+    for (size_t i = 0; i < 2 * viewer->sources.count; i++) {
+        struct output_source *pair = viewer->sources.items[i / 2];
+        if (pair == NULL || pair[i % 2].show_ms == 0)
+            continue;
+        struct output_source *source = &pair[i % 2];
+        if (held_up)
+            source->show_ms = now_ms + PROMPT_MS;
+        if (now_ms < source->show_ms) {
+            viewer->show_ms = MIN(viewer->show_ms, source->show_ms);
+        } else {
+            output_lines(&viewer->output, source, "", 0, true);
+            source->show_ms = 0;
+        }
+    }
 }
 
 static void on_logged(void *context, const struct tail *tail, const struct frame *frame)
@@ -64,12 +120,12 @@ static void on_logged(void *context, const struct tail *tail, const struct frame
     struct viewer *viewer = context;
     if (frame->process >= PROCESSES_MAX || viewer->hooks.hear(viewer->hooks.context, tail, frame))
         return;
-    /* A process that runs alone can show a prompt. */
-    bool alone = number_at(json_object_get(viewer->follower.record, "plan"), "processes") == 1;
-    if (frame->type == AGENT_STDOUT || frame->type == AGENT_STDERR)
-        output_lines(&viewer->output,
-                     &sources_of(viewer, tail, frame->process)[frame->type == AGENT_STDERR],
-                     frame->payload.data, frame->payload.size, alone);
+    if (frame->type == AGENT_STDOUT && viewer->style == STYLE_FOLDED)
+        fold_add(&viewer->fold, frame->process, &frame->payload, &viewer->output,
+                 sources_of(viewer, tail, frame->process));
+    else if (frame->type == AGENT_STDOUT || frame->type == AGENT_STDERR)
+        take_output(viewer, &sources_of(viewer, tail, frame->process)[frame->type == AGENT_STDERR],
+                    &frame->payload);
     else if (frame->type == AGENT_CLOSED)
         end_lines(viewer, frame->process);
 }
@@ -104,8 +160,12 @@ static bool has_room(void *context)
 void viewer_open(struct viewer *viewer, struct ring_client *client, json_t *record,
                  enum tails_extent extent, const char *token, const struct viewer_hooks *hooks)
 {
-    *viewer = (struct viewer){ .hooks = *hooks, .is_whole = true };
+    *viewer = (struct viewer){ .hooks = *hooks, .is_whole = true, .show_ms = UINT64_MAX };
+    viewer->on_terminal[0] = isatty(STDOUT_FILENO);
+    viewer->on_terminal[1] = isatty(STDERR_FILENO);
     viewer->output.verbatim = token[0] == '\0';
+    if (!viewer->output.verbatim && plan_kind_of(record) == JOB_EXEC)
+        viewer->style = STYLE_NODES;
     int result = sd_event_new(&viewer->loop);
     if (result < 0)
         exit(ctl_fail("cannot wait for events: %s", strerror(-result)));
@@ -129,7 +189,10 @@ void viewer_close(struct viewer *viewer)
 bool viewer_step(struct viewer *viewer)
 {
     const json_t *record = viewer->follower.record;
-    viewer->due_ms = tails_step(&viewer->tails, record, clock_now_ms());
+    uint64_t now_ms = clock_now_ms();
+    viewer->due_ms = tails_step(&viewer->tails, record, now_ms);
+    show_prompts(viewer, now_ms);
+    viewer->due_ms = MIN(viewer->due_ms, viewer->show_ms);
     return tails_are_done(&viewer->tails) &&
            (viewer->tails.extent == TAILS_SO_FAR || !record_is_running(record));
 }

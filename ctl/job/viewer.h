@@ -3,8 +3,9 @@
 #ifndef CTL_JOB_VIEWER_H
 #define CTL_JOB_VIEWER_H
 
+#include "ctl/job/fold.h"
 #include "ctl/job/follower.h"
-#include "ctl/job/output.h"
+#include "ctl/job/options.h"
 #include "ctl/job/tails.h"
 
 struct viewer_hooks {
@@ -19,9 +20,14 @@ struct viewer {
     struct follower follower;
     struct tails tails;
     struct output output;
-    bool is_whole; /* no output has been found missing */
+    bool is_whole;        /* no output has been found missing */
+    enum job_style style; /* may be set before the first step */
+    bool raw;             /* the terminal is */
 
     struct table sources; /* by process: its two struct output_source */
+    struct fold fold;
+    bool on_terminal[2]; /* standard output, and error */
+    uint64_t show_ms;    /* the earliest of theirs, or UINT64_MAX */
     sd_event_source *daemon;
     unsigned connection; /* the follower's that `daemon` watches */
     uint64_t due_ms;
@@ -40,7 +46,7 @@ bool viewer_step(struct viewer *viewer);
 /* Wait for anything to happen, but not beyond `due_ms`. */
 void viewer_wait(struct viewer *viewer, uint64_t due_ms);
 
-/* Queue the lines that were never finished. */
+/* Queue the lines that were never finished, and what was kept to be folded. */
 void viewer_end_lines(struct viewer *viewer);
 
 /* Queue "ringctl: ..." for standard error, safe for a terminal. */

@@ -73,6 +73,7 @@ static int on_timer(sd_event_source *source, uint64_t now_us, void *context)
 void jobs_open(struct jobs *jobs, sd_event *loop)
 {
     jobs->warden.host = (struct warden_host){ jobs, find, is_saved, tell, coordinate };
+    machine_open(&jobs->machine);
     jobs->tethers = (struct tethers){ &jobs->sockets, .replica = jobs->replica };
     sd_event_add_time(loop, &jobs->timer, CLOCK_MONOTONIC, UINT64_MAX, 1000, on_timer, NULL);
     sd_event_source_set_enabled(must(jobs->timer), SD_EVENT_ON);
@@ -139,6 +140,7 @@ void jobs_step(struct jobs *jobs)
         warden_note_view(&jobs->warden);
     }
     uint64_t now_ms = clock_now_ms();
+    machine_step(&jobs->machine, jobs->replica, now_ms);
     if (now_ms >= jobs->warden.due_ms) {
         int ranks[MEMBERS_MAX];
         for (unsigned i = 0; i < view->member_count; i++)

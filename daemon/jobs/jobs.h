@@ -4,6 +4,7 @@
 #define DAEMON_JOBS_JOBS_H
 
 #include "daemon/jobs/agents.h"
+#include "daemon/jobs/machine.h"
 #include "daemon/jobs/tethers.h"
 
 struct jobs {
@@ -12,6 +13,7 @@ struct jobs {
     struct agent_setting (*setting)(void *context); /* as it is now */
     void *context;
 
+    struct machine machine;
     struct starter starter;
     struct sockets sockets;
     struct tethers tethers;

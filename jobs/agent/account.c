@@ -158,7 +158,7 @@ static void answer(const struct account *account, struct item *item, const struc
     if (memo != NULL && value != NULL)
         json_object_set_new_nocheck(item->memos, memo, json_string_nocheck(value));
     if (item->ending.size == 0)
-        account->hooks.answer(account->hooks.context, item->number, line);
+        account->hooks.answer(account->hooks.context, item->number, frame->number, line);
 }
 
 void account_obey(struct account *account, const struct frame *frame)

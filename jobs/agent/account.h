@@ -15,7 +15,7 @@ struct account_hooks {
     void (*send)(void *context, const struct frame *frame);
     /* Obey an AGENT_START frame. If that fails, add the fields of AGENT_ENDED to `ending`. */
     void (*start)(void *context, const struct frame *frame, struct bytes *ending);
-    void (*answer)(void *context, uint32_t process, const char *line);
+    void (*answer)(void *context, uint32_t process, uint64_t request, const char *line);
     void (*kill)(void *context, uint32_t process);
     /* Called again for a later order, which may shorten the grace. account_clean() must follow. */
     void (*stop)(void *context, const json_t *order);
@@ -27,8 +27,8 @@ struct account {
     uint64_t term;
     struct table by_number;
     TAILQ_HEAD(, item) items; /* those that have ended come last, in that order */
-    uint64_t requests;
-    json_t *order; /* the first to stop, or NULL */
+    uint64_t requests;        /* the number of the latest */
+    json_t *order;            /* the first to stop, or NULL */
     bool clean;
     uint64_t log_bytes;
 };

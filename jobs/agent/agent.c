@@ -210,6 +210,8 @@ static void on_frame(void *context, const struct frame *frame)
         supply(agent, connection, frame);
     } else if (runs && frame->type == AGENT_INPUT) {
         input_add(&agent->site.input, frame->number, &frame->payload);
+    } else if (frame->type == AGENT_RESIZE && site_find(&agent->site, 0) != NULL) {
+        process_resize(site_find(&agent->site, 0), frame->number);
     } else if (frame->type == AGENT_PAUSE &&
                readers_is_holder(&agent->readers, &connection->reader)) {
         site_pause(&agent->site, frame->number != 0);
@@ -411,5 +413,6 @@ void agent_serve(const struct bytes *node, int caller, int listener)
     } else {
         leftovers_remove_cgroup(fields_get(node, "site"));
         leftovers_kill_marked(fields_get(node, "site"));
+        pmix_remove_files(fields_get(node, "site"));
     }
 }

@@ -20,7 +20,6 @@ enum {
 struct launched {
     pid_t pid;               /* also of its session and process group */
     int fds[LAUNCH_STREAMS]; /* the agent's ends, non-blocking; -1 for those it was not given */
-    char path[PATH_MAX];     /* of its program */
 };
 
 /* Prepare the agent to own a job, and to adopt its orphans. */
@@ -32,5 +31,8 @@ void launch_prepare(void);
  * and otherwise 126. */
 int launch_process(const struct bytes *fields, const char *copied, int cgroup, struct launched *out,
                    struct error *error);
+
+/* Give the terminal of a process a size, as AGENT_RESIZE has it. */
+void launch_resize(int terminal, uint64_t size);
 
 #endif

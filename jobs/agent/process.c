@@ -9,9 +9,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "jobs/agent/foreign.h"
+#include "jobs/agent/alone.h"
 #include "jobs/core/hostfile.h"
 #include "jobs/protocol/pmi_format.h"
+#include "lib/base/clock.h"
+#include "lib/base/util.h"
+
+/* Looks for an MPI program that runs alone come ever less often. */
+enum {
+    LOOK_MIN_MS = 10,
+    LOOK_MAX_MS = 4000,
+    LOOK_SHARE = 8, /* of the process's age */
+};
 
 static int fd_of(const struct process *process, int stream)
 {
@@ -79,16 +88,13 @@ static size_t relay(struct process *process, int stream)
             close_stream(process, stream);
         return 0;
     }
-    char library[NAME_MAX];
-    if (!process->mpi_known && stream != LAUNCH_PMI && process->pid != 0 &&
-        foreign_mpi_loaded(process->pid, library, sizeof library))
-        readers_log(process->readers, AGENT_FOREIGN, process->number, frames_text(library));
-    process->mpi_known = true;
-    if (stream == LAUNCH_PMI)
+    if (stream == LAUNCH_PMI) {
+        process->look_ms = UINT64_MAX;
         take_requests(process, data, (size_t)size);
-    else
+    } else {
         readers_log(process->readers, stream == LAUNCH_STDOUT ? AGENT_STDOUT : AGENT_STDERR,
                     process->number, frames_bytes(data, (size_t)size));
+    }
     return (size_t)size;
 }
 
@@ -130,16 +136,39 @@ struct process *process_create(sd_event *loop, struct account *account, struct r
                                  .readers = readers,
                                  .number = number,
                                  .pid = child->pid,
-                                 .mpi_known = child->fds[LAUNCH_PMI] < 0 };
+                                 .started_ms = clock_now_ms() };
+    process->look_ms = child->fds[LAUNCH_PMI] < 0 ? UINT64_MAX : process->started_ms + LOOK_MIN_MS;
     for (int stream = LAUNCH_STDOUT; stream < LAUNCH_STREAMS && child->fds[stream] >= 0; stream++) {
         sd_event_add_io(loop, &process->sources[stream], child->fds[stream], EPOLLIN, on_ready,
                         process);
         sd_event_source_set_io_fd_own(must(process->sources[stream]), true);
     }
-    char library[NAME_MAX];
-    if (!process->mpi_known && foreign_mpi_linked(child->path, library, sizeof library))
-        readers_log(readers, AGENT_FOREIGN, number, frames_text(library));
     return process;
+}
+
+uint64_t process_ask(struct process *process, const struct bytes *request)
+{
+    process->look_ms = UINT64_MAX;
+    drain_output(process);
+    account_request(process->account, process->number, request->data, request->size);
+    return process->account->requests;
+}
+
+uint64_t process_step(struct process *process, uint64_t now_ms)
+{
+    if (process->pid == 0 || now_ms < process->look_ms)
+        return process->pid == 0 ? UINT64_MAX : process->look_ms;
+    uint64_t pause_ms = (now_ms - process->started_ms) / LOOK_SHARE;
+    process->look_ms = now_ms + MIN(MAX(pause_ms, (uint64_t)LOOK_MIN_MS), (uint64_t)LOOK_MAX_MS);
+    const struct bytes news = frames_text("cmd=ringd_alone\n");
+    if (alone_is_among(process->pid))
+        process_ask(process, &news);
+    return process->look_ms;
+}
+
+void process_resize(const struct process *process, uint64_t size)
+{
+    launch_resize(fd_of(process, LAUNCH_STDOUT), size);
 }
 
 void process_pause(struct process *process, bool paused)

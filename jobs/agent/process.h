@@ -15,7 +15,9 @@ struct process {
     pid_t pid;                                /* 0 once it has ended */
     sd_event_source *sources[LAUNCH_STREAMS]; /* own the descriptors that are open */
     struct bytes request;                     /* unfinished */
-    bool mpi_known;                           /* it spoke PMI, or was checked for another MPI */
+    unsigned place;                           /* no other running process of the site has it */
+    uint64_t started_ms;
+    uint64_t look_ms; /* for an MPI program that runs alone; UINT64_MAX once PMI has been heard */
 };
 
 /* Takes over all the descriptors but standard input's. */
@@ -26,6 +28,15 @@ struct process *process_create(sd_event *loop, struct account *account, struct r
 void process_destroy(struct process *process);
 
 void process_write_pmi(struct process *process, const char *line);
+
+/* Make a PMI request in its name. Returns the request's number. */
+uint64_t process_ask(struct process *process, const struct bytes *request);
+
+/* Returns when to call again. */
+uint64_t process_step(struct process *process, uint64_t now_ms);
+
+/* Obey an AGENT_RESIZE, if it has a terminal. */
+void process_resize(const struct process *process, uint64_t size);
 
 /* Answer an AGENT_READ. */
 void process_read_file(const struct process *process, const char *path, struct wire *wire);

@@ -9,6 +9,7 @@
 #include "jobs/agent/descendants.h"
 #include "jobs/agent/leftovers.h"
 #include "jobs/core/order.h"
+#include "jobs/protocol/inheritance.h"
 #include "jobs/protocol/roster.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
@@ -32,6 +33,8 @@ static int set_up(struct site *site, const struct bytes *fields, struct error *e
     if (holder != NULL)
         text_copy(site->readers->holder, sizeof site->readers->holder, holder);
     site->cgroup = leftovers_make_cgroup(fields_get(site->node, "site"));
+    if (inheritance_falls_short(fields, error))
+        note(site, error);
     const char *channel = fields_get(fields, "channel");
     return channel != NULL
                ? input_listen(&site->input, fields_get(site->node, "socket"), channel, error)
@@ -68,24 +71,67 @@ void site_describe_supply(const struct site *site, struct bytes *fields)
 struct process *site_find(const struct site *site, uint32_t number)
 {
     struct process *process = LIST_FIRST(&site->processes);
-    while (process != NULL && (process->number != number || process->pid == 0))
+    while (process != NULL &&
+           (process->pid == 0 || (process->number != number && number != AGENT_ANY_PROCESS)))
         process = LIST_NEXT(process, link);
     return process;
 }
 
+static struct process *find(void *site, uint32_t number)
+{
+    return site_find(site, number);
+}
+
+static unsigned free_place(const struct site *site)
+{
+    size_t count = 0;
+    const struct process *process;
+    LIST_FOREACH (process, &site->processes, link)
+        count++;
+    bool *taken = must(calloc(count + 1, sizeof *taken));
+    LIST_FOREACH (process, &site->processes, link) {
+        if (process->pid != 0 && process->place < count)
+            taken[process->place] = true;
+    }
+    unsigned place = 0;
+    while (taken[place])
+        place++;
+    free(taken);
+    return place;
+}
+
 /* A later variable overrides an earlier one. */
-static void describe_process(const struct site *site, const struct bytes *own, struct bytes *fields)
+static void describe_process(struct site *site, const struct bytes *own, struct bytes *fields)
 {
     for (const char *value = NULL; (value = fields_next(site->node, "env", value)) != NULL;)
         fields_add(fields, "env=%s", value);
+    if (fields_get(own, "pmi") != NULL)
+        pmix_describe(&site->pmix, fields);
     bytes_append(fields, site->setup.data, site->setup.size);
     bytes_append(fields, own->data, own->size);
     for (const char *word = NULL; fields_get(own, "arg") == NULL &&
                                   (word = fields_next(&site->setup, "command", word)) != NULL;)
         fields_add(fields, "arg=%s", word);
+    fields_add(fields, "place=%u", free_place(site));
     fields_add(fields, "env=" ROSTER_ENV_JOB "=%" PRIu64, site->workdir.job);
     fields_add(fields, "env=RING_AGENT=%d", getpid());
     fields_add(fields, "env=" ROSTER_ENV_SITE "=%s", fields_get(site->node, "site"));
+}
+
+/* The copy that a process is to run, or NULL. Unless it names one, a command with the same last
+ * component stands for the job's first program. */
+static const char *find_copy(const struct workdir *workdir, const struct bytes *fields,
+                             char path[PATH_MAX])
+{
+    const char *name = fields_get(fields, "copy"), *first = workdir->program;
+    path[0] = '\0';
+    if (name != NULL) {
+        text_append(path, PATH_MAX, "%s/%s", workdir->path, name);
+        return path;
+    }
+    return first != NULL && strcmp(basename(first), basename(fields_get(fields, "arg"))) == 0
+               ? first
+               : NULL;
 }
 
 static void start(void *context, const struct frame *frame, struct bytes *ending)
@@ -95,14 +141,13 @@ static void start(void *context, const struct frame *frame, struct bytes *ending
     describe_process(site, &frame->payload, &fields);
     for (const char *name = NULL; (name = fields_next(&fields, "shm", name)) != NULL;)
         fields_add(&site->segments, "shm=%s", name);
-    /* A command with the same last component stands for the copied program. */
-    const char *copied = site->workdir.program;
-    if (copied != NULL && strcmp(basename(copied), basename(fields_get(&fields, "arg"))) != 0)
-        copied = NULL;
+    char path[PATH_MAX];
+    const char *copied = find_copy(&site->workdir, &fields, path);
 
     struct launched child;
     struct error error;
     int status = launch_process(&fields, copied, site->cgroup, &child, &error);
+    unsigned place = (unsigned)fields_number(&fields, "place");
     bytes_clear(&fields);
     if (status != 0) {
         fields_add(ending, "status=%d", status);
@@ -113,15 +158,18 @@ static void start(void *context, const struct frame *frame, struct bytes *ending
         input_connect(&site->input, child.fds[LAUNCH_STDIN]);
     struct process *process =
         process_create(site->loop, site->account, site->readers, frame->process, &child);
+    process->place = place;
     LIST_INSERT_HEAD(&site->processes, process, link);
     process_pause(process, site->waits);
     if (site->paused)
         kill(-child.pid, SIGSTOP);
 }
 
-static void answer(void *context, uint32_t number, const char *line)
+static void answer(void *context, uint32_t number, uint64_t request, const char *line)
 {
-    process_write_pmi(site_find(context, number), line);
+    struct site *site = context;
+    if (!pmix_answer(&site->pmix, request, line))
+        process_write_pmi(site_find(site, number), line);
 }
 
 static void kill_one(void *context, uint32_t number)
@@ -164,8 +212,10 @@ void site_collect_children(struct site *site)
         struct process *process = LIST_FIRST(&site->processes);
         while (process != NULL && process->pid != pid)
             process = LIST_NEXT(process, link);
-        if (process != NULL)
+        if (process != NULL) {
             process_ended(process, wait_status);
+            pmix_process_ended(&site->pmix, process->number);
+        }
     }
 }
 
@@ -191,6 +241,7 @@ static void clean_up(struct site *site)
         next = LIST_NEXT(process, link);
         forget(site, process);
     }
+    pmix_close(&site->pmix);
     if (site->cgroup >= 0)
         leftovers_remove_cgroup(fields_get(site->node, "site"));
     for (const char *name = NULL; (name = fields_next(&site->segments, "shm", name)) != NULL;)
@@ -219,11 +270,24 @@ static bool tend_processes(struct site *site, bool waits)
     return any;
 }
 
+static uint64_t step_processes(const struct site *site, uint64_t now_ms)
+{
+    uint64_t due_ms = UINT64_MAX;
+    struct process *process;
+    LIST_FOREACH (process, &site->processes, link) {
+        uint64_t next_ms = process_step(process, now_ms);
+        due_ms = MIN(due_ms, next_ms);
+    }
+    return due_ms;
+}
+
 uint64_t site_step(struct site *site, uint64_t now_ms, bool waits)
 {
     bool running = tend_processes(site, waits), waited = site->waits;
     site->waits = waits;
-    if (site->account->order == NULL || site->account->clean)
+    if (site->account->order == NULL)
+        return step_processes(site, now_ms);
+    if (site->account->clean)
         return UINT64_MAX;
     if (running && now_ms >= site->kill_ms)
         site_signal(site, SIGKILL);
@@ -251,6 +315,7 @@ void site_open(struct site *site, sd_event *loop, const struct bytes *node, stru
         .readers = readers,
         .workdir = { .state_dir = fields_get(node, "state") },
         .input = { .loop = loop, .readers = readers },
+        .pmix = { loop, readers, node, find, .context = site },
         .cgroup = -1,
         .kill_ms = UINT64_MAX,
         .linger_ms = UINT64_MAX,

@@ -3,7 +3,7 @@
 #define JOBS_AGENT_SITE_H
 
 #include "jobs/agent/input.h"
-#include "jobs/agent/process.h"
+#include "jobs/agent/pmix.h"
 #include "jobs/agent/workdir.h"
 
 enum {
@@ -22,6 +22,7 @@ struct site {
     bool supplied;
     struct workdir workdir;
     struct input input;
+    struct pmix pmix;
     int cgroup;            /* as for launch_process() */
     struct bytes segments; /* fields "shm": MPICH's shared memory, which a crash leaves behind */
 
@@ -43,7 +44,7 @@ int site_supply(struct site *site, const struct frame *frame, struct error *erro
 /* Add the fields of AGENT_SUPPLY. */
 void site_describe_supply(const struct site *site, struct bytes *fields);
 
-/* The process of this number, unless it has ended; or NULL. */
+/* The process of this number, which may be AGENT_ANY_PROCESS, unless it has ended; or NULL. */
 struct process *site_find(const struct site *site, uint32_t number);
 
 void site_signal(const struct site *site, int signal);

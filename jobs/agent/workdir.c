@@ -84,7 +84,7 @@ int workdir_begin_copy(struct workdir *workdir, const struct bytes *fields, stru
     copy->original = -1;
     copy->mtime = (time_t)fields_number(fields, "mtime");
     copy->is_program = fields_get(fields, "program") != NULL;
-    if (copy->is_program)
+    if (copy->is_program && workdir->program == NULL)
         workdir->program = copy->path;
 
     for (char *slash = strchr(copy->name, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
@@ -190,17 +190,26 @@ int workdir_keep_originals(struct workdir *workdir, struct error *error)
     return 0;
 }
 
+static void describe_copy(const struct copy *copy, struct bytes *fields)
+{
+    if (copy->is_program)
+        fields_add(fields, "program=%s", copy->name);
+    fields_add(fields, "copy=%s", copy->name);
+    if (copy->original >= 0)
+        fields_add(fields, "path=/proc/%d/fd/%d", getpid(), copy->original);
+    else
+        fields_add(fields, "path=%s", copy->path);
+}
+
 void workdir_describe(const struct workdir *workdir, struct bytes *fields)
 {
-    const struct copy *copy;
-    SLIST_FOREACH (copy, &workdir->copies, next) {
-        if (copy->is_program)
-            fields_add(fields, "program=%s", copy->name);
-        fields_add(fields, "copy=%s", copy->name);
-        if (copy->original >= 0)
-            fields_add(fields, "path=/proc/%d/fd/%d", getpid(), copy->original);
-        else
-            fields_add(fields, "path=%s", copy->path);
+    /* The job's first program must be the first on the next node too. */
+    for (int round = 0; round < 2; round++) {
+        const struct copy *copy;
+        SLIST_FOREACH (copy, &workdir->copies, next) {
+            if ((copy->path == workdir->program) == (round == 0))
+                describe_copy(copy, fields);
+        }
     }
 }
 

@@ -20,6 +20,7 @@ struct coordinator {
     struct recorder recorder;
     struct tunnels tunnels;
     struct worlds worlds;
+    struct posts posts;
     struct pmi pmi;
     struct spawns spawns;
     struct elastic elastic;
@@ -187,6 +188,7 @@ uint64_t coordinator_step(struct coordinator *self, uint64_t now_ms)
     uint64_t due[] = { follow_orders(self, now_ms), 0, 0, 0, 0, 0 };
     due[1] = elastic_step(&self->elastic, now_ms);
     due[2] = tunnels_step(&self->tunnels, now_ms);
+    posts_step(&self->posts);
     due[3] = life_tick(&self->life, now_ms, self->tunnels.quorate && !self->recorder.resigned);
     if (life_is_over(&self->life)) {
         finish(self);
@@ -234,7 +236,8 @@ struct coordinator *coordinator_create(struct ring_client *client, uint64_t job,
     self->worlds = (struct worlds){ life,           recorder,
                                     &self->tunnels, describe_process,
                                     self,           .recorded = life->shape.worlds.count };
-    self->pmi = (struct pmi){ &self->worlds, begin_spawn, .context = self };
+    self->posts = (struct posts){ .tunnels = &self->tunnels };
+    self->pmi = (struct pmi){ &self->worlds, begin_spawn, self, .posts = &self->posts };
     self->spawns = (struct spawns){ .worlds = &self->worlds };
     self->elastic = (struct elastic){ .worlds = &self->worlds, .roster.job = job };
     return self;
@@ -245,6 +248,7 @@ void coordinator_destroy(struct coordinator *self)
     elastic_clear(&self->elastic);
     spawns_clear(&self->spawns);
     pmi_clear(&self->pmi);
+    posts_clear(&self->posts);
     tunnels_clear(&self->tunnels);
     recorder_close(&self->recorder);
     life_clear(&self->life);

@@ -48,7 +48,8 @@ int names_unpublish(struct recorder *recorder, const char *service, bool again)
 {
     json_t *entry;
     int result = get(recorder, service, &entry);
-    bool is_ours = record_number(entry) == recorder->job;
+    bool is_ours = record_number(entry) == recorder->job ||
+                   (entry != NULL && strstr(service, RECORD_HIDDEN_NAME) == service);
     json_decref(entry);
     if (!is_ours)
         return result < 0 ? result : again ? 0 : RING_REGISTRY_ABSENT;

@@ -11,7 +11,7 @@
 int names_publish(struct recorder *recorder, const struct life *life, const char *service,
                   const char *port, const struct job_process *process, uint64_t request);
 
-/* With `again`, an absent name counts as removed. */
+/* With `again`, an absent name counts as removed. A hidden name may be another job's. */
 int names_unpublish(struct recorder *recorder, const char *service, bool again);
 
 /* *port is for the caller to free, and NULL unless the result is 0. */

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "jobs/coordinator/hosts.h"
 #include "jobs/coordinator/names.h"
 #include "jobs/protocol/pmi_format.h"
 #include "lib/base/util.h"
@@ -14,15 +15,17 @@ enum {
     GROUPS_MAX = 65536, /* different barriers that it has ever entered */
 };
 
-/* The memos. The last two are followed by a key, and by a barrier's group. */
+/* The memos. All but the first are followed by a key, or by a barrier's group. */
 #define MEMO_STATE "state"
 #define MEMO_PUT "put "
+#define MEMO_POST "post "
 #define MEMO_BARRIER "barrier "
 
 /* What the processes of one world share. */
 struct space {
     json_t *values;
     json_t *barriers; /* {"passed": how often, "waiting": {PROCESS: its request}} for each */
+    bool spoken[2];   /* whether the first program of some process has used PMI-1, and PMIx */
 };
 
 /* One process's side of the conversation. */
@@ -62,7 +65,7 @@ static struct space *space_of(struct pmi *pmi, const struct job_world *world)
     if (space != NULL)
         return space;
     space = must(malloc(sizeof *space));
-    *space = (struct space){ must(json_object()), must(json_object()) };
+    *space = (struct space){ .values = must(json_object()), .barriers = must(json_object()) };
     table_put(&pmi->spaces, world->number, space);
     struct bytes fields = { 0 };
     worlds_program(pmi->worlds, world->processes, &fields);
@@ -92,16 +95,27 @@ static void reply(const struct call *call, struct bytes *memo, const char *forma
     __attribute__((format(printf, 3, 4)));
 static void reply(const struct call *call, struct bytes *memo, const char *format, ...)
 {
-    char line[2 * PMI_VALUE_MAX];
+    char *line;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
+    if (vasprintf(&line, format, arguments) < 0)
+        line = NULL;
     va_end(arguments);
     struct bytes fields = memo != NULL ? *memo : (struct bytes){ 0 };
-    fields_add(&fields, "line=%s\n", line);
+    fields_add(&fields, "line=%s\n", (char *)must(line));
+    free(line);
     tunnels_send(call->pmi->worlds->tunnels, call->process->site,
                  FRAME(AGENT_ANSWER, call->process->number, call->frame->number, fields));
     bytes_clear(&fields);
+}
+
+/* With a last word whose value may be anything. */
+static void reply_value(const struct call *call, const char *start, const char *value)
+{
+    struct bytes escaped = { 0 };
+    pmi_escape(value, &escaped);
+    reply(call, NULL, "%s=%s", start, escaped.data);
+    bytes_clear(&escaped);
 }
 
 static struct bytes make_memo(const char *kind, const char *key, const char *value)
@@ -125,6 +139,14 @@ static void serve_init(const struct call *call)
         life_process_failed(call->life, call->process, JOBS_STATUS_FAILED,
                             "speaks PMI version %s; use an MPICH that speaks 1",
                             word(call, "pmi_version"));
+        return;
+    }
+    bool by_pmix = fields_get(&call->words, "pmix") != NULL;
+    call->space->spoken[by_pmix] |= !call->process->initialized;
+    if (!call->process->initialized && call->space->spoken[!by_pmix]) {
+        life_process_failed(call->life, call->process, JOBS_STATUS_FAILED,
+                            "uses %s, and another rank %s; build all programs with one MPI",
+                            by_pmix ? "Open MPI" : "MPICH", by_pmix ? "MPICH" : "Open MPI");
         return;
     }
     life_process_initialized(call->life, call->process);
@@ -161,10 +183,68 @@ static void serve_kvsname(const struct call *call)
     reply(call, NULL, "cmd=my_kvsname rc=0 kvsname=%s", space_name(call->process->world).text);
 }
 
-/* A ring can grow, so it has no size to promise. */
 static void serve_universe_size(const struct call *call)
 {
-    reply(call, NULL, "cmd=universe_size rc=0 size=-1");
+    struct recorder *recorder = call->pmi->worlds->recorder;
+    size_t size = hosts_universe(recorder, &call->life->shape);
+    if (size > 0)
+        reply(call, NULL, "cmd=universe_size rc=0 size=%zu", size);
+}
+
+static void serve_alone(const struct call *call)
+{
+    life_process_is_alone(call->life, call->process);
+}
+
+/* Those that have a process at the caller's site. */
+static void serve_worlds(const struct call *call)
+{
+    json_t *numbers = must(json_array());
+    for (size_t i = 0, last = SIZE_MAX; i < call->life->shape.processes.count; i++) {
+        const struct job_process *process = call->life->shape.processes.items[i];
+        if (process->site == call->process->site && process->state != PROCESS_ENDED &&
+            process->world->number != last)
+            json_array_append_new(numbers,
+                                  json_integer((json_int_t)(last = process->world->number)));
+    }
+    char *text = must(json_dumps(numbers, JSON_COMPACT));
+    reply_value(call, "cmd=worlds_result rc=0 value", text);
+    free(text);
+    json_decref(numbers);
+}
+
+static void serve_world(const struct call *call)
+{
+    struct worlds *worlds = call->pmi->worlds;
+    const struct job_world *world =
+        table_at(&call->life->shape.worlds, fields_number(&call->words, "world"));
+    size_t universe = hosts_universe(worlds->recorder, &call->life->shape);
+    json_t *description = world != NULL ? worlds_describe(worlds, world, universe) : NULL;
+    char *text = json_dumps(description, JSON_COMPACT);
+    if (text == NULL)
+        reply(call, NULL, "cmd=world_result rc=1 msg=no_such_world");
+    else if (universe > 0)
+        reply_value(call, "cmd=world_result rc=0 value", text);
+    free(text);
+    json_decref(description);
+}
+
+static void serve_post(const struct call *call)
+{
+    const char *key = word(call, "key"), *value = word(call, "value");
+    if (!posts_add(call->pmi->posts, call->process, key, value)) {
+        life_process_failed(call->life, call->process, JOBS_STATUS_FAILED,
+                            "gave PMIx over %d bytes of data", POSTS_BYTES_MAX);
+        return;
+    }
+    struct bytes memo = make_memo(MEMO_POST, key, value);
+    reply(call, &memo, "cmd=post_result rc=0");
+}
+
+static void serve_await(const struct call *call)
+{
+    posts_await(call->pmi->posts, call->process, call->frame->number, word(call, "key"),
+                word(call, "from"));
 }
 
 static void set_value(const struct call *call, const char *key, const char *value)
@@ -213,7 +293,7 @@ static void serve_get(const struct call *call)
     if (!life_is_whole(call->life))
         call->pmi->deferred = true;
     else if (value != NULL)
-        reply(call, NULL, "cmd=get_result rc=0 value=%s", value);
+        reply_value(call, "cmd=get_result rc=0 value", value);
     else
         reply(call, NULL, "cmd=get_result rc=1 msg=no_such_key");
 }
@@ -324,9 +404,16 @@ static void answer_name(const struct call *call, const char *verb, int result)
 
 static void serve_publish(const struct call *call)
 {
+    const char *port = word(call, "port");
+    if (port[0] == '\0' || strstr(port, " port=") != NULL) {
+        life_say(call->life, "cannot publish a name: its port is empty, or one of the two has "
+                             "\" port=\" in it");
+        reply(call, NULL, "cmd=publish_result rc=1 msg=refused");
+        return;
+    }
     answer_name(call, "publish",
-                names_publish(call->pmi->worlds->recorder, call->life, word(call, "service"),
-                              word(call, "port"), call->process, call->frame->number));
+                names_publish(call->pmi->worlds->recorder, call->life, word(call, "service"), port,
+                              call->process, call->frame->number));
 }
 
 static void serve_unpublish(const struct call *call)
@@ -341,7 +428,7 @@ static void serve_lookup(const struct call *call)
     char *port;
     int result = names_look_up(call->pmi->worlds->recorder, word(call, "service"), &port);
     if (result == 0)
-        reply(call, NULL, "cmd=lookup_result rc=0 port=%s", port);
+        reply_value(call, "cmd=lookup_result rc=0 port", port);
     else
         answer_name(call, "lookup", result);
     free(port);
@@ -364,6 +451,11 @@ static const struct {
     { "publish_name", serve_publish },
     { "unpublish_name", serve_unpublish },
     { "lookup_name", serve_lookup },
+    { "ringd_alone", serve_alone },
+    { "ringd_worlds", serve_worlds },
+    { "ringd_world", serve_world },
+    { "ringd_post", serve_post },
+    { "ringd_await", serve_await },
 };
 
 static void serve_line(struct call *call, const struct bytes *line)
@@ -417,6 +509,8 @@ void pmi_recall(struct pmi *pmi, const struct job_process *process, const struct
             life_process_finalized(call.life, process);
     } else if (strncmp(memo, MEMO_PUT, strlen(MEMO_PUT)) == 0) {
         set_value(&call, memo + strlen(MEMO_PUT), value);
+    } else if (strncmp(memo, MEMO_POST, strlen(MEMO_POST)) == 0) {
+        posts_add(pmi->posts, process, memo + strlen(MEMO_POST), value);
     } else if (strncmp(memo, MEMO_BARRIER, strlen(MEMO_BARRIER)) == 0) {
         recall_pass(&call, memo + strlen(MEMO_BARRIER), strtoll(value, NULL, 10));
     }
@@ -429,6 +523,15 @@ void pmi_describe(const struct job_process *process, struct bytes *fields)
     fields_add(fields, "env=PMI_SIZE=%zu", process->world->size);
     fields_add(fields, "env=MPI_LOCALRANKID=%u", process->local_rank);
     fields_add(fields, "env=MPI_LOCALNRANKS=%u", process->local_size);
+    fields_add(fields, "env=PMIX_NAMESPACE=" PMI_NAMESPACE, record_job_of_site(process->site->id),
+               process->world->number);
+    fields_add(fields, "env=PMIX_RANK=%u", process->rank);
+    /* For scripts that were written for Open MPI's launcher. */
+    fields_add(fields, "env=OMPI_COMM_WORLD_RANK=%u", process->rank);
+    fields_add(fields, "env=OMPI_COMM_WORLD_SIZE=%zu", process->world->size);
+    fields_add(fields, "env=OMPI_COMM_WORLD_LOCAL_RANK=%u", process->local_rank);
+    fields_add(fields, "env=OMPI_COMM_WORLD_LOCAL_SIZE=%u", process->local_size);
+    fields_add(fields, "neighbours=%zu", process->site->running);
     if (process->local_rank == 0) {
         uint32_t id = pmi_world_id(space_name(process->world).text);
         fields_add(fields, "shm=/mpich_shm_%" PRIx32 "_%u", id, process->site_index);

@@ -1,19 +1,22 @@
 /* The PMI server of a job: each world's key-value space and barriers, and the ring's names. It
- * tells the job's life of MPI_Init, MPI_Finalize, MPI_Abort and bad requests.
+ * tells the job's life of MPI_Init, MPI_Finalize, MPI_Abort and bad requests. Beyond PMI-1, it
+ * serves what ringd-pmix asks for Open MPI: posts, and descriptions of worlds.
  *
  * What a request has changed goes with its answer, as a *memo* that the agent keeps. A successor is
  * given the memos and the unanswered requests, and from those has the same state. */
 #ifndef JOBS_COORDINATOR_PMI_H
 #define JOBS_COORDINATOR_PMI_H
 
+#include "jobs/coordinator/posts.h"
 #include "jobs/coordinator/worlds.h"
 
-/* Set the first three, and leave the rest zero. */
+/* Set the first four, and leave the rest zero. */
 struct pmi {
     struct worlds *worlds;
     /* Takes a spawn request, and sees to its answer. */
     void (*spawn)(void *context, const struct job_process *process, const struct frame *frame);
     void *context;
+    struct posts *posts;
 
     struct table spaces;   /* by world */
     struct table sessions; /* by process */

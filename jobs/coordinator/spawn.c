@@ -5,9 +5,27 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/coordinator/hosts.h"
 #include "jobs/protocol/pmi_format.h"
+#include "lib/base/util.h"
 #include "lib/ring/registry.h"
 #include "lib/ring/request.h"
+
+enum {
+    /* By one world's processes. MPICH has an unchecked table of the 1,024 worlds that it has met.
+     */
+    MPICH_SPAWNS_MAX = 1000,
+};
+
+/* The info keys that choose hosts. */
+static const struct host_key {
+    const char *name;
+    bool is_file;
+    bool adds; /* the job keeps them */
+} host_keys[] = {
+    { "host", false, false },    { "hosts", false, false },      { "hostfile", true, false },
+    { "add-host", false, true }, { "add-hostfile", true, true },
+};
 
 struct spawn_program {
     struct bytes request;
@@ -57,46 +75,63 @@ static const char *info(const struct spawn_program *program, const char *wanted)
     return NULL;
 }
 
-/* With no hosts given, go on dealing round the job's first placement, as far as it is left. */
-static int place_like_the_job(const struct job_shape *shape, const struct ring_members *members,
-                              size_t skipped, size_t count, struct placement *out,
-                              struct error *error)
+/* Returns how many of those keys it has, and sets the last. */
+static unsigned find_host_key(const struct spawn_program *program, const struct host_key **key)
 {
-    const struct job_world *first = table_at(&shape->worlds, 0);
-    size_t turn = shape->processes.count + skipped;
-    out->nodes = must(calloc(count, sizeof(const struct ring_member *)));
-    for (size_t misses = 0; out->count < count; turn++) {
-        const struct ring_member *member =
-            ring_members_find(members, first->processes[turn % first->size].site->rank);
-        if (member != NULL) {
-            out->nodes[out->count++] = member;
-            misses = 0;
-        } else if (++misses == first->size) {
-            return error_set(error, "the job's first nodes have left; set the info key \"hosts\"");
+    unsigned count = 0;
+    *key = NULL;
+    for (size_t i = 0; i < COUNT_OF(host_keys); i++) {
+        if (info(program, host_keys[i].name) != NULL) {
+            *key = &host_keys[i];
+            count++;
         }
     }
-    return 0;
+    return count;
 }
 
-static int place(const struct job_shape *shape, const struct ring_members *members, size_t skipped,
-                 struct spawn_program *program, struct error *error)
+/* Or NULL if it names none. */
+static const char *hostfile_path(const struct spawn_program *program)
 {
+    const struct host_key *key;
+    return find_host_key(program, &key) == 1 && key->is_file ? info(program, key->name) : NULL;
+}
+
+/* What the programs of one spawn are placed by. `members` has the caller's node for its own. */
+struct placing {
+    struct recorder *recorder;
+    struct ring_members members;
+    size_t *loads;
+    size_t placed;
+};
+
+static int place(struct placing *placing, struct spawn_program *program, struct error *error)
+{
+    const struct ring_members *members = &placing->members;
     size_t count = fields_number(&program->request, "nprocs");
     if (count < 1 || count > PLACEMENT_PROCESSES_MAX)
         return error_set(error, "maxprocs must be from 1 to %d", PLACEMENT_PROCESSES_MAX);
-    if (skipped + count > PLACEMENT_PROCESSES_MAX)
+    placing->placed += count;
+    if (placing->placed > PLACEMENT_PROCESSES_MAX)
         return error_set(error, "its programs' maxprocs add up to more than the limit of %d",
                          PLACEMENT_PROCESSES_MAX);
-    const char *host = info(program, "host"), *hosts = info(program, "hosts");
-    if ((host != NULL) + (hosts != NULL) + (program->hostfile.count > 0) > 1)
-        return error_set(error, "set only one of the info keys host, hosts and hostfile");
-    if (program->hostfile.count > 0)
-        return placement_by_hostfile(members, &program->hostfile, count, &program->placement,
-                                     error);
-    if (host != NULL || hosts != NULL)
-        return placement_by_list(members, host != NULL ? "info key \"host\"" : "info key \"hosts\"",
-                                 host != NULL ? host : hosts, count, &program->placement, error);
-    return place_like_the_job(shape, members, skipped, count, &program->placement, error);
+    const struct host_key *key;
+    if (find_host_key(program, &key) > 1)
+        return error_set(error, "set only one of the info keys host, hosts, hostfile, add-host and "
+                                "add-hostfile");
+    if (key == NULL)
+        return hosts_place(placing->recorder, members, placing->loads, count, &program->placement,
+                           error);
+    struct error origin;
+    error_set(&origin, "info key \"%s\"", key->name);
+    if (!key->is_file &&
+        hostfile_parse_list(origin.text, info(program, key->name), &program->hostfile, error) < 0)
+        return -1;
+    hosts_rename(placing->recorder, members, members->rank, &program->hostfile);
+    if (placement_by_hostfile(members, &program->hostfile, count, &program->placement, error) < 0)
+        return -1;
+    if (key->adds)
+        hosts_add(placing->recorder, members, &program->hostfile);
+    return 0;
 }
 
 static int describe(struct spawn_program *program, struct error *error)
@@ -104,6 +139,8 @@ static int describe(struct spawn_program *program, struct error *error)
     const char *name = fields_get(&program->request, "execname");
     if (name == NULL)
         return error_set(error, "it names no program");
+    if (!pmi_program_is_sound(&program->request))
+        return error_set(error, "MPICH cannot pass on an argument or an info value with a newline");
     const char *path = info(program, "path");
     if (path != NULL && name[0] != '/')
         fields_add(&program->fields, "arg=%s/%s", path, name);
@@ -114,6 +151,8 @@ static int describe(struct spawn_program *program, struct error *error)
         fields_add(&program->fields, "arg=%s", arg);
     if (info(program, "wdir") != NULL)
         fields_add(&program->fields, "directory=%s", info(program, "wdir"));
+    for (size_t i = 0; (arg = numbered(&program->request, "env", i)) != NULL; i++)
+        fields_add(&program->fields, "env=%s", arg);
     fields_add(&program->fields, "env=PMI_SPAWNED=1");
     const char *key, *value;
     for (size_t i = 0; (key = numbered(&program->request, "preput_key_", i)) != NULL &&
@@ -134,18 +173,34 @@ static void add_world(struct worlds *worlds, struct spawn *spawn,
                       const struct ring_members *members, struct error *error)
 {
     struct job_program *programs = must(calloc(spawn->count, sizeof *programs));
+    struct placing placing = { worlds->recorder, *members,
+                               hosts_count_loads(&worlds->life->shape, members), 0 };
+    placing.members.rank = spawn->process->site->rank;
     size_t ready = 0;
-    for (size_t placed = 0; ready < spawn->count; ready++) {
+    for (; ready < spawn->count; ready++) {
         struct spawn_program *program = &spawn->programs[ready];
-        if (place(&worlds->life->shape, members, placed, program, error) < 0 ||
-            describe(program, error) < 0)
+        if (place(&placing, program, error) < 0 || describe(program, error) < 0)
             break;
         programs[ready] = (struct job_program){ &program->placement, &program->fields };
-        placed += program->placement.count;
     }
+    free(placing.loads);
     if (ready == spawn->count)
         spawn->world = worlds_add(worlds, programs, spawn->count, error);
     free(programs);
+}
+
+/* How many worlds the caller's has spawned. */
+static size_t count_spawns(const struct worlds *worlds, const struct job_world *parent)
+{
+    size_t i, count = 0;
+    const json_t *world;
+    json_array_foreach (json_object_get(worlds->recorder->plan, "worlds"), i, world) {
+        const json_t *number = json_array_get(json_object_get(world, "request"), 0);
+        const struct job_process *spawner =
+            table_at(&worlds->life->shape.processes, (size_t)json_integer_value(number));
+        count += number != NULL && spawner != NULL && spawner->world == parent;
+    }
+    return count;
 }
 
 static int launch(struct worlds *worlds, struct spawn *spawn, struct error *error)
@@ -154,6 +209,12 @@ static int launch(struct worlds *worlds, struct spawn *spawn, struct error *erro
     struct ring_members *members;
     if (spawn->count == 0)
         return error_set(error, "it names no program");
+    if (fields_get(&spawn->programs->request, PMI_ESCAPED) == NULL &&
+        count_spawns(worlds, spawn->process->world) >= MPICH_SPAWNS_MAX)
+        return error_set(error,
+                         "these processes have spawned %d times, and MPICH would crash at little "
+                         "more; keep children for longer, and give them more work",
+                         MPICH_SPAWNS_MAX);
     if (recorder_check(recorder,
                        ring_members_get(recorder->client, RING_REGISTRY_TIMEOUT_MS, &members)) < 0)
         return error_set(error, "%s", ring_error_text());
@@ -173,7 +234,10 @@ static int launch(struct worlds *worlds, struct spawn *spawn, struct error *erro
 static void answer(struct worlds *worlds, struct spawn *spawn, bool succeeded)
 {
     struct bytes fields = { 0 };
-    fields_add(&fields, "line=cmd=spawn_result rc=%s\n", succeeded ? "0" : "1 msg=refused");
+    if (succeeded)
+        fields_add(&fields, "line=cmd=spawn_result rc=0 world=%u\n", spawn->world->number);
+    else
+        fields_add(&fields, "line=cmd=spawn_result rc=1 msg=refused\n");
     if (!worlds->recorder->resigned)
         tunnels_send(worlds->tunnels, spawn->process->site,
                      FRAME(AGENT_ANSWER, spawn->process->number, spawn->request, fields));
@@ -192,7 +256,7 @@ static void refuse(struct worlds *worlds, struct spawn *spawn, const struct erro
 static void go_on(struct worlds *worlds, struct spawn *spawn)
 {
     for (; spawn->reading < spawn->count; spawn->reading++) {
-        const char *path = info(&spawn->programs[spawn->reading], "hostfile");
+        const char *path = hostfile_path(&spawn->programs[spawn->reading]);
         if (path != NULL) {
             struct bytes fields = { 0 };
             fields_add(&fields, "path=%s", path);
@@ -257,7 +321,7 @@ void spawns_resume(struct spawns *spawns, const struct job_process *process,
     if (spawn == NULL)
         return;
     struct spawn_program *program = &spawn->programs[spawn->reading++];
-    const char *path = info(program, "hostfile");
+    const char *path = hostfile_path(program);
     const struct bytes *text = &frame->payload;
     struct error error;
     int result = frame->type == AGENT_CONTENT

@@ -38,6 +38,27 @@ unsigned worlds_program(const struct worlds *worlds, const struct job_process *p
     return 0;
 }
 
+json_t *worlds_describe(const struct worlds *worlds, const struct job_world *world, size_t universe)
+{
+    json_t *programs = must(json_array()), *nodes = must(json_array()), *ranks = must(json_array());
+    size_t i;
+    const json_t *program;
+    json_array_foreach (json_object_get(plan_world(worlds->recorder->plan, world), "programs"), i,
+                        program)
+        json_array_append(programs, json_object_get(program, "count"));
+    if (json_array_size(programs) == 0)
+        json_array_append_new(programs, json_integer((json_int_t)world->size));
+    for (size_t rank = 0; rank < world->size; rank++) {
+        const struct job_process *process = &world->processes[rank];
+        if (process->site_index == json_array_size(nodes))
+            json_array_append_new(nodes, json_string(process->site->name));
+        json_array_append_new(ranks, json_integer(process->site_index));
+    }
+    return must(json_pack("{sI sI so so so}", "first", (json_int_t)world->processes->number,
+                          "universe", (json_int_t)universe, "programs", programs, "nodes", nodes,
+                          "ranks", ranks));
+}
+
 static void see_to(struct worlds *worlds, const struct job_process *process)
 {
     const struct life *life = worlds->life;
@@ -51,7 +72,8 @@ static void see_to(struct worlds *worlds, const struct job_process *process)
     worlds_program(worlds, process, &fields);
     if (life->kind == JOB_RUN)
         worlds->describe(worlds->context, process, &fields);
-    if (process->number == 0 || life->kind == JOB_SCATTER)
+    if (process->number == 0 || life->kind == JOB_SCATTER ||
+        json_is_true(json_object_get(worlds->recorder->plan, "all_read")))
         fields_add(&fields, "input=yes");
     tunnels_send(worlds->tunnels, site, FRAME(AGENT_START, process->number, .payload = fields));
     bytes_clear(&fields);
@@ -116,13 +138,8 @@ static int make_sites(struct worlds *worlds, const struct ring_member *const *no
 static json_t *describe_programs(const struct job_program *programs, size_t count)
 {
     json_t *list = must(json_array());
-    for (const struct job_program *program = programs; program < programs + count; program++) {
-        char *fields = must(escape_text(program->fields->data, program->fields->size));
-        json_array_append_new(
-            list,
-            json_pack("{sI ss}", "count", (json_int_t)program->placement->count, "fields", fields));
-        free(fields);
-    }
+    for (const struct job_program *program = programs; program < programs + count; program++)
+        json_array_append_new(list, plan_program(program->placement->count, program->fields));
     return list;
 }
 

@@ -38,6 +38,11 @@ void worlds_commit(struct worlds *worlds);
 /* A site has reported. Start or kill there whatever it has missed. */
 void worlds_catch_up(struct worlds *worlds, const struct job_site *site);
 
+/* A new object for ringd-pmix: {"first": the number of rank 0, "universe", "programs": the count of
+ * each, "nodes": the names of its sites' nodes, "ranks": for each, an index into those}. */
+json_t *worlds_describe(const struct worlds *worlds, const struct job_world *world,
+                        size_t universe);
+
 /* Returns which program of its world a process runs. Unless `fields` is NULL, adds that one's. */
 unsigned worlds_program(const struct worlds *worlds, const struct job_process *process,
                         struct bytes *fields);

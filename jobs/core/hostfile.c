@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/core/ranges.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
@@ -32,7 +33,7 @@ static void blank_out(char *text, const char *what)
 /* Take the word at *cursor, up to one of `ends`, and skip the blanks after it. */
 static bool take_word(const char **cursor, const char *ends, char *word, size_t size)
 {
-    size_t length = strcspn(*cursor, ends);
+    size_t length = ranges_span(*cursor, ends);
     snprintf(word, size, "%.*s", (int)length, *cursor);
     *cursor += length;
     *cursor += strspn(*cursor, BLANKS);
@@ -78,7 +79,8 @@ static int take_name(const char **cursor, struct hostfile_host *host, struct err
 
     bool valid = host->name[0] != '\0' && (!bracketed || take_mark(cursor, ']'));
     for (const char *at = host->name; *at != '\0'; at++)
-        valid = valid && (isalnum((unsigned char)*at) || strchr(".-_:", *at) != NULL);
+        valid = valid && (isalnum((unsigned char)*at) || strchr(".-_:", *at) != NULL ||
+                          (strchr(host->name, '[') != NULL && strchr("[,]", *at) != NULL));
     return valid ? 0 : error_set(error, "\"%.80s\" does not start with a host; " FORMS, start);
 }
 
@@ -116,23 +118,38 @@ static int parse_host(const char *cursor, struct hostfile_host *host, struct err
     return 0;
 }
 
-static int add_host(struct hostfile *file, char *text, unsigned line, struct error *error)
-{
-    text[strcspn(text, "#")] = '\0';
-    text += strspn(text, BLANKS);
-    if (*text == '\0')
-        return 0;
+struct entry {
+    struct hostfile *file;
+    struct hostfile_host host;
+};
 
-    struct hostfile_host host = { .line = line };
-    if (parse_host(text, &host, error) < 0)
-        return hostfile_blame(file, line, error);
+static int add_name(void *context, const char *name, struct error *error)
+{
+    const struct entry *entry = context;
+    struct hostfile *file = entry->file;
+    if (file->count == HOSTFILE_HOSTS_MAX)
+        return error_set(error, "it names more than %d hosts", HOSTFILE_HOSTS_MAX);
     if ((file->count & (file->count + 1)) == 0) { /* one short of a power of two: full */
-        void *grown = reallocarray(file->hosts, 2 * file->count + 1, sizeof host);
+        void *grown = reallocarray(file->hosts, 2 * file->count + 1, sizeof entry->host);
         if (grown == NULL)
             return error_set(error, "out of memory");
         file->hosts = grown;
     }
-    file->hosts[file->count++] = host;
+    struct hostfile_host *host = &file->hosts[file->count++];
+    *host = entry->host;
+    return text_copy(host->name, sizeof host->name, name)
+               ? 0
+               : error_set(error, "a host's name has at most %d bytes", HOSTFILE_NAME_MAX);
+}
+
+static int add_host(struct hostfile *file, char *text, unsigned line, struct error *error)
+{
+    text[strcspn(text, "#")] = '\0';
+    text += strspn(text, BLANKS);
+    struct entry entry = { file, { .line = line } };
+    if (*text != '\0' && (parse_host(text, &entry.host, error) < 0 ||
+                          ranges_expand(entry.host.name, add_name, &entry, error) < 0))
+        return hostfile_blame(file, line, error);
     return 0;
 }
 
@@ -142,7 +159,7 @@ static int add_hosts(struct hostfile *file, char *text, bool is_list, struct err
     blank_out(text, byte_order_mark);
     blank_out(text, no_break_space);
     for (unsigned line = 1; *text != '\0'; line++) {
-        char *end = text + strcspn(text, is_list ? "," : "\r\n");
+        char *end = text + (is_list ? ranges_span(text, ",") : strcspn(text, "\r\n"));
         char *next = *end == '\0' ? end : end + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
         *end = '\0';
         if (add_host(file, text, is_list ? 0 : line, error) < 0)

@@ -9,11 +9,12 @@
 enum {
     HOSTFILE_SIZE_MAX = 1024 * 1024, /* bytes in a file */
     HOSTFILE_NAME_MAX = 255,         /* bytes in a host's name */
+    HOSTFILE_HOSTS_MAX = 65536,      /* with its ranges written out */
     HOSTFILE_SLOTS_MAX = 4096,       /* on one line */
 };
 
 struct hostfile_host {
-    char name[HOSTFILE_NAME_MAX + 1]; /* a name or an address, as written */
+    char name[HOSTFILE_NAME_MAX + 1]; /* a name or an address */
     unsigned slots;                   /* processes that it takes in its turn; at least 1 */
     unsigned max_slots;               /* processes that it takes in all; 0 for no limit */
     unsigned line;                    /* from 1; 0 in a list */

@@ -148,6 +148,9 @@ void life_process_started(struct life *life, const struct job_process *process);
 void life_process_initialized(struct life *life, const struct job_process *process);
 void life_process_finalized(struct life *life, const struct job_process *process);
 
+/* It runs an MPI program that cannot find the job. That fails it, unless another one does. */
+void life_process_is_alone(struct life *life, const struct job_process *process);
+
 /* It has done what ends the job, or only its world if that is expendable or still being spawned.
  * The words begin with a verb. */
 void life_process_failed(struct life *life, const struct job_process *process, int status,

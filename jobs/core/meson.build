@@ -1,5 +1,5 @@
 hosts = declare_dependency(
-  link_with: static_library('hosts', 'hostfile.c', 'placement.c',
+  link_with: static_library('hosts', 'hostfile.c', 'placement.c', 'ranges.c',
     dependencies: base, pic: true, gnu_symbol_visibility: 'hidden'),
   dependencies: base)
 
@@ -11,4 +11,4 @@ job_record = declare_dependency(
 life = declare_dependency(
   link_with: static_library('life', 'life.c', 'outcome.c', 'plan.c', 'processes.c', 'shape.c',
     'warden.c', dependencies: job_record),
-  dependencies: job_record)
+  dependencies: [hosts, job_record])

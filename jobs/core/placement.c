@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/core/ranges.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
@@ -73,8 +74,8 @@ static int not_a_member(const struct ring_members *members, const char *node, st
     return -1;
 }
 
-static int find_host(const struct ring_members *members, const char *host, size_t *index,
-                     struct error *error)
+int placement_find(const struct ring_members *members, const char *host, size_t *index,
+                   struct error *error)
 {
     enum fit best = FIT_NONE;
     const char *rival = NULL;
@@ -96,6 +97,30 @@ static int find_host(const struct ring_members *members, const char *host, size_
     return 0;
 }
 
+/* The longest full name by which each member has been named, so far. */
+struct alias {
+    char name[HOSTFILE_NAME_MAX + 1];
+};
+
+/* A member called "a" fits a.one.org and a.two.org, but they are not one machine. */
+static int find_once(const struct ring_members *members, const char *host, struct alias *aliases,
+                     size_t *index, struct error *error)
+{
+    if (placement_find(members, host, index, error) < 0)
+        return -1;
+    const char *name = members->members[*index].name;
+    char *alias = aliases[*index].name;
+    if (!is_short_form(name, host) || strcasecmp(alias, host) == 0 || is_short_form(host, alias))
+        return 0;
+    if (alias[0] != '\0' && !is_short_form(alias, host))
+        return error_set(error,
+                         "\"%s\" and \"%s\" would both be the member %s; name each as \"ringctl "
+                         "status\" does",
+                         alias, host, name);
+    text_copy(alias, sizeof aliases->name, host);
+    return 0;
+}
+
 static bool parse_ranks(const char *item, uint64_t *first, uint64_t *last)
 {
     char copy[32];
@@ -107,40 +132,67 @@ static bool parse_ranks(const char *item, uint64_t *first, uint64_t *last)
            text_to_number(second != NULL ? second : copy, 0, INT_MAX, last);
 }
 
+struct choice {
+    const struct ring_members *members;
+    struct alias *aliases;
+    bool *chosen;
+    bool excluding;
+};
+
 /* Ranks are never reused, so a range may have holes; it need only hold some member. */
-static int choose_item(const struct ring_members *members, const char *item, bool *chosen,
-                       struct error *error)
+static int choose_item(void *context, const char *item, struct error *error)
 {
+    const struct choice *choice = context;
+    const struct ring_members *members = choice->members;
     uint64_t first, last;
-    bool any = false;
-    if (parse_ranks(item, &first, &last)) {
-        for (size_t i = 0; i < members->count; i++) {
-            uint64_t rank = (uint64_t)members->members[i].rank;
-            if (first <= rank && rank <= last)
-                any = chosen[i] = true;
+    bool any = false, are_ranks = parse_ranks(item, &first, &last);
+    for (size_t i = 0; are_ranks && i < members->count; i++) {
+        uint64_t rank = (uint64_t)members->members[i].rank;
+        if (first <= rank && rank <= last) {
+            choice->chosen[i] = !choice->excluding;
+            any = true;
         }
     }
     if (any)
         return 0;
     size_t index = 0;
-    if (find_host(members, item, &index, error) < 0)
+    if (find_once(members, item, choice->aliases, &index, error) < 0)
         return -1;
-    chosen[index] = true;
+    choice->chosen[index] = !choice->excluding;
     return 0;
+}
+
+/* Apply the exclusions, or the other items. Returns how many there are, or -1. */
+static int choose_items(struct choice *choice, const char *set, struct error *error)
+{
+    int count = 0;
+    for (size_t length; *(set += strspn(set, ", ")) != '\0'; set += length) {
+        length = ranges_span(set, ", ");
+        bool excluding = *set == PLACEMENT_EXCLUSION;
+        char item[RANGES_NAME_MAX + 2];
+        snprintf(item, sizeof item, "%.*s", (int)length - excluding, set + excluding);
+        if (excluding == choice->excluding && ranges_expand(item, choose_item, choice, error) < 0)
+            return -1;
+        count += excluding == choice->excluding;
+    }
+    return count;
 }
 
 static int choose_set(const struct ring_members *members, const char *set, bool *chosen,
                       struct error *error)
 {
-    char *copy = strdup(set);
-    if (copy == NULL)
+    struct choice choice = { members, calloc(members->count + 1, sizeof *choice.aliases), chosen,
+                             false };
+    if (choice.aliases == NULL)
         return error_set(error, "out of memory");
-    int result = 0;
-    char *rest = copy;
-    for (char *item; result == 0 && (item = strtok_r(rest, ", ", &rest)) != NULL;)
-        result = choose_item(members, item, chosen, error);
-    free(copy);
-    return result;
+    int count = choose_items(&choice, set, error);
+    if (count == 0 && strchr(set, PLACEMENT_EXCLUSION) != NULL)
+        memset(chosen, true, members->count);
+    choice.excluding = true;
+    if (count >= 0)
+        count = choose_items(&choice, set, error);
+    free(choice.aliases);
+    return MIN(count, 0);
 }
 
 static int allocate(size_t count, struct placement *out, struct error *error)
@@ -184,18 +236,21 @@ int placement_deal(const struct ring_members *members, const char *set, size_t c
 static int resolve(const struct ring_members *members, const struct hostfile *file,
                    size_t *member_of, size_t *room, struct error *error)
 {
-    for (size_t i = 0; i < file->count; i++) {
+    struct alias *aliases = calloc(members->count + 1, sizeof *aliases);
+    int result = aliases != NULL ? 0 : error_set(error, "out of memory");
+    for (size_t i = 0; aliases != NULL && result == 0 && i < file->count; i++) {
         const struct hostfile_host *host = &file->hosts[i];
-        if (find_host(members, host->name, &member_of[i], error) < 0)
-            return hostfile_blame(file, host->line, error);
+        if (find_once(members, host->name, aliases, &member_of[i], error) < 0)
+            result = hostfile_blame(file, host->line, error);
         room[member_of[i]] += host->max_slots;
     }
+    free(aliases);
     for (size_t i = 0; i < file->count; i++) {
         size_t *left = &room[member_of[i]];
         if (file->hosts[i].max_slots == 0)
             *left = *left == 0 ? PLACEMENT_PROCESSES_MAX : *left + file->hosts[i].slots;
     }
-    return 0;
+    return result;
 }
 
 static int fill_slots(const struct ring_members *members, const struct hostfile *file,

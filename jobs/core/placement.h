@@ -8,6 +8,7 @@
 
 enum {
     PLACEMENT_PROCESSES_MAX = 65536,
+    PLACEMENT_EXCLUSION = '^',
 };
 
 struct placement {
@@ -15,11 +16,16 @@ struct placement {
     const struct ring_member **nodes; /* of each process in turn; they point into the members */
 };
 
+/* Set *index to the member that a name or an address stands for. Returns 0, or -1 with an error. */
+int placement_find(const struct ring_members *members, const char *host, size_t *index,
+                   struct error *error);
+
 /* These return 0 and fill *out, to be released with placement_clear(), or return -1 with *out
  * empty and an error that names the cause and the remedy. */
 
 /* Deal `count` processes, or with 0 one for each node, round the nodes of a SET in ring order. A
- * SET is a comma list of names, ranks and rank ranges ("0-2,gpu1"); NULL is every member. */
+ * SET is a comma list of names, ranks and ranges of either, less those after a '^'
+ * ("0-2,gpu[1-4],^gpu3"); NULL is every member. */
 int placement_deal(const struct ring_members *members, const char *set, size_t count,
                    struct placement *out, struct error *error);
 

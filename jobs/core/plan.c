@@ -1,7 +1,7 @@
 /* A job's plan. */
 #include "jobs/core/plan.h"
 
-#include "jobs/core/placement.h"
+#include "lib/base/escape.h"
 #include "lib/base/util.h"
 
 static const char *const kind_names[] = {
@@ -111,6 +111,49 @@ void plan_update(json_t *plan, const struct life *life)
         json_object_set_new(plan, "ending",
                             order_to_end(life->outcome, life->status, life->reason.text,
                                          life->signal, life->grace_ms));
+}
+
+json_t *plan_program(size_t count, const struct bytes *fields)
+{
+    char *text = must(escape_text(fields->data, fields->size));
+    json_t *program = must(json_pack("{sI ss}", "count", (json_int_t)count, "fields", text));
+    free(text);
+    return program;
+}
+
+json_t *plan_find_host(const json_t *hosts, int rank)
+{
+    size_t i;
+    json_t *host;
+    json_array_foreach (hosts, i, host) {
+        if (number_at(host, "rank") == rank)
+            return host;
+    }
+    return NULL;
+}
+
+/* As in a placement, a line with no limit adds its slots to that of another line. */
+void plan_add_host(json_t *hosts, int rank, unsigned slots, unsigned max_slots)
+{
+    if (plan_find_host(hosts, rank) == NULL)
+        json_array_append_new(hosts, json_pack("{si}", "rank", rank));
+    json_t *host = plan_find_host(hosts, rank);
+    uint64_t had = unsigned_at(host, "slots"), limit = unsigned_at(host, "max_slots");
+    set_number(host, "slots", had + slots);
+    if (limit != 0 || max_slots != 0)
+        set_number(host, "max_slots", MAX(limit, had) + MAX(max_slots, slots));
+}
+
+json_t *plan_hosts(const struct ring_members *members, const struct hostfile *file)
+{
+    json_t *hosts = must(json_array());
+    for (const struct hostfile_host *host = file->hosts; host < file->hosts + file->count; host++) {
+        size_t index;
+        struct error error;
+        if (placement_find(members, host->name, &index, &error) == 0)
+            plan_add_host(hosts, members->members[index].rank, host->slots, host->max_slots);
+    }
+    return hosts;
 }
 
 size_t plan_site_of(const json_t *record, uint64_t process)

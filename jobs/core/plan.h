@@ -7,6 +7,8 @@
 #define JOBS_CORE_PLAN_H
 
 #include "jobs/core/life.h"
+#include "jobs/core/placement.h"
+#include "lib/base/bytes.h"
 
 enum {
     PLAN_VERSION = 1,
@@ -23,6 +25,15 @@ static inline json_t *plan_world(const json_t *plan, const struct job_world *wor
 {
     return json_array_get(json_object_get(plan, "worlds"), world->number);
 }
+
+/* An item of a world's "programs": so many of its ranks start with these fields. */
+json_t *plan_program(size_t count, const struct bytes *fields);
+
+/* The plan's "hosts" have one item for each node: see jobs/coordinator/hosts.h. plan_hosts() makes
+ * them from a hostfile whose hosts are all members. */
+json_t *plan_hosts(const struct ring_members *members, const struct hostfile *file);
+json_t *plan_find_host(const json_t *hosts, int rank);
+void plan_add_host(json_t *hosts, int rank, unsigned slots, unsigned max_slots);
 
 /* The number of the site of a process of the first world, or SIZE_MAX for any other. */
 size_t plan_site_of(const json_t *record, uint64_t process);

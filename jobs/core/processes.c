@@ -5,6 +5,11 @@
 #include "jobs/core/outcome.h"
 #include "lib/base/text.h"
 
+#define ABORTED "aborted with code"
+#define ALONE                                                                                    \
+    "an MPI program that is cut off from the job, as rank 0 of 1. Its wrapper must pass on the " \
+    "variables PMI_*, PMIX_* and OMPI_*; and Open MPI must be 3 or later"
+
 /* How a process has ended. */
 struct ending {
     int status;
@@ -106,8 +111,8 @@ void life_process_failed(struct life *life, const struct job_process *process, i
 void life_process_aborted(struct life *life, const struct job_process *process, long code)
 {
     int status = (int)(code & 0xff);
-    life_process_failed(life, process, status != 0 ? status : JOBS_STATUS_FAILED,
-                        "aborted with code %ld", code);
+    life_process_failed(life, process, status != 0 ? status : JOBS_STATUS_FAILED, ABORTED " %ld",
+                        code);
 }
 
 void life_label(struct life *life, const struct job_process *process, const char *label)
@@ -139,6 +144,16 @@ void life_process_initialized(struct life *life, const struct job_process *proce
 void life_process_finalized(struct life *life, const struct job_process *process)
 {
     own_process(life, process)->finalized = true;
+}
+
+void life_process_is_alone(struct life *life, const struct job_process *process)
+{
+    struct job_world *world = own_world(life, process->world);
+    own_process(life, process)->alone = world->size > 1;
+    if (process->alone && !world->warned)
+        life_say(life, "job %" PRIu64 ": warning: rank %u on %s runs " ALONE, life->number,
+                 process->rank, process->site->name);
+    world->warned = true;
 }
 
 /* A node that is leaving goes as soon as its last member has, perhaps ahead of that news. */
@@ -205,6 +220,12 @@ void life_process_exited(struct life *life, const struct job_process *process, i
     if (signal != 0) {
         error_set(&failure, "was killed by signal %d (%s)", signal, strsignal(signal));
         ending.status = JOBS_STATUS_SIGNALLED + signal;
+    } else if (process->alone && !process->initialized && status == 0) {
+        error_set(&failure, "ran " ALONE);
+        ending = (struct ending){ .status = JOBS_STATUS_FAILED,
+                                  .failure = failure.text,
+                                  .fatal = process->world->uses_mpi };
+        note_desertion(life, process);
     } else if (note_desertion(life, process)) {
         error_set(&failure, "exited with status %d before %s", status,
                   process->initialized ? "MPI_Finalize" : "MPI_Init");
@@ -214,6 +235,13 @@ void life_process_exited(struct life *life, const struct job_process *process, i
         ending = (struct ending){ .status = status, .failure = status != 0 ? failure.text : NULL };
     }
     name_subject(life, process, &failure);
+    /* A rank that finds its peer gone may abort ahead of this news. */
+    if (signal != 0 && life->kind == JOB_RUN && life->stopping && !process->site->obeys &&
+        !process->world->cancelled && strstr(life->reason.text, ABORTED) != NULL &&
+        !own_world(life, process->world)->explained) {
+        own_world(life, process->world)->explained = true;
+        life_say(life, "job %" PRIu64 ": before it was ended, %s", life->number, failure.text);
+    }
     end(life, process, ending);
 }
 
@@ -239,7 +267,7 @@ static void lose_processes(struct life *life, const struct job_site *site, const
 
 void life_site_stopping(struct life *life, const struct job_site *site, const json_t *order)
 {
-    own_site(life, site)->stopping = true;
+    own_site(life, site)->stopping = own_site(life, site)->obeys = true;
     if (json_object_get(order, "error") != NULL)
         lose_processes(life, site, text_at(order, "error"));
     else if (!life->stopping)

@@ -8,6 +8,13 @@
 #include "jobs/core/order.h"
 #include "lib/base/text.h"
 
+struct record_key record_machine_key(int rank)
+{
+    struct record_key key;
+    snprintf(key.text, sizeof key.text, RECORD_MACHINES "%d", rank);
+    return key;
+}
+
 struct record_key record_key(uint64_t job, const char *rest, const char *last)
 {
     struct record_key key;

@@ -27,6 +27,12 @@
 /* Before each published service name, whose value is {"port", "job", "node", "request"}. */
 #define RECORD_NAMES "name/"
 
+/* Names by which Open MPI's processes find each other begin so, and are not the program's own. */
+#define RECORD_HIDDEN_NAME "pmix:"
+
+/* Before each node's rank. Its daemon keeps {"host", "cores"} there. */
+#define RECORD_MACHINES "machine/"
+
 /* What follows a job's number in its keys. */
 #define RECORD_ALL "/"
 #define RECORD_LEASE "/live"
@@ -45,6 +51,7 @@ struct record_key {
 };
 
 struct record_key record_key(uint64_t job, const char *rest, const char *last);
+struct record_key record_machine_key(int rank);
 
 /* The job that a key or a site's id belongs to, or 0. */
 uint64_t record_job_of_key(const char *key);

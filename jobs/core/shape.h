@@ -26,6 +26,7 @@ struct job_site {
     char *name;
     size_t running; /* processes that have not ended */
     bool stopping;  /* it takes no more processes */
+    bool obeys;     /* its agent has said so, and may have signalled them */
     bool closed;    /* nothing more is heard from it */
     bool clean;     /* it closed in good order, with this much in its log */
     uint64_t output_bytes;
@@ -52,6 +53,7 @@ struct job_process {
     enum process_state state;
     bool initialized; /* it has reached MPI_Init */
     bool finalized;
+    bool alone;  /* it has run an MPI program that could not find the job */
     char *label; /* stands before the words for its failure; or NULL */
 };
 
@@ -65,6 +67,8 @@ struct job_world {
 
     bool expendable; /* its failure ends only itself, and is not the job's */
     bool cancelled;
+    bool explained;                     /* by a death that was heard of only after an abort */
+    bool warned;                        /* of a process that is alone */
     bool uses_mpi;                      /* so all must call MPI_Init and MPI_Finalize */
     const struct job_process *deserter; /* the first that exited without doing so, or NULL */
     const struct job_process *spawner;  /* waits in MPI_Comm_spawn for all to initialize; or NULL */

@@ -11,8 +11,15 @@ foreach alias, real : { 'mpich': 'mpi', 'mpichfort': 'mpifort', 'mpichcxx': 'mpi
 endforeach
 
 # Stand-ins for calls that MPICH and libfabric make, which are kept with the others of their kind.
-foreach name, source : { 'endings': 'endings.c', 'nodename': 'node_name.c', 'ownaddress': 'own_address.c' }
-  shared_module('ringd-' + name, '../../daemon/engine/compat' / source, 'preloaded.c',
+compat = '../../daemon/engine/compat'
+stand_ins = {
+  'endings': [compat / 'descriptor.c', compat / 'endings.c'],
+  'nodename': [compat / 'node_name.c'],
+  'ownaddress': [compat / 'one_address.c', compat / 'own_address.c'],
+  'ports': [compat / 'port_reuse.c'],
+}
+foreach name, sources : stand_ins
+  shared_module('ringd-' + name, sources, 'preloaded.c',
     override_options: 'b_sanitize=none',
     include_directories: root_include, install: true, install_dir: libexecdir / 'preload')
 endforeach

@@ -42,23 +42,35 @@ int copy_add(struct copy_list *list, const char *path, const char *name, bool is
     return 0;
 }
 
+/* A path below the current directory keeps its place, and so its neighbours. */
+static const char *name_of(const char *path)
+{
+    while (strncmp(path, "./", 2) == 0)
+        path += 1 + strspn(path + 1, "/");
+    bool is_outside =
+        path[0] == '/' || strncmp(path, "../", 3) == 0 || strstr(path, "/../") != NULL;
+    return is_outside ? basename(path) : path;
+}
+
+void copy_name_program(const char *command, struct bytes *fields)
+{
+    char path[PATH_MAX];
+    program_find(command, path);
+    fields_add(fields, "copy=%s", name_of(path));
+}
+
 int copy_add_program(struct copy_list *list, const char *command, struct error *error)
 {
     char path[PATH_MAX];
     program_find(command, path);
     if (access(path, X_OK) < 0)
         return error_set(error, "cannot copy the program %s: %s", command, strerror(errno));
-    return copy_add(list, path, basename(path), true, error);
+    return copy_add(list, path, name_of(path), true, error);
 }
 
 int copy_add_file(struct copy_list *list, const char *path, struct error *error)
 {
-    const char *name = path;
-    while (strncmp(name, "./", 2) == 0)
-        name += 1 + strspn(name + 1, "/");
-    if (name[0] == '/' || strncmp(name, "../", 3) == 0 || strstr(name, "/../") != NULL)
-        name = basename(name);
-    return copy_add(list, path, name, false, error);
+    return copy_add(list, path, name_of(path), false, error);
 }
 
 static void announce(const struct copy_file *file, struct wire *wire)

@@ -40,6 +40,9 @@ int copy_add(struct copy_list *list, const char *path, const char *name, bool is
 int copy_send(const struct copy_list *list, struct copy_progress *progress, struct wire *wire,
               struct error *error);
 
+/* Add the field of AGENT_START by which a process runs the copy of this command. */
+void copy_name_program(const char *command, struct bytes *fields);
+
 void copy_clear(struct copy_list *list);
 
 #endif

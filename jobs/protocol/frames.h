@@ -33,12 +33,12 @@ enum {
 
 enum agent_frame {
     /* From whoever supplies a new site, in this order. */
-    AGENT_SETUP =
-        1,      /* fields version, job, caller (a directory), command..., env..., and optionally
-                 * holder, trace_io, grows (it may have to supply others), address_grace_ms (for which
-                 * it can do without its node's address), and channel (input
-                 * may come as type-B messages on it, each after its offset in 64 bits) */
-    AGENT_FILE, /* a copy begins; fields name, mode, mtime, and program if it is that */
+    /* Fields version, job, caller (a directory), command..., env..., umask, nice, limit..., and
+     * optionally holder, trace_io, grows (it may have to supply others), address_grace_ms (for
+     * which it can do without its node's address), bind and cores, terminal (a size, as below), and
+     * channel (input may come as type-B messages on it, each after its offset in 64 bits). */
+    AGENT_SETUP = 1,
+    AGENT_FILE,      /* a copy begins; fields name, mode, mtime, and program if it is that */
     AGENT_FILE_DATA, /* its next bytes */
     AGENT_SUPPLIED,  /* answered by AGENT_READY, or by AGENT_STOPPING with an error */
     AGENT_READY,
@@ -46,7 +46,8 @@ enum agent_frame {
     /* From a coordinator. Any of these may come twice. */
     AGENT_ATTACH = 16, /* number: its term. With a process of 1, it wants AGENT_SUPPLY too */
     AGENT_START,       /* fields env..., and optionally arg... (in place of the command), directory,
-                        * pmi, shm... (a segment to remove afterwards) and input */
+                        * copy (the program's name in the work directory), pmi, neighbours (processes at
+                        * the site), shm... (a segment to remove       afterwards) and input */
     AGENT_ANSWER,  /* number: the request; field line, and memo and value if one is to be kept */
     AGENT_READ,    /* field path: a small file, as the process would open it */
     AGENT_KILL,    /* end one process now */
@@ -75,13 +76,13 @@ enum agent_frame {
     AGENT_PAUSE,      /* number: 1 to stop the processes until 0 follows, or the holder changes */
     AGENT_SIGNAL,     /* number: a signal for each process; answered by AGENT_SIGNALLED */
     AGENT_INSPECT,    /* number: 1 for stacks too; answered by AGENT_INSPECTED */
+    AGENT_RESIZE,     /* of the terminal; number: its rows times 65,536, plus its columns */
 
     /* The log. The number of each is the time, in microseconds since 1970. */
     AGENT_STDOUT = 64,
     AGENT_STDERR,
-    AGENT_CLOSED,  /* no more comes from this process */
-    AGENT_NOTE,    /* words for the user; from the coordinator too */
-    AGENT_FOREIGN, /* the path or name of another MPI's library, which the process uses */
+    AGENT_CLOSED, /* no more comes from this process */
+    AGENT_NOTE,   /* words for the user; from the coordinator too */
     AGENT_LOG_END = 79,
 
     /* To ringctl, besides the log. */
@@ -97,6 +98,11 @@ enum agent_frame {
     /* From the daemon, plus an enum warden_word, with its detail as JSON. */
     AGENT_WARDEN = 96,
 };
+
+/* ringd-pmix sends its agent AGENT_REQUEST, with a number of its own, for a process or for this.
+ * AGENT_ANSWER then has that number and the line, or nothing if the process has ended. It may
+ * also send AGENT_STDERR. */
+#define AGENT_ANY_PROCESS UINT32_MAX
 
 struct frame {
     enum agent_frame type;

@@ -12,9 +12,14 @@ frames = declare_dependency(
   link_with: static_library('frames', 'fields.c', 'frames.c', 'pmi_format.c', dependencies: base),
   dependencies: base)
 
+hwloc = dependency('hwloc')
+cores = declare_dependency(
+  link_with: static_library('cores', 'cores.c', dependencies: [base, hwloc]),
+  dependencies: [base, hwloc])
+
 # What the agent shares with those who talk to it.
 agent_link_dependencies = [event_loop, frames, life, ring_private]
 agent_link = declare_dependency(
-  link_with: static_library('agent_link', 'copy.c', 'program.c', 'supply.c', 'wire.c',
+  link_with: static_library('agent_link', 'copy.c', 'inheritance.c', 'program.c', 'supply.c', 'wire.c',
     dependencies: agent_link_dependencies),
   dependencies: agent_link_dependencies)

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "lib/base/escape.h"
 #include "lib/base/text.h"
 
 static bool starts_with(const char *text, size_t size, const char *prefix)
@@ -18,9 +19,57 @@ size_t pmi_parse_program(const char *text, size_t size, struct bytes *fields)
         at = (size_t)(end + 1 - text);
         if (starts_with(line, (size_t)(end + 1 - line), "endcmd\n"))
             return at;
+        size_t before = fields->size;
+        bool escaped = starts_with(text, size, PMI_ESCAPED_SPAWN);
         fields_add(fields, "%.*s", (int)(end - line), line);
+        if (escaped)
+            fields->size = before + escape_undo(fields->data + before) + 1;
     }
     return 0;
+}
+
+/* Returns the next field, if this one is called so; and otherwise NULL, as from then on. */
+static const char *skip(const struct bytes *fields, const char *at, const char *stem, long number)
+{
+    char key[32] = "";
+    text_append(key, sizeof key, number < 0 ? "%s=" : "%s%ld=", stem, number);
+    return at != NULL && starts_with(at, (size_t)(fields->data + fields->size - at), key)
+               ? at + strlen(at) + 1
+               : NULL;
+}
+
+static const char *skip_pairs(const struct bytes *fields, const char *at, const char *count,
+                              const char *key, const char *value)
+{
+    if (fields_get(fields, count) == NULL)
+        return at;
+    at = skip(fields, at, count, -1);
+    for (long i = 0; at != NULL && (uint64_t)i < fields_number(fields, count); i++)
+        at = skip(fields, skip(fields, at, key, i), value, i);
+    return at;
+}
+
+bool pmi_program_is_sound(const struct bytes *fields)
+{
+    const char *at = fields_get(fields, "argcnt");
+    if (at == NULL || fields_get(fields, PMI_ESCAPED) != NULL)
+        return true;
+    at += strlen(at) + 1;
+    for (long i = 1; at != NULL && (uint64_t)i <= fields_number(fields, "argcnt"); i++)
+        at = skip(fields, at, "arg", i);
+    at = skip_pairs(fields, at, "preput_num", "preput_key_", "preput_val_");
+    return skip_pairs(fields, at, "info_num", "info_key_", "info_val_") ==
+           fields->data + fields->size;
+}
+
+void pmi_escape(const char *value, struct bytes *text)
+{
+    for (; *value != '\0'; value++) {
+        if (*value == ' ' || *value == '\\')
+            bytes_append(text, "\\", 1);
+        bytes_append(text, value, 1);
+    }
+    bytes_append(text, "", 1);
 }
 
 size_t pmi_request_size(const char *text, size_t size)
@@ -42,9 +91,12 @@ size_t pmi_request_size(const char *text, size_t size)
 
 static const char *end_of_word(const char *word, const char *end)
 {
-    if (starts_with(word, (size_t)(end - word), "service=")) {
-        const char *last = memrchr(word, ' ', (size_t)(end - word));
-        return last != NULL && starts_with(last, (size_t)(end - last), " port=") ? last : end;
+    size_t size = (size_t)(end - word);
+    if (starts_with(word, size, "port=") || starts_with(word, size, "value="))
+        return end;
+    if (starts_with(word, size, "service=")) {
+        const char *port = memmem(word, size, " port=", strlen(" port="));
+        return port != NULL ? port : end;
     }
     const char *space = memchr(word, ' ', (size_t)(end - word));
     return space != NULL ? space : end;
@@ -57,6 +109,15 @@ void pmi_parse_line(const char *line, size_t size, struct bytes *fields)
         const char *stop = end_of_word(line, end);
         fields_add(fields, "%.*s", (int)(stop - line), line);
         line = stop + 1;
+    }
+}
+
+void pmi_parse_answer(const char *line, size_t size, struct bytes *fields)
+{
+    for (const char *end = line + size; line < end; line++) {
+        bool ends_word = *line == ' ' || *line == '\n';
+        line += *line == '\\' && line + 1 < end;
+        bytes_append(fields, ends_word ? "" : line, 1);
     }
 }
 

@@ -138,12 +138,20 @@ int supply_sites(struct ring_client *client, uint64_t job, const struct supply *
     return failed ? -1 : 0;
 }
 
+static bool is_program(const struct bytes *fields, const char *name)
+{
+    const char *program = fields_get(fields, "program");
+    while (program != NULL && strcmp(program, name) != 0)
+        program = fields_next(fields, "program", program);
+    return program != NULL;
+}
+
 int supply_take_over(struct supply *supply, const struct bytes *fields, struct error *error)
 {
-    const char *program = fields_get(fields, "program"), *name = NULL, *path = NULL;
+    const char *name = NULL, *path = NULL;
     while ((name = fields_next(fields, "copy", name)) != NULL &&
            (path = fields_next(fields, "path", path)) != NULL) {
-        if (copy_add(&supply->copies, path, name, program && strcmp(program, name) == 0, error) < 0)
+        if (copy_add(&supply->copies, path, name, is_program(fields, name), error) < 0)
             return -1;
     }
     bytes_append(&supply->setup, fields->data,

@@ -42,5 +42,28 @@ ringmpi_paths = {
 }
 configure_file(input: 'ringmpi.pc.in', output: 'ringmpi.pc', configuration: ringmpi_paths,
   install_dir: get_option('libdir') / 'pkgconfig')
-configure_file(input: 'ringcc.in', output: 'ringcc', configuration: ringmpi_paths,
-  install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
+
+fortran_dir = get_option('libdir') / 'ringd/fortran'
+meson.add_install_script('fortran_modules.py', mpich.get_variable('includedir'), fortran_dir)
+
+# Build systems look for the other names, beside mpiexec.
+compilers = {
+  'ringcc': ['C', '"${RING_CC:-cc}"', '', ['mpicc']],
+  'ringcxx': ['C++', '"${RING_CXX:-c++}"', 'libmpicxx.so', ['mpicxx', 'mpic++']],
+  'ringfort': ['Fortran', '"${RING_FC:-gfortran}"', 'libmpifort.so', ['mpifort', 'mpif90', 'mpif77']],
+}
+aliases = { 'mpiexec': 'ringexec', 'mpirun': 'ringexec' }
+foreach name, compiler : compilers
+  configure_file(input: 'compiler.in', output: name,
+    configuration: ringmpi_paths + {
+      'language': compiler[0], 'compiler': compiler[1], 'bindings': compiler[2],
+      'modules': name == 'ringfort' ? get_option('prefix') / fortran_dir : '' },
+    install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
+  foreach alias : compiler[3]
+    aliases += { alias: name }
+  endforeach
+endforeach
+foreach alias, name : aliases
+  install_symlink(alias, pointing_to: '../../..' / get_option('bindir') / name,
+    install_dir: 'lib/ringd/bin')
+endforeach

@@ -10,6 +10,34 @@
 #include <mpi.h>
 #include <stddef.h>
 
+/* The size of a member, for RINGMPI_FIELD. */
+#if defined(__cplusplus) && __cplusplus >= 201103L
+extern "C++" {
+#include <type_traits>
+template <class T> struct ringmpi_size_ : std::integral_constant<size_t, sizeof(T)> {
+    static_assert(!std::is_pointer<typename std::remove_all_extents<T>::type>::value,
+                  "RINGMPI_FIELD cannot send a pointer; see Records with strings in ringmpi(3)");
+};
+}
+#define RINGMPI_SIZE_(x) ringmpi_size_<decltype(x)>::value
+#elif defined(__GNUC__) && !defined(__cplusplus)
+/* The compiler's class of pointers has arrays too, but only those change their type in a comma. */
+#define RINGMPI_POINTS_(x) (__builtin_classify_type(x) == __builtin_classify_type((void *)0))
+#define RINGMPI_DECAYS_(x) (!__builtin_types_compatible_p(__typeof__(x), __typeof__((void)0, (x))))
+#define RINGMPI_ITEM_(x) (*__builtin_choose_expr(RINGMPI_DECAYS_(x), (x), &(x)))
+#define RINGMPI_SIZE_(x)                                                                \
+    (sizeof(x) +                                                                        \
+     0 * sizeof(struct {                                                                \
+         int RINGMPI_FIELD_cannot_send_a_pointer_see_Records_with_strings_in_the_manual \
+             : RINGMPI_POINTS_(RINGMPI_ITEM_(x)) &&                                     \
+               !RINGMPI_DECAYS_(RINGMPI_ITEM_(x))                                       \
+             ? -1                                                                       \
+             : 1;                                                                       \
+     }))
+#else
+#define RINGMPI_SIZE_(x) sizeof(x)
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -188,9 +216,11 @@ struct ringmpi_field {
     MPI_Datatype type;
 };
 
-#define RINGMPI_FIELD(struct_type, member, mpi_type)                                \
-    {                                                                               \
-        offsetof(struct_type, member), sizeof(((struct_type *)0)->member), mpi_type \
+/* A member that is a pointer, or an array of them, does not compile: only addresses would be sent.
+ */
+#define RINGMPI_FIELD(struct_type, member, mpi_type)                                       \
+    {                                                                                      \
+        offsetof(struct_type, member), RINGMPI_SIZE_(((struct_type *)0)->member), mpi_type \
     }
 
 /* Make the committed datatype of a struct of `struct_size` bytes, for arrays of it. Members that

@@ -51,6 +51,7 @@ USES = {
     "jobs/coordinator": JOBS,
     "jobs/starter": f"{JOBS} jobs/agent/agent.h jobs/coordinator/serve.h",
     "jobs/inspect": JOBS,
+    "jobs/pmix": JOBS,
     "jobs/preload": "mpi.h",
     "io/model": "lib/base",
     "io/trace": f"{RING} io/model mpi.h",

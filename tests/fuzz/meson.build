@@ -10,7 +10,6 @@ fuzz_targets = {
   'codec': [core],
   'config': [supervisor],
   'control': [supervisor],
-  'elf': [base, libelf, declare_dependency(sources: files('../../jobs/agent/foreign.c'))],
   'health': [supervisor],
   'hostfile': [hosts],
   'ioreport': [ioreport],

@@ -20,12 +20,13 @@ if [[ ! ${NETNS_WORK:-} ]]; then
     cp "$package" "$work/a/root/new.deb"
     in_root "$work/a" <<SCRIPT
 apt-get -qq update
-apt-get -qq satisfy -y --no-install-recommends systemd dbus dbus-user-session sudo \
+apt-get -qq satisfy -y --no-install-recommends systemd dbus dbus-user-session sudo libopenmpi3 \
     '$(dpkg-deb --field "$package" Depends)' >/dev/null 2>&1
 useradd --create-home alice && chmod 700 /home/alice
 : >/etc/machine-id
 SCRIPT
     build_job "$work/a/home/alice/job"
+    mpicc.openmpi "$root/tests/install/job.c" -o "$work/a/usr/local/bin/job-openmpi"
     cp -a "$work/a" "$work/b"
     export SYSTEMD_ROOTS=$work
     # shellcheck source=tests/support/netns.sh
@@ -135,6 +136,10 @@ as_alice b 'ringctl run -n 4 --copy -- ./job' | grep -x '4 ranks add up to 6'
 on b 'test -s /var/lib/ringd/ring.key'
 as_alice b 'test ! -r /var/lib/ringd/ring.key'
 passed "a user of the group, whose home is private, runs a job on both machines"
+
+as_alice b 'ringexec -n 2 -bind-to core job-openmpi' | grep -x '2 ranks add up to 1'
+as_alice b 'script -qec "ringctl exec --nodes a --tty -- tty" /dev/null' | grep /dev/pts/
+passed "the sandbox allows Open MPI, binding and a terminal"
 
 job=$(on a 'ringctl exec --detach --nodes b -- sh -c "env -i setsid sleep 1234 & echo up; wait"')
 netns_until 30 on a "ringctl logs $job | grep up"

@@ -85,6 +85,11 @@ on() {
     netns_run "$1" timeout 60 ringctl --socket "$netns_work/$1/ringd.sock" "${@:2}"
 }
 
+# mpiexec_on NAME ARGUMENT...: the same with ringexec.
+mpiexec_on() {
+    netns_run "$1" timeout 60 ringexec --socket "$netns_work/$1/ringd.sock" "${@:2}"
+}
+
 # begin NAME ARGUMENT...: the same in the background, as $job. It reads what is written to
 # descriptor 7, and writes to the file "log".
 begin() {

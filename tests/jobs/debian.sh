@@ -5,7 +5,7 @@ if [[ ! ${NETNS_WORK:-} ]]; then
     DEBIAN_FILES=$(mktemp -d /var/tmp/ringd-debian.XXXXXX)
     export DEBIAN_FILES
     trap 'rm -rf "$DEBIAN_FILES"' EXIT
-    env -C "$DEBIAN_FILES" apt-get download -qq netpipe-mpich2 netpipe-openmpi wamerican \
+    env -C "$DEBIAN_FILES" apt-get download -qq netpipe-mpich2 wamerican \
         scalapack-mpi-test scalapack-test-common libscalapack-mpich2.2 liblapack3 libblas3 \
         libgfortran5 || exit
     find "$DEBIAN_FILES" -name '*.deb' -exec dpkg -x {} "$DEBIAN_FILES" \;
@@ -50,11 +50,6 @@ scalapack_runs_on_four_nodes() {
     logged ' 0 tests completed and failed residual checks'
 }
 
-open_mpi_build_gets_a_warning() {
-    on a run --copy -- /tmp/NPopenmpi >log 2>&1 || true
-    logged 'uses Open MPI (libmpi.so.40)'
-}
-
 word_list_comes_back_byte_for_byte() {
     # shellcheck disable=SC2018,SC2019 # ASCII is meant
     on a scatter /tmp/american-english -- tr a-z A-Z |
@@ -63,4 +58,4 @@ word_list_comes_back_byte_for_byte() {
 }
 
 run_cases collectives_run_on_four_nodes netpipe_runs_on_two_pairs scalapack_runs_on_four_nodes \
-    open_mpi_build_gets_a_warning word_list_comes_back_byte_for_byte
+    word_list_comes_back_byte_for_byte

@@ -109,6 +109,40 @@ static void client(const char *name)
     MPI_Comm_disconnect(&peer);
 }
 
+static void facts(void)
+{
+    int *universe, *program, found, length;
+    char host[MPI_MAX_PROCESSOR_NAME];
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, &universe, &found);
+    int slots = found ? *universe : -1;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &program, &found);
+    MPI_Get_processor_name(host, &length);
+    printf("%d: program %d on %s in a universe of %d\n", rank, found ? *program : -1, host, slots);
+}
+
+/* Spawn one child with this word, so many times or until that fails. */
+static void pass(char *word, long times)
+{
+    char mode[] = "child";
+    long done = 0;
+    for (MPI_Comm child;
+         done < times && MPI_Comm_spawn(self, (char *[]){ mode, word, NULL }, 1, MPI_INFO_NULL, 0,
+                                        MPI_COMM_WORLD, &child, MPI_ERRCODES_IGNORE) == MPI_SUCCESS;
+         done++) {
+        MPI_Bcast(&(int){ 42 }, 1, MPI_INT, rank == 0 ? MPI_ROOT : MPI_PROC_NULL, child);
+        MPI_Comm_disconnect(&child);
+    }
+    printf("%ld passed\n", done);
+}
+
+static void echo_port(const char *port)
+{
+    char found[MPI_MAX_PORT_NAME];
+    if (MPI_Publish_name("echo", MPI_INFO_NULL, port) == MPI_SUCCESS &&
+        MPI_Lookup_name("echo", MPI_INFO_NULL, found) == MPI_SUCCESS)
+        printf("[%s]\n", found);
+}
+
 static void withdraw(const char *name)
 {
     char port[MPI_MAX_PORT_NAME] = "port";
@@ -131,6 +165,10 @@ static void hang(const char *how)
         if (strcmp(how, "fail") == 0) {
             MPI_Finalize();
             exit(5);
+        }
+        if (strcmp(how, "misuse") == 0) {
+            MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+            MPI_Send(&rank, 1, MPI_INT, size, 0, MPI_COMM_WORLD);
         }
         if (strcmp(how, "crash") == 0)
             raise(SIGKILL);
@@ -164,6 +202,7 @@ static void count(const char *stop_file)
 
 static void session(void)
 {
+#if MPI_VERSION >= 4 || (defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5)
     MPI_Session handle;
     MPI_Group world;
     MPI_Comm comm;
@@ -175,6 +214,7 @@ static void session(void)
     MPI_Comm_free(&comm);
     MPI_Group_free(&world);
     MPI_Session_finalize(&handle);
+#endif
 }
 
 int main(int argc, char **argv)
@@ -200,6 +240,12 @@ int main(int argc, char **argv)
         server(argv[2]);
     else if (strcmp(mode, "client") == 0)
         client(argv[2]);
+    else if (strcmp(mode, "facts") == 0)
+        facts();
+    else if (strcmp(mode, "pass") == 0)
+        pass(argv[2], argc > 3 ? strtol(argv[3], NULL, 10) : 1);
+    else if (strcmp(mode, "echo-port") == 0)
+        echo_port(argv[2]);
     else if (strcmp(mode, "withdraw") == 0)
         withdraw(argv[2]);
     else if (strcmp(mode, "hang") == 0)

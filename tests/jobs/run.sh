@@ -89,11 +89,6 @@ job_that_cannot_start_is_recorded() {
     same "" "$(on c logs stillborn)"
 }
 
-another_mpi_gets_a_warning() {
-    contains 'uses Open MPI (libmpi.so.40)' "$(on a run -- "$guest-foreign" 2>&1)"
-    contains 'uses Open MPI (libmpi.so.40' "$(on a run -- env "$guest-foreign" 2>&1)"
-}
-
 hostfile_is_obeyed_or_refused() {
     printf '\xef\xbb\xbfC.example.org slots=2\r\n%s:1 # b\r\n' "$(netns_address b)" >hosts
     same "$(lines 'rank 0: c' 'rank 1: c' 'rank 2: b')" "$(on a run --hostfile hosts --dry-run)"
@@ -167,7 +162,7 @@ scatter_without_a_command_reaches_subscribers() {
 run_cases arguments_arrive_as_typed processes_get_their_place_and_no_secrets \
     input_waits_for_its_reader_and_lines_stay_whole status_is_the_jobs collectives_run_with_copy \
     barrier_may_span_some_ranks pmi_has_limits written_files_are_kept_and_copies_are_not \
-    job_that_cannot_start_is_recorded another_mpi_gets_a_warning hostfile_is_obeyed_or_refused \
+    job_that_cannot_start_is_recorded hostfile_is_obeyed_or_refused \
     spawn_reaches_a_node_that_joined_later bad_spawn_leaves_the_job_alive \
     names_belong_to_the_ring_until_their_job_ends scatter_equals_the_local_result \
     scatter_without_a_command_reaches_subscribers

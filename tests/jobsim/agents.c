@@ -53,8 +53,9 @@ static struct process *find(const struct agent *agent, uint32_t number)
     return process;
 }
 
-static void answer(void *context, uint32_t number, const char *line)
+static void answer(void *context, uint32_t number, uint64_t request, const char *line)
 {
+    (void)request;
     process_hear(find(context, number), line);
 }
 

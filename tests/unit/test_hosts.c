@@ -50,6 +50,16 @@ static const struct example hostfiles[] = {
     { "a ifhn=eth1", 0, "F:1: cannot obey \"ifhn=eth1\"" },
     { "a,gpu1", 0, "F:1: \"a,gpu1\" does not start with a host" },
     { "me@a", 0, "F:1: \"me@a\" does not start with a host" },
+    { "gpu[1]:2\n10.0.0.[1-2] slots=3", 0, "Gpu1:2,a:3,b.lab.example:3" },
+    { "gpu[01]", 0, "F:1: \"gpu01\" is not in the ring" },
+    { "a\ngpu[1,08-10]", 0, "F:2: \"gpu08\" is not in the ring" },
+    { "gpu[2-1]", 0, "F:1: \"gpu[2-1]\" has a bad range" },
+    { "gpu[1", 0, "F:1: \"gpu[1\" has a bad range" },
+    { "gpu[1,]", 0, "F:1: \"gpu[1,]\" has a bad range" },
+    { "n[1-99][1-99]", 0, "F:1: \"n[1-99][1-99]\" stands for more than 4096 hosts" },
+    { "a.one\na\nA.one.org", 0, "a:3" },
+    { "a.one.org\na.two.org", 0,
+      "F:2: \"a.one.org\" and \"a.two.org\" would both be the member a" },
     { "a", 65537, "F: 65537 processes are more than a job's limit" },
 };
 
@@ -60,6 +70,12 @@ static const struct example sets[] = {
     { "1-3,b", 0, "b.lab.example:1,Gpu1:1" },
     { "2", 0, "\"2\" is not in the ring" },
     { "3-1", 0, "\"3-1\" is not in the ring" },
+    { "10.0.0.[1,2],gpu[1]", 0, "a:1,b.lab.example:1,Gpu1:1" },
+    { "^a,^3-4", 0, "b.lab.example:1,twin.y:1" },
+    { "^b,0-3", 0, "a:1,Gpu1:1" },
+    { "a,^a", 0, "no node is chosen" },
+    { "^c", 0, "\"c\" is not in the ring" },
+    { "a.one,a.two", 0, "\"a.one\" and \"a.two\" would both be" },
     { ",", 2, "no node is chosen" },
 };
 

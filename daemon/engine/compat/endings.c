@@ -6,7 +6,6 @@
  *
  * Needs: that MPICH is a shared library called libmpi.so.12, and takes a second "finalize".
  * If not: those faults show, as in release 0.1.0. */
-#include <dlfcn.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -15,6 +14,8 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include "daemon/engine/compat/real.h"
 
 /* A communicator may be an int or a pointer, by the MPI that the program has. */
 int MPI_Abort(uintptr_t comm, int code);
@@ -31,19 +32,6 @@ __attribute__((constructor)) static void allow_inspection(void)
     const char *agent = getenv("RING_AGENT");
     if (agent != NULL)
         prctl(PR_SET_PTRACER, strtol(agent, NULL, 10));
-}
-
-/* Python loads MPI where RTLD_NEXT does not look. */
-static void *real(const char *name)
-{
-    static const char *const libraries[] = { "libmpi.so.12", "libmpich.so.12", "libmpi.so.40",
-                                             "libmpi_abi.so.0", "libmpi_abi.so.1" };
-    void *symbol = dlsym(RTLD_NEXT, name);
-    for (size_t i = 0; symbol == NULL && i < sizeof libraries / sizeof *libraries; i++) {
-        void *library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD);
-        symbol = library != NULL ? dlsym(library, name) : NULL;
-    }
-    return symbol;
 }
 
 /* A process that a rank has started may have closed the descriptor, and opened a file in its place.
@@ -69,7 +57,7 @@ static void end_as_aborted(void)
 
 static int abort_by(const char *name, uintptr_t comm, int code)
 {
-    int (*function)(uintptr_t, int) = real(name);
+    int (*function)(uintptr_t, int) = real_symbol(name);
     abort_code = code;
     atexit(end_as_aborted);
     if (function != NULL)
@@ -80,7 +68,7 @@ static int abort_by(const char *name, uintptr_t comm, int code)
 
 static int finalize_by(const char *name)
 {
-    int (*function)(void) = real(name);
+    int (*function)(void) = real_symbol(name);
     int result = function != NULL ? function() : 0;
     if (result != 0 || finalized || !tell("cmd=finalize\n"))
         return result;

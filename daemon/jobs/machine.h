@@ -1,0 +1,17 @@
+/* What coordinators need to know of this machine, kept in the registry: see RECORD_MACHINES. */
+#ifndef DAEMON_JOBS_MACHINE_H
+#define DAEMON_JOBS_MACHINE_H
+
+#include "daemon/clients/replica.h"
+
+struct machine {
+    unsigned cores;
+    uint64_t due_ms; /* of the next look at its entry */
+};
+
+void machine_open(struct machine *machine);
+
+/* Mend the entry if it is due, and absent or stale. Only while this node's copy is the ring's. */
+void machine_step(struct machine *machine, struct replica *replica, uint64_t now_ms);
+
+#endif

@@ -1,0 +1,73 @@
+/* Counting cores, and binding to them. */
+#include "jobs/protocol/cores.h"
+
+#include <errno.h>
+#include <hwloc.h>
+#include <stdbool.h>
+
+#include "lib/base/alloc.h"
+#include "lib/base/util.h"
+
+/* Or NULL. The plug-ins, which are for devices, would load much and are not needed. */
+static hwloc_topology_t survey(void)
+{
+    hwloc_topology_t topology;
+    bool hidden = getenv("HWLOC_PLUGINS_PATH") == NULL && setenv("HWLOC_PLUGINS_PATH", "", 0) == 0;
+    int result = hwloc_topology_init(&topology);
+    if (hidden)
+        unsetenv("HWLOC_PLUGINS_PATH");
+    if (result != 0)
+        return NULL;
+    hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM |
+                                           HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING |
+                                           HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+    if (hwloc_topology_load(topology) == 0)
+        return topology;
+    hwloc_topology_destroy(topology);
+    return NULL;
+}
+
+/* A virtual machine may show no cores. */
+static hwloc_obj_type_t type_of(hwloc_topology_t topology, const char *kind)
+{
+    hwloc_obj_type_t type = HWLOC_OBJ_PU;
+    if (strcmp(kind, "hwthread") != 0)
+        hwloc_type_sscanf(kind, &type, NULL, 0);
+    if (hwloc_get_nbobjs_by_type(topology, type) > 0)
+        return type;
+    return type == HWLOC_OBJ_CORE ? HWLOC_OBJ_PU : HWLOC_OBJ_MACHINE;
+}
+
+unsigned cores_count(void)
+{
+    hwloc_topology_t topology = survey();
+    if (topology == NULL)
+        return 1;
+    int count = hwloc_get_nbobjs_by_type(topology, type_of(topology, "core"));
+    hwloc_topology_destroy(topology);
+    return (unsigned)MAX(count, 1);
+}
+
+int cores_bind(const char *kind, unsigned width, unsigned place, struct error *error)
+{
+    hwloc_topology_t topology = survey();
+    if (topology == NULL)
+        return error_set(error, "cannot bind: hwloc cannot survey this machine");
+    hwloc_obj_type_t type = type_of(topology, kind);
+    unsigned count = (unsigned)MAX(hwloc_get_nbobjs_by_type(topology, type), 1);
+    hwloc_bitmap_t set = must(hwloc_bitmap_alloc());
+    for (unsigned i = place * width; i < (place + 1) * width; i++)
+        hwloc_bitmap_or(set, set, hwloc_get_obj_by_type(topology, type, i % count)->cpuset);
+    int result = 0;
+    if ((type == HWLOC_OBJ_PU || type == HWLOC_OBJ_CORE) && (place + 1) * width > count)
+        result =
+            error_set(error,
+                      "cannot give %u process%s %u %s%s each, since it has %u; run fewer there, "
+                      "or do not bind them",
+                      place + 1, place > 0 ? "es" : "", width, kind, width > 1 ? "s" : "", count);
+    else if (hwloc_set_cpubind(topology, set, HWLOC_CPUBIND_PROCESS) != 0)
+        result = error_set(error, "cannot bind: %s", strerror(errno));
+    hwloc_bitmap_free(set);
+    hwloc_topology_destroy(topology);
+    return result;
+}
