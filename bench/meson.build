@@ -1,7 +1,8 @@
-# The programs that bench/run drives. None is installed.
+# The programs that the benchmarks drive. None is installed.
 executable('load-ring', 'load.c', 'transport_ring.c', dependencies: [base, ring])
 executable('limit', 'limit.c', dependencies: [base, mpi])
 executable('io-overhead', 'io_overhead.c', dependencies: [base, mpi])
+executable('ping-pong', 'ping_pong.c', dependencies: mpi)
 executable('wire', 'wire.c', dependencies: base)
 executable('writer', 'writer.c', dependencies: ring)
 
