@@ -226,8 +226,10 @@ struct coordinator *coordinator_create(struct ring_client *client, uint64_t job,
     const struct life_host life_host = { self, say, stop_site, kill_process, ended };
     struct life *life = &self->life;
     struct recorder *recorder = &self->recorder;
+    /* A world that the last coordinator added may not be on disk yet, and this one may start it. */
     if (!recorder_open(recorder, client, job, host->node, host->pid) ||
-        !plan_restore(life, recorder->record, &life_host)) {
+        !plan_restore(life, recorder->record, &life_host) ||
+        (life->shape.worlds.count > 1 && !recorder_save(recorder))) {
         coordinator_destroy(self);
         return NULL;
     }

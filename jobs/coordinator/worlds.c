@@ -14,7 +14,8 @@ enum {
 
 bool worlds_can_add(const struct worlds *worlds)
 {
-    return life_is_whole(worlds->life) && !worlds->recorder->resigned;
+    const struct life *life = worlds->life;
+    return life_is_whole(life) && !life_is_over(life) && !worlds->recorder->resigned;
 }
 
 unsigned worlds_program(const struct worlds *worlds, const struct job_process *process,
@@ -116,7 +117,8 @@ static size_t list_new_nodes(const struct job_shape *shape, const struct ring_me
     return count;
 }
 
-/* A failure is the other node's only if this one is still in the ring. */
+/* The write shows that this node is still in the ring, so that a failure is the other's. It also
+ * tells the wardens which sites are left to choose a successor from. */
 static int make_sites(struct worlds *worlds, const struct ring_member *const *nodes, size_t count,
                       struct error *error)
 {
@@ -128,10 +130,10 @@ static int make_sites(struct worlds *worlds, const struct ring_member *const *no
     for (size_t i = 0; result == SUPPLY_DONE && i < count; i++)
         life_add_site(worlds->life, ids[i], nodes[i]->rank, nodes[i]->name);
     free(ids);
+    if (result != SUPPLY_DONE)
+        recorder_write(recorder, worlds->life, 0);
     if (result == SUPPLY_ELSEWHERE)
         recorder_resign(recorder);
-    else if (result == SUPPLY_FAILED)
-        recorder_write(recorder, worlds->life, 0);
     return result == SUPPLY_DONE ? 0 : -1;
 }
 

@@ -71,11 +71,19 @@ void warden_note_job(struct warden *warden, uint64_t job)
     ward_of(warden, job);
 }
 
+/* Every wait begins again, since the ring may have stood still for all of it. */
 void warden_note_view(struct warden *warden)
 {
     struct ward *ward;
-    LIST_FOREACH (ward, &warden->wards, link)
+    LIST_FOREACH (ward, &warden->wards, link) {
         ward->due_ms = ward->unled_ms = warden->due_ms = 0;
+        const char *id;
+        json_t *told;
+        json_object_foreach (ward->sites, id, told) {
+            json_object_del(told, "unrecorded");
+            json_object_del(told, "unsaved");
+        }
+    }
 }
 
 void warden_add_site(struct warden *warden, const char *id)
@@ -139,9 +147,11 @@ static uint64_t tend_site(const struct warden *warden, const struct record_sourc
         tell_news(warden, id, told, WARDEN_HOLDER, json_pack("{ss}", "holder", holder));
         tell_news(warden, id, told, WARDEN_STOP, record_order(source, record));
         json_object_del(told, "closed");
+        json_object_del(told, "unsaved");
         return UINT64_MAX;
     }
-    if (now_ms < since(told, "closed", now_ms) + SAVING_MAX_MS &&
+    json_object_set_new(told, "closed", json_true());
+    if (now_ms < since(told, "unsaved", now_ms) + SAVING_MAX_MS &&
         !host->is_saved(host->context, record_key(source->job, "", "").text))
         return now_ms + SAVING_LOOK_MS;
     host->tell(host->context, id, WARDEN_DISMISS, NULL);

@@ -37,10 +37,11 @@ static void start(void *context, const struct frame *frame, struct bytes *ending
     };
     LIST_INSERT_HEAD(&agent->processes, process, link);
     trace("%s starts process %u", agent->id, process->number);
+    world.tempted |= !process->first_world;
     job->children += process->child;
     job->newcomers += !process->child && !process->first_world;
     require(process->number < PROCESSES_MAX && job->starts[process->number]++ == 0 &&
-                job->children <= CHILDREN && job->newcomers <= 1,
+                job->children <= CHILDREN && job->newcomers <= job->orders,
             "process %u of job %ju is one that has run before", process->number,
             (uintmax_t)job->number);
 }
@@ -151,6 +152,22 @@ void agent_destroy(struct agent *agent)
     free(agent);
 }
 
+/* An order to grow may come just as the job ends. */
+static void clean_up(struct agent *agent)
+{
+    struct job *job = agent->job;
+    account_clean(&agent->account, 0);
+    if (job->orders == 1 && ring_is_working_at(agent->node) && random_below(2) == 0 &&
+        record_is_running(registry_find(record_key(job->number, "", "").text)))
+        scenario_grow(job);
+}
+
+static void dismiss(struct agent *agent)
+{
+    world.tempted = true;
+    agent_destroy(agent);
+}
+
 void agents_step(void)
 {
     for (struct agent *agent = LIST_FIRST(&world.agents), *next; agent != NULL; agent = next) {
@@ -161,8 +178,8 @@ void agents_step(void)
             process_step(process);
         }
         if (agent->account.order != NULL && !agent->account.clean && LIST_EMPTY(&agent->processes))
-            account_clean(&agent->account, 0);
+            clean_up(agent);
         else if (agent->dismissed && agent->account.clean)
-            agent_destroy(agent);
+            dismiss(agent);
     }
 }

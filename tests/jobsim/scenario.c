@@ -3,6 +3,7 @@
  * A mild run has only faults that no job may notice, so each must end just as its processes or its
  * user decide. A harsh one also loses agents and machines. */
 #include <signal.h>
+#include <stdio.h>
 
 #include "jobs/core/plan.h"
 #include "jobs/protocol/roster.h"
@@ -16,7 +17,16 @@ enum {
     CALM_MS = 200000, /* by when all must be over */
 };
 
-/* As ringmpi_open() does, and then "ringctl grow". */
+void scenario_grow(struct job *job)
+{
+    char group[16];
+    snprintf(group, sizeof group, "%u", ++job->orders);
+    registry_set(record_key(job->number, RECORD_GROW, group).text,
+                 json_pack("{s[i]}", "nodes", (int)random_below(world.node_count)),
+                 RING_REGISTRY_PINNED, 0);
+}
+
+/* As ringmpi_open() does. */
 static void open_roster(const struct job *job, const struct job_site *const *sites)
 {
     for (unsigned i = 0; i < 2 * job->size; i++)
@@ -27,9 +37,6 @@ static void open_roster(const struct job *job, const struct job_site *const *sit
                      RING_REGISTRY_PINNED, 0);
     registry_set(record_key(job->number, RECORD_OPENED, "").text, json_true(), RING_REGISTRY_PINNED,
                  0);
-    registry_set(record_key(job->number, RECORD_GROW, "1").text,
-                 json_pack("{s[i]}", "nodes", (int)random_below(world.node_count)),
-                 RING_REGISTRY_PINNED, 0);
 }
 
 /* As ctl/job/launch.c does. */
@@ -51,8 +58,10 @@ static void launch(struct job *job)
     life_add_world(&life, sites, job->size);
     json_t *plan = json_pack("{ss}", "holder", "token");
     plan_update(plan, &life);
-    if (job->grows)
+    if (job->grows) {
         open_roster(job, sites);
+        scenario_grow(job);
+    }
     life_clear(&life);
     registry_set(record_key(job->number, "", "").text,
                  json_pack("{sI ss ss s[] so}", "job", (json_int_t)job->number, "kind",
@@ -203,13 +212,18 @@ static void note_long_absences(void)
     }
 }
 
-static void pass(uint64_t duration_ms)
+/* In a storm, the power tends to fail just when the disk may lack the reason for a deed. */
+static void pass(uint64_t duration_ms, bool stormy)
 {
     for (uint64_t end_ms = world.now_ms + duration_ms; world.now_ms < end_ms;) {
         world.now_ms += 1 + random_below(40);
         ring_step();
+        world.tempted = false;
         agents_step();
         leaders_step();
+        if (stormy && world.tempted && world.saved_revision != world.revision &&
+            random_below(3) == 0)
+            strike_mildly(world.nodes, 3);
         for (unsigned i = 0; i < world.job_count; i++)
             tend_job(&world.jobs[i]);
     }
@@ -233,7 +247,7 @@ static void storm(bool harsh)
         pause_ms += harsh && random_below(20) == 0 ? 70000 : 0;
         for (uint64_t left_ms = MIN(pause_ms, end_ms - world.now_ms); left_ms > 0;
              left_ms -= MIN(left_ms, 5000)) {
-            pass(MIN(left_ms, 5000));
+            pass(MIN(left_ms, 5000), true);
             if (harsh)
                 note_long_absences();
         }
@@ -281,7 +295,7 @@ void scenario_run(void)
 {
     make_world();
     storm(random_below(3) == 0);
-    for (uint64_t end_ms = world.now_ms + CALM_MS; !is_all_over(); pass(1000)) {
+    for (uint64_t end_ms = world.now_ms + CALM_MS; !is_all_over(); pass(1000, false)) {
         note_long_absences();
         require(world.now_ms < end_ms, "some job, agent or coordinator is left behind");
     }

@@ -50,7 +50,8 @@ struct job {
     unsigned entered[PROCESSES_MAX]; /* barriers */
     unsigned succeeded;              /* of the first world */
     unsigned children, children_initialized, newcomers;
-    json_t *ending; /* the first that was on disk */
+    unsigned orders; /* to grow */
+    json_t *ending;  /* the first that was on disk */
 };
 
 struct process {
@@ -112,6 +113,7 @@ struct world {
     uint64_t seed, random, now_ms;
     bool tracing;
     unsigned mishaps; /* one call in so many goes wrong; 0 for none */
+    bool tempted;     /* an agent has just done what cannot be undone */
 
     unsigned node_count;
     struct node nodes[NODES_MAX];
@@ -165,5 +167,8 @@ void leaders_step(void);
 
 /* scenario.c */
 void scenario_run(void);
+
+/* As "ringctl grow" does. */
+void scenario_grow(struct job *job);
 
 #endif
