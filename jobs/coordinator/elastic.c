@@ -199,7 +199,7 @@ static void excuse_leavers(const struct elastic *elastic)
         bool was_member =
             world->number == 0 || (group_of(elastic->worlds, world) != 0 && !world->expendable);
         if (process->state != PROCESS_ENDED && process->site->reach != SITE_REACHED && was_member &&
-            !has_member_on(&elastic->roster, process->site->name))
+            !process->site->has_member)
             life_process_finalized(life, process);
     }
 }
@@ -214,6 +214,11 @@ static void take_roster(struct elastic *elastic)
             strcmp(text_at(roster_news(roster, group_of(worlds, world)), "news"),
                    ROSTER_NEWS_ADMITTED) == 0)
             life_set_expendable(worlds->life, world, false);
+    }
+    for (size_t i = 0; i < worlds->life->shape.sites.count; i++) {
+        const struct job_site *site = worlds->life->shape.sites.items[i];
+        life_set_has_member(worlds->life, site,
+                            has_member_on(roster, site->name) || roster_stayed(roster, site->name));
     }
     excuse_leavers(elastic);
     if (roster_first_lost(roster) == NULL)

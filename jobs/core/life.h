@@ -116,6 +116,8 @@ const struct job_site *life_add_site(struct life *life, const char *id, int rank
 
 void life_site_reach(struct life *life, const struct job_site *site, enum site_reach reach);
 
+void life_set_has_member(struct life *life, const struct job_site *site, bool has_member);
+
 /* Its agent is stopping by this order, and will still report its clean-up. */
 void life_site_stopping(struct life *life, const struct job_site *site, const json_t *order);
 

@@ -156,12 +156,13 @@ void life_process_is_alone(struct life *life, const struct job_process *process)
     world->warned = true;
 }
 
-/* A node that is leaving goes as soon as its last member has, perhaps ahead of that news. */
+/* A node that is leaving goes as soon as its last member has, perhaps ahead of that news. One
+ * that stayed is needed until it exits, since it may write the results after MPI_Finalize. */
 static bool has_left_in_good_order(const struct life *life, const struct job_process *process)
 {
     const struct job_world *world = process->world;
     bool awaits_admission = world->expendable && world->running == world->size;
-    return life->elastic && process->finalized && !awaits_admission;
+    return life->elastic && process->finalized && !process->site->has_member && !awaits_admission;
 }
 
 static void end(struct life *life, const struct job_process *process, struct ending ending)
@@ -263,6 +264,11 @@ static void lose_processes(struct life *life, const struct job_site *site, const
         if (process->site == site && process->state != PROCESS_ENDED)
             end(life, process, ending);
     }
+}
+
+void life_set_has_member(struct life *life, const struct job_site *site, bool has_member)
+{
+    own_site(life, site)->has_member = has_member;
 }
 
 void life_site_stopping(struct life *life, const struct job_site *site, const json_t *order)

@@ -30,6 +30,7 @@ struct job_site {
     bool closed;    /* nothing more is heard from it */
     bool clean;     /* it closed in good order, with this much in its log */
     uint64_t output_bytes;
+    bool has_member; /* of an elastic job: one that has not left it, or stayed to its close */
 
     enum site_reach reach;
     uint64_t waited_ms; /* since it was last reached, while the ring had a quorum */

@@ -259,6 +259,18 @@ int roster_withdraw(struct ring_client *client, uint64_t job, const struct roste
     return result < 0 ? result : roster_remove(client, job, process);
 }
 
+int roster_stay(struct ring_client *client, uint64_t job, const char *node)
+{
+    return ring_registry_put(client, roster_key(job, "stayed/%s", node).text, json_true(),
+                             RING_REGISTRY_HISTORY);
+}
+
+bool roster_stayed(const struct roster *roster, const char *node)
+{
+    return json_object_get(roster->entries, roster_key(roster->job, "stayed/%s", node).text) !=
+           NULL;
+}
+
 int roster_tell(struct ring_client *client, uint64_t job, uint64_t group, const char *news,
                 const char *text)
 {

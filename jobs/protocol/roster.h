@@ -9,6 +9,7 @@
  *     dismissed/GROUP.RANK  asks the process to leave
  *     invitation/GROUP      the job's answer to a group that waits
  *     news/GROUP            how it has fared, for whoever asked for it
+ *     stayed/NODE           a member there has closed the job, and not left it
  *
  * The first two are pinned, and the rest history. None depends on a connection to a daemon.
  *
@@ -117,6 +118,10 @@ int roster_invite(struct ring_client *client, uint64_t job, uint64_t group,
  * that has ended, and the second for the process itself. */
 int roster_remove(struct ring_client *client, uint64_t job, const struct roster_process *process);
 int roster_withdraw(struct ring_client *client, uint64_t job, const struct roster_process *process);
+
+/* A member that has not left says so before it withdraws. */
+int roster_stay(struct ring_client *client, uint64_t job, const char *node);
+bool roster_stayed(const struct roster *roster, const char *node);
 
 #define ROSTER_NEWS_ADMITTED "admitted" /* a group is in */
 #define ROSTER_NEWS_FAILED "failed"     /* a group that the coordinator started never will be */

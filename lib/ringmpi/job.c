@@ -151,6 +151,9 @@ int ringmpi_close(struct ringmpi *job)
     if (!job)
         return 0;
     bool unread = !job->broken && neighbours_hold_unread(&job->neighbours);
+    const struct presence *presence = &job->presence;
+    if (!job->broken && !job->change.leaving && presence->self.node && !presence->self.guest)
+        roster_stay(presence->client, presence->job, presence->self.node);
     int result = change_settle(job);
     if (!result && !job->broken && job->control != MPI_COMM_NULL)
         result = TRY_MPI(MPI_Barrier, job->control);

@@ -139,6 +139,31 @@ the_crash_of_a_member_ends_the_job_and_not_the_ring() {
     on a send 'still here'
 }
 
+# Each process goes on after MPI_Finalize, as one that writes results does, and c's are lost there.
+a_node_is_needed_to_the_end_unless_the_job_has_left_it() {
+    # shellcheck disable=SC2016 # for the inner shell
+    local script='"$0"; echo "$RING_NODE is out"; until [ -e written ]; do sleep 0.05; done'
+    lines a:1 c:1 >hosts
+    begin a run --hostfile hosts --name j -- sh -c "$script" "$member"
+    has_ids 0 1
+    touch stop
+    netns_until 30 logged 'c is out'
+    pids_on c ringd-agent | xargs kill -KILL
+    ends_with 1 'lost node c'
+
+    rm stop
+    begin a run --hostfile hosts --name j -- sh -c "$script" "$member"
+    has_ids 0 1
+    on a shrink j --id 1 --timeout 0 >/dev/null
+    has_ids 0
+    touch stop
+    netns_until 30 logged 'c is out'
+    netns_until 30 logged 'a is out'
+    pids_on c ringd-agent | xargs kill -KILL
+    touch written
+    ends_with 0
+}
+
 # No member is lost, so the guest can learn of the end only from the empty roster.
 a_guest_ends_with_a_job_that_is_killed() {
     # shellcheck disable=SC2016 # for the inner shell
@@ -191,6 +216,7 @@ run_cases \
     the_job_ends_without_a_newcomer_that_is_still_out \
     joining_by_name_can_fail \
     the_crash_of_a_member_ends_the_job_and_not_the_ring \
+    a_node_is_needed_to_the_end_unless_the_job_has_left_it \
     a_guest_ends_with_a_job_that_is_killed \
     spawn_places_by_hostfile_and_survives_mistakes \
     nodes_may_share_a_host_name

@@ -27,6 +27,7 @@ enum event {
     AWAY, /* its node is out of the ring */
     DEAF, /* its node is not */
     BACK,
+    STAY, /* a member there has stayed to the job's close */
     QUIT,
     CLOSE,
     /* Of worlds. `text` has a letter for the node of each rank. */
@@ -294,6 +295,10 @@ static const struct script scripts[] = {
         { ELASTIC, .who = 0 }, { INIT, .who = 1 },
         { CLOSE, 1, 0, "broke", "ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
       OUTCOME_FAILED, 1, "lost node b: broke", false },
+    { "nor if it stayed to the end", JOB_RUN, "ab", {
+        { ELASTIC, .who = 0 }, { INIT, .who = 1 }, { STAY, .who = 1 }, { FINALIZE, .who = 1 },
+        { CLOSE, 1, 0, "broke", "ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
+      OUTCOME_FAILED, 1, "lost node b: broke", false },
     { "nor in a job that is not elastic", JOB_RUN, "ab", {
         { INIT, .who = 1 }, { FINALIZE, .who = 1 },
         { CLOSE, 1, 0, "broke", "ended 1 badly|" NEWS("lost node b: broke") "stop a 15|" } },
@@ -384,6 +389,8 @@ static void apply_to_site(const struct step *step, const struct job_site *site)
     json_t *order = step->event == QUIT ? order_to_give_up(step->text) : NULL;
     if (step->event == QUIT)
         life_site_stopping(&life, site, order);
+    else if (step->event == STAY)
+        life_set_has_member(&life, site, true);
     else if (step->event == CLOSE)
         life_site_lost(&life, site, step->text);
     else
