@@ -56,7 +56,8 @@ surroundings_reach_the_job() {
     same 'no no' "$(on a run "${show[@]}" 2>&1)"
     same '1 no' "$(on a run --env 'OMP_*' "${show[@]}")"
     same '3 2' "$(on a run --env OMP_A=3 --env-all "${show[@]}")"
-    contains 'does not get your OMP_A' "$(in_terminal 'ringctl run -n 1 -- true' </dev/null)"
+    # The note also names whatever else of the kind this machine has set.
+    contains OMP_A "$(in_terminal 'ringctl run -n 1 -- true' </dev/null | grep 'does not get your')"
     lacks OMP_A "$(in_terminal "ringctl run --env OMP_A -n 1 -- true" </dev/null)"
     unset OMP_A OTHER
     same 'b: 4321 99 0071 19' "$(ulimit -Ss 4321 -Sn 99 && umask 071 && renice 19 $BASHPID >/dev/null &&
