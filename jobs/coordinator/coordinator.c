@@ -6,6 +6,7 @@
 #include "jobs/coordinator/pmi.h"
 #include "jobs/coordinator/spawn.h"
 #include "lib/base/util.h"
+#include "lib/ring/registry.h"
 
 enum {
     /* Without a site of its own, before it makes way for a coordinator that has one. */
@@ -229,7 +230,7 @@ struct coordinator *coordinator_create(struct ring_client *client, uint64_t job,
     /* A world that the last coordinator added may not be on disk yet, and this one may start it. */
     if (!recorder_open(recorder, client, job, host->node, host->pid) ||
         !plan_restore(life, recorder->record, &life_host) ||
-        (life->shape.worlds.count > 1 && !recorder_save(recorder))) {
+        (life->shape.worlds.count > 1 && !recorder_write(recorder, life, RING_REGISTRY_SAVED))) {
         coordinator_destroy(self);
         return NULL;
     }

@@ -138,11 +138,6 @@ bool recorder_write(struct recorder *recorder, const struct life *life, unsigned
     return put_record(recorder, RING_REGISTRY_PINNED | flags);
 }
 
-bool recorder_save(struct recorder *recorder)
-{
-    return put_record(recorder, RING_REGISTRY_PINNED | RING_REGISTRY_SAVED);
-}
-
 uint64_t recorder_step(struct recorder *recorder, const struct life *life, uint64_t now_ms)
 {
     if (recorder->resigned || (!recorder->edited && recorder->written_changes == life->changes))

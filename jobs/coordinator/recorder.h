@@ -42,9 +42,6 @@ bool recorder_follow(struct recorder *recorder);
 /* Write the record now, or resign. Returns which. `flags` may be RING_REGISTRY_SAVED. */
 bool recorder_write(struct recorder *recorder, const struct life *life, unsigned flags);
 
-/* The same for the record as it was found, which is then on disk. */
-bool recorder_save(struct recorder *recorder);
-
 /* Write it soon after it has changed, since a successor can find out the latest by itself. Returns
  * when to call again. */
 uint64_t recorder_step(struct recorder *recorder, const struct life *life, uint64_t now_ms);
