@@ -83,6 +83,7 @@ supervisor_sources = files(
   'jobs/agents.c',
   'jobs/jobs.c',
   'jobs/machine.c',
+  'jobs/offer.c',
   'jobs/sockets.c',
   'jobs/tethers.c',
   'supervisor/changes.c',

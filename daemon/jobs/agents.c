@@ -92,6 +92,8 @@ static bool start_agent(struct starter *starter, const struct sockets *sockets,
     fields_add(&fields, "sockets=%s", sockets->directory);
     fields_add(&fields, "address=%s", address);
     fields_add(&fields, "logs_mib=%u", setting->logs_mib);
+    fields_add(&fields, "slots=%u", setting->slots);
+    fields_add(&fields, "first_core=%" PRIu64, (uint64_t)setting->rank * setting->slots);
     fields_add(&fields, "env=RING_NODE=%s", setting->name);
     fields_add(&fields, "env=RING_RANK=%d", setting->rank);
     fields_add(&fields, "env=RING_SOCKET=%s", setting->socket);

@@ -14,6 +14,7 @@ struct agent_setting {
     const char *state_dir; /* both absolute, since a job starts in another directory */
     const char *socket;
     unsigned logs_mib;
+    unsigned slots;
     struct mpi_network network;
 };
 

@@ -70,10 +70,10 @@ static int on_timer(sd_event_source *source, uint64_t now_us, void *context)
     return 0;
 }
 
-void jobs_open(struct jobs *jobs, sd_event *loop)
+void jobs_open(struct jobs *jobs, sd_event *loop, const struct offer *offer)
 {
     jobs->warden.host = (struct warden_host){ jobs, find, is_saved, tell, coordinate };
-    machine_open(&jobs->machine);
+    machine_open(&jobs->machine, offer);
     jobs->tethers = (struct tethers){ &jobs->sockets, .replica = jobs->replica };
     sd_event_add_time(loop, &jobs->timer, CLOCK_MONOTONIC, UINT64_MAX, 1000, on_timer, NULL);
     sd_event_source_set_enabled(must(jobs->timer), SD_EVENT_ON);

@@ -24,7 +24,7 @@ struct jobs {
 };
 
 /* Pick up the agents and tethers that an earlier daemon has left. */
-void jobs_open(struct jobs *jobs, sd_event *loop);
+void jobs_open(struct jobs *jobs, sd_event *loop, const struct offer *offer);
 
 /* Agents go on, unless the node has gone from its ring `for_good`. All zeros may be closed. */
 void jobs_close(struct jobs *jobs, bool for_good);

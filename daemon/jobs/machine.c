@@ -12,9 +12,10 @@ enum {
     LOOK_MS = 5000, /* it is history, so that it goes after its node, and may be crowded out */
 };
 
-void machine_open(struct machine *machine)
+void machine_open(struct machine *machine, const struct offer *offer)
 {
-    *machine = (struct machine){ .cores = cores_count() };
+    *machine = (struct machine){ .cores = cores_count(), .offer = *offer };
+    offer_complete(&machine->offer, machine->cores);
 }
 
 void machine_step(struct machine *machine, struct replica *replica, uint64_t now_ms)
@@ -27,6 +28,7 @@ void machine_step(struct machine *machine, struct replica *replica, uint64_t now
     struct record_key key = record_machine_key(replica->membership->self.rank);
     json_t *facts = must(json_pack("{so si}", "host", utf8_json_string(system.nodename), "cores",
                                    (int)machine->cores));
+    json_object_update_new(facts, offer_to_json(&machine->offer));
     json_t *known = replica_find_own(replica, key.text);
     if (!json_equal(facts, known)) {
         char *text = must(json_dumps(facts, JSON_COMPACT));

@@ -3,13 +3,15 @@
 #define DAEMON_JOBS_MACHINE_H
 
 #include "daemon/clients/replica.h"
+#include "daemon/jobs/offer.h"
 
 struct machine {
     unsigned cores;
-    uint64_t due_ms; /* of the next look at its entry */
+    struct offer offer; /* with nothing unset */
+    uint64_t due_ms;    /* of the next look at its entry */
 };
 
-void machine_open(struct machine *machine);
+void machine_open(struct machine *machine, const struct offer *offer);
 
 /* Mend the entry if it is due, and absent or stale. Only while this node's copy is the ring's. */
 void machine_step(struct machine *machine, struct replica *replica, uint64_t now_ms);

@@ -10,6 +10,7 @@
 
 #include "daemon/cluster/join.h"
 #include "daemon/core/view.h"
+#include "daemon/jobs/offer.h"
 #include "lib/base/address.h"
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
@@ -28,6 +29,7 @@ enum kind {
     KIND_LIST, /* text, which the file may also give as an array */
     KIND_SWITCH,
     KIND_NUMBER,
+    KIND_SIZE, /* bytes, given as text with a unit */
 };
 
 struct setting {
@@ -132,6 +134,10 @@ static const struct setting settings[] = {
     { FIELD(retain_mib), .kind = KIND_NUMBER, .min = 1, .max = 16384 },
     { FIELD(job_output_mib), .kind = KIND_NUMBER, .min = 1, .max = 1048576, .live = true },
     { FIELD(spin_us), .kind = KIND_NUMBER, .min = 0, .max = 1000000, .live = true },
+    { FIELD(slots), .kind = KIND_NUMBER, .min = 0, .max = OFFER_SLOTS_MAX },
+    { FIELD(memory), .kind = KIND_SIZE, .min = MIB },
+    { FIELD(gpus), .kind = KIND_NUMBER, .min = 0, .max = OFFER_GPUS_MAX },
+    { FIELD(labels), .kind = KIND_LIST, .check = offer_check_labels },
 };
 
 static const struct setting *nearest_setting(const char *name)
@@ -198,6 +204,19 @@ static bool is_huge_number(const char *text, const config_setting_t *item)
     return value > INT_MAX || value < INT_MIN;
 }
 
+static int apply_size(uint64_t *field, const struct setting *setting, const config_setting_t *item,
+                      struct error *error)
+{
+    const char *value = config_setting_get_string(item);
+    if (!value)
+        return error_set(error, "%s is a size with a unit, in double quotes, as in \"16G\"",
+                         setting->name);
+    if (!text_to_size(value, setting->min, field))
+        return error_set(error, "%s is \"%.80s\"; use a size from %s to 1024T, as in \"16G\"",
+                         setting->name, value, text_from_size(setting->min).text);
+    return 0;
+}
+
 static int apply_item(struct config *config, const config_setting_t *item, const char *text,
                       bool seen[], struct error *error)
 {
@@ -225,6 +244,8 @@ static int apply_item(struct config *config, const config_setting_t *item, const
             return error_set(error, "%s is %lld; use a value from %u to %u", setting->name, value,
                              setting->min, setting->max);
         *(unsigned *)field = (unsigned)value;
+    } else if (setting->kind == KIND_SIZE) {
+        return apply_size(field, setting, item, error);
     } else {
         return apply_text(config, setting, item, error);
     }
@@ -310,6 +331,19 @@ const char *config_flag(const struct config_flags *flags, const char *flag)
     return NULL;
 }
 
+static int apply_flag(struct config *config, const struct setting *setting, const char *value,
+                      struct error *error)
+{
+    if (setting->kind != KIND_NUMBER)
+        return set_text(config, setting, value, error);
+    uint64_t number;
+    if (!text_to_number(value, setting->min, setting->max, &number))
+        return error_set(error, "it is \"%.80s\"; use a whole number from %u to %u", value,
+                         setting->min, setting->max);
+    *(unsigned *)(void *)((char *)config + setting->offset) = (unsigned)number;
+    return 0;
+}
+
 int config_load(struct config *config, const struct config_flags *flags, struct error *error)
 {
     *config = (struct config){
@@ -322,6 +356,8 @@ int config_load(struct config *config, const struct config_flags *flags, struct 
         .retain_mib = 64,
         .job_output_mib = 1024,
         .spin_us = 50,
+        .slots = OFFER_UNSET,
+        .gpus = OFFER_UNSET,
     };
     struct paths paths;
     paths_default(&paths);
@@ -333,8 +369,8 @@ int config_load(struct config *config, const struct config_flags *flags, struct 
     if (apply_file(config, paths.config, flags->file, error) != 0)
         return -1;
     for (size_t i = 0; i < flags->count; i++) {
-        if (set_text(config, nearest_setting(flags->given[i].flag), flags->given[i].value, error) !=
-            0)
+        const struct setting *setting = nearest_setting(flags->given[i].flag);
+        if (apply_flag(config, setting, flags->given[i].value, error) != 0)
             return error_wrap(error, "--%s", flags->given[i].flag);
     }
     if (config->key_file[0] == '\0')
@@ -349,7 +385,8 @@ void config_reload(struct config *config, const struct config *fresh, char *stal
         const struct setting *setting = &settings[i];
         char *old = (char *)config + setting->offset;
         const char *new = (const char *)fresh + setting->offset;
-        bool text = setting->kind != KIND_SWITCH && setting->kind != KIND_NUMBER;
+        bool text =
+            setting->kind == KIND_TEXT || setting->kind == KIND_PATH || setting->kind == KIND_LIST;
         if (setting->live)
             memcpy(old, new, setting->size);
         else if ((text ? strcmp(old, new) : memcmp(old, new, setting->size)) != 0)

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "lib/base/error.h"
 
@@ -35,6 +36,11 @@ struct config {
     unsigned retain_mib;
     unsigned job_output_mib;
     unsigned spin_us;
+    /* These four are as in struct offer. */
+    unsigned slots;
+    uint64_t memory;
+    unsigned gpus;
+    char labels[PATH_MAX];
 };
 
 /* What the command line says. The strings are borrowed. */

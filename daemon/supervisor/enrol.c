@@ -18,6 +18,7 @@
 #include "lib/base/file.h"
 #include "lib/base/paths.h"
 #include "lib/base/text.h"
+#include "lib/base/util.h"
 #include "lib/ring/request.h"
 
 #define UNIT "ringd.service"
@@ -92,13 +93,16 @@ static int write_text(const char *path, const char *text, struct error *error)
     return 0;
 }
 
-/* A node remembers its name and its ring, but not where it was told to listen. */
+/* A node remembers its name and its ring, but not these. */
 static int append_lasting_flags(char text[FLAGS_TEXT_SIZE], const struct config_flags *flags,
                                 struct error *error)
 {
-    return append_flag(text, flags, "listen", error) != 0
-               ? -1
-               : append_flag(text, flags, "interface", error);
+    static const char *const lasting[] = { "listen", "interface", "slots" };
+    for (size_t i = 0; i < COUNT_OF(lasting); i++) {
+        if (append_flag(text, flags, lasting[i], error) != 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int write_joining_file(const struct config_flags *flags, const char *token,
@@ -116,13 +120,14 @@ static int write_joining_file(const struct config_flags *flags, const char *toke
 
 static int write_lasting_file(const struct config_flags *flags, struct error *error)
 {
-    if (!config_flag(flags, "listen") && !config_flag(flags, "interface"))
-        return 0;
     char text[FLAGS_TEXT_SIZE] =
         "# From \"ringd --join\". These override " PATHS_SYSTEM_CONFIG ".\n"
         "RINGD_FLAGS=";
+    size_t bare = strlen(text);
     if (append_lasting_flags(text, flags, error) != 0)
         return -1;
+    if (strlen(text) == bare)
+        return 0;
     text_append(text, sizeof text, "\n");
     return write_text(LASTING_FILE, text, error);
 }

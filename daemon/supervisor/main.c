@@ -23,6 +23,7 @@ static const char help[] =
     "  --listen ADDRESS[:PORT]   the control port (default: every address, port 7470)\n"
     "  --interface NAME          the network interface that the ring uses\n"
     "  --name NAME               this node's name (default: the host's)\n"
+    "  --slots N                 how many cores the queue may use (default: all)\n"
     "  --config FILE             settings, which flags override\n"
     "  --state-dir DIR           where the node keeps its identity and rank\n"
     "  --key-file FILE           the ring's key (default: ring.key in the state directory)\n"
@@ -53,6 +54,7 @@ static const struct option options[] = {
     { "listen", required_argument, NULL, ACTION_SETTING },
     { "interface", required_argument, NULL, ACTION_SETTING },
     { "name", required_argument, NULL, ACTION_SETTING },
+    { "slots", required_argument, NULL, ACTION_SETTING },
     { "state-dir", required_argument, NULL, ACTION_SETTING },
     { "key-file", required_argument, NULL, ACTION_SETTING },
     { "socket", required_argument, NULL, ACTION_SETTING },

@@ -224,6 +224,7 @@ static struct agent_setting agent_setting(void *context)
         .state_dir = supervisor->resolved.state_dir,
         .socket = supervisor->resolved.socket,
         .logs_mib = supervisor->config.job_output_mib,
+        .slots = supervisor->jobs.machine.offer.slots,
         .network = supervisor_network(supervisor),
     };
 }
@@ -289,7 +290,9 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
     if (open_registry(supervisor, error) != 0)
         return -1;
     supervisor->jobs = (struct jobs){ &supervisor->replica, agent_setting, .context = supervisor };
-    jobs_open(&supervisor->jobs, supervisor->loop);
+    const struct config *config = &supervisor->config;
+    jobs_open(&supervisor->jobs, supervisor->loop,
+              &(struct offer){ config->slots, config->memory, config->gpus, config->labels });
     supervisor->health =
         (struct health){ .membership = membership, .own_client = &supervisor->own_client };
     struct disk_hooks disk_hooks = { supervisor, on_saved, on_not_saved, on_key_saved };

@@ -30,7 +30,8 @@
 /* Names by which Open MPI's processes find each other begin so, and are not the program's own. */
 #define RECORD_HIDDEN_NAME "pmix:"
 
-/* Before each node's rank. Its daemon keeps {"host", "cores"} there. */
+/* Before each node's rank. Its daemon keeps {"host", "cores"} there, with what it offers to the
+ * queue: {"slots", "memory" in bytes, "gpus", "labels": [NAME...]}. */
 #define RECORD_MACHINES "machine/"
 
 /* What follows a job's number in its keys. */

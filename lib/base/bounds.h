@@ -7,6 +7,14 @@ enum {
     NODES_MAX = 512,   /* members and absent nodes together */
 };
 
+/* What one node can offer to the queue. */
+enum {
+    OFFER_SLOTS_MAX = 4096,
+    OFFER_GPUS_MAX = 64,
+    OFFER_LABELS_MAX = 32,
+    OFFER_LABEL_BYTES_MAX = 63,
+};
+
 enum side {
     SIDE_LEFT,
     SIDE_RIGHT,

@@ -6,10 +6,14 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <wchar.h>
 #include <wctype.h>
 
 #include "lib/base/util.h"
+
+#define SIZE_UNITS "KMGT"
+#define SIZE_BYTES_MAX 0x1p50
 
 bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *out)
 {
@@ -22,6 +26,48 @@ bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *out)
         return false;
     *out = value;
     return true;
+}
+
+bool text_to_size(const char *text, uint64_t min, uint64_t *out)
+{
+    char *end;
+    double bytes = strtod(text, &end);
+    if (!isdigit((unsigned char)text[0]) || end != text + strspn(text, "0123456789."))
+        return false;
+    end += strspn(end, " ");
+    const char *unit = *end != '\0' ? strchr(SIZE_UNITS, toupper((unsigned char)*end)) : NULL;
+    if (unit == NULL)
+        return text_to_number(text, min, (uint64_t)SIZE_BYTES_MAX, out);
+    for (size_t smaller = strlen(unit); smaller <= strlen(SIZE_UNITS); smaller++)
+        bytes *= (double)KIB;
+    if ((end[1] != '\0' && strcasecmp(end + 1, "B") != 0 && strcasecmp(end + 1, "iB") != 0) ||
+        bytes < (double)min || bytes > SIZE_BYTES_MAX)
+        return false;
+    *out = (uint64_t)bytes;
+    return true;
+}
+
+struct size_text text_from_size(uint64_t bytes)
+{
+    double number = (double)bytes;
+    size_t power = 0;
+    for (; number >= (double)KIB && power < strlen(SIZE_UNITS); power++)
+        number /= (double)KIB;
+    struct size_text size;
+    snprintf(size.text, sizeof size.text, "%.4g%.1s", number,
+             power > 0 ? &SIZE_UNITS[power - 1] : "");
+    return size;
+}
+
+bool text_is_word(const char *text, size_t max_bytes)
+{
+    size_t length = 0;
+    for (; text[length] != '\0'; length++) {
+        unsigned char byte = (unsigned char)text[length];
+        if (!(isascii(byte) && isalnum(byte)) && strchr("._-", byte) == NULL)
+            return false;
+    }
+    return length > 0 && length <= max_bytes;
 }
 
 bool text_copy(char *to, size_t size, const char *from)

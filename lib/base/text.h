@@ -10,6 +10,19 @@
 /* Parse a whole string of decimal digits that lies in min..max. */
 bool text_to_number(const char *text, uint64_t min, uint64_t max, uint64_t *out);
 
+/* The same for a size from `min` to 1024T: bytes, or a number, which may have a fraction, before K,
+ * M, G or T. Those are powers of 1,024, in either case, and "B" or "iB" may follow. */
+bool text_to_size(const char *text, uint64_t min, uint64_t *out);
+
+/* A size as that would take it, to four digits: "512M", "1.5G". */
+struct size_text {
+    char text[24];
+};
+struct size_text text_from_size(uint64_t bytes);
+
+/* Whether it has 1 to `max_bytes` of ASCII letters, digits and "._-". */
+bool text_is_word(const char *text, size_t max_bytes);
+
 /* Copy, cutting short what does not fit. Returns whether all of it did. */
 bool text_copy(char *to, size_t size, const char *from);
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/object.h"
 #include "lib/ring/registry.h"
 #include "support/cluster.h"
 
@@ -99,6 +100,36 @@ START_TEST(job_outlives_a_stopped_daemon_and_is_picked_up_by_the_next)
 }
 END_TEST
 
+static json_t *await_machine(struct ring_client *client, const char *key)
+{
+    AWAIT(holds(client, key));
+    json_t *machine;
+    ck_assert_int_eq(ring_registry_get(client, key, &machine), 0);
+    json_object_del(machine, "host");
+    return machine;
+}
+
+START_TEST(a_node_offers_what_it_has_or_what_it_is_told_to)
+{
+    cluster_start(1);
+    cluster_configure("slots = 9; memory = \"1.5G\"; gpus = 3; labels = [\"fast\", \"x.1\"];");
+    daemon_start(cluster_node(1), cluster_node(0), ARGS("--slots", "0"));
+    daemon_await_members(cluster_node(0), 2);
+    struct ring_client *client = daemon_connect(cluster_node(0));
+    json_t *plain = await_machine(client, "machine/0"), *told = await_machine(client, "machine/1");
+    ck_assert_int_eq(number_at(plain, "slots"), number_at(plain, "cores"));
+    ck_assert_int_gt(number_at(plain, "memory"), 64L << 20);
+    ck_assert_int_le(number_at(plain, "memory"), sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+    json_object_del(told, "cores");
+    char *text = json_dumps(told, JSON_COMPACT | JSON_SORT_KEYS);
+    ck_assert_str_eq(
+        text, "{\"gpus\":3,\"labels\":[\"fast\",\"x.1\"],\"memory\":1610612736,\"slots\":0}");
+    free(text);
+    json_decref(plain);
+    json_decref(told);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("jobs");
@@ -107,5 +138,6 @@ Suite *test_suite(void)
     tcase_add_test(cases, waiter_hears_that_an_owner_has_gone);
     tcase_add_test(cases, daemons_of_one_machine_are_nodes_of_their_own);
     tcase_add_test(cases, job_outlives_a_stopped_daemon_and_is_picked_up_by_the_next);
+    tcase_add_test(cases, a_node_offers_what_it_has_or_what_it_is_told_to);
     return suite;
 }

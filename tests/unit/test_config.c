@@ -66,6 +66,14 @@ static const struct {
     { "join = [1];", "double quotes" },
     { "join = \",\";", "names 0 hosts" },
     { "log_level = \"loud\";", "use error, warning, info or debug" },
+    { "slots = 4097;", ":1: slots is 4097; use a value from 0 to 4096" },
+    { "gpus = 65;", ":1: gpus is 65; use a value from 0 to 64" },
+    { "memory = 16;", "memory is a size with a unit, in double quotes" },
+    { "memory = \"16\";", "memory is \"16\"; use a size from 1M to 1024T" },
+    { "memory = \"1,5G\";", "use a size from" },
+    { "labels = [\"a\", \"b/c\"];", "labels: \"b/c\" cannot be a label" },
+    { "labels = \"a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,q,r,s,t,u,v,w,x,y,z,1,2,3,4,5,6,7\";",
+      "it has 33 names; give 1 to 32" },
     { "heartbeat_ms = 500;", "four times" },
     { "mpi_port_low = 7500;", "set both" },
     { "\nretain_mib =", "syntax error" },
@@ -117,6 +125,9 @@ START_TEST(flags_override_the_file_and_are_checked_alike)
     flags.count = 3;
     ck_assert_int_ne(config_load(&config, &flags, &error), 0);
     ck_assert_contains(error.text, "--listen: \"x:0\" is not an address");
+    flags.given[2].flag = "slots";
+    ck_assert_int_ne(config_load(&config, &flags, &error), 0);
+    ck_assert_contains(error.text, "--slots: it is \"x:0\"; use a whole number from 0 to 4096");
     flags.file = "/nonexistent/ringd.conf";
     ck_assert_int_ne(config_load(&config, &flags, &error), 0);
     ck_assert_contains(error.text, flags.file);

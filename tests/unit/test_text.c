@@ -21,6 +21,26 @@ START_TEST(numbers_are_whole_and_in_range)
 }
 END_TEST
 
+static const struct {
+    const char *typed;
+    const char *shown; /* or NULL if it is refused */
+} sizes[] = {
+    { "1000", "1000" }, { "2048", "2K" },     { "512m", "512M" }, { "1.5G", "1.5G" },
+    { "4 GiB", "4G" },  { "1024T", "1024T" }, { "2GB", "2G" },    { "999", NULL },
+    { "", NULL },       { "G", NULL },        { "-1G", NULL },    { "1025T", NULL },
+    { "1e3K", NULL },   { "0x10K", NULL },    { "1000.5", NULL }, { "1Gx", NULL },
+    { "1.2.3G", NULL }, { "1,5G", NULL },
+};
+
+START_TEST(sizes_are_read_and_shown_with_units)
+{
+    uint64_t bytes = 0;
+    ck_assert_int_eq(text_to_size(sizes[_i].typed, 1000, &bytes), sizes[_i].shown != NULL);
+    struct size_text shown = text_from_size(bytes);
+    ck_assert_str_eq(shown.text, sizes[_i].shown != NULL ? sizes[_i].shown : "0");
+}
+END_TEST
+
 START_TEST(distance_counts_edits_and_ignores_case)
 {
     ck_assert_uint_eq(text_distance("STATUS", "status"), 0);
@@ -57,6 +77,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("text");
     TCase *cases = tcase_create("text");
     tcase_add_loop_test(cases, numbers_are_whole_and_in_range, 0, COUNT_OF(not_numbers));
+    tcase_add_loop_test(cases, sizes_are_read_and_shown_with_units, 0, COUNT_OF(sizes));
     tcase_add_test(cases, distance_counts_edits_and_ignores_case);
     tcase_add_test(cases, control_characters_are_shown_not_obeyed);
     tcase_add_test(cases, bytes_that_are_not_utf8_are_spelt_out);
