@@ -25,6 +25,15 @@ uint64_t ctl_number(const char *option, const char *text, uint64_t min, uint64_t
     return value;
 }
 
+uint64_t ctl_size(const char *option, const char *text, uint64_t min)
+{
+    uint64_t bytes;
+    if (!text_to_size(text, min, &bytes))
+        exit(ctl_usage("%s is \"%s\"; use a size from %s to 1024T, with a unit as in 512M and 1.5G",
+                       option, text, text_from_size(min).text));
+    return bytes;
+}
+
 static double seconds_in(const char *unit)
 {
     static const struct {

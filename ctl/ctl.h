@@ -12,9 +12,10 @@ enum {
     CTL_REQUEST_TIMEOUT_MS = 10000,
 };
 
-/* An option's value as a number, a duration (seconds, or 90s, 10m, 2h, 1d), or a key or name of
- * the registry. A bad one exits with CTL_USAGE. */
+/* An option's value as a number, a size (512M, 1.5G), a duration (seconds, or 90s, 10m, 2h, 1d),
+ * or a key or name of the registry. A bad one exits with CTL_USAGE. */
 uint64_t ctl_number(const char *option, const char *text, uint64_t min, uint64_t max);
+uint64_t ctl_size(const char *option, const char *text, uint64_t min);
 int ctl_timeout_ms(const char *option, const char *text);
 struct ring_bytes ctl_key(const char *what, const char *text);
 

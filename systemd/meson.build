@@ -1,4 +1,10 @@
+# A cgroup can limit a job's memory only if the daemon is in one beside it. An older systemd would
+# fail to start the next daemon in a unit whose cgroup had been divided so.
+delegation = (systemd.version().version_compare('>= 254') ?
+  'Delegate=memory\nDelegateSubgroup=daemon' : 'Delegate=')
+
 systemd_paths = {
+  'delegation': delegation,
   'bindir': get_option('prefix') / get_option('bindir'),
   'datadir': get_option('prefix') / get_option('datadir'),
   'unitdir': get_option('prefix') / 'lib/systemd/system',

@@ -76,10 +76,14 @@ static void describe_surroundings(struct bytes *setup, const struct job_spec *sp
     bytes_append(setup, spec->environment.data, spec->environment.size);
     if (!spec->whole_environment)
         variables_point_out(setup);
-    if (spec->bind != NULL) {
-        fields_add(setup, "bind=%s", spec->bind);
+    if (spec->bind != NULL || spec->unbound)
+        fields_add(setup, "bind=%s", spec->unbound ? "none" : spec->bind);
+    if (spec->cores != 0)
         fields_add(setup, "cores=%u", spec->cores);
-    }
+    if (spec->time_ms != 0)
+        fields_add(setup, "time_ms=%" PRIu64, spec->time_ms);
+    if (spec->memory_bytes != 0)
+        fields_add(setup, "memory=%" PRIu64, spec->memory_bytes);
 }
 
 static int describe_setup(struct bytes *setup, uint64_t job, const struct job_spec *spec,

@@ -1,7 +1,6 @@
 /* What exec, run and scatter do alike before there is a job. */
 #include "ctl/job/options.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 
 #include "ctl/ctl.h"
 #include "ctl/job/variables.h"
+#include "lib/base/text.h"
 #include "lib/base/util.h"
 
 enum {
@@ -18,12 +18,7 @@ enum {
 /* A name must not be mistaken for a job's number. */
 static bool is_job_name(const char *name)
 {
-    size_t length = strlen(name);
-    for (size_t i = 0; i < length; i++) {
-        if (!isalnum((unsigned char)name[i]) && strchr("._-", name[i]) == NULL)
-            return false;
-    }
-    return length <= NAME_BYTES_MAX && strspn(name, "0123456789") < length;
+    return text_is_word(name, NAME_BYTES_MAX) && name[strspn(name, "0123456789")] != '\0';
 }
 
 void job_spec_option(struct job_spec *spec, int option, const char *value)
@@ -59,6 +54,15 @@ void job_spec_option(struct job_spec *spec, int option, const char *value)
         spec->limits.node_grace_ms = (uint64_t)ctl_timeout_ms("--node-grace", value);
         spec->limits.node_grace_given = true;
         break;
+    case JOB_OPTION_TIME:
+        spec->time_ms = (uint64_t)ctl_timeout_ms("--time", value);
+        if (spec->time_ms == 0)
+            exit(ctl_usage("--time is \"%s\"; give at least 0.001 s, or leave it out for no limit",
+                           value));
+        break;
+    case JOB_OPTION_MEM:
+        spec->memory_bytes = ctl_size("--mem", value, MIB);
+        break;
     case JOB_OPTION_DETACH:
         spec->detach = true;
         break;
@@ -74,6 +78,7 @@ void job_spec_bind(struct job_spec *spec, const char *option, const char *value)
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         if (strcasecmp(value, kinds[i]) == 0) {
             spec->bind = i > 0 ? kinds[i] : NULL;
+            spec->unbound = i == 0;
             return;
         }
     }

@@ -34,7 +34,10 @@ struct job_spec {
     json_t *hosts;            /* the same, unless they are the whole ring */
     size_t universe;          /* or 0 for their cores */
     const char *bind;         /* a kind for cores_bind(), or NULL */
+    bool unbound;             /* not even to its slots */
     unsigned cores;           /* for each process, or 0 */
+    uint64_t time_ms;         /* the limits on each process, or 0 */
+    uint64_t memory_bytes;
     enum job_style style;
     enum job_input input;
     struct life_limits limits;
@@ -58,6 +61,8 @@ enum {
     JOB_OPTION_COPY,
     JOB_OPTION_COPY_FILE,
     JOB_OPTION_NODE_GRACE,
+    JOB_OPTION_TIME,
+    JOB_OPTION_MEM,
     JOB_OPTION_DETACH, /* these two are not for scatter */
     JOB_OPTION_NO_STDIN,
     JOB_OPTION_END,
@@ -70,16 +75,20 @@ enum {
     { "env-all", no_argument, NULL, JOB_OPTION_ENV_ALL },          \
     { "copy", no_argument, NULL, JOB_OPTION_COPY },                \
     { "node-grace", required_argument, NULL, JOB_OPTION_NODE_GRACE }, \
+    { "time", required_argument, NULL, JOB_OPTION_TIME },          \
+    { "mem", required_argument, NULL, JOB_OPTION_MEM },            \
     { "copy-file", required_argument, NULL, JOB_OPTION_COPY_FILE }
 /* clang-format on */
-#define JOB_OPTIONS_HELP                                                                   \
-    "  --nodes SET       only these: names, ranks and ranges, as in 0-2,gpu[1-4],^gpu3\n"  \
-    "  --name NAME       a name for \"ringctl jobs\" and \"ringctl kill\"\n"               \
-    "  --env NAME[=TEXT] set a variable, to its value here if none is given; may repeat\n" \
-    "  --env 'OMP_*'     pass the variables that match\n"                                  \
-    "  --env-all         pass all, but for those of this machine and login\n"              \
-    "  --copy            take the program from this machine to every node\n"               \
-    "  --copy-file FILE  take an input file too; may repeat\n"                             \
+#define JOB_OPTIONS_HELP                                                                       \
+    "  --nodes SET       only these: names, ranks and ranges, as in 0-2,gpu[1-4],^gpu3\n"      \
+    "  --name NAME       a name for \"ringctl jobs\" and \"ringctl kill\"\n"                   \
+    "  --env NAME[=TEXT] set a variable, to its value here if none is given; may repeat\n"     \
+    "  --env 'OMP_*'     pass the variables that match\n"                                      \
+    "  --env-all         pass all, but for those of this machine and login\n"                  \
+    "  --copy            take the program from this machine to every node\n"                   \
+    "  --copy-file FILE  take an input file too; may repeat\n"                                 \
+    "  --time D          end each process that long after its start: SIGTERM, then SIGKILL\n"  \
+    "  --mem SIZE        kill a process that takes more with its children, as in 512M or 4G\n" \
     "  --node-grace D    how long one of its nodes may be out of the ring; 60 s by default\n"
 #define JOB_DETACH_HELP                                                             \
     "  --detach          print the job's number and return; see \"ringctl logs\"\n" \

@@ -5,8 +5,6 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "jobs/core/order.h"
-
 enum {
     PROCESSES_MAX = 1 << 24,  /* in a job's life */
     OPEN_REQUESTS_MAX = 1024, /* well above what the coordinator allows */
@@ -16,6 +14,8 @@ struct item {
     TAILQ_ENTRY(item) link;
     uint32_t number;
     bool started;
+    enum job_limit limit;
+    uint64_t limit_amount;
     json_t *memos;       /* what the coordinator has asked to have kept with its answers */
     json_t *requests;    /* the unanswered, by number */
     struct bytes ending; /* the fields of AGENT_ENDED, or none */
@@ -64,6 +64,12 @@ static void send_order(const struct account *account)
     bytes_clear(&payload);
 }
 
+static void report_overtime(const struct account *account, const struct item *item)
+{
+    if (item->limit == LIMIT_TIME)
+        send(account, FRAME(AGENT_OVERTIME, item->number, item->limit_amount));
+}
+
 static void report_talk(const struct account *account, const struct item *item)
 {
     const char *key;
@@ -97,6 +103,7 @@ void account_report(const struct account *account)
     TAILQ_FOREACH (item, &account->items, link) {
         if (item->started)
             send(account, FRAME(AGENT_STARTED, item->number));
+        report_overtime(account, item);
         report_talk(account, item);
     }
     TAILQ_FOREACH (item, &account->items, link) {
@@ -126,6 +133,15 @@ static void tell_ending(struct account *account, struct item *item)
     send(account, FRAME(AGENT_ENDED, item->number, .payload = item->ending));
 }
 
+void account_met_limit(struct account *account, uint32_t process, enum job_limit limit,
+                       uint64_t amount)
+{
+    struct item *item = table_at(&account->by_number, process);
+    item->limit = limit;
+    item->limit_amount = amount;
+    report_overtime(account, item);
+}
+
 void account_ended(struct account *account, uint32_t process, int status, int signal)
 {
     struct item *item = table_at(&account->by_number, process);
@@ -133,6 +149,10 @@ void account_ended(struct account *account, uint32_t process, int status, int si
         fields_add(&item->ending, "signal=%d", signal);
     else
         fields_add(&item->ending, "status=%d", status);
+    if (item->limit != LIMIT_NONE) {
+        fields_add(&item->ending, "limit=%s", order_limit_name(item->limit));
+        fields_add(&item->ending, "amount=%" PRIu64, item->limit_amount);
+    }
     tell_ending(account, item);
 }
 

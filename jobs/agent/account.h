@@ -6,6 +6,7 @@
 
 #include <sys/queue.h>
 
+#include "jobs/core/order.h"
 #include "jobs/core/table.h"
 #include "jobs/protocol/frames.h"
 
@@ -48,6 +49,10 @@ void account_stop(struct account *account, json_t *order);
 
 /* A process has made a PMI request. Returns false if it has too many open to take another. */
 bool account_request(struct account *account, uint32_t process, const char *text, size_t size);
+
+/* It has met a limit of so many milliseconds or bytes, which its ending will name. */
+void account_met_limit(struct account *account, uint32_t process, enum job_limit limit,
+                       uint64_t amount);
 
 /* It has died of `signal`, or if that is 0 exited with `status`. */
 void account_ended(struct account *account, uint32_t process, int status, int signal);

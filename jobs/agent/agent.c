@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "jobs/agent/cgroup.h"
 #include "jobs/agent/leftovers.h"
 #include "jobs/agent/site.h"
 #include "jobs/core/order.h"
@@ -411,7 +412,7 @@ void agent_serve(const struct bytes *node, int caller, int listener)
     if (caller >= 0) {
         serve(&agent, node, caller, listener);
     } else {
-        leftovers_remove_cgroup(fields_get(node, "site"));
+        cgroup_remove(fields_get(node, "site"));
         leftovers_kill_marked(fields_get(node, "site"));
         pmix_remove_files(fields_get(node, "site"));
     }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/agent/family.h"
 #include "lib/base/util.h"
 
 enum {
@@ -65,15 +66,10 @@ static bool is_alone(pid_t pid)
 bool alone_is_among(pid_t pid)
 {
     pid_t family[PROCESSES_MAX] = { pid };
-    for (size_t i = 0, count = 1; i < count; i++) {
+    size_t count = family_add_descendants(family, 1, PROCESSES_MAX);
+    for (size_t i = 0; i < count; i++) {
         if (is_alone(family[i]))
             return true;
-        FILE *children = open_file(family[i], "children");
-        if (children == NULL)
-            continue;
-        for (char word[16]; count < PROCESSES_MAX && fscanf(children, "%15s", word) == 1;)
-            family[count++] = (pid_t)strtol(word, NULL, 10);
-        fclose(children);
     }
     return false;
 }

@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 #include "jobs/agent/environment.h"
+#include "jobs/agent/share.h"
 #include "jobs/core/status.h"
-#include "jobs/protocol/cores.h"
 #include "jobs/protocol/inheritance.h"
 #include "jobs/protocol/program.h"
 #include "lib/base/alloc.h"
@@ -71,14 +71,10 @@ static void isolate_child(const int *fds, int cgroup)
 
 static int prepare_child(const struct bytes *fields, struct error *error)
 {
-    const char *directory = fields_get(fields, "directory"), *bind = fields_get(fields, "bind");
+    const char *directory = fields_get(fields, "directory");
     if (directory != NULL && chdir(directory) < 0)
         return error_set(error, "cannot enter %s: %s", directory, strerror(errno));
-    if (environment_set(fields, error) < 0)
-        return -1;
-    return bind == NULL ? 0
-                        : cores_bind(bind, (unsigned)MAX(fields_number(fields, "cores"), 1UL),
-                                     (unsigned)fields_number(fields, "place"), error);
+    return environment_set(fields, error) < 0 ? -1 : share_take(fields, error);
 }
 
 static void execute(const struct bytes *fields, const char *copied, struct report *report)

@@ -180,8 +180,9 @@ void process_pause(struct process *process, bool paused)
     }
 }
 
-void process_ended(struct process *process, int wait_status)
+void process_ended(struct process *process)
 {
+    int wait_status = process->wait_status;
     process->pid = 0;
     drain_output(process);
     drain(process, LAUNCH_PMI);

@@ -18,6 +18,11 @@ struct process {
     unsigned place;                           /* no other running process of the site has it */
     uint64_t started_ms;
     uint64_t look_ms; /* for an MPI program that runs alone; UINT64_MAX once PMI has been heard */
+
+    enum job_limit limit; /* the first that it has met */
+    uint64_t kill_ms;     /* the end of that limit's grace, while that lasts; or 0 */
+    bool exited;          /* its end may wait for that */
+    int wait_status;
 };
 
 /* Takes over all the descriptors but standard input's. */
@@ -44,8 +49,8 @@ void process_read_file(const struct process *process, const char *path, struct w
 /* Stop or resume relaying what it writes. A new process is relayed. */
 void process_pause(struct process *process, bool paused);
 
-/* Relay its last words, and account for its end. What it has started may still write. */
-void process_ended(struct process *process, int wait_status);
+/* Relay its last words, and account for its exit. What it has started may still write. */
+void process_ended(struct process *process);
 
 bool process_is_silent(const struct process *process);
 

@@ -6,8 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "jobs/agent/cgroup.h"
 #include "jobs/agent/descendants.h"
-#include "jobs/agent/leftovers.h"
+#include "jobs/agent/share.h"
 #include "jobs/core/order.h"
 #include "jobs/protocol/inheritance.h"
 #include "jobs/protocol/roster.h"
@@ -21,6 +22,21 @@ static void note(const struct site *site, struct error *words)
     readers_log(site->readers, AGENT_NOTE, 0, frames_text(words->text));
 }
 
+/* The note names no node, so that ringctl says it once for them all. */
+static void set_limits(struct site *site)
+{
+    const char *id = fields_get(site->node, "site");
+    site->cgroup = cgroup_make(id);
+    if (!limits_open(&site->limits, &site->setup, id, site->cgroup >= 0))
+        return;
+    struct error words;
+    error_set(&words,
+              "job %" PRIu64 ": where ringd has no memory cgroup, --mem is only checked ten times "
+              "a second; see ringd-jobs(7)",
+              site->workdir.job);
+    readers_log(site->readers, AGENT_NOTE, 0, frames_text(words.text));
+}
+
 static int set_up(struct site *site, const struct bytes *fields, struct error *error)
 {
     const char *version = fields_get(fields, "version"), *holder = fields_get(fields, "holder");
@@ -32,7 +48,7 @@ static int set_up(struct site *site, const struct bytes *fields, struct error *e
     site->workdir.job = fields_number(fields, "job");
     if (holder != NULL)
         text_copy(site->readers->holder, sizeof site->readers->holder, holder);
-    site->cgroup = leftovers_make_cgroup(fields_get(site->node, "site"));
+    set_limits(site);
     if (inheritance_falls_short(fields, error))
         note(site, error);
     const char *channel = fields_get(fields, "channel");
@@ -116,6 +132,7 @@ static void describe_process(struct site *site, const struct bytes *own, struct 
     fields_add(fields, "env=" ROSTER_ENV_JOB "=%" PRIu64, site->workdir.job);
     fields_add(fields, "env=RING_AGENT=%d", getpid());
     fields_add(fields, "env=" ROSTER_ENV_SITE "=%s", fields_get(site->node, "site"));
+    share_prepare(fields, site->node);
 }
 
 /* The copy that a process is to run, or NULL. Unless it names one, a command with the same last
@@ -146,7 +163,8 @@ static void start(void *context, const struct frame *frame, struct bytes *ending
 
     struct launched child;
     struct error error;
-    int status = launch_process(&fields, copied, site->cgroup, &child, &error);
+    int status =
+        limits_launch(&site->limits, frame->process, &fields, copied, site->cgroup, &child, &error);
     unsigned place = (unsigned)fields_number(&fields, "place");
     bytes_clear(&fields);
     if (status != 0) {
@@ -194,15 +212,35 @@ void site_pause(struct site *site, bool paused)
     site->paused = paused;
 }
 
+/* Those that have met the limit themselves get no second SIGTERM. */
+static void expire_all(const struct site *site)
+{
+    struct process *process;
+    LIST_FOREACH (process, &site->processes, link)
+        limits_expire(&site->limits, process, clock_now_ms());
+}
+
 static void stop(void *context, const json_t *order)
 {
     struct site *site = context;
-    if (site->kill_ms == UINT64_MAX) {
+    if (site->kill_ms == UINT64_MAX && order_limit(order) == LIMIT_TIME) {
+        expire_all(site);
+    } else if (site->kill_ms == UINT64_MAX) {
         site_signal(site, (int)number_at(order, "signal"));
         site_signal(site, SIGCONT);
     }
     site->kill_ms = MIN(site->kill_ms, clock_now_ms() + unsigned_at(order, "grace_ms"));
     site->cut_short |= !order_is_to_finish(order);
+}
+
+/* Returns whether it has ended now. */
+static bool conclude(struct site *site, struct process *process)
+{
+    if (process->pid == 0 || !process->exited || !limits_release(&site->limits, process))
+        return false;
+    process_ended(process);
+    pmix_process_ended(&site->pmix, process->number);
+    return true;
 }
 
 void site_collect_children(struct site *site)
@@ -213,8 +251,9 @@ void site_collect_children(struct site *site)
         while (process != NULL && process->pid != pid)
             process = LIST_NEXT(process, link);
         if (process != NULL) {
-            process_ended(process, wait_status);
-            pmix_process_ended(&site->pmix, process->number);
+            process->exited = true;
+            process->wait_status = wait_status;
+            conclude(site, process);
         }
     }
 }
@@ -243,7 +282,7 @@ static void clean_up(struct site *site)
     }
     pmix_close(&site->pmix);
     if (site->cgroup >= 0)
-        leftovers_remove_cgroup(fields_get(site->node, "site"));
+        cgroup_remove(fields_get(site->node, "site"));
     for (const char *name = NULL; (name = fields_next(&site->segments, "shm", name)) != NULL;)
         shm_unlink(name);
     if (workdir_clean(&site->workdir)) {
@@ -281,7 +320,16 @@ static uint64_t step_processes(const struct site *site, uint64_t now_ms)
     return due_ms;
 }
 
-uint64_t site_step(struct site *site, uint64_t now_ms, bool waits)
+static uint64_t step_limits(struct site *site, uint64_t now_ms)
+{
+    uint64_t due_ms = limits_step(&site->limits, LIST_FIRST(&site->processes), now_ms);
+    struct process *process;
+    LIST_FOREACH (process, &site->processes, link)
+        due_ms = conclude(site, process) ? now_ms : due_ms;
+    return due_ms;
+}
+
+static uint64_t step_life(struct site *site, uint64_t now_ms, bool waits)
 {
     bool running = tend_processes(site, waits), waited = site->waits;
     site->waits = waits;
@@ -303,6 +351,13 @@ uint64_t site_step(struct site *site, uint64_t now_ms, bool waits)
         return site->linger_ms;
     clean_up(site);
     return UINT64_MAX;
+}
+
+uint64_t site_step(struct site *site, uint64_t now_ms, bool waits)
+{
+    uint64_t limits_ms = step_limits(site, now_ms);
+    uint64_t life_ms = step_life(site, now_ms, waits);
+    return MIN(limits_ms, life_ms);
 }
 
 void site_open(struct site *site, sd_event *loop, const struct bytes *node, struct account *account,

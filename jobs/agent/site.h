@@ -3,6 +3,7 @@
 #define JOBS_AGENT_SITE_H
 
 #include "jobs/agent/input.h"
+#include "jobs/agent/limits.h"
 #include "jobs/agent/pmix.h"
 #include "jobs/agent/workdir.h"
 
@@ -14,7 +15,7 @@ enum {
 
 struct site {
     sd_event *loop;
-    const struct bytes *node; /* the daemon's fields: site, state, socket, and env... */
+    const struct bytes *node; /* the daemon's fields: site, state, socket, slots, env... */
     struct account *account;
     struct readers *readers;
 
@@ -23,6 +24,7 @@ struct site {
     struct workdir workdir;
     struct input input;
     struct pmix pmix;
+    struct limits limits;
     int cgroup;            /* as for launch_process() */
     struct bytes segments; /* fields "shm": MPICH's shared memory, which a crash leaves behind */
 

@@ -81,6 +81,19 @@ static void before_loss(void *context)
     elastic_look(&self->elastic);
 }
 
+static void hear_ending(struct life *life, const struct job_process *process,
+                        const struct bytes *fields)
+{
+    int status = (int)fields_number(fields, "status");
+    const char *error = fields_get(fields, "error"), *limit = fields_get(fields, "limit");
+    if (error != NULL)
+        life_process_never_started(life, process, status, error);
+    else if (limit != NULL && strcmp(limit, order_limit_name(LIMIT_MEMORY)) == 0)
+        life_process_outgrew(life, process, fields_number(fields, "amount"));
+    else
+        life_process_exited(life, process, status, (int)fields_number(fields, "signal"));
+}
+
 static void hear_of_process(struct coordinator *self, const struct job_site *site,
                             const struct frame *frame)
 {
@@ -95,12 +108,10 @@ static void hear_of_process(struct coordinator *self, const struct job_site *sit
 
     if (frame->type == AGENT_STARTED)
         life_process_started(life, process);
-    else if (frame->type == AGENT_ENDED && fields_get(fields, "error") != NULL)
-        life_process_never_started(life, process, (int)fields_number(fields, "status"),
-                                   fields_get(fields, "error"));
+    else if (frame->type == AGENT_OVERTIME)
+        life_process_overtime(life, process, frame->number);
     else if (frame->type == AGENT_ENDED)
-        life_process_exited(life, process, (int)fields_number(fields, "status"),
-                            (int)fields_number(fields, "signal"));
+        hear_ending(life, process, fields);
     else if (frame->type == AGENT_MEMO)
         pmi_recall(&self->pmi, process, fields);
     else if (frame->type == AGENT_REQUEST || frame->type == AGENT_REQUEST_AGAIN)

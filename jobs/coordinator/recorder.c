@@ -161,6 +161,7 @@ bool recorder_end(struct recorder *recorder, const struct life *life)
         json_object_set_new(record, "status", json_integer(life->status));
     if (life->outcome != OUTCOME_DONE)
         json_object_set_new(record, "reason", utf8_json_string(life->reason.text));
+    order_set_limit(record, life->limit);
     recorder->plan = must(json_pack(
         "{si sO s[O] sO* sO* sI}", "version", PLAN_VERSION, "sites", json_object_get(plan, "sites"),
         "worlds", json_array_get(json_object_get(plan, "worlds"), 0), "notes",

@@ -61,8 +61,9 @@ struct life {
 
     enum job_outcome outcome;
     int status;
-    struct error reason; /* unless the outcome is OUTCOME_DONE */
-    bool failing;        /* an MPI rank has failed, and the others may never finish */
+    struct error reason;  /* unless the outcome is OUTCOME_DONE */
+    enum job_limit limit; /* that gave it this outcome */
+    bool failing;         /* an MPI rank has failed, and the others may never finish */
     bool stopping;
     int signal; /* that its processes get then, and their time until SIGKILL */
     uint64_t grace_ms;
@@ -92,7 +93,8 @@ bool life_awaits(const struct job_site *site);
 /* Whether the job needs only one node, and so waits for that however long it takes. */
 bool life_waits_for_ever(const struct life *life);
 
-/* A new order for a site that is stopping. */
+/* A new order with its outcome; and one for a site that is stopping. */
+json_t *life_ending(const struct life *life);
 json_t *life_order(const struct life *life);
 
 /* Events of the whole job. */
@@ -160,6 +162,13 @@ void life_process_failed(struct life *life, const struct job_process *process, i
 
 /* It has called MPI_Abort. */
 void life_process_aborted(struct life *life, const struct job_process *process, long code);
+
+/* Its time is up, and so is the job's, however it goes on to end. */
+void life_process_overtime(struct life *life, const struct job_process *process, uint64_t time_ms);
+
+/* It has been killed for taking more memory than this. */
+void life_process_outgrew(struct life *life, const struct job_process *process,
+                          uint64_t memory_bytes);
 
 /* It has died of `signal`, or if that is 0 exited with `status`. */
 void life_process_exited(struct life *life, const struct job_process *process, int status,

@@ -15,6 +15,20 @@ static const char *const state_names[] = {
     [OUTCOME_LOST] = "lost",
 };
 
+static const char *const limit_names[] = {
+    [LIMIT_NONE] = "",
+    [LIMIT_TIME] = "time",
+    [LIMIT_MEMORY] = "memory",
+};
+
+/* Or 0. */
+static size_t index_of(const char *name, const char *const *names, size_t count)
+{
+    while (--count > 0 && strcmp(name, names[count]) != 0)
+        continue;
+    return count;
+}
+
 const char *order_state_name(enum job_outcome outcome)
 {
     return state_names[outcome];
@@ -22,11 +36,23 @@ const char *order_state_name(enum job_outcome outcome)
 
 enum job_outcome order_outcome(const json_t *order)
 {
-    for (size_t i = 0; i < COUNT_OF(state_names); i++) {
-        if (strcmp(text_at(order, "state"), state_names[i]) == 0)
-            return (enum job_outcome)i;
-    }
-    return OUTCOME_DONE;
+    return (enum job_outcome)index_of(text_at(order, "state"), state_names, COUNT_OF(state_names));
+}
+
+const char *order_limit_name(enum job_limit limit)
+{
+    return limit_names[limit];
+}
+
+enum job_limit order_limit(const json_t *order)
+{
+    return (enum job_limit)index_of(text_at(order, "limit"), limit_names, COUNT_OF(limit_names));
+}
+
+void order_set_limit(json_t *order, enum job_limit limit)
+{
+    if (limit != LIMIT_NONE)
+        json_object_set_new(order, "limit", json_string(limit_names[limit]));
 }
 
 json_t *order_to_end(enum job_outcome outcome, int status, const char *reason, int signal,

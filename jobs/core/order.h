@@ -1,5 +1,6 @@
 /* An order to stop a site: {"signal", "grace_ms"}. If that is because the whole job ends, it also
- * has the job's "state", "status" and "reason"; if the site has given up, an "error".
+ * has the job's "state", "status" and "reason", and perhaps the "limit" that it has met. If the
+ * site has given up, it has an "error".
  *
  * An agent keeps the first that it gets, so a later coordinator learns why its processes died. */
 #ifndef JOBS_CORE_ORDER_H
@@ -15,7 +16,8 @@
 #define ORDER_OLD_CHANNEL "ringd.tools.jobs"
 
 enum {
-    ORDER_GRACE_MS = 2000, /* from the signal to SIGKILL, unless a person says otherwise */
+    ORDER_GRACE_MS = 2000,       /* from the signal to SIGKILL, unless a person says otherwise */
+    ORDER_TIME_GRACE_MS = 10000, /* the same, at the limit on time */
 };
 
 enum job_outcome {
@@ -25,9 +27,20 @@ enum job_outcome {
     OUTCOME_LOST, /* its foreground ringctl has vanished */
 };
 
+enum job_limit {
+    LIMIT_NONE,
+    LIMIT_TIME,
+    LIMIT_MEMORY,
+};
+
 /* As "state" spells it; OUTCOME_DONE if there is none. */
 const char *order_state_name(enum job_outcome outcome);
 enum job_outcome order_outcome(const json_t *order);
+
+/* As "limit" spells it; LIMIT_NONE is not written. */
+const char *order_limit_name(enum job_limit limit);
+enum job_limit order_limit(const json_t *order);
+void order_set_limit(json_t *order, enum job_limit limit);
 
 /* These return a new object. */
 json_t *order_to_end(enum job_outcome outcome, int status, const char *reason, int signal,

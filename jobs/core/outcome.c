@@ -42,11 +42,17 @@ void outcome_stop_site(struct life *life, struct job_site *site)
     life->host.stop_site(life->host.context, site);
 }
 
+json_t *life_ending(const struct life *life)
+{
+    json_t *order = must(
+        order_to_end(life->outcome, life->status, life->reason.text, life->signal, life->grace_ms));
+    order_set_limit(order, life->limit);
+    return order;
+}
+
 json_t *life_order(const struct life *life)
 {
-    return must(life->stopping ? order_to_end(life->outcome, life->status, life->reason.text,
-                                              life->signal, life->grace_ms)
-                               : order_to_finish());
+    return life->stopping ? life_ending(life) : must(order_to_finish());
 }
 
 /* A later order may shorten the grace, and no more. */
@@ -61,6 +67,19 @@ static void stop(struct life *life, int signal, uint64_t grace_ms)
     life->changes++;
     for (size_t i = 0; i < life->shape.sites.count; i++)
         outcome_stop_site(life, life->shape.sites.items[i]);
+}
+
+void outcome_blame(struct life *life, enum job_limit limit)
+{
+    if (life->outcome == OUTCOME_DONE)
+        life->limit = limit;
+}
+
+void outcome_time_out(struct life *life, const char *reason)
+{
+    outcome_blame(life, LIMIT_TIME);
+    outcome_fail(life, JOBS_STATUS_OVERTIME, reason);
+    stop(life, SIGTERM, ORDER_TIME_GRACE_MS);
 }
 
 void life_abort(struct life *life, int status, const char *format, ...)
@@ -79,6 +98,7 @@ void life_obey(struct life *life, const json_t *order)
     int status = (int)number_at(order, "status");
     if (status != JOBS_STATUS_SIGNALLED + SIGPIPE || order_outcome(order) != OUTCOME_KILLED)
         announce(life, text_at(order, "reason"));
+    outcome_blame(life, order_limit(order));
     set_outcome(life, order_outcome(order), status, text_at(order, "reason"));
     stop(life, (int)number_at(order, "signal"), unsigned_at(order, "grace_ms"));
 }

@@ -19,6 +19,12 @@
 /* Report a failure that lets the rest of the job finish. */
 void outcome_fail(struct life *life, int status, const char *reason);
 
+/* The failure that follows at once is this limit's doing. That counts if it is the job's first. */
+void outcome_blame(struct life *life, enum job_limit limit);
+
+/* Fail and stop a job whose time is up. */
+void outcome_time_out(struct life *life, const char *reason);
+
 /* Stop a site, unless it is stopping already. */
 void outcome_stop_site(struct life *life, struct job_site *site);
 

@@ -108,9 +108,7 @@ void plan_update(json_t *plan, const struct life *life)
     set_flag(plan, "failing", life->failing);
     set_flag(plan, "stopping", life->stopping);
     if (life->outcome != OUTCOME_DONE)
-        json_object_set_new(plan, "ending",
-                            order_to_end(life->outcome, life->status, life->reason.text,
-                                         life->signal, life->grace_ms));
+        json_object_set_new(plan, "ending", life_ending(life));
 }
 
 json_t *plan_program(size_t count, const struct bytes *fields)
@@ -253,6 +251,7 @@ bool plan_restore(struct life *life, const json_t *record, const struct life_hos
     const json_t *ending = json_object_get(plan, "ending");
     if (ending != NULL) {
         life->outcome = order_outcome(ending);
+        life->limit = order_limit(ending);
         life->status = (int)number_at(ending, "status");
         error_set(&life->reason, "%s", text_at(ending, "reason"));
         life->signal = (int)number_at(ending, "signal");

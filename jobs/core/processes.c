@@ -1,5 +1,6 @@
 /* A job's life: what becomes of its processes, and what that means for their worlds and the job. */
 #include <assert.h>
+#include <signal.h>
 #include <string.h>
 
 #include "jobs/core/outcome.h"
@@ -16,6 +17,7 @@ struct ending {
     const char *failure; /* or NULL */
     bool fatal;          /* the others cannot finish without it */
     bool lost;           /* with its site */
+    enum job_limit limit;
 };
 
 static struct job_site *own_site(struct life *life, const struct job_site *site)
@@ -181,6 +183,8 @@ static void end(struct life *life, const struct job_process *process, struct end
     error_set(&failure, "%s", ending.failure);
     if (process->label != NULL)
         error_wrap(&failure, "%s", process->label);
+    if (world->spawner == NULL && !world->expendable)
+        outcome_blame(life, ending.limit);
     if (ending.fatal || world->expendable) {
         fail_world(life, world, ending.status, failure.text);
         return;
@@ -199,6 +203,28 @@ void life_process_never_started(struct life *life, const struct job_process *pro
         text_append(failure.text, sizeof failure.text, "; install it there, or ship it with %s",
                     process->world->number > 0 ? "--copy or --copy-file" : "--copy");
     end(life, process, (struct ending){ status, failure.text, .fatal = life->kind == JOB_RUN });
+}
+
+void life_process_overtime(struct life *life, const struct job_process *process, uint64_t time_ms)
+{
+    if (!matters(life, process->world))
+        return;
+    struct error reason;
+    error_set(&reason, "reached the limit of %.10g s (--time)", (double)time_ms / 1000);
+    name_subject(life, process, &reason);
+    outcome_time_out(life, reason.text);
+}
+
+void life_process_outgrew(struct life *life, const struct job_process *process,
+                          uint64_t memory_bytes)
+{
+    struct error failure;
+    error_set(&failure, "was killed for taking over %s of memory (--mem)",
+              text_from_size(memory_bytes).text);
+    name_subject(life, process, &failure);
+    end(life, process,
+        (struct ending){ JOBS_STATUS_SIGNALLED + SIGKILL, failure.text,
+                         .fatal = life->kind == JOB_RUN, .limit = LIMIT_MEMORY });
 }
 
 /* The others would wait for ever for one that leaves MPI without a word. If none has reached

@@ -36,7 +36,8 @@ enum agent_frame {
     /* Fields version, job, caller (a directory), command..., env..., umask, nice, limit..., and
      * optionally holder, trace_io, grows (it may have to supply others), address_grace_ms (for
      * which it can do without its node's address), bind and cores, terminal (a size, as below), and
-     * channel (input may come as type-B messages on it, each after its offset in 64 bits). */
+     * channel (input may come as type-B messages on it, each after its offset in 64 bits).
+     * jobs/agent/limits.h explains time_ms and memory, and share.h slot..., gpu... and gpus. */
     AGENT_SETUP = 1,
     AGENT_FILE,      /* a copy begins; fields name, mode, mtime, and program if it is that */
     AGENT_FILE_DATA, /* its next bytes */
@@ -65,9 +66,11 @@ enum agent_frame {
     AGENT_REQUEST_AGAIN, /* the same, for one that may have been served before */
     AGENT_CONTENT,       /* the answer to AGENT_READ */
     AGENT_UNREADABLE,    /* or else why not, in words */
-    AGENT_ENDED,         /* field status or signal; with field error, it never started */
+    AGENT_ENDED,         /* field status or signal; with field error, it never started; with limit
+                          * (time or memory) and amount (ms or bytes), it has met that */
     AGENT_CLEAN,         /* number: the size of the log. Nothing of the job is left on the node */
     AGENT_REPORTED,      /* that was all so far */
+    AGENT_OVERTIME,      /* number: the limit in ms that it has just met; its grace begins */
 
     /* From ringctl. */
     AGENT_WATCH = 48, /* number: send the log from this offset on; its token, if it has one. With a

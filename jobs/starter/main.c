@@ -16,12 +16,14 @@
 #include "jobs/agent/agent.h"
 #include "jobs/coordinator/serve.h"
 #include "jobs/core/order.h"
+#include "jobs/protocol/cores.h"
 #include "jobs/protocol/frames.h"
 #include "lib/base/error.h"
 #include "lib/base/passing.h"
 
 enum {
     DAEMON_FD = 3,
+    BUSY_FORKS = 8, /* from then on, one survey of the cores serves all agents */
 };
 
 /* For ps. The argument is there to make room. */
@@ -69,7 +71,7 @@ int main(int argc, char **argv)
         errx(2, "this is a part of ringd; see \"ringctl run --help\"");
     signal(SIGCHLD, SIG_IGN);
     static char packet[8 * PATH_MAX];
-    for (;;) {
+    for (uint64_t forks = 1;; forks++) {
         int fds[2] = { -1, -1 };
         size_t count = 0;
         ssize_t size = passing_receive(DAEMON_FD, packet, sizeof packet, fds, 2, &count);
@@ -85,5 +87,7 @@ int main(int argc, char **argv)
             report_failure(errno, fds[0]);
         while (count > 0)
             close(fds[--count]);
+        if (forks == BUSY_FORKS)
+            cores_survey();
     }
 }

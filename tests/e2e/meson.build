@@ -17,6 +17,7 @@ e2e_tests = {
   'eviction': [],
   'joining': [],
   'leaving': [threads],
+  'limits': [agent_link, cores],
   'locks': [],
   'messages': [],
   'power_cuts': [],

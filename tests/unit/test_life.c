@@ -43,6 +43,8 @@ enum event {
     MISBEHAVE,   /* as `text` says */
     EXIT,        /* with status `value` */
     DIE,         /* of signal `value` */
+    OVERTIME,    /* at a limit of `value` ms */
+    OUTGROW,     /* a limit of `value` bytes */
     NEVER_START, /* with status `value` */
 };
 
@@ -67,6 +69,8 @@ struct script {
 
 #define STOP_BOTH "stop a 15|stop b 15|"
 #define LOST_B "lost node b: it was out of the ring for 60 s, the job's --node-grace"
+#define LATE_B "rank 1 on b reached the limit of 1.5 s (--time)"
+#define OUTGROWN "was killed for taking over 1G of memory (--mem)"
 #define NEWS(words) "say job 7: " words "|"
 
 /* clang-format off */
@@ -95,6 +99,31 @@ static const struct script scripts[] = {
     { "a process that is alone need not finalize", JOB_RUN, "a", {
         { INIT, .who = 0 },
         { EXIT, 0, .actions = "ended 0|" } },
+      .over = false },
+
+    /* Limits. */
+    { "time fails a job however its processes then end, and they get ten seconds", JOB_RUN, "ab", {
+        { INIT, .who = 0 }, { INIT, .who = 1 },
+        { OVERTIME, 1, 1500, .actions = NEWS(LATE_B) STOP_BOTH },
+        { OVERTIME, 0, .value = 1500 },
+        { MPI_ABORT, 0, .value = 3 },
+        { EXIT, 0, .actions = "ended 0|" },
+        { PASS, .who = ORDER_TIME_GRACE_MS + LIFE_CLEAN_UP_MS - 500 },
+        { EXIT, 1, .actions = "ended 1|" } },
+      OUTCOME_FAILED, 124, LATE_B, false },
+    { "it stops a job that has failed already, but is not the cause", JOB_RUN, "ab", {
+        { EXIT, 0, 3, .actions = "ended 0 badly|" NEWS("rank 0 on a exited with status 3") },
+        { OVERTIME, 1, 1500, .actions = NEWS(LATE_B) STOP_BOTH } },
+      OUTCOME_FAILED, 3, "rank 0 on a exited with status 3", false },
+    { "a rank that outgrows its memory ends the job", JOB_RUN, "ab", {
+        { OUTGROW, 1, 1 << 30, .actions = "ended 1 badly|" NEWS("rank 1 on b " OUTGROWN) STOP_BOTH } },
+      OUTCOME_FAILED, 137, "rank 1 on b " OUTGROWN, false },
+    { "a command that does lets the others finish", JOB_EXEC, "ab", {
+        { OUTGROW, 1, 1 << 30, .actions = "ended 1 badly|" NEWS("the command on b " OUTGROWN) } },
+      OUTCOME_FAILED, 137, "the command on b " OUTGROWN, false },
+    { "and a newcomer that does is not the job's failure", JOB_RUN, "a", {
+        { ARRIVE, .text = "b" },
+        { OUTGROW, 1, 1 << 30, .actions = "ended 1 badly|say added rank 0 on b " OUTGROWN "; the job goes on|" } },
       .over = false },
 
     /* A process fails. */
@@ -418,6 +447,10 @@ static void apply_to_process(const struct step *step, const struct job_process *
         life_world_spawned(&life, add_world(step->text), process);
     else if (step->event == EXIT)
         life_process_exited(&life, process, step->value, 0);
+    else if (step->event == OVERTIME)
+        life_process_overtime(&life, process, (uint64_t)step->value);
+    else if (step->event == OUTGROW)
+        life_process_outgrew(&life, process, (uint64_t)step->value);
     else if (step->event == DIE)
         life_process_exited(&life, process, 0, step->value);
     else
@@ -472,6 +505,10 @@ START_TEST(each_event_brings_its_actions_and_the_job_its_outcome)
                   "%s: outcome %d, status %d, \"%s\"", script->name, life.outcome, life.status,
                   life.reason.text);
     ck_assert_msg(life_is_over(&life) == script->over, "%s: over is wrong", script->name);
+    enum job_limit named = strstr(life.reason.text, "(--time)") != NULL  ? LIMIT_TIME
+                           : strstr(life.reason.text, "(--mem)") != NULL ? LIMIT_MEMORY
+                                                                         : LIMIT_NONE;
+    ck_assert_msg(life.limit == named, "%s: limit %d", script->name, life.limit);
     life_clear(&life);
 }
 END_TEST
