@@ -1,5 +1,6 @@
 subdir('core')
 subdir('protocol')
+subdir('files')
 subdir('coordinator')
 subdir('preload')
 
@@ -11,6 +12,11 @@ site_log = declare_dependency(
   link_with: static_library('site_log', 'agent/log.c', 'agent/log_room.c',
     dependencies: [frames, job_record]),
   dependencies: [frames, job_record])
+
+workdir = declare_dependency(
+  link_with: static_library('workdir', 'agent/inputs.c', 'agent/spread.c', 'agent/workdir.c',
+    dependencies: intake),
+  dependencies: intake)
 
 starter = executable('ringd-starter',
   'agent/agent.c',
@@ -29,12 +35,11 @@ starter = executable('ringd-starter',
   'agent/resident.c',
   'agent/share.c',
   'agent/site.c',
-  'agent/workdir.c',
   'coordinator/old_orders.c',
   'coordinator/serve.c',
-  'protocol/subscription.c',
+  'files/server.c',
   'starter/main.c',
-  dependencies: [account, coordinator, agent_link, cores, site_log],
+  dependencies: [account, coordinator, agent_link, cores, site_log, workdir],
   install: true, install_dir: libexecdir)
 
 # Debian's pmix.pc adds a search path that is not needed, since the library is in the usual one too.

@@ -9,10 +9,12 @@
 
 #include "ctl/ctl.h"
 #include "ctl/job/sites.h"
+#include "ctl/job/supplying.h"
 #include "ctl/job/terminal.h"
 #include "ctl/job/variables.h"
 #include "io/model/record.h"
 #include "jobs/core/plan.h"
+#include "jobs/protocol/caller.h"
 #include "jobs/protocol/inheritance.h"
 #include "lib/base/date.h"
 #include "lib/base/utf8.h"
@@ -59,7 +61,7 @@ static int open_copies(struct copy_list *copies, const struct job_spec *spec, st
         if (copy_add_file(copies, path, error) < 0)
             return -1;
     }
-    return 0;
+    return copy_place_programs(copies, error);
 }
 
 /* A later variable overrides an earlier one. */
@@ -96,6 +98,7 @@ static int describe_setup(struct bytes *setup, uint64_t job, const struct job_sp
     fields_add(setup, "job=%" PRIu64, job);
     fields_add(setup, "caller=%s", directory);
     free(directory);
+    caller_describe(setup);
     fields_add(setup, "holder=%s", token);
     for (char **word = spec->argv; *word != NULL; word++)
         fields_add(setup, "command=%s", *word);
@@ -237,7 +240,7 @@ int launch_prepare(struct launch *launch, struct ring_client *client,
         result = describe_setup(&supply.setup, job, spec, launch->holder.token,
                                 launch->site_count > 1, &error);
     if (result == 0) {
-        result = supply_sites(client, job, &supply, launch->sites, launch->site_count, &error);
+        result = supplying_sites(client, job, &supply, launch->sites, launch->site_count, &error);
         if (result != 0)
             record_false_start(
                 client,

@@ -5,7 +5,7 @@
 
 #include "ctl/ctl.h"
 #include "ctl/job/variables.h"
-#include "jobs/protocol/copy.h"
+#include "jobs/protocol/gather.h"
 #include "lib/base/util.h"
 
 static const char help[] =

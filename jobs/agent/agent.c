@@ -14,6 +14,7 @@
 #include "jobs/agent/site.h"
 #include "jobs/core/order.h"
 #include "jobs/core/warden.h"
+#include "jobs/files/tidy.h"
 #include "lib/base/address.h"
 #include "lib/base/clock.h"
 #include "lib/base/paths.h"
@@ -80,10 +81,10 @@ static void dismiss(struct agent *agent, const char *words)
 static void supply(struct agent *agent, struct connection *connection, const struct frame *frame)
 {
     struct error error;
-    if (site_supply(&agent->site, frame, &error) < 0)
+    if (site_supply(&agent->site, &connection->wire, frame, &error) < 0)
         give_up(agent, error.text);
     else if (frame->type == AGENT_SUPPLIED)
-        wire_send(&connection->wire, FRAME(AGENT_READY));
+        wire_send(&connection->wire, FRAME(AGENT_READY, .number = agent->site.in_namesake));
 }
 
 static void attach(struct agent *agent, struct connection *connection, const struct frame *frame)
@@ -207,7 +208,7 @@ static void on_frame(void *context, const struct frame *frame)
     } else if (frame->type == AGENT_SIGNAL) {
         site_signal(&agent->site, (int)frame->number);
         wire_send(&connection->wire, FRAME(AGENT_SIGNALLED));
-    } else if (runs && frame->type <= AGENT_SUPPLIED && connection == agent->supplier) {
+    } else if (runs && frame->type <= AGENT_OFFERED && connection == agent->supplier) {
         supply(agent, connection, frame);
     } else if (runs && frame->type == AGENT_INPUT) {
         input_add(&agent->site.input, frame->number, &frame->payload);
@@ -404,6 +405,8 @@ static void serve(struct agent *agent, const struct bytes *node, int caller, int
     while (step(agent))
         check(sd_event_run(agent->loop, UINT64_MAX));
     log_close(log);
+    if (agent->site.copied_bytes > 0)
+        tidy_after_use(node, agent->site.copied_bytes);
 }
 
 void agent_serve(const struct bytes *node, int caller, int listener)

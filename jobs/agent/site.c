@@ -10,6 +10,8 @@
 #include "jobs/agent/descendants.h"
 #include "jobs/agent/share.h"
 #include "jobs/core/order.h"
+#include "jobs/files/targets.h"
+#include "jobs/protocol/caller.h"
 #include "jobs/protocol/inheritance.h"
 #include "jobs/protocol/roster.h"
 #include "lib/base/clock.h"
@@ -57,31 +59,43 @@ static int set_up(struct site *site, const struct bytes *fields, struct error *e
                : 0;
 }
 
-int site_supply(struct site *site, const struct frame *frame, struct error *error)
+static int enter(struct site *site, struct error *words)
+{
+    const char *caller = fields_get(&site->setup, "caller");
+    int entered =
+        workdir_enter(&site->workdir, &site->intake.copies, caller, &site->intake.pulse, words);
+    site->in_namesake = entered == 0 && caller_is_elsewhere(&site->setup);
+    if (site->in_namesake)
+        caller_explain(words, caller, "this node");
+    if (entered > 0 || (site->in_namesake && !site->is_told))
+        note(site, words);
+    site->supplied = entered >= 0;
+    return MIN(entered, 0);
+}
+
+int site_supply(struct site *site, struct wire *wire, const struct frame *frame,
+                struct error *error)
 {
     if (site->supplied || site->account->order != NULL ||
         (frame->type == AGENT_SETUP) != (site->setup.size == 0))
         return error_set(error, "its agent was set up out of order");
-    if (frame->type == AGENT_SETUP)
+    if (frame->type == AGENT_SETUP) {
+        site->intake = (struct intake){ &target_site, site->loop, site->node, &site->setup,
+                                        .pulse.wire = wire };
+        site->is_told = frame->number == 1;
         return set_up(site, &frame->payload, error);
-    if (frame->type == AGENT_FILE)
-        return workdir_begin_copy(&site->workdir, &frame->payload, error);
-    if (frame->type == AGENT_FILE_DATA)
-        return workdir_write_copy(&site->workdir, &frame->payload, error);
-    int entered = workdir_enter(&site->workdir, fields_get(&site->setup, "caller"), error);
-    if (entered > 0)
-        note(site, error);
-    if (entered > 0 && fields_get(&site->setup, "grows") != NULL)
-        entered = workdir_keep_originals(&site->workdir, error);
-    site->supplied = entered >= 0;
-    return MIN(entered, 0);
+    }
+    if (intake_take(&site->intake, frame, error) < 0)
+        return -1;
+    return frame->type == AGENT_SUPPLIED ? enter(site, error) : 0;
 }
 
 void site_describe_supply(const struct site *site, struct bytes *fields)
 {
     bytes_append(fields, site->setup.data, site->setup.size);
     fields_add(fields, "setup_bytes=%zu", site->setup.size);
-    workdir_describe(&site->workdir, fields);
+    if (site->intake.copies.folder != NULL)
+        fields_add(fields, "folder=%s", site->intake.copies.folder);
 }
 
 struct process *site_find(const struct site *site, uint32_t number)
@@ -141,9 +155,8 @@ static const char *find_copy(const struct workdir *workdir, const struct bytes *
                              char path[PATH_MAX])
 {
     const char *name = fields_get(fields, "copy"), *first = workdir->program;
-    path[0] = '\0';
     if (name != NULL) {
-        text_append(path, PATH_MAX, "%s/%s", workdir->path, name);
+        workdir_find_program(workdir, name, path);
         return path;
     }
     return first != NULL && strcmp(basename(first), basename(fields_get(fields, "arg"))) == 0
@@ -289,6 +302,8 @@ static void clean_up(struct site *site)
         error_set(&words, "the files that the job wrote are in %s", site->workdir.path);
         note(site, &words);
     }
+    site->copied_bytes = copy_total_bytes(&site->intake.copies);
+    intake_close(&site->intake);
     input_close(&site->input);
     site->readers->final = true;
     account_clean(site->account, site->readers->log.end);
@@ -368,7 +383,7 @@ void site_open(struct site *site, sd_event *loop, const struct bytes *node, stru
         .node = node,
         .account = account,
         .readers = readers,
-        .workdir = { .state_dir = fields_get(node, "state") },
+        .workdir = { .state_dir = fields_get(node, "state"), .site = fields_get(node, "site") },
         .input = { .loop = loop, .readers = readers },
         .pmix = { loop, readers, node, find, .context = site },
         .cgroup = -1,

@@ -6,6 +6,7 @@
 #include "jobs/agent/limits.h"
 #include "jobs/agent/pmix.h"
 #include "jobs/agent/workdir.h"
+#include "jobs/files/intake.h"
 
 enum {
     /* From the end of the last process, for what they have started to close their output. */
@@ -21,7 +22,11 @@ struct site {
 
     struct bytes setup;
     bool supplied;
+    struct intake intake;
+    uint64_t copied_bytes; /* once it has cleaned up */
     struct workdir workdir;
+    bool in_namesake; /* of the caller's directory */
+    bool is_told;     /* the user is, of that, by the supplier */
     struct input input;
     struct pmix pmix;
     struct limits limits;
@@ -41,7 +46,8 @@ void site_open(struct site *site, sd_event *loop, const struct bytes *node, stru
                struct readers *readers);
 
 /* Take AGENT_SETUP, the copies, or AGENT_SUPPLIED. Returns 0, or -1 with an error. */
-int site_supply(struct site *site, const struct frame *frame, struct error *error);
+int site_supply(struct site *site, struct wire *wire, const struct frame *frame,
+                struct error *error);
 
 /* Add the fields of AGENT_SUPPLY. */
 void site_describe_supply(const struct site *site, struct bytes *fields);

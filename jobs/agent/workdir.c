@@ -1,241 +1,180 @@
-/* Where a job runs on this node, and the files that were copied there for it. */
+/* Where a job runs on this node. */
 #include "jobs/agent/workdir.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <pwd.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "jobs/protocol/frames.h"
+#include "jobs/agent/inputs.h"
+#include "jobs/protocol/store.h"
 #include "lib/base/alloc.h"
+#include "lib/base/file.h"
 #include "lib/base/text.h"
-#include "lib/base/util.h"
 
-struct copy {
-    SLIST_ENTRY(copy) next;
-    char *path;
-    const char *name; /* the end of `path`, below the work directory */
-    bool is_program;
-    int original; /* a nameless file with the same bytes, or -1 */
-    FILE *out;    /* until it is complete */
-    time_t mtime;
-    struct stat complete;
+enum {
+    MAKE_TRIES = 100,
 };
 
-static int make_directory(struct workdir *workdir, struct error *error)
+static int cannot_make(struct workdir *workdir, struct error *error)
 {
-    if (workdir->path[0] != '\0')
-        return 0;
-    size_t length = (size_t)snprintf(workdir->path, PATH_MAX, "%.4000s/work", workdir->state_dir);
-    mkdir(workdir->path, 0755);
+    error_set(error, "cannot make the work directory %s: %s", workdir->path, strerror(errno));
+    workdir->path[0] = '\0';
+    return -1;
+}
+
+static int make_for_site(struct workdir *workdir, struct error *error)
+{
+    size_t length = (size_t)snprintf(workdir->path, PATH_MAX, "%.4000s/work/job-%" PRIu64,
+                                     workdir->state_dir, workdir->job);
+    file_make_parent(workdir->path, 0755);
     /* An earlier site of this job, or a job of another ring, may have left files. */
-    length +=
-        (size_t)snprintf(workdir->path + length, PATH_MAX - length, "/job-%" PRIu64, workdir->job);
     for (unsigned repeat = 2; mkdir(workdir->path, 0755) < 0; repeat++) {
-        if (errno != EEXIST) {
-            error_set(error, "cannot make the work directory %s: %s", workdir->path,
-                      strerror(errno));
-            workdir->path[0] = '\0';
-            return -1;
-        }
+        if (errno != EEXIST)
+            return cannot_make(workdir, error);
         snprintf(workdir->path + length, PATH_MAX - length, ".%u", repeat);
     }
-    return 0;
-}
-
-static int cannot_store(const struct copy *copy, struct error *error)
-{
-    return error_set(error, "cannot store the copy %s: %s", copy->path, strerror(errno));
-}
-
-/* The copy takes its original's time, which is in the past, so that any write to it shows. */
-static int complete_copy(struct workdir *workdir, struct error *error)
-{
-    struct copy *copy = SLIST_FIRST(&workdir->copies);
-    if (copy == NULL || copy->out == NULL)
+    char link[PATH_MAX], *target = file_join("../../work", basename(workdir->path));
+    store_prepare(link, workdir->state_dir, STORE_WORK, workdir->site);
+    int result = symlink(target, link);
+    free(target);
+    if (result == 0)
         return 0;
-    const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, { .tv_sec = copy->mtime } };
-    if (fflush(copy->out) != 0 || futimens(fileno(copy->out), times) < 0 ||
-        fstat(fileno(copy->out), &copy->complete) < 0)
-        return cannot_store(copy, error);
-    fclose(copy->out);
-    copy->out = NULL;
-    return 0;
+    int failure = errno;
+    rmdir(workdir->path);
+    errno = failure;
+    return cannot_make(workdir, error);
 }
 
-int workdir_begin_copy(struct workdir *workdir, const struct bytes *fields, struct error *error)
+/* Another batch may remove the sweep's directory at any moment while that is empty. */
+static int make_for_batch(struct workdir *workdir, const struct copy_list *copies, uint64_t batch,
+                          struct error *error)
 {
-    const char *name = fields_get(fields, "name");
-    if (name == NULL)
-        return error_set(error, "a copy has no name");
-    if (complete_copy(workdir, error) < 0 || make_directory(workdir, error) < 0)
-        return -1;
-
-    struct copy *copy = must(calloc(1, sizeof *copy));
-    SLIST_INSERT_HEAD(&workdir->copies, copy, next);
-    copy->path = must(asprintf(&copy->path, "%s/%s", workdir->path, name) < 0 ? NULL : copy->path);
-    copy->name = copy->path + strlen(workdir->path) + 1;
-    copy->original = -1;
-    copy->mtime = (time_t)fields_number(fields, "mtime");
-    copy->is_program = fields_get(fields, "program") != NULL;
-    if (copy->is_program && workdir->program == NULL)
-        workdir->program = copy->path;
-
-    for (char *slash = strchr(copy->name, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(copy->path, 0755);
-        *slash = '/';
+    store_sweep_path(workdir->path, workdir->state_dir, workdir->job,
+                     copies->folder != NULL ? basename(copies->folder) : "");
+    text_append(workdir->path, PATH_MAX, "/batch-%" PRIu64, batch);
+    for (unsigned tries = 0; mkdir(workdir->path, 0755) < 0; tries++) {
+        if ((errno != ENOENT && errno != EEXIST) || tries == MAKE_TRIES)
+            return cannot_make(workdir, error);
+        if (errno == EEXIST)
+            file_remove_tree(workdir->path);
+        else if (file_make_parent(workdir->path, 0755) < 0)
+            return cannot_make(workdir, error);
     }
-    mode_t mode = (fields_number(fields, "mode") & 0777) | S_IRUSR;
-    int fd = open(copy->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (fd < 0)
-        return cannot_store(copy, error);
-    copy->out = must(fdopen(fd, "w"));
     return 0;
 }
 
-int workdir_write_copy(struct workdir *workdir, const struct bytes *data, struct error *error)
+/* A program that is a link stands for one that lies beside its helpers. */
+void workdir_find_program(const struct workdir *workdir, const char *name, char path[PATH_MAX])
 {
-    struct copy *copy = SLIST_FIRST(&workdir->copies);
-    if (copy == NULL || copy->out == NULL)
-        return error_set(error, "data came for no copy");
-    return fwrite(data->data, 1, data->size, copy->out) == data->size ? 0
-                                                                      : cannot_store(copy, error);
-}
-
-static bool is_in_current_directory(const struct copy *copy)
-{
+    char *named = file_join(workdir->path, name);
     struct stat status;
-    if (stat(copy->name, &status) < 0 || !S_ISREG(status.st_mode) ||
-        status.st_size != copy->complete.st_size)
-        return false;
-    FILE *ours = fopen(copy->path, "re");
-    FILE *theirs = fopen(copy->name, "re");
-    bool same = ours != NULL && theirs != NULL;
-    char expected[AGENT_CHUNK_BYTES], found[AGENT_CHUNK_BYTES];
-    for (size_t size; same && (size = fread(expected, 1, sizeof expected, ours)) > 0;)
-        same = fread(found, 1, size, theirs) == size && memcmp(expected, found, size) == 0;
-    if (ours != NULL)
-        fclose(ours);
-    if (theirs != NULL)
-        fclose(theirs);
-    return same;
+    if (lstat(named, &status) < 0 || !S_ISLNK(status.st_mode) || realpath(named, path) == NULL)
+        text_copy(path, PATH_MAX, named);
+    free(named);
 }
 
-static int try_callers_directory(const struct workdir *workdir, const char *wanted,
-                                 struct error *why_not)
+static const struct copy_file *first_program(const struct copy_list *copies)
 {
-    if (chdir(wanted) < 0) {
-        int cause = errno;
-        const struct passwd *user = getpwuid(geteuid());
-        return error_set(why_not, "user %s cannot enter %s (%s); %s, or start elsewhere",
-                         user != NULL ? user->pw_name : "of ringd", wanted, strerror(cause),
-                         cause == EACCES ? "give that user access" : "create it on that node");
+    for (size_t i = 0; i < copies->count; i++) {
+        if (copies->files[i].is_program && !S_ISDIR(copies->files[i].status.st_mode))
+            return &copies->files[i];
     }
-    const struct copy *copy;
-    SLIST_FOREACH (copy, &workdir->copies, next) {
-        if (!copy->is_program && !is_in_current_directory(copy))
-            return error_set(why_not, "%s does not hold the same %s there", wanted, copy->name);
-    }
-    return 0;
+    return NULL;
 }
 
-int workdir_enter(struct workdir *workdir, const char *wanted, struct error *words)
+static bool uses_callers(const struct workdir *workdir)
 {
-    if (complete_copy(workdir, words) < 0)
+    return workdir->why_not.text[0] == '\0';
+}
+
+/* A program runs from its copy even in the caller's directory, and may look for helpers beside it.
+ */
+static bool needs_own(const struct workdir *workdir, const struct copy_list *copies)
+{
+    return !uses_callers(workdir) || first_program(copies) != NULL;
+}
+
+static int furnish(struct workdir *workdir, const struct copy_list *copies, bool shares,
+                   struct pulse *pulse, struct error *error)
+{
+    if (spread_out(&workdir->spread, workdir->path, copies, shares, pulse, error) < 0)
         return -1;
-    if (try_callers_directory(workdir, wanted, words) == 0)
+    const struct copy_file *program = first_program(copies);
+    if (program != NULL && workdir->program == NULL) {
+        workdir->program = must(malloc(PATH_MAX));
+        workdir_find_program(workdir, program->name, workdir->program);
+    }
+    return uses_callers(workdir) || chdir(workdir->path) == 0
+               ? 0
+               : error_set(error, "cannot enter %s: %s", workdir->path, strerror(errno));
+}
+
+int workdir_enter(struct workdir *workdir, const struct copy_list *copies, const char *wanted,
+                  struct pulse *pulse, struct error *words)
+{
+    inputs_find_in(wanted, copies, pulse, &workdir->why_not);
+    if (needs_own(workdir, copies) &&
+        (make_for_site(workdir, words) < 0 ||
+         furnish(workdir, copies, uses_callers(workdir), pulse, words) < 0))
+        return -1;
+    if (uses_callers(workdir))
         return 0;
-    if (make_directory(workdir, words) < 0)
-        return -1;
-    if (chdir(workdir->path) < 0)
-        return error_set(words, "cannot enter %s: %s", workdir->path, strerror(errno));
-    error_wrap(words, "running in %s", workdir->path);
+    error_set(words, "running in %s: %s", workdir->path, workdir->why_not.text);
     return 1;
 }
 
-static int keep_original(const struct workdir *workdir, struct copy *copy)
+int workdir_begin_task(struct workdir *workdir, const struct supply *supply, const char *wanted,
+                       uint64_t batch, struct error *words)
 {
-    char path[PATH_MAX] = "";
-    text_append(path, sizeof path, "%s/.original-XXXXXX", workdir->path);
-    copy->original = mkostemp(path, O_CLOEXEC);
-    if (copy->original < 0)
+    const struct copy_list *copies = &supply->copies;
+    if (!workdir->has_chosen)
+        inputs_find_in(wanted, copies, NULL, &workdir->why_not);
+    workdir->has_chosen = true;
+    if (workdir->spread.entries.size == 0 && needs_own(workdir, copies) &&
+        (make_for_batch(workdir, copies, batch, words) < 0 ||
+         furnish(workdir, copies, true, NULL, words) < 0)) {
+        spread_clear(&workdir->spread);
         return -1;
-    unlink(path);
-    int from = open(copy->path, O_RDONLY | O_CLOEXEC);
-    ssize_t moved = from < 0 ? -1 : 1;
-    while (moved > 0)
-        moved = sendfile(copy->original, from, NULL, INT_MAX);
-    if (from >= 0)
-        close(from);
-    const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, copy->complete.st_mtim };
-    return moved < 0 || futimens(copy->original, times) < 0
-               ? -1
-               : fchmod(copy->original, copy->complete.st_mode);
-}
-
-int workdir_keep_originals(struct workdir *workdir, struct error *error)
-{
-    struct copy *copy;
-    SLIST_FOREACH (copy, &workdir->copies, next) {
-        if (!copy->is_program && keep_original(workdir, copy) < 0)
-            return cannot_store(copy, error);
     }
-    return 0;
+    if (uses_callers(workdir))
+        return 0;
+    error_set(words,
+              "running in work directories, which \"ringctl fetch %" PRIu64 "\" brings back: %s",
+              workdir->job, workdir->why_not.text);
+    return 1;
 }
 
-static void describe_copy(const struct copy *copy, struct bytes *fields)
+bool workdir_end_task(struct workdir *workdir, uint64_t task, uint64_t batch)
 {
-    if (copy->is_program)
-        fields_add(fields, "program=%s", copy->name);
-    fields_add(fields, "copy=%s", copy->name);
-    if (copy->original >= 0)
-        fields_add(fields, "path=/proc/%d/fd/%d", getpid(), copy->original);
-    else
-        fields_add(fields, "path=%s", copy->path);
-}
-
-void workdir_describe(const struct workdir *workdir, struct bytes *fields)
-{
-    /* The job's first program must be the first on the next node too. */
-    for (int round = 0; round < 2; round++) {
-        const struct copy *copy;
-        SLIST_FOREACH (copy, &workdir->copies, next) {
-            if ((copy->path == workdir->program) == (round == 0))
-                describe_copy(copy, fields);
-        }
+    if (spread_is_untouched(&workdir->spread) || !spread_clear(&workdir->spread))
+        return false;
+    char kept[PATH_MAX];
+    snprintf(kept, sizeof kept, "%.*s%" PRIu64 ".%" PRIu64,
+             (int)(basename(workdir->path) - workdir->path), workdir->path, task, batch);
+    /* The same batch may have run the task before. */
+    if (rename(workdir->path, kept) < 0) {
+        file_remove_tree(kept);
+        rename(workdir->path, kept);
     }
-}
-
-static bool is_untouched(const struct copy *copy)
-{
-    struct stat now;
-    return lstat(copy->path, &now) == 0 && now.st_ino == copy->complete.st_ino &&
-           now.st_size == copy->complete.st_size && now.st_mtim.tv_nsec == 0 &&
-           now.st_mtim.tv_sec == copy->complete.st_mtim.tv_sec;
+    return true;
 }
 
 bool workdir_clean(struct workdir *workdir)
 {
-    for (struct copy *copy; (copy = SLIST_FIRST(&workdir->copies)) != NULL;) {
-        SLIST_REMOVE_HEAD(&workdir->copies, next);
-        if (copy->out != NULL || is_untouched(copy))
-            unlink(copy->path);
-        if (copy->out != NULL)
-            fclose(copy->out);
-        if (copy->original >= 0)
-            close(copy->original);
-        for (char *slash; (slash = strrchr(copy->name, '/')) != NULL; rmdir(copy->path))
-            *slash = '\0';
-        free(copy->path);
-        free(copy);
-    }
+    bool remains = spread_clear(&workdir->spread);
+    free(workdir->program);
     workdir->program = NULL;
-    return workdir->path[0] != '\0' && rmdir(workdir->path) < 0 && errno == ENOTEMPTY;
+    workdir->has_chosen = false;
+    workdir->why_not.text[0] = '\0';
+    if (remains || workdir->path[0] == '\0')
+        return remains;
+    if (workdir->site != NULL) {
+        store_path(workdir->path, workdir->state_dir, STORE_WORK, workdir->site);
+        unlink(workdir->path);
+    } else {
+        *strrchr(workdir->path, '/') = '\0';
+        rmdir(workdir->path);
+    }
+    workdir->path[0] = '\0';
+    return false;
 }

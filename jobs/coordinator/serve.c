@@ -152,4 +152,5 @@ void coordinator_serve(const struct bytes *node)
     host.coordinator = coordinator_create(host.client, host.job, &hooks);
     if (host.coordinator != NULL)
         serve(&host);
+    supply_clear(&host.supply);
 }

@@ -1,107 +1,122 @@
-/* The files that a job takes to its nodes. */
+/* A list of copies, and its spelling in frames. */
 #include "jobs/protocol/copy.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "jobs/protocol/program.h"
 #include "lib/base/alloc.h"
+#include "lib/base/text.h"
 #include "lib/base/util.h"
 
-int copy_add(struct copy_list *list, const char *path, const char *name, bool is_program,
-             struct error *error)
+static char *duplicate(const char *text)
 {
-    struct copy_file file = { .fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC),
-                              .is_program = is_program };
-    if (file.fd < 0)
-        return error_set(error, "cannot copy %s: %s", path, strerror(errno));
-    int result = 0;
-    if (fstat(file.fd, &file.status) < 0 || !S_ISREG(file.status.st_mode))
-        result = error_set(error, "cannot copy %s: it is not a regular file", path);
-
-    for (size_t i = 0; i < list->count && result == 0; i++) {
-        const struct copy_file *other = &list->files[i];
-        if (strcmp(other->name, name) != 0)
-            continue;
-        if (other->status.st_dev == file.status.st_dev &&
-            other->status.st_ino == file.status.st_ino)
-            result = 1;
-        else
-            result = error_set(error, "cannot copy two files called %s; rename one", name);
-    }
-    if (result != 0) {
-        close(file.fd);
-        return MIN(result, 0);
-    }
-    file.name = must(strdup(name));
-    list->files = must(reallocarray(list->files, list->count + 1, sizeof file));
-    list->files[list->count++] = file;
-    return 0;
+    return text != NULL ? must(strdup(text)) : NULL;
 }
 
-/* A path below the current directory keeps its place, and so its neighbours. */
-static const char *name_of(const char *path)
+struct copy_file *copy_append(struct copy_list *list, const struct copy_file *file)
 {
-    while (strncmp(path, "./", 2) == 0)
-        path += 1 + strspn(path + 1, "/");
-    bool is_outside =
-        path[0] == '/' || strncmp(path, "../", 3) == 0 || strstr(path, "/../") != NULL;
-    return is_outside ? basename(path) : path;
+    struct copy_file own = *file;
+    own.name = duplicate(file->name);
+    own.path = duplicate(file->path);
+    own.target = duplicate(file->target);
+    if (list->indexes == NULL)
+        list->indexes = must(json_object());
+    json_object_set_new_nocheck(list->indexes, own.name, json_integer((json_int_t)list->count));
+    if (powerof2(list->count))
+        list->files = must(reallocarray(list->files, MAX(2 * list->count, 1UL), sizeof own));
+    list->files[list->count] = own;
+    return &list->files[list->count++];
 }
 
-void copy_name_program(const char *command, struct bytes *fields)
+struct copy_file *copy_find(const struct copy_list *list, const char *name)
 {
-    char path[PATH_MAX];
-    program_find(command, path);
-    fields_add(fields, "copy=%s", name_of(path));
+    const json_t *index = json_object_get(list->indexes, name);
+    return index != NULL ? &list->files[json_integer_value(index)] : NULL;
 }
 
-int copy_add_program(struct copy_list *list, const char *command, struct error *error)
+int copy_open(const struct copy_list *list, size_t index)
 {
-    char path[PATH_MAX];
-    program_find(command, path);
-    if (access(path, X_OK) < 0)
-        return error_set(error, "cannot copy the program %s: %s", command, strerror(errno));
-    return copy_add(list, path, name_of(path), true, error);
+    if (index < list->count && S_ISREG(list->files[index].status.st_mode))
+        return open(list->files[index].path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    errno = ENOENT;
+    return -1;
 }
 
-int copy_add_file(struct copy_list *list, const char *path, struct error *error)
+bool copy_is_link_at(const struct copy_file *link, const char *path)
 {
-    return copy_add(list, path, name_of(path), false, error);
+    char target[COPY_NAME_MAX + 2] = "";
+    return readlink(path, target, sizeof target - 1) > 0 && strcmp(target, link->target) == 0;
 }
 
-static void announce(const struct copy_file *file, struct wire *wire)
+uint64_t copy_total_bytes(const struct copy_list *list)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < list->count; i++)
+        bytes += (uint64_t)list->files[i].status.st_size;
+    return bytes;
+}
+
+void copy_announce(const struct copy_file *file, struct bytes *queue)
 {
     struct bytes fields = { 0 };
     fields_add(&fields, "name=%s", file->name);
     fields_add(&fields, "mode=%u", (unsigned)file->status.st_mode);
-    fields_add(&fields, "mtime=%lld", (long long)file->status.st_mtime);
+    fields_add(&fields, "mtime=%lld", (long long)MAX(file->status.st_mtime, 0));
+    if (S_ISREG(file->status.st_mode)) {
+        fields_add(&fields, "size=%lld", (long long)file->status.st_size);
+        fields_add(&fields, "hash=%s", file->hash);
+    }
+    if (file->target != NULL)
+        fields_add(&fields, "target=%s", file->target);
     if (file->is_program)
         fields_add(&fields, "program=yes");
-    wire_send_fields(wire, AGENT_FILE, &fields);
+    frames_append(queue, FRAME(AGENT_FILE, .payload = fields));
+    bytes_clear(&fields);
 }
 
-int copy_send(const struct copy_list *list, struct copy_progress *progress, struct wire *wire,
-              struct error *error)
+/* Its directory has passed the same test. */
+static bool is_new_name(const struct copy_list *list, const char *name)
 {
-    while (progress->file < list->count && !wire_is_busy(wire)) {
-        const struct copy_file *file = &list->files[progress->file];
-        if (progress->offset == 0)
-            announce(file, wire);
-        char data[AGENT_CHUNK_BYTES];
-        size_t wanted = MIN(sizeof data, (size_t)(file->status.st_size - progress->offset));
-        ssize_t size = pread(file->fd, data, wanted, progress->offset);
-        if (size != (ssize_t)wanted)
-            return error_set(error, "cannot copy %s: %s", file->name,
-                             size < 0 ? strerror(errno) : "it has shrunk since the job began");
-        wire_send(wire, FRAME(AGENT_FILE_DATA, .payload = frames_bytes(data, wanted)));
-        progress->offset += size;
-        if (progress->offset == file->status.st_size)
-            *progress = (struct copy_progress){ .file = progress->file + 1 };
+    char parent[COPY_NAME_MAX + 1];
+    if (name == NULL || !text_copy(parent, sizeof parent, name) || copy_find(list, name) != NULL)
+        return false;
+    const char *last = basename(name);
+    if (strcmp(last, "") == 0 || strcmp(last, ".") == 0 || strcmp(last, "..") == 0)
+        return false;
+    if (last == name)
+        return true;
+    parent[last - name - 1] = '\0';
+    const struct copy_file *directory = copy_find(list, parent);
+    return directory != NULL && S_ISDIR(directory->status.st_mode);
+}
+
+static bool take_kind(struct copy_file *file, const struct bytes *fields)
+{
+    if (S_ISLNK(file->status.st_mode)) {
+        file->target = (char *)fields_get(fields, "target");
+        return file->target != NULL && strlen(file->target) <= COPY_NAME_MAX;
     }
+    if (!S_ISREG(file->status.st_mode))
+        return S_ISDIR(file->status.st_mode);
+    const char *hash = fields_get(fields, "hash");
+    uint64_t size = fields_number(fields, "size");
+    file->status.st_size = (off_t)size;
+    return size <= COPY_BYTES_MAX && content_is_hash(hash) &&
+           text_copy(file->hash, sizeof file->hash, hash);
+}
+
+int copy_take(struct copy_list *list, const struct bytes *fields, struct error *error)
+{
+    struct copy_file file = { .name = (char *)fields_get(fields, "name"),
+                              .is_program = fields_get(fields, "program") != NULL };
+    file.status.st_mode = (mode_t)fields_number(fields, "mode") & (S_IFMT | ACCESSPERMS);
+    file.status.st_mtime = (time_t)MIN(fields_number(fields, "mtime"), (uint64_t)INT64_MAX);
+    if (list->count >= COPY_COUNT_MAX || !is_new_name(list, file.name) || !take_kind(&file, fields))
+        return error_set(error, "the list of copies is malformed; see that every node has the same "
+                                "release of ringd");
+    copy_append(list, &file);
     return 0;
 }
 
@@ -109,8 +124,13 @@ void copy_clear(struct copy_list *list)
 {
     for (size_t i = 0; i < list->count; i++) {
         free(list->files[i].name);
-        close(list->files[i].fd);
+        free(list->files[i].path);
+        free(list->files[i].target);
     }
+    if (list->folder != NULL)
+        close(list->lock);
+    free(list->folder);
     free(list->files);
+    json_decref(list->indexes);
     *list = (struct copy_list){ 0 };
 }

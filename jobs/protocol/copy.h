@@ -1,47 +1,60 @@
-/* The files that a job takes to its nodes. They stay open, so that a node that joins the job late
- * gets the same program even if it has been rebuilt since. */
+/* A list of the files, directories and links that go to other nodes. Each comes after the directory
+ * that holds it. */
 #ifndef JOBS_PROTOCOL_COPY_H
 #define JOBS_PROTOCOL_COPY_H
 
 #include <sys/stat.h>
 
-#include "jobs/protocol/wire.h"
+#include "jobs/protocol/content.h"
 #include "lib/base/error.h"
 
+enum {
+    COPY_COUNT_MAX = 65536,
+    COPY_NAME_MAX = 1024, /* bytes, also of where a link leads */
+    COPY_DEPTH_MAX = 64,
+};
+
+#define COPY_BYTES_MAX ((off_t)1 << 40) /* of one file */
+
 struct copy_file {
-    char *name; /* on the nodes, relative to the job's directory */
-    int fd;
-    struct stat status;
-    bool is_program;
+    char *name;                   /* on the nodes, relative to the directory that they choose */
+    char *path;                   /* on this machine, or NULL */
+    char *target;                 /* of a link, or NULL */
+    char hash[CONTENT_HASH_SIZE]; /* of a regular file, or "" */
+    struct stat status;           /* only the mode, size and st_mtime travel */
+    bool is_program;              /* or a directory that is there only for one */
 };
 
 /* All zeros is an empty list. */
 struct copy_list {
     struct copy_file *files;
     size_t count;
+    json_t *indexes; /* by name */
+    char *folder;    /* in this node's store, if the files are there; see store.h */
+    int lock;        /* on that */
 };
 
-/* How far one node has got; all zeros at first. */
-struct copy_progress {
-    size_t file;
-    off_t offset;
-};
+/* Append a copy of an entry, whose name must be new. The result lasts until the next. */
+struct copy_file *copy_append(struct copy_list *list, const struct copy_file *file);
 
-/* Add the program that `command` names here, before any file; or add a file. Return 0, or -1 with
- * an error. */
-int copy_add_program(struct copy_list *list, const char *command, struct error *error);
-int copy_add_file(struct copy_list *list, const char *path, struct error *error);
+/* The entry of this name, or NULL. */
+struct copy_file *copy_find(const struct copy_list *list, const char *name);
 
-/* The same under any name. */
-int copy_add(struct copy_list *list, const char *path, const char *name, bool is_program,
-             struct error *error);
+/* A descriptor for reading a regular file of the list, or -1 with errno set. */
+int copy_open(const struct copy_list *list, size_t index);
 
-/* Queue more for one node, until its wire is busy. Returns 0, or -1 with an error. */
-int copy_send(const struct copy_list *list, struct copy_progress *progress, struct wire *wire,
-              struct error *error);
+/* Whether a path is a link that leads where this one does. */
+bool copy_is_link_at(const struct copy_file *link, const char *path);
 
-/* Add the field of AGENT_START by which a process runs the copy of this command. */
-void copy_name_program(const char *command, struct bytes *fields);
+/* Of all its regular files. */
+uint64_t copy_total_bytes(const struct copy_list *list);
+
+/* Add an entry's AGENT_FILE to a queue. */
+void copy_announce(const struct copy_file *file, struct bytes *queue);
+
+/* Append the entry that such a frame's fields describe. No name is taken that could lead out of
+ * the directory, by itself or through a link of the list. Returns 0, or -1 with an error. */
+int copy_take(struct copy_list *list, const struct bytes *fields, struct error *error);
 
 void copy_clear(struct copy_list *list);
 

@@ -16,7 +16,7 @@
 
 #include "jobs/protocol/fields.h"
 
-#define AGENT_VERSION "3"
+#define AGENT_VERSION "4"
 
 /* After the path of a daemon's socket: the directory of its agents' sockets. It goes when the node
  * leaves its ring for good. */
@@ -27,6 +27,7 @@ enum {
     AGENT_PAYLOAD_MAX = 8 * 1024 * 1024,
     AGENT_CHUNK_BYTES = 64 * 1024,        /* of a stream or file in one frame */
     AGENT_INPUT_WINDOW = 4 * 1024 * 1024, /* input that was sent and not yet taken */
+    AGENT_STORED_BYTES = 1024 * 1024,     /* of copies, between two reports at most */
     AGENT_RECENT_BYTES = 64 * 1024,
     AGENT_REQUEST_MAX = 1024 * 1024, /* of PMI; a longer one is cut off just beyond that */
 };
@@ -34,15 +35,23 @@ enum {
 enum agent_frame {
     /* From whoever supplies a new site, in this order. */
     /* Fields version, job, caller (a directory), command..., env..., umask, nice, limit..., and
-     * optionally holder, trace_io, grows (it may have to supply others), address_grace_ms (for
-     * which it can do without its node's address), bind and cores, terminal (a size, as below), and
-     * channel (input may come as type-B messages on it, each after its offset in 64 bits).
-     * jobs/agent/limits.h explains time_ms and memory, and share.h slot..., gpu... and gpus. */
+     * optionally caller_id, holder, trace_io, grows (it may have to supply others),
+     * address_grace_ms (for which it can do without its node's address), bind and cores, terminal
+     * (a size, as below), and channel (input may come as type-B messages on it, each after its
+     * offset in 64 bits). jobs/agent/limits.h explains time_ms and memory, and share.h slot...,
+     * gpu... and gpus. With a number of 1, the supplier tells the user what AGENT_READY says. */
     AGENT_SETUP = 1,
-    AGENT_FILE,      /* a copy begins; fields name, mode, mtime, and program if it is that */
-    AGENT_FILE_DATA, /* its next bytes */
-    AGENT_SUPPLIED,  /* answered by AGENT_READY, or by AGENT_STOPPING with an error */
-    AGENT_READY,
+    AGENT_FILE,      /* a copy; fields name, mode, mtime, size and hash or target, and program */
+    AGENT_FILE_DATA, /* after AGENT_WANTED. process: a copy's index; number: an offset; its bytes */
+    AGENT_SUPPLIED,  /* answered by AGENT_READY, or at any time by AGENT_STOPPING with an error */
+    AGENT_READY,     /* number: 1 if the site is in a mere namesake of the caller's directory */
+    AGENT_OFFERED,   /* after the last AGENT_FILE, if any; a channel that may bring the bytes */
+
+    /* To the supplier. */
+    AGENT_WANTED, /* a byte for each copy, 1 if it is lacking. process: 1 if it hears the channel */
+    AGENT_STORED, /* process and number: those of the AGENT_FILE_DATA that it needs next */
+    AGENT_MISSED, /* the same, and the channel will not bring that */
+    AGENT_BUSY,   /* it is still at work */
 
     /* From a coordinator. Any of these may come twice. */
     AGENT_ATTACH = 16, /* number: its term. With a process of 1, it wants AGENT_SUPPLY too */
@@ -58,7 +67,7 @@ enum agent_frame {
     /* To the coordinator: all so far after AGENT_ATTACH, and then each as it happens. */
     AGENT_ABSENT = 32, /* there is no such site here any more */
     AGENT_SUPERSEDED,  /* a later term has attached */
-    AGENT_SUPPLY,      /* the set-up's fields; then setup_bytes, copy..., path... and program */
+    AGENT_SUPPLY,      /* the set-up's fields; then setup_bytes, and folder, in the store */
     AGENT_STOPPING,    /* the first order that it got */
     AGENT_STARTED,
     AGENT_MEMO,          /* fields memo and value; only after AGENT_ATTACH */
@@ -100,6 +109,15 @@ enum agent_frame {
 
     /* From the daemon, plus an enum warden_word, with its detail as JSON. */
     AGENT_WARDEN = 96,
+
+    /* The first frame to a node's server of files. The first two stand in place of AGENT_SETUP. */
+    AGENT_DEPOSIT = 112, /* a set-up, to be kept with its copies */
+    AGENT_PUT,           /* field destination, and into if that must be a directory */
+    AGENT_FORWARD,       /* a deposit's id, to be sent to the node of the rank in `number`. Answered
+                          * by AGENT_READY, AGENT_ABSENT or AGENT_STOPPING */
+    AGENT_PACK,   /* fields site..., or job and deposit for a sweep. Answered by AGENT_PACKED,
+                   * AGENT_NOTE for each file that is left out, and last AGENT_READY */
+    AGENT_PACKED, /* the next bytes of a tar archive */
 };
 
 /* ringd-pmix sends its agent AGENT_REQUEST, with a number of its own, for a process or for this.

@@ -18,8 +18,22 @@ cores = declare_dependency(
   dependencies: [base, hwloc])
 
 # What the agent shares with those who talk to it.
-agent_link_dependencies = [event_loop, frames, life, ring_private]
+agent_link_dependencies = [event_loop, frames, life, ring_private, sodium]
 agent_link = declare_dependency(
-  link_with: static_library('agent_link', 'copy.c', 'inheritance.c', 'program.c', 'supply.c', 'wire.c',
+  link_with: static_library('agent_link',
+    'caller.c',
+    'content.c',
+    'convoy.c',
+    'copy.c',
+    'cutter.c',
+    'deposit.c',
+    'gather.c',
+    'inheritance.c',
+    'program.c',
+    'shipment.c',
+    'store.c',
+    'subscription.c',
+    'supply.c',
+    'wire.c',
     dependencies: agent_link_dependencies),
   dependencies: agent_link_dependencies)

@@ -5,20 +5,22 @@
 #ifndef JOBS_PROTOCOL_SUPPLY_H
 #define JOBS_PROTOCOL_SUPPLY_H
 
-#include "jobs/core/record.h"
-#include "jobs/protocol/copy.h"
-#include "lib/ring/ring.h"
+#include "jobs/protocol/gather.h"
+#include "jobs/protocol/shipment.h"
 
 /* All zeros is an empty one. */
 struct supply {
     struct bytes setup; /* the fields of AGENT_SETUP */
     struct copy_list copies;
+    struct shipment_watcher watcher;
+    bool tells; /* its supplier tells the user of sites in namesakes, so their logs need not */
 };
 
 struct new_site {
     const struct ring_member *node;
     char id[RECORD_ID_SIZE];
-    int fd; /* a tunnel to its agent, for the caller to close */
+    int fd;           /* a tunnel to its agent, for the caller to close */
+    bool in_namesake; /* it runs in another directory of the same name as the caller's */
 };
 
 /* Make a site on each `node`, and wait until all are ready. Returns 0, or -1 with an error and no

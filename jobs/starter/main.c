@@ -1,4 +1,4 @@
-/* ringd-starter: forks agents and coordinators for its daemon, for as long as that keeps it.
+/* ringd-starter: forks agents, coordinators and servers of files, while its daemon keeps it.
  * Loading a program for each would take longer than a short job does.
  *
  * Each packet on descriptor 3 is fields from daemon/jobs/agents.c, with descriptors. If a fork
@@ -16,8 +16,9 @@
 #include "jobs/agent/agent.h"
 #include "jobs/coordinator/serve.h"
 #include "jobs/core/order.h"
+#include "jobs/files/server.h"
 #include "jobs/protocol/cores.h"
-#include "jobs/protocol/frames.h"
+#include "jobs/protocol/shipment.h"
 #include "lib/base/error.h"
 #include "lib/base/passing.h"
 
@@ -40,8 +41,12 @@ static void become(char **argv, const struct bytes *fields, const int fds[2])
     close(DAEMON_FD);
     setsid();
     signal(SIGCHLD, SIG_DFL);
-    if (fields_get(fields, "site") != NULL) {
-        take_name(argv, "ringd-agent", fields_get(fields, "site"));
+    const char *site = fields_get(fields, "site");
+    if (site != NULL && strcmp(site, SHIPMENT_SERVER) == 0) {
+        take_name(argv, "ringd-files", "");
+        server_serve(fields, fds[0]);
+    } else if (site != NULL) {
+        take_name(argv, "ringd-agent", site);
         agent_serve(fields, fds[0], fds[1]);
     } else {
         take_name(argv, "ringd-coordinator", fields_get(fields, "job"));

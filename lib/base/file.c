@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdbool.h>
@@ -46,10 +47,15 @@ static int write_and_sync(int fd, const char *bytes, size_t size)
     return result;
 }
 
+int file_sync(const char *path)
+{
+    return write_and_sync(open(path, O_RDONLY | O_CLOEXEC), NULL, 0);
+}
+
 /* Modifies `path`. */
 static int sync_parent(char *path)
 {
-    return write_and_sync(open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC), NULL, 0);
+    return file_sync(dirname(path));
 }
 
 int file_replace(const char *path, const void *bytes, size_t size)
@@ -136,6 +142,30 @@ int file_make_parent(const char *path, mode_t mode)
     char copy[PATH_MAX];
     text_copy(copy, sizeof copy, path);
     return file_make_directory(dirname(copy), mode);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    (void)kind;
+    (void)place;
+    remove(path);
+    return 0;
+}
+
+void file_remove_tree(const char *path)
+{
+    enum {
+        DESCRIPTORS = 16
+    };
+    nftw(path, remove_entry, DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
+}
+
+char *file_join(const char *directory, const char *name)
+{
+    char *path;
+    int length = asprintf(&path, "%s%s%s", directory, directory[0] != '\0' ? "/" : "", name);
+    return must(length < 0 ? NULL : path);
 }
 
 char *file_skip_bom(char *text)

@@ -28,6 +28,15 @@ int file_make_directory(const char *path, mode_t mode);
 /* The same, for the directory that is to hold a file. */
 int file_make_parent(const char *path, mode_t mode);
 
+/* Wait until a file or directory is on disk. Returns 0, or -1 with errno set. */
+int file_sync(const char *path);
+
+/* Remove whatever is at a path, with all that it holds, as far as possible. No link is followed. */
+void file_remove_tree(const char *path);
+
+/* "DIRECTORY/NAME", or just the name if the directory is "". Returns text to free(). */
+char *file_join(const char *directory, const char *name);
+
 /* Text after its UTF-8 byte-order mark, if it has one. */
 char *file_skip_bom(char *text);
 

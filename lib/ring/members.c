@@ -62,12 +62,21 @@ const struct ring_member *ring_members_find(const struct ring_members *members, 
     return NULL;
 }
 
+static json_t *absent_of(const struct ring_members *members)
+{
+    return json_object_get(((const struct members_block *)members)->status, "absent");
+}
+
+size_t ring_members_absent(const struct ring_members *members)
+{
+    return json_array_size(absent_of(members));
+}
+
 bool ring_members_know(const struct ring_members *members, int rank)
 {
     size_t i;
     const json_t *absent;
-    json_array_foreach (json_object_get(((const struct members_block *)members)->status, "absent"),
-                        i, absent) {
+    json_array_foreach (absent_of(members), i, absent) {
         if (rank_in(absent, "rank") == rank)
             return true;
     }

@@ -28,6 +28,9 @@ int ring_reconnect(struct ring_client *client);
 /* Whether the ring has a node of this rank, as a member or absent. */
 bool ring_members_know(const struct ring_members *members, int rank);
 
+/* How many nodes belong to the ring, but are out of it. */
+size_t ring_members_absent(const struct ring_members *members);
+
 /* The member of this rank, or NULL. */
 const struct ring_member *ring_members_find(const struct ring_members *members, int rank);
 

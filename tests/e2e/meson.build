@@ -14,6 +14,7 @@ e2e_tests = {
   'jobs': [],
   'admission': [supervisor],
   'clients': [],
+  'deposits': [workdir],
   'eviction': [],
   'joining': [],
   'leaving': [threads],
