@@ -19,6 +19,7 @@ extern const struct ctl_command ctl_exec;
 extern const struct ctl_command ctl_run;
 extern const struct ctl_command ctl_scatter;
 extern const struct ctl_command ctl_cp;
+extern const struct ctl_command ctl_fetch;
 extern const struct ctl_command ctl_jobs;
 extern const struct ctl_command ctl_logs;
 extern const struct ctl_command ctl_attach;

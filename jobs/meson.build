@@ -58,3 +58,10 @@ pmix_server = executable('ringd-pmix',
 inspect = executable('ringd-inspect', 'inspect/main.c', 'inspect/stack.c',
   dependencies: [frames, dependency('libdw')],
   install: true, install_dir: libexecdir)
+
+tree_archive = declare_dependency(
+  link_with: static_library('tree_archive', 'archive/pack.c', 'archive/unpack.c',
+    dependencies: [agent_link, dependency('libarchive')]),
+  dependencies: [agent_link, dependency('libarchive')])
+archiver = executable('ringd-archive', 'archive/main.c', dependencies: tree_archive,
+  install: true, install_dir: libexecdir)

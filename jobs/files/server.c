@@ -1,11 +1,15 @@
 /* A node's server of files. */
 #include "jobs/files/server.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "jobs/files/targets.h"
 #include "jobs/files/tidy.h"
 #include "jobs/protocol/deposit.h"
+#include "jobs/protocol/store.h"
+#include "lib/base/paths.h"
 #include "lib/base/utf8.h"
 #include "lib/ring/registry.h"
 #include "lib/ring/request.h"
@@ -70,6 +74,30 @@ static void forward(struct server *server, const struct frame *frame)
     supply_clear(&supply);
 }
 
+/* This process becomes the packer, unless there is nothing to pack. */
+static void pack(struct server *server, const struct bytes *request)
+{
+    const char *state_dir = fields_get(server->node, "state"), *site = fields_get(request, "site");
+    const char *deposit = fields_get(request, "deposit");
+    char directory[PATH_MAX] = "", program[PATH_MAX];
+    if (site != NULL && record_job_of_site(site) != 0)
+        store_path(directory, state_dir, STORE_WORK, site);
+    else if (content_is_hash(deposit))
+        store_sweep_path(directory, state_dir, fields_number(request, "job"), deposit);
+    paths_helper(program, "ringd-archive");
+    struct error words;
+    if (chdir(directory) == 0) {
+        if (dup2(server->wire.stream.fd, STDIN_FILENO) >= 0)
+            execl(program, program, "pack", site != NULL ? "site" : "sweep", ".", "", NULL);
+        error_set(&words, "cannot run %s: %s; install ringd again", program, strerror(errno));
+        wire_send(&server->wire, FRAME(AGENT_NOTE, .payload = frames_text(words.text)));
+    } else if (errno != ENOENT) {
+        error_set(&words, "cannot enter the job's work directory: %s", strerror(errno));
+        wire_send(&server->wire, FRAME(AGENT_NOTE, .payload = frames_text(words.text)));
+    }
+    wire_send(&server->wire, FRAME(AGENT_READY));
+}
+
 static void open_intake(struct server *server, const struct frame *frame)
 {
     bytes_append(&server->opening, frame->payload.data, frame->payload.size);
@@ -98,6 +126,8 @@ static void on_frame(void *context, const struct frame *frame)
         open_intake(server, frame);
     } else if (frame->type == AGENT_FORWARD) {
         forward(server, frame);
+    } else if (frame->type == AGENT_PACK) {
+        pack(server, &frame->payload);
     } else {
         wire_hang_up(&server->wire);
     }

@@ -115,9 +115,9 @@ enum agent_frame {
     AGENT_PUT,           /* field destination, and into if that must be a directory */
     AGENT_FORWARD,       /* a deposit's id, to be sent to the node of the rank in `number`. Answered
                           * by AGENT_READY, AGENT_ABSENT or AGENT_STOPPING */
-    AGENT_PACK,   /* fields site..., or job and deposit for a sweep. Answered by AGENT_PACKED,
-                   * AGENT_NOTE for each file that is left out, and last AGENT_READY */
-    AGENT_PACKED, /* the next bytes of a tar archive */
+    AGENT_PACK,          /* field site, or job and deposit for a sweep. Answered by AGENT_PACKED,
+                          * AGENT_NOTE for each file that is left out, and last AGENT_READY */
+    AGENT_PACKED,        /* the next bytes of a tar archive */
 };
 
 /* ringd-pmix sends its agent AGENT_REQUEST, with a number of its own, for a process or for this.

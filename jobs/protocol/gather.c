@@ -82,16 +82,6 @@ static int add_parents(struct copy_list *list, const char *name, bool is_program
     return result;
 }
 
-static int is_child(const struct dirent *entry)
-{
-    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-}
-
-static int by_name(const struct dirent **a, const struct dirent **b)
-{
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
-
 static int add_tree(struct copy_list *list, struct copy_file *file, struct error *error);
 
 /* NOLINTNEXTLINE(misc-no-recursion): COPY_DEPTH_MAX bounds it */
@@ -123,7 +113,7 @@ static int add_tree(struct copy_list *list, struct copy_file *file, struct error
     if (result < 0 || !S_ISDIR(file->status.st_mode))
         return result;
     struct dirent **children;
-    int count = scandir(file->path, &children, is_child, by_name);
+    int count = file_list(file->path, &children);
     if (count < 0)
         return error_set(error, "cannot copy %s: %s", file->path, strerror(errno));
     for (int i = 0; i < count; i++) {

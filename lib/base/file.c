@@ -161,6 +161,21 @@ void file_remove_tree(const char *path)
     nftw(path, remove_entry, DESCRIPTORS, FTW_DEPTH | FTW_PHYS);
 }
 
+static int is_child(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+static int by_name(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+int file_list(const char *directory, struct dirent ***children)
+{
+    return scandir(directory, children, is_child, by_name);
+}
+
 char *file_join(const char *directory, const char *name)
 {
     char *path;

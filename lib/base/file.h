@@ -2,6 +2,7 @@
 #ifndef BASE_FILE_H
 #define BASE_FILE_H
 
+#include <dirent.h>
 #include <stddef.h>
 #include <sys/stat.h>
 
@@ -33,6 +34,9 @@ int file_sync(const char *path);
 
 /* Remove whatever is at a path, with all that it holds, as far as possible. No link is followed. */
 void file_remove_tree(const char *path);
+
+/* scandir() of all but "." and "..", in the order of their bytes. */
+int file_list(const char *directory, struct dirent ***children);
 
 /* "DIRECTORY/NAME", or just the name if the directory is "". Returns text to free(). */
 char *file_join(const char *directory, const char *name);

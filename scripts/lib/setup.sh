@@ -5,7 +5,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ringd
 
 build_packages=(gcc libc6-dev meson ninja-build pkg-config libconfig-dev libsodium-dev
-    libsystemd-dev libjansson-dev libssl-dev libdw-dev libhwloc-dev libpmix-dev check)
+    libsystemd-dev libjansson-dev libssl-dev libdw-dev libhwloc-dev libpmix-dev libarchive-dev
+    check)
 # shellcheck disable=SC2034 # for the scripts that source this file
 test_packages=(git strace iproute2 nftables jq procps g++ abigail-tools libfabric1 libopenmpi-dev
     openmpi-bin)

@@ -5,7 +5,7 @@ cluster = declare_dependency(
     c_args: cluster_args, dependencies: [test_main, ring_private]),
   compile_args: cluster_args,
   dependencies: [test_main, ring_private])
-cluster_programs = [ringd, engine, starter, inspect, ringctl]
+cluster_programs = [ringd, engine, starter, inspect, archiver, ringctl]
 slow_disk = shared_module('slow_fsync', '../chaos/slow_disk.c', override_options: 'b_sanitize=none')
 
 # Each NAME is built from test_NAME.c, with these dependencies.
