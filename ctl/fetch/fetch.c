@@ -58,8 +58,10 @@ static void fetch_sites(struct fetch *fetch)
         struct bytes request = { 0 };
         fields_add(&request, "site=%s", text_at(site, "id"));
         char *tree = stage_fetch(&fetch->stage, fetch->client, node, &request);
+        char rank[16]; /* for a node whose name, such as "..", no directory can have */
+        snprintf(rank, sizeof rank, "%d", node->rank);
         if (tree != NULL)
-            place(fetch, tree, node->name);
+            place(fetch, tree, node->name[strspn(node->name, ".")] != '\0' ? node->name : rank);
         free(tree);
         bytes_clear(&request);
     }

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* What a reading of the files has found. It is kept in their folder of the store. */
+/* What a reading of the files has found. It is kept in their folder of the depot. */
 struct finding {
     char state[CONTENT_HASH_SIZE + 7]; /* a hash of their status */
     uint64_t differs;                  /* the first that does, or their count */

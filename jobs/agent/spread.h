@@ -10,7 +10,7 @@ struct spread {
     struct bytes entries; /* each as it was made, the directory itself first */
 };
 
-/* Fill a new directory. A large program is a read-only link to the store, and with `shares` so is
+/* Fill a new directory. A large program is a read-only link to the depot, and with `shares` so is
  * every large file. Returns 0, or -1 with an error. */
 int spread_out(struct spread *spread, const char *directory, const struct copy_list *copies,
                bool shares, struct pulse *pulse, struct error *error);

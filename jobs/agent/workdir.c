@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "jobs/agent/inputs.h"
-#include "jobs/protocol/store.h"
+#include "jobs/protocol/depot.h"
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -34,7 +34,7 @@ static int make_for_site(struct workdir *workdir, struct error *error)
         snprintf(workdir->path + length, PATH_MAX - length, ".%u", repeat);
     }
     char link[PATH_MAX], *target = file_join("../../work", basename(workdir->path));
-    store_prepare(link, workdir->state_dir, STORE_WORK, workdir->site);
+    depot_prepare(link, workdir->state_dir, DEPOT_WORK, workdir->site);
     int result = symlink(target, link);
     free(target);
     if (result == 0)
@@ -49,7 +49,7 @@ static int make_for_site(struct workdir *workdir, struct error *error)
 static int make_for_batch(struct workdir *workdir, const struct copy_list *copies, uint64_t batch,
                           struct error *error)
 {
-    store_sweep_path(workdir->path, workdir->state_dir, workdir->job,
+    depot_sweep_path(workdir->path, workdir->state_dir, workdir->job,
                      copies->folder != NULL ? basename(copies->folder) : "");
     text_append(workdir->path, PATH_MAX, "/batch-%" PRIu64, batch);
     for (unsigned tries = 0; mkdir(workdir->path, 0755) < 0; tries++) {
@@ -169,7 +169,7 @@ bool workdir_clean(struct workdir *workdir)
     if (remains || workdir->path[0] == '\0')
         return remains;
     if (workdir->site != NULL) {
-        store_path(workdir->path, workdir->state_dir, STORE_WORK, workdir->site);
+        depot_path(workdir->path, workdir->state_dir, DEPOT_WORK, workdir->site);
         unlink(workdir->path);
     } else {
         *strrchr(workdir->path, '/') = '\0';

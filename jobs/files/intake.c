@@ -1,8 +1,10 @@
 /* The receiving end of a shipment. */
 #include "jobs/files/intake.h"
 
+#include <poll.h>
+
 #include "jobs/core/order.h"
-#include "jobs/protocol/store.h"
+#include "jobs/protocol/depot.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/ring/registry.h"
@@ -80,6 +82,12 @@ static void on_trouble(void *context, int code)
     intake->missed = true;
 }
 
+/* Then the sender has left this node behind, and may since have given it up. */
+static bool has_news(const struct wire *wire)
+{
+    return poll(&(struct pollfd){ wire->stream.fd, .events = POLLIN }, 1, 0) > 0;
+}
+
 static void on_event(void *context, const struct ring_event *event)
 {
     struct intake *intake = context;
@@ -87,7 +95,7 @@ static void on_event(void *context, const struct ring_event *event)
     struct error error;
     if (event->kind == RING_EVENT_GAP)
         on_trouble(intake, 0);
-    if (event->kind != RING_EVENT_MESSAGE || intake->over ||
+    if (event->kind != RING_EVENT_MESSAGE || intake->over || has_news(intake->pulse.wire) ||
         !frames_parse((void *)event->data, event->size, &frame))
         return;
     if (is_next(intake, &frame)) {
@@ -161,7 +169,7 @@ void intake_close(struct intake *intake)
 {
     subscription_close(&intake->channel);
     draft_drop(&intake->draft);
-    store_release(&intake->copies);
+    depot_release(&intake->copies);
     free(intake->wanted);
     *intake = (struct intake){ .over = true };
 }

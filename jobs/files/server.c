@@ -8,7 +8,7 @@
 #include "jobs/files/targets.h"
 #include "jobs/files/tidy.h"
 #include "jobs/protocol/deposit.h"
-#include "jobs/protocol/store.h"
+#include "jobs/protocol/depot.h"
 #include "lib/base/paths.h"
 #include "lib/base/utf8.h"
 #include "lib/ring/registry.h"
@@ -81,9 +81,9 @@ static void pack(struct server *server, const struct bytes *request)
     const char *deposit = fields_get(request, "deposit");
     char directory[PATH_MAX] = "", program[PATH_MAX];
     if (site != NULL && record_job_of_site(site) != 0)
-        store_path(directory, state_dir, STORE_WORK, site);
+        depot_path(directory, state_dir, DEPOT_WORK, site);
     else if (content_is_hash(deposit))
-        store_sweep_path(directory, state_dir, fields_number(request, "job"), deposit);
+        depot_sweep_path(directory, state_dir, fields_number(request, "job"), deposit);
     paths_helper(program, "ringd-archive");
     struct error words;
     if (chdir(directory) == 0) {
@@ -152,9 +152,9 @@ void server_serve(const struct bytes *node, int caller)
     wire_open(&server.wire, server.loop, caller, &events, &server);
     while (wire_is_open(&server.wire) && sd_event_run(server.loop, UINT64_MAX) >= 0)
         continue;
-    bool used_store = server.intake.target == &target_deposit;
+    bool used_depot = server.intake.target == &target_deposit;
     uint64_t bytes = copy_total_bytes(&server.intake.copies);
     intake_close(&server.intake);
-    if (used_store)
+    if (used_depot)
         tidy_after_use(node, bytes);
 }

@@ -4,7 +4,7 @@
 
 #include "jobs/files/intake.h"
 
-/* A folder in the store, which the intake's copies hold. The opening is a set-up. A file is not
+/* A folder in the depot, which the intake's copies hold. The opening is a set-up. A file is not
  * lacking if the cache has it, or the caller's directory. */
 extern const struct intake_target target_site;
 

@@ -1,4 +1,4 @@
-/* Keeping a node's store within its limits. */
+/* Keeping a node's depot within its limits. */
 #include "jobs/files/tidy.h"
 
 #include <dirent.h>
@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "jobs/core/record.h"
-#include "jobs/protocol/store.h"
+#include "jobs/protocol/depot.h"
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -30,7 +30,7 @@ struct item {
     uint64_t bytes;
 };
 
-/* What could be dropped from one part of the store. */
+/* What could be dropped from one part of the depot. */
 struct spares {
     const char *state_dir;
     const char *part;
@@ -58,7 +58,7 @@ static void visit(const char *directory, visitor *each, void *context)
 static void visit_part(const char *state_dir, const char *part, visitor *each, void *context)
 {
     char directory[PATH_MAX];
-    store_path(directory, state_dir, part, "");
+    depot_path(directory, state_dir, part, "");
     visit(directory, each, context);
 }
 
@@ -66,7 +66,7 @@ static void visit_part(const char *state_dir, const char *part, visitor *each, v
 static bool remove_folder(const char *state_dir, const char *path, time_t age_s)
 {
     char doomed[PATH_MAX];
-    store_prepare(doomed, state_dir, STORE_HELD, "XXXXXX");
+    depot_prepare(doomed, state_dir, DEPOT_HELD, "XXXXXX");
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
     bool goes = fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &status) == 0 &&
@@ -151,7 +151,7 @@ static void drop_oldest(struct spares *spares, uint64_t room_bytes, size_t count
         qsort(items, count, sizeof *items, by_age);
     for (size_t i = 0; i < count && (spares->bytes > room_bytes || left > count_max); i++) {
         char path[PATH_MAX];
-        store_path(path, spares->state_dir, spares->part, items[i].name);
+        depot_path(path, spares->state_dir, spares->part, items[i].name);
         if (unlink(path) == 0 || remove_folder(spares->state_dir, path, DEPOSIT_GRACE_S)) {
             spares->bytes -= items[i].bytes;
             left--;
@@ -195,7 +195,7 @@ static void leave_out(struct spares *spares, const json_t *needed)
 static void tidy_deposits(const char *state_dir, const char *socket,
                           const struct tidy_limits *limits)
 {
-    struct spares spares = { state_dir, .part = STORE_DEPOSITS };
+    struct spares spares = { state_dir, .part = DEPOT_DEPOSITS };
     visit_part(state_dir, spares.part, add_deposit, &spares);
     json_t *needed = spares.bytes > room_for(&spares, limits->deposit_bytes) ||
                              count_of(&spares) > limits->deposits
@@ -212,10 +212,10 @@ static void tidy_deposits(const char *state_dir, const char *socket,
 void tidy_within(const struct bytes *node, const struct tidy_limits *limits)
 {
     const char *state_dir = fields_get(node, "state");
-    visit_part(state_dir, STORE_HELD, sweep_folder, (void *)state_dir);
-    visit_part(state_dir, STORE_WORK, sweep_link, NULL);
+    visit_part(state_dir, DEPOT_HELD, sweep_folder, (void *)state_dir);
+    visit_part(state_dir, DEPOT_WORK, sweep_link, NULL);
     tidy_deposits(state_dir, fields_get(node, "socket"), limits);
-    struct spares spares = { state_dir, .part = STORE_FILES };
+    struct spares spares = { state_dir, .part = DEPOT_FILES };
     visit_part(state_dir, spares.part, add_content, &spares);
     drop_oldest(&spares, room_for(&spares, limits->content_bytes), limits->contents);
     bytes_clear(&spares.items);
@@ -226,15 +226,15 @@ void tidy_in_need(const struct bytes *node)
     tidy_within(node, &(struct tidy_limits){ usual.deposit_bytes, .deposits = usual.deposits });
 }
 
-/* The time of the store's own directory says when that was last done. */
+/* The time of the depot's own directory says when that was last done. */
 void tidy_after_use(const struct bytes *node, uint64_t bytes)
 {
-    char store[PATH_MAX];
-    store_path(store, fields_get(node, "state"), "", "");
+    char depot[PATH_MAX];
+    depot_path(depot, fields_get(node, "state"), "", "");
     struct stat status;
-    if (stat(store, &status) < 0 ||
+    if (stat(depot, &status) < 0 ||
         (bytes < MANY_BYTES && labs(time(NULL) - status.st_mtime) < PERIOD_S))
         return;
-    utimensat(AT_FDCWD, store, NULL, 0);
+    utimensat(AT_FDCWD, depot, NULL, 0);
     tidy_within(node, &usual);
 }

@@ -1,4 +1,4 @@
-/* Keeping what a node's store holds for nobody within its limits. */
+/* Keeping what a node's depot holds for nobody within its limits. */
 #ifndef JOBS_FILES_TIDY_H
 #define JOBS_FILES_TIDY_H
 
@@ -18,8 +18,8 @@ struct tidy_limits {
 /* Drop the oldest of what is beyond the limits, and what killed processes have left. */
 void tidy_within(const struct bytes *node, const struct tidy_limits *limits);
 
-/* The same with the usual limits, after a use of the store that brought so many bytes. Unless they
- * are many, this looks at the store only once a minute. */
+/* The same with the usual limits, after a use of the depot that brought so many bytes. Unless they
+ * are many, this looks at the depot only once a minute. */
 void tidy_after_use(const struct bytes *node, uint64_t bytes);
 
 /* For a disk that is too full: also empty the cache. */

@@ -30,7 +30,7 @@ struct copy_list {
     struct copy_file *files;
     size_t count;
     json_t *indexes; /* by name */
-    char *folder;    /* in this node's store, if the files are there; see store.h */
+    char *folder;    /* in this node's depot, if the files are there; see depot.h */
     int lock;        /* on that */
 };
 

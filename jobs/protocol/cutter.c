@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jobs/protocol/store.h"
+#include "jobs/protocol/depot.h"
 #include "lib/base/util.h"
 
 size_t cutter_next_wanted(const struct copy_list *copies, const char *wanted, size_t file)
@@ -36,7 +36,7 @@ static bool is_unchanged(const struct cutter *cutter, const struct copy_file *fi
         return false;
     const struct stat *then = &file->status;
     return cutter->copies->folder != NULL
-               ? store_is_intact(file, &now)
+               ? depot_is_intact(file, &now)
                : now.st_ino == then->st_ino && now.st_size == then->st_size &&
                      now.st_mtime == then->st_mtime && now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
 }

@@ -6,7 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "jobs/protocol/store.h"
+#include "jobs/protocol/depot.h"
 #include "lib/base/alloc.h"
 #include "lib/base/bounds.h"
 #include "lib/base/util.h"
@@ -43,7 +43,7 @@ int deposit_put(struct ring_client *client, const struct ring_members *members, 
         return error_set(error, "a command and its environment may have %d MiB; pass less",
                          AGENT_PAYLOAD_MAX / (int)MIB);
     struct bytes text = { 0 };
-    store_spell(&supply->setup, &supply->copies, &text);
+    depot_spell(&supply->setup, &supply->copies, &text);
     content_hash(&text, id);
     bytes_clear(&text);
 
@@ -69,8 +69,8 @@ int deposit_put(struct ring_client *client, const struct ring_members *members, 
 bool deposit_load(const char *state_dir, const char *id, struct supply *supply)
 {
     char folder[PATH_MAX];
-    store_path(folder, state_dir, STORE_DEPOSITS, id);
-    return content_is_hash(id) && store_load(folder, &supply->setup, &supply->copies);
+    depot_path(folder, state_dir, DEPOT_DEPOSITS, id);
+    return content_is_hash(id) && depot_load(folder, &supply->setup, &supply->copies);
 }
 
 /* What another member has made of AGENT_FORWARD. */
@@ -154,7 +154,7 @@ static int fetch_from_ring(struct ring_client *client, const char *id, struct er
 static int take_turn(const char *state_dir, const char *id)
 {
     char path[PATH_MAX], digits[8] = "";
-    store_prepare(path, state_dir, STORE_DEPOSITS, ".lock");
+    depot_prepare(path, state_dir, DEPOT_DEPOSITS, ".lock");
     memcpy(digits, id, sizeof digits - 1);
     struct flock range = { .l_type = F_WRLCK, .l_start = strtol(digits, NULL, 16), .l_len = 1 };
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);

@@ -18,13 +18,13 @@ enum {
 int deposit_put(struct ring_client *client, const struct ring_members *members, uint64_t job,
                 const struct supply *supply, char id[DEPOSIT_ID_SIZE], struct error *error);
 
-/* Fill an empty supply from this node's store, where it stays until supply_clear(). If it is not
+/* Fill an empty supply from this node's depot, where it stays until supply_clear(). If it is not
  * there, this blocks while another member sends it. Returns 0; DEPOSIT_LATER with an error if the
  * ring or its holders are out of reach just now; or -1 with an error. */
 int deposit_get(struct ring_client *client, const char *state_dir, const char *id,
                 struct supply *supply, struct error *error);
 
-/* The same from this node's store alone. Returns whether it is there. */
+/* The same from this node's depot alone. Returns whether it is there. */
 bool deposit_load(const char *state_dir, const char *id, struct supply *supply);
 
 /* Send one to these nodes. The shipment is for the caller to clear. Returns as shipment_run(). */

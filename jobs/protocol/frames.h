@@ -67,7 +67,7 @@ enum agent_frame {
     /* To the coordinator: all so far after AGENT_ATTACH, and then each as it happens. */
     AGENT_ABSENT = 32, /* there is no such site here any more */
     AGENT_SUPERSEDED,  /* a later term has attached */
-    AGENT_SUPPLY,      /* the set-up's fields; then setup_bytes, and folder, in the store */
+    AGENT_SUPPLY,      /* the set-up's fields; then setup_bytes, and folder, in the depot */
     AGENT_STOPPING,    /* the first order that it got */
     AGENT_STARTED,
     AGENT_MEMO,          /* fields memo and value; only after AGENT_ATTACH */

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 
 #include "jobs/core/warden.h"
-#include "jobs/protocol/store.h"
+#include "jobs/protocol/depot.h"
 #include "lib/base/alloc.h"
 #include "lib/base/util.h"
 
@@ -62,7 +62,7 @@ int supply_take_over(struct supply *supply, const struct bytes *fields, struct e
 {
     size_t size = MIN(fields_number(fields, "setup_bytes"), fields->size);
     const char *folder = fields_get(fields, "folder");
-    if (folder != NULL && !store_load(folder, &supply->setup, &supply->copies))
+    if (folder != NULL && !depot_load(folder, &supply->setup, &supply->copies))
         return error_set(error, "the job's copies in %s are gone or damaged; start it again",
                          folder);
     bytes_append(&supply->setup, fields->data, size);
@@ -72,5 +72,5 @@ int supply_take_over(struct supply *supply, const struct bytes *fields, struct e
 void supply_clear(struct supply *supply)
 {
     bytes_clear(&supply->setup);
-    store_release(&supply->copies);
+    depot_release(&supply->copies);
 }

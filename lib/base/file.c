@@ -179,7 +179,8 @@ int file_list(const char *directory, struct dirent ***children)
 char *file_join(const char *directory, const char *name)
 {
     char *path;
-    int length = asprintf(&path, "%s%s%s", directory, directory[0] != '\0' ? "/" : "", name);
+    bool needs_slash = directory[0] != '\0' && directory[strlen(directory) - 1] != '/';
+    int length = asprintf(&path, "%s%s%s", directory, needs_slash ? "/" : "", name);
     return must(length < 0 ? NULL : path);
 }
 

@@ -6,7 +6,7 @@
 #include "jobs/agent/workdir.h"
 #include "jobs/files/tidy.h"
 #include "jobs/protocol/deposit.h"
-#include "jobs/protocol/store.h"
+#include "jobs/protocol/depot.h"
 #include "lib/base/file.h"
 #include "lib/base/util.h"
 #include "lib/ring/registry.h"
@@ -68,7 +68,7 @@ static bool has(const struct daemon *daemon, const char *id)
 static const char *deposit_path(const struct daemon *daemon, const char *id)
 {
     static char path[PATH_MAX];
-    store_path(path, daemon->state_dir, STORE_DEPOSITS, id);
+    depot_path(path, daemon->state_dir, DEPOT_DEPOSITS, id);
     return path;
 }
 
@@ -108,9 +108,9 @@ START_TEST(deposit_outlives_its_origin_and_reaches_a_newcomer)
 }
 END_TEST
 
-static void block_store(const struct daemon *daemon)
+static void block_depot(const struct daemon *daemon)
 {
-    char *path = file_join(daemon->state_dir, "store");
+    char *path = file_join(daemon->state_dir, "depot");
     file_remove_tree(path);
     close(creat(path, 0600));
     free(path);
@@ -120,10 +120,10 @@ START_TEST(deposit_needs_two_disks)
 {
     cluster_start(3);
     char id[DEPOSIT_ID_SIZE];
-    block_store(cluster_node(0));
+    block_depot(cluster_node(0));
     ck_assert_msg(put(cluster_node(0), (struct supply){ 0 }, id) == 0, "%s", error.text);
     ck_assert(has(cluster_node(1), id) && has(cluster_node(2), id));
-    block_store(cluster_node(1));
+    block_depot(cluster_node(1));
     ck_assert_int_eq(put(cluster_node(0), make_supply("work"), id), -1);
     ck_assert_msg(strstr(error.text, "on 2 of the nodes, and is on 1; a: cannot write"), "%s",
                   error.text);
@@ -226,6 +226,47 @@ START_TEST(each_task_starts_clean_and_its_files_are_kept_apart)
 }
 END_TEST
 
+static void run_task(const struct daemon *daemon, const char *id, uint64_t task, uint64_t batch,
+                     bool ends)
+{
+    struct supply supply = { 0 };
+    ck_assert_int_eq(deposit_get(daemon_connect(daemon), daemon->state_dir, id, &supply, &error),
+                     0);
+    struct workdir workdir = { .state_dir = daemon->state_dir, .job = 7 };
+    ck_assert_int_eq(workdir_begin_task(&workdir, &supply, "/absent", batch, &error), 1);
+    char name[32];
+    snprintf(name, sizeof name, "batch-%" PRIu64, batch);
+    write_here(name);
+    ck_assert(!ends || workdir_end_task(&workdir, task, batch));
+    ck_assert(workdir_clean(&workdir) == !ends);
+    supply_clear(&supply);
+}
+
+START_TEST(fetch_takes_the_one_batch_that_counts_for_each_task)
+{
+    cluster_start(2);
+    struct daemon *a = cluster_node(0), *b = cluster_node(1);
+    char id[DEPOSIT_ID_SIZE];
+    ck_assert_int_eq(put(a, make_supply("work"), id), 0);
+    static const unsigned runs[][3] = {
+        /* node, task, batch; 5 is void, and 6 runs */
+        { 0, 0, 1 }, { 0, 1, 2 }, { 1, 1, 3 }, { 1, 2, 4 }, { 0, 2, 5 }, { 1, 3, 6 }, { 0, 4, 5 },
+    };
+    for (size_t i = 0; i < COUNT_OF(runs); i++)
+        run_task(cluster_node(runs[i][0]), id, runs[i][1], runs[i][2], true);
+    run_task(b, id, 5, 7, false);
+    json_t *record = json_pack("{si ss s{} s{ss} s[sss] s{s[i] s[{si}]}}", "job", 7, "state",
+                               "done", "tasks", "deposits", "supply", id, "nodes", "a", "b", "z",
+                               "plan", "void", 5, "batches", "batch", 6);
+    ck_assert_int_eq(ring_registry_put(daemon_connect(a), "job/7", record, RING_REGISTRY_HISTORY),
+                     0);
+    ck_assert_int_eq(chdir(test_path("")), 0);
+    ck_assert_contains(ctl_failure(a, ARGS("fetch", "7")), "z is not in the ring now");
+    ck_assert_str_eq(command_finish(command_start(ARGS("sh", "-c", "echo job-7/*/*"), NULL)).out,
+                     "job-7/0/batch-1 job-7/1/batch-3 job-7/2/batch-4\n");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("deposits");
@@ -235,5 +276,6 @@ Suite *test_suite(void)
     tcase_add_test(tests, deposit_needs_two_disks);
     tcase_add_test(tests, only_spare_deposits_give_way);
     tcase_add_test(tests, each_task_starts_clean_and_its_files_are_kept_apart);
+    tcase_add_test(tests, fetch_takes_the_one_batch_that_counts_for_each_task);
     return suite;
 }

@@ -10,8 +10,10 @@ copies = declare_dependency(dependencies: core,
 # Each NAME is built from test_NAME.c, with these dependencies.
 unit_tests = {
   'address': [],
+  'archive': [scratch, tree_archive],
   'codec': [core],
   'config': [scratch],
+  'copy': [agent_link],
   'gate': [gate],
   'handshake': [supervisor],
   'hosts': [hostfile_path],

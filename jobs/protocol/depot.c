@@ -1,5 +1,5 @@
-/* The folders of a node's store. */
-#include "jobs/protocol/store.h"
+/* The folders of a node's depot. */
+#include "jobs/protocol/depot.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -14,22 +14,22 @@
 
 #define LIST_BYTES_MAX (AGENT_PAYLOAD_MAX + (size_t)COPY_COUNT_MAX * 3 * COPY_NAME_MAX)
 
-void store_path(char path[PATH_MAX], const char *state_dir, const char *part, const char *name)
+void depot_path(char path[PATH_MAX], const char *state_dir, const char *part, const char *name)
 {
-    snprintf(path, PATH_MAX, "%s/store/%s/%s", state_dir, part, name);
+    snprintf(path, PATH_MAX, "%s/depot/%s/%s", state_dir, part, name);
 }
 
 /* A set-up has its user's environment, so nobody else may look. */
-void store_prepare(char path[PATH_MAX], const char *state_dir, const char *part, const char *name)
+void depot_prepare(char path[PATH_MAX], const char *state_dir, const char *part, const char *name)
 {
-    snprintf(path, PATH_MAX, "%s/store", state_dir);
+    snprintf(path, PATH_MAX, "%s/depot", state_dir);
     mkdir(path, 0700);
-    store_path(path, state_dir, part, "");
+    depot_path(path, state_dir, part, "");
     mkdir(path, 0700);
-    store_path(path, state_dir, part, name);
+    depot_path(path, state_dir, part, name);
 }
 
-void store_sweep_path(char path[PATH_MAX], const char *state_dir, uint64_t job, const char *deposit)
+void depot_sweep_path(char path[PATH_MAX], const char *state_dir, uint64_t job, const char *deposit)
 {
     snprintf(path, PATH_MAX, "%s/work/job-%" PRIu64 "-%.8s", state_dir, job, deposit);
 }
@@ -42,7 +42,7 @@ static int lock_folder(const char *folder)
     return fd;
 }
 
-int store_hold(struct copy_list *list, const char *folder)
+int depot_hold(struct copy_list *list, const char *folder)
 {
     int lock = lock_folder(folder);
     if (lock < 0)
@@ -56,9 +56,9 @@ int store_hold(struct copy_list *list, const char *folder)
     return 0;
 }
 
-void store_spell(const struct bytes *setup, const struct copy_list *list, struct bytes *text)
+void depot_spell(const struct bytes *setup, const struct copy_list *list, struct bytes *text)
 {
-    bytes_append(text, STORE_HEADER, strlen(STORE_HEADER));
+    bytes_append(text, DEPOT_HEADER, strlen(DEPOT_HEADER));
     frames_append(text, FRAME(AGENT_SETUP, .number = list->count, .payload = *setup));
     for (size_t i = 0; i < list->count; i++)
         copy_announce(&list->files[i], text);
@@ -71,10 +71,10 @@ static bool take_frame(struct bytes *text, enum agent_frame type, struct frame *
            frames_parse(body.data, body.size, frame) && frame->type == type;
 }
 
-bool store_parse(struct bytes text, struct bytes *setup, struct copy_list *list)
+bool depot_parse(struct bytes text, struct bytes *setup, struct copy_list *list)
 {
-    size_t header = strlen(STORE_HEADER);
-    if (text.size < header || memcmp(text.data, STORE_HEADER, header) != 0)
+    size_t header = strlen(DEPOT_HEADER);
+    if (text.size < header || memcmp(text.data, DEPOT_HEADER, header) != 0)
         return false;
     bytes_consume(&text, header);
     struct frame first, frame;
@@ -89,9 +89,9 @@ bool store_parse(struct bytes text, struct bytes *setup, struct copy_list *list)
     return text.size == 0;
 }
 
-bool store_is_intact(const struct copy_file *file, const struct stat *status)
+bool depot_is_intact(const struct copy_file *file, const struct stat *status)
 {
-    return status->st_size == file->status.st_size && status->st_mtime == STORE_MTIME;
+    return status->st_size == file->status.st_size && status->st_mtime == DEPOT_MTIME;
 }
 
 static bool has_contents(const struct copy_list *list)
@@ -99,7 +99,7 @@ static bool has_contents(const struct copy_list *list)
     struct stat status;
     for (const struct copy_file *file = list->files; file < list->files + list->count; file++) {
         if (file->path != NULL &&
-            (stat(file->path, &status) < 0 || !store_is_intact(file, &status)))
+            (stat(file->path, &status) < 0 || !depot_is_intact(file, &status)))
             return false;
     }
     return true;
@@ -121,22 +121,22 @@ static bool read_list(const char *folder, struct bytes *setup, struct copy_list 
         content_hash(&text, hash);
     bool sound = text.data != NULL &&
                  (!is_deposit(folder) || strcmp(hash, basename(folder)) == 0) &&
-                 store_parse(text, setup, list);
+                 depot_parse(text, setup, list);
     free(text.data);
     free(path);
     return sound;
 }
 
-bool store_load(const char *folder, struct bytes *setup, struct copy_list *list)
+bool depot_load(const char *folder, struct bytes *setup, struct copy_list *list)
 {
-    if (read_list(folder, setup, list) && store_hold(list, folder) == 0 && has_contents(list))
+    if (read_list(folder, setup, list) && depot_hold(list, folder) == 0 && has_contents(list))
         return true;
     bytes_clear(setup);
     copy_clear(list);
     return false;
 }
 
-void store_release(struct copy_list *list)
+void depot_release(struct copy_list *list)
 {
     if (list->folder != NULL && !is_deposit(list->folder) &&
         flock(list->lock, LOCK_EX | LOCK_NB) == 0)

@@ -1,4 +1,4 @@
-/* Taking copies into the store. */
+/* Taking copies into the depot. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 
 #include "jobs/files/targets.h"
 #include "jobs/files/tidy.h"
-#include "jobs/protocol/store.h"
+#include "jobs/protocol/depot.h"
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 #include "lib/base/util.h"
@@ -35,10 +35,10 @@ static int open_content(struct intake *intake, const struct copy_file *file, str
 /* A file system without hard links has no cache. */
 static int keep_content(struct intake *intake, const struct copy_file *file, struct error *error)
 {
-    if (draft_keep(&intake->draft, CONTENT_MODE, STORE_MTIME) < 0)
+    if (draft_keep(&intake->draft, CONTENT_MODE, DEPOT_MTIME) < 0)
         return draft_fail(file->path, error);
     char cached[PATH_MAX];
-    store_path(cached, state_of(intake), STORE_FILES, file->hash);
+    depot_path(cached, state_of(intake), DEPOT_FILES, file->hash);
     draft_link(file->path, cached);
     return 0;
 }
@@ -46,11 +46,11 @@ static int keep_content(struct intake *intake, const struct copy_file *file, str
 static bool take_from_cache(struct intake *intake, const struct copy_file *file)
 {
     char cached[PATH_MAX];
-    store_path(cached, state_of(intake), STORE_FILES, file->hash);
+    depot_path(cached, state_of(intake), DEPOT_FILES, file->hash);
     struct stat status;
     if (link(cached, file->path) < 0)
         return false;
-    if (stat(file->path, &status) == 0 && store_is_intact(file, &status) &&
+    if (stat(file->path, &status) == 0 && depot_is_intact(file, &status) &&
         (status.st_size > CHECKED_BYTES_MAX ||
          content_is_at(file->path, status.st_size, file->hash, NULL)))
         return true;
@@ -89,9 +89,9 @@ static bool take_from_caller(struct intake *intake, const struct copy_file *file
 static int make_folder(struct intake *intake, struct error *error)
 {
     char path[PATH_MAX];
-    store_prepare(path, state_of(intake), STORE_FILES, "");
-    store_prepare(path, state_of(intake), STORE_HELD, "XXXXXX");
-    return mkdtemp(path) == NULL || store_hold(&intake->copies, path) < 0 ? draft_fail(path, error)
+    depot_prepare(path, state_of(intake), DEPOT_FILES, "");
+    depot_prepare(path, state_of(intake), DEPOT_HELD, "XXXXXX");
+    return mkdtemp(path) == NULL || depot_hold(&intake->copies, path) < 0 ? draft_fail(path, error)
                                                                           : 0;
 }
 
@@ -139,7 +139,7 @@ static int finish_site(struct intake *intake, struct error *error)
     if (intake->copies.count == 0)
         return 0;
     struct bytes text = { 0 };
-    store_spell(&(struct bytes){ 0 }, &intake->copies, &text);
+    depot_spell(&(struct bytes){ 0 }, &intake->copies, &text);
     int result = write_list(intake, &text, false, error);
     bytes_clear(&text);
     return result;
@@ -162,7 +162,7 @@ static bool renew(const char *deposit)
 {
     struct bytes setup = { 0 };
     struct copy_list copies = { 0 };
-    bool whole = store_load(deposit, &setup, &copies) && futimens(copies.lock, NULL) == 0;
+    bool whole = depot_load(deposit, &setup, &copies) && futimens(copies.lock, NULL) == 0;
     bytes_clear(&setup);
     copy_clear(&copies);
     return whole;
@@ -182,10 +182,10 @@ static int name_folder(const struct intake *intake, const char *deposit, struct 
 /* The directories above may be new too. If they are not, this is quick. */
 static int save_name(const char *state_dir, struct error *error)
 {
-    static const char *const parts[] = { STORE_DEPOSITS, ".", ".." };
+    static const char *const parts[] = { DEPOT_DEPOSITS, ".", ".." };
     char path[PATH_MAX];
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        store_path(path, state_dir, parts[i], "");
+        depot_path(path, state_dir, parts[i], "");
         if (file_sync(path) < 0)
             return draft_fail(path, error);
     }
@@ -196,9 +196,9 @@ static int finish_deposit(struct intake *intake, struct error *error)
 {
     char id[CONTENT_HASH_SIZE], deposit[PATH_MAX];
     struct bytes text = { 0 };
-    store_spell(intake->opening, &intake->copies, &text);
+    depot_spell(intake->opening, &intake->copies, &text);
     content_hash(&text, id);
-    store_prepare(deposit, state_of(intake), STORE_DEPOSITS, id);
+    depot_prepare(deposit, state_of(intake), DEPOT_DEPOSITS, id);
     bool kept = renew(deposit) ||
                 (write_list(intake, &text, true, error) == 0 && save_folder(intake, error) == 0 &&
                  name_folder(intake, deposit, error) == 0);
