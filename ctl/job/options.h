@@ -86,7 +86,7 @@ enum {
     "  --env 'OMP_*'     pass the variables that match\n"                                      \
     "  --env-all         pass all, but for those of this machine and login\n"                  \
     "  --copy            take the program from this machine to every node\n"                   \
-    "  --copy-file FILE  take an input file too; may repeat\n"                                 \
+    "  --copy-file FILE  take an input file or directory too; may repeat\n"                    \
     "  --time D          end each process that long after its start: SIGTERM, then SIGKILL\n"  \
     "  --mem SIZE        kill a process that takes more with its children, as in 512M or 4G\n" \
     "  --node-grace D    how long one of its nodes may be out of the ring; 60 s by default\n"
