@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "jobs/files/draft.h"
+#include "jobs/protocol/depot.h"
 #include "lib/base/file.h"
 #include "lib/base/util.h"
 
@@ -87,6 +88,20 @@ static uint64_t bytes_to_copy(const struct copy_list *copies, bool shares)
     return bytes;
 }
 
+/* A mode does not keep root from writing to a copy that is shared. */
+static int check_source(const struct copy_list *copies, const struct copy_file *file,
+                        struct error *error)
+{
+    struct stat status;
+    if (copies->folder == NULL || file->path == NULL ||
+        (stat(file->path, &status) == 0 && depot_is_intact(file, &status)))
+        return 0;
+    return error_set(error,
+                     "%.800s was written to, though it is shared with other tasks; have "
+                     "each task change a copy of its own",
+                     file->name);
+}
+
 static void add(struct spread *spread, char *path)
 {
     struct entry entry = { .path = path };
@@ -101,7 +116,8 @@ int spread_out(struct spread *spread, const char *directory, const struct copy_l
     int result = draft_check_room(directory, bytes_to_copy(copies, shares), error);
     for (size_t i = 0; i < copies->count && result == 0; i++) {
         char *path = file_join(directory, copies->files[i].name);
-        if (make(copies, i, path, shares, pulse) < 0)
+        result = check_source(copies, &copies->files[i], error);
+        if (result == 0 && make(copies, i, path, shares, pulse) < 0)
             result = draft_fail(path, error);
         add(spread, path);
         pulse_beat(pulse);

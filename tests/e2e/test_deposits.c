@@ -222,6 +222,14 @@ START_TEST(each_task_starts_clean_and_its_files_are_kept_apart)
         write_here(test_path("in/small"));
     }
     ck_assert_str_eq(list_work(a, "*/*"), "1.3 2.3 4.3 ");
+
+    ck_assert_int_eq(workdir_begin_task(&workdir, &supply, "/absent", 6, &error), 1);
+    chmod("in/large", 0600);
+    write_here("in/large");
+    ck_assert(workdir_end_task(&workdir, 10, 6));
+    ck_assert_int_eq(workdir_begin_task(&workdir, &supply, "/absent", 6, &error), -1);
+    ck_assert_contains(error.text, "in/large was written to");
+    workdir_clean(&workdir);
     supply_clear(&supply);
 }
 END_TEST
