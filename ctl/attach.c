@@ -31,6 +31,9 @@ static int change_hands(int argc, char **argv, int (*change)(struct ring_client 
         status = CTL_FAILED;
     else if (plan_kind_of(record) == JOB_SCATTER)
         status = ctl_fail("job %s is a scatter, and needs the ringctl that has its input", job);
+    else if (record_is_sweep(record))
+        status =
+            ctl_fail("job %s is a sweep, which is always detached; use \"ringctl logs -f\"", job);
     else
         status = change(client, record);
     json_decref(record);

@@ -33,5 +33,11 @@ extern const struct ctl_command ctl_io;
 extern const struct ctl_command ctl_top;
 extern const struct ctl_command ctl_metrics;
 extern const struct ctl_command ctl_doctor;
+extern const struct ctl_command ctl_submit;
+extern const struct ctl_command ctl_tasks;
+extern const struct ctl_command ctl_retry;
+extern const struct ctl_command ctl_nodes;
+extern const struct ctl_command ctl_drain;
+extern const struct ctl_command ctl_resume;
 
 #endif

@@ -118,7 +118,7 @@ static int cp_main(int argc, char **argv)
     struct placement placement = { 0 };
     struct error error;
     int status =
-        nodes_deal(client, members, &order.spec, 0, &placement, &error) < 0 ||
+        nodes_deal(members, &order.spec, 0, &placement, &error) < 0 ||
                 gather(argv + optind, argc - optind - 1, argv[argc - 1], &order, &error) < 0
             ? ctl_fail("%s", error.text)
             : ship(client, &order, &placement);

@@ -58,7 +58,7 @@ static int place_and_run(struct job_spec *spec)
     struct placement placement;
     struct error error;
     int status;
-    if (nodes_deal(client, members, spec, 0, &placement, &error) < 0)
+    if (nodes_deal(members, spec, 0, &placement, &error) < 0)
         status = ctl_fail("%s", error.text);
     else if (spec->input == INPUT_TERMINAL && placement.count > 1)
         status = ctl_usage("--tty is for one node; choose it with --nodes");

@@ -6,6 +6,7 @@
 
 #include "ctl/commands.h"
 #include "ctl/job/record.h"
+#include "ctl/queue/outlook.h"
 #include "lib/base/date.h"
 #include "lib/base/object.h"
 #include "lib/base/text.h"
@@ -26,8 +27,7 @@ static void print_safe(const char *before, const char *text)
 static void print_times(const json_t *record)
 {
     time_t started = date_from_text(text_at(record, "started"));
-    time_t ended =
-        record_is_running(record) ? time(NULL) : date_from_text(text_at(record, "ended"));
+    time_t ended = record_has_ended(record) ? date_from_text(text_at(record, "ended")) : time(NULL);
     char since[32], elapsed[64] = "-";
     struct tm local;
     strftime(since, sizeof since, "%b %d %H:%M", localtime_r(&started, &local));
@@ -50,13 +50,23 @@ static void print_nodes(const json_t *nodes)
     printf("  %-*s", NODES_WIDTH, list);
 }
 
+static void print_tasks(const json_t *tasks)
+{
+    printf("\n       %lld of %lld tasks done", number_at(tasks, "done"), number_at(tasks, "total"));
+    if (number_at(tasks, "failed") > 0)
+        printf(", %lld failed", number_at(tasks, "failed"));
+    if (number_at(tasks, "lost") > 0)
+        printf(", %lld lost", number_at(tasks, "lost"));
+}
+
 static void print_job(const json_t *record)
 {
     const char *state = text_at(record, "state");
     const char *reason = text_at(record, "reason");
-    enum ctl_colour colour = record_is_running(record) ? CTL_GREEN
-                             : reason[0] != '\0'       ? CTL_RED
-                                                       : CTL_PLAIN;
+    enum ctl_colour colour = record_is_running(record)  ? CTL_GREEN
+                             : record_is_queued(record) ? CTL_YELLOW
+                             : reason[0] != '\0'        ? CTL_RED
+                                                        : CTL_PLAIN;
     printf("%5" PRIu64 "  %s%-7s%s", record_number(record), ctl_colour(colour), state,
            ctl_colour(CTL_PLAIN));
     print_safe("  ", text_at(record, "user"));
@@ -72,13 +82,14 @@ static void print_job(const json_t *record)
     const json_t *word;
     json_array_foreach (json_object_get(record, "command"), i, word)
         print_safe(" ", json_is_string(word) ? json_string_value(word) : "");
+    if (record_is_sweep(record))
+        print_tasks(json_object_get(record, "tasks"));
     if (reason[0] != '\0')
         print_safe("\n       ", reason);
-    json_array_foreach (json_object_get(record, "waiting"), i, word) {
-        struct error wait;
-        record_describe_wait(word, &wait);
-        print_safe("\n       ", wait.text);
-    }
+    json_t *troubles = record_troubles(record);
+    json_array_foreach (troubles, i, word)
+        print_safe("\n       ", json_string_value(word));
+    json_decref(troubles);
     putchar('\n');
 }
 
@@ -86,7 +97,7 @@ static void keep_recent(json_t *jobs)
 {
     size_t ended = 0;
     for (size_t i = json_array_size(jobs); i-- > 0;) {
-        if (!record_is_running(json_array_get(jobs, i)) && ++ended > RECENT_JOBS)
+        if (record_has_ended(json_array_get(jobs, i)) && ++ended > RECENT_JOBS)
             json_array_remove(jobs, i);
     }
 }
@@ -122,12 +133,13 @@ static int jobs_main(int argc, char **argv)
 
     struct ring_client *client = ctl_connect();
     json_t *jobs = client != NULL ? record_list(client) : NULL;
+    outlook_explain(client, jobs);
     ring_close(client);
     if (jobs == NULL)
         return CTL_FAILED;
     if (!all)
         keep_recent(jobs);
-    for (size_t i = 0; i < json_array_size(jobs); i++)
+    for (size_t i = 0; json && i < json_array_size(jobs); i++)
         record_hide_plan(json_array_get(jobs, i));
     json_t *report = json_pack("{so}", "jobs", jobs);
     if (json)
@@ -140,12 +152,13 @@ static int jobs_main(int argc, char **argv)
 
 const struct ctl_command ctl_jobs = {
     .name = "jobs",
-    .summary = "List running and recent jobs",
+    .summary = "List queued, running and recent jobs",
     .usage = "[--all] [--json]",
-    .help = "Lists the ring's running jobs and the latest 20 that have ended, with who or what\n"
-            "ended each that did not finish, and the nodes that any is waiting for.\n\n"
-            "  --all   every job that the ring remembers\n"
-            "  --json  print JSON\n"
-            "\n  ringctl jobs --all\n",
+    .help =
+        "Lists the ring's queued and running jobs, with what each is waiting for, and the latest\n"
+        "20 that have ended, with who or what ended each that did not finish.\n\n"
+        "  --all   every job that the ring remembers\n"
+        "  --json  print JSON\n"
+        "\n  ringctl jobs --all\n",
     .run = jobs_main,
 };

@@ -51,7 +51,7 @@ static int end_job(const struct kill *kill, json_t *record)
     int signal = kill->signal != 0 ? kill->signal : SIGTERM;
     int grace_ms = kill->grace_ms >= 0 ? kill->grace_ms : ORDER_GRACE_MS;
     struct error reason;
-    error_set(&reason, "ended by \"ringctl kill\", from %s on %s", launch_user(), kill->node);
+    error_set(&reason, "ended by \"ringctl kill\", from %s on %s", description_user(), kill->node);
     json_t *order = order_to_end(OUTCOME_KILLED, JOBS_STATUS_SIGNALLED + signal, reason.text,
                                  signal, (uint64_t)grace_ms);
     int result =
@@ -73,11 +73,14 @@ static int end_job(const struct kill *kill, json_t *record)
 
 static int kill_job(const struct kill *kill, const char *job)
 {
-    json_t *record = record_find_running(kill->client, job);
+    json_t *record = record_find(kill->client, job);
+    bool ends = kill->signal == 0 || kill->grace_ms >= 0;
     int status;
-    if (record == NULL || (kill->signal != 0 && !record_check_plan(record)))
+    if (record == NULL ||
+        (!(ends && record_is_queued(record)) && !record_check_running(record, job)) ||
+        (kill->signal != 0 && !record_check_plan(record)))
         status = CTL_FAILED;
-    else if (kill->signal == 0 || kill->grace_ms >= 0)
+    else if (ends)
         status = end_job(kill, record);
     else
         status = sites_ask_job(kill->client, record,

@@ -62,7 +62,7 @@ static int cut_and_deal(struct scatter *scatter)
     struct shares shares = { .fd = -1 };
     struct error error;
     int status;
-    if (nodes_deal(client, members, &scatter->spec, 0, &placement, &error) < 0 ||
+    if (nodes_deal(members, &scatter->spec, 0, &placement, &error) < 0 ||
         shares_open(scatter->path, placement.count, &shares, &error) < 0)
         status = ctl_fail("%s", error.text);
     else if (scatter->spec.argv != NULL)

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "ctl/commands.h"
-#include "ctl/job/follower.h"
+#include "ctl/queue/vigil.h"
 #include "lib/base/bounds.h"
 #include "lib/base/clock.h"
 #include "lib/base/object.h"
@@ -41,9 +41,14 @@ static int report_job(const struct follower *follower, int result, bool json)
         ctl_print_json(record);
     }
     if (result == RING_ETIMEOUT)
-        return ctl_fail("timed out; job %" PRIu64 " is still running", follower->job);
+        return ctl_fail("timed out; job %" PRIu64 " is still %s", follower->job,
+                        text_at(record, "state"));
     if (result == 0 && text_at(record, "reason")[0] != '\0')
         ctl_fail("job %" PRIu64 ": %s", follower->job, text_at(record, "reason"));
+    if (result == 0 && record_is_sweep(record) && record_status(record) != 0 && !json)
+        ctl_fail("see \"ringctl tasks %" PRIu64 " --failed\"; \"ringctl retry %" PRIu64
+                 "\" queues those again",
+                 follower->job, follower->job);
     return result == 0 ? record_status(record) : CTL_FAILED;
 }
 
@@ -61,7 +66,7 @@ static int await_job(const char *job, int timeout_ms, bool json)
     if (record != NULL) {
         struct follower follower;
         follower_open(&follower, client, record);
-        int result = follower_await_end(&follower, clock_left_ms(deadline_ms));
+        int result = vigil_keep(&follower, clock_left_ms(deadline_ms));
         status = report_job(&follower, result, json);
         follower_close(&follower);
     }
@@ -112,9 +117,9 @@ const struct ctl_command ctl_wait = {
     .summary = "Wait for a job to end, or for a number of members",
     .usage = "JOB | --members N [--timeout D] [--json]",
     .help =
-        "Return once the job has ended, with its exit status. With --members, return once this\n"
-        "node is in a working ring of exactly N, with all its links made; that waits for the\n"
-        "daemon to start, too.\n"
+        "Return once the job has ended, with its exit status; a sweep fails if any task did. With\n"
+        "--members, return once this node is in a working ring of exactly N, with all its links\n"
+        "made; that waits for the daemon to start, too.\n"
         "\n"
         "  --timeout D  give up, and exit with 1, after this long\n"
         "  --json       print the job, or the status, at the end\n"

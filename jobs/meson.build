@@ -9,7 +9,7 @@ account = declare_dependency(
   dependencies: [frames, job_record])
 
 site_log = declare_dependency(
-  link_with: static_library('site_log', 'agent/log.c', 'agent/log_room.c',
+  link_with: static_library('site_log', 'agent/log.c', 'agent/log_room.c', 'agent/results.c',
     dependencies: [frames, job_record]),
   dependencies: [frames, job_record])
 
@@ -25,7 +25,10 @@ starter = executable('ringd-starter',
   'agent/descendants.c',
   'agent/environment.c',
   'agent/family.c',
+  'agent/grant.c',
+  'agent/granted.c',
   'agent/input.c',
+  'agent/keeper.c',
   'agent/launch.c',
   'agent/leftovers.c',
   'agent/limits.c',
@@ -33,6 +36,7 @@ starter = executable('ringd-starter',
   'agent/process.c',
   'agent/readers.c',
   'agent/resident.c',
+  'agent/runner.c',
   'agent/share.c',
   'agent/site.c',
   'coordinator/old_orders.c',

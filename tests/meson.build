@@ -10,6 +10,7 @@ test_main = declare_dependency(
 subdir('unit')
 subdir('sim')
 subdir('jobsim')
+subdir('queuesim')
 subdir('e2e')
 subdir('jobs')
 subdir('netns')

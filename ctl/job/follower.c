@@ -36,7 +36,7 @@ void follower_close(struct follower *follower)
 static void take_entries(struct follower *follower)
 {
     json_t *record = record_choose(follower->entries, follower->job);
-    if (!record_is_running(follower->record))
+    if (record_has_ended(follower->record))
         return;
     if (record == NULL) {
         follower->hopeless = "the ring has no record of it any more";
@@ -81,7 +81,7 @@ bool follower_wait(struct follower *follower, int timeout_ms)
 int follower_await_end(struct follower *follower, int timeout_ms)
 {
     uint64_t deadline_ms = clock_deadline_ms(timeout_ms);
-    while (record_is_running(follower->record)) {
+    while (!record_has_ended(follower->record)) {
         if (follower->hopeless != NULL) {
             ctl_fail("cannot follow job %" PRIu64 ": %s", follower->job, follower->hopeless);
             return -1;

@@ -3,8 +3,7 @@
 #ifndef CTL_JOB_LAUNCH_H
 #define CTL_JOB_LAUNCH_H
 
-#include "ctl/job/options.h"
-#include "jobs/protocol/supply.h"
+#include "ctl/job/description.h"
 
 /* This ringctl's claim to have a job in the foreground. The job ends if it dies with that. */
 struct holder {
@@ -14,12 +13,6 @@ struct holder {
 
 /* Returns 0, or -1 after reporting why not. The tether stays open until ringctl exits. */
 int holder_open(struct holder *holder, struct ring_client *client, uint64_t job);
-
-/* The name of the user who runs ringctl. */
-const char *launch_user(void);
-
-/* The channel on which a scatter's input travels. */
-void launch_channel(uint64_t job, char channel[RING_CHANNEL_MAX + 1]);
 
 struct launch {
     json_t *record;

@@ -5,38 +5,16 @@
 #include "jobs/core/plan.h"
 #include "lib/base/util.h"
 
-/* The members, and after them the nodes that a status calls absent. Borrows the texts of both. */
-static struct ring_member *list_known(const struct ring_members *members, const json_t *absent)
-{
-    struct ring_member *known =
-        must(calloc(members->count + json_array_size(absent), sizeof *known));
-    memcpy(known, members->members, members->count * sizeof *known);
-    size_t i;
-    const json_t *node;
-    json_array_foreach (absent, i, node)
-        known[members->count + i] =
-            (struct ring_member){ (int)number_at(node, "rank"), text_at(node, "name"),
-                                  text_at(node, "address"), "" };
-    return known;
-}
-
 /* Add to `present` a SET of those that `set` chooses and that are members, and name the rest. */
-static int sort_out(struct ring_client *client, const struct ring_members *members, const char *set,
-                    struct bytes *present, struct error *down, struct error *error)
+static int sort_out(const struct ring_members *members, const char *set, struct bytes *present,
+                    struct error *down, struct error *error)
 {
-    json_t *status;
-    if (ring_request(client, REQUEST(REQUEST_STATUS), CTL_REQUEST_TIMEOUT_MS, &status) < 0)
-        return error_set(error, "%s", ring_error_text());
-    const json_t *absent = json_object_get(status, "absent");
-    struct ring_member *nodes = list_known(members, absent);
-    struct ring_members known = *members;
-    known.members = nodes;
-    known.count += json_array_size(absent);
+    const struct ring_members known = ring_members_all(members);
     struct placement chosen;
     int result = placement_deal(&known, set, 0, &chosen, error);
     for (size_t i = 0; i < chosen.count; i++) {
         const struct ring_member *node = chosen.nodes[i];
-        if (node < nodes + members->count) {
+        if (node < members->members + members->count) {
             fields_add(present, "%d", node->rank);
             present->data[present->size - 1] = ',';
         } else if (ring_members_find(members, node->rank) == NULL) {
@@ -45,8 +23,6 @@ static int sort_out(struct ring_client *client, const struct ring_members *membe
     }
     bytes_append(present, "", 1);
     placement_clear(&chosen);
-    free(nodes);
-    json_decref(status);
     return result;
 }
 
@@ -62,8 +38,8 @@ static json_t *describe_hosts(const struct ring_members *members, const char *se
     return hosts;
 }
 
-int nodes_deal(struct ring_client *client, const struct ring_members *members,
-               struct job_spec *spec, size_t count, struct placement *out, struct error *error)
+int nodes_deal(const struct ring_members *members, struct job_spec *spec, size_t count,
+               struct placement *out, struct error *error)
 {
     *out = (struct placement){ 0 };
     const char *set = spec->nodes;
@@ -72,7 +48,7 @@ int nodes_deal(struct ring_client *client, const struct ring_members *members,
     struct error down = { "" };
     int result = 0;
     if (excludes || spec->kind == JOB_EXEC)
-        result = sort_out(client, members, set, &present, &down, error);
+        result = sort_out(members, set, &present, &down, error);
     set = excludes ? present.data : set;
     if (result == 0 || !excludes)
         result = placement_deal(members, set, count, out, error);

@@ -7,8 +7,8 @@
 /* placement_deal() of the spec's nodes, of which one that is excluded may be down. For exec, it
  * names those that are passed over because they are. Sets the spec's hosts. Returns 0, or -1 with
  * an error. */
-int nodes_deal(struct ring_client *client, const struct ring_members *members,
-               struct job_spec *spec, size_t count, struct placement *out, struct error *error);
+int nodes_deal(const struct ring_members *members, struct job_spec *spec, size_t count,
+               struct placement *out, struct error *error);
 
 /* placement_by_hostfile(), which sets the spec's hosts, and its universe unless it has one. */
 int nodes_fill(const struct ring_members *members, struct job_spec *spec,

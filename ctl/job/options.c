@@ -90,6 +90,7 @@ void job_spec_clear(struct job_spec *spec)
 {
     json_decref(spec->programs);
     json_decref(spec->hosts);
+    json_decref(spec->labels);
     bytes_clear(&spec->environment);
     bytes_clear(&spec->copy_files);
 }

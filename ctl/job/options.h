@@ -36,6 +36,9 @@ struct job_spec {
     const char *bind;         /* a kind for cores_bind(), or NULL */
     bool unbound;             /* not even to its slots */
     unsigned cores;           /* for each process, or 0 */
+    unsigned gpus;            /* the same */
+    unsigned gpus_there;      /* on each of its nodes, if it takes some without the queue */
+    json_t *labels;           /* that its nodes must have, or NULL */
     uint64_t time_ms;         /* the limits on each process, or 0 */
     uint64_t memory_bytes;
     enum job_style style;

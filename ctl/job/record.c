@@ -7,13 +7,8 @@
 #include "lib/base/alloc.h"
 #include "lib/base/date.h"
 #include "lib/base/text.h"
+#include "lib/base/utf8.h"
 #include "lib/ring/registry.h"
-
-static int compare_numbers(const void *left, const void *right)
-{
-    uint64_t a = record_number(*(json_t *const *)left), b = record_number(*(json_t *const *)right);
-    return (a > b) - (a < b);
-}
 
 json_t *record_choose(json_t *entries, uint64_t job)
 {
@@ -47,19 +42,15 @@ static json_t *list_under(struct ring_client *client, const char *prefix)
         ctl_fail("cannot list the jobs: %s", ring_error_text());
         return NULL;
     }
-    json_t **records = must(calloc(json_object_size(entries) + 1, sizeof(json_t *)));
-    size_t count = 0;
+    json_t *records = must(json_array());
     const char *key;
     json_t *entry;
     json_object_foreach (entries, key, entry) {
         if (entry == record_choose(entries, record_number(entry)))
-            records[count++] = entry;
+            json_array_append(records, entry);
     }
-    qsort(records, count, sizeof(json_t *), compare_numbers);
-    json_t *list = must(json_array());
-    for (size_t i = 0; i < count; i++)
-        json_array_append(list, records[i]);
-    free(records);
+    json_t *list = must(record_sort(records));
+    json_decref(records);
     json_decref(entries);
     return list;
 }
@@ -89,9 +80,9 @@ json_t *record_find(struct ring_client *client, const char *job)
     json_array_foreach (list, i, record) {
         if (number == 0 && (job[0] == '\0' || strcmp(text_at(record, "name"), job) != 0))
             continue;
-        if (!record_is_running(found))
+        if (record_has_ended(found))
             found = record;
-        else if (record_is_running(record))
+        else if (!record_has_ended(record))
             rival = record;
     }
     if (rival != NULL)
@@ -104,12 +95,20 @@ json_t *record_find(struct ring_client *client, const char *job)
     return found;
 }
 
+bool record_check_running(const json_t *record, const char *job)
+{
+    if (record_is_queued(record))
+        ctl_fail("job %s is still queued; \"ringctl jobs\" says why", job);
+    else if (record_has_ended(record))
+        ctl_fail("job %s has already ended (%s)", job, text_at(record, "state"));
+    return record_is_running(record);
+}
+
 json_t *record_find_running(struct ring_client *client, const char *job)
 {
     json_t *record = record_find(client, job);
-    if (record == NULL || record_is_running(record))
+    if (record == NULL || record_check_running(record, job))
         return record;
-    ctl_fail("job %s has already ended (%s)", job, text_at(record, "state"));
     json_decref(record);
     return NULL;
 }
@@ -125,6 +124,7 @@ bool record_check_plan(const json_t *record)
 void record_hide_plan(json_t *record)
 {
     json_object_del(record, "plan");
+    json_object_del(record, "deposits");
 }
 
 int record_status(const json_t *record)
@@ -141,6 +141,26 @@ void record_describe_wait(const json_t *item, struct error *words)
         error_append(words, " of the %lld s that --node-grace allows", number_at(item, "grace_s"));
     else
         error_append(words, "; it needs no other node, and waits as long as it takes");
+}
+
+json_t *record_troubles(const json_t *record)
+{
+    json_t *troubles = must(json_array());
+    size_t i;
+    const json_t *item;
+    json_array_foreach (json_object_get(record, "waiting"), i, item) {
+        struct error words;
+        record_describe_wait(item, &words);
+        json_array_append_new(troubles, utf8_json_string(words.text));
+    }
+    json_array_foreach (record_sites(record), i, item) {
+        json_t *words = json_sprintf("%s: %s", text_at(item, "node"), text_at(item, "trouble"));
+        if (json_object_get(item, "trouble") != NULL &&
+            index_in(troubles, words) == json_array_size(troubles))
+            json_array_append(troubles, words);
+        json_decref(words);
+    }
+    return troubles;
 }
 
 int record_put(struct ring_client *client, struct record_key key, json_t *value)

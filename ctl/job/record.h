@@ -13,10 +13,13 @@ json_t *record_list(struct ring_client *client);
 const char *record_argument(int argc, char **argv);
 
 /* A new reference to the record of the job that a JOB argument, a number or a name, stands for. A
- * name is that of the running job which has it, or else of the latest. Returns NULL after reporting
+ * name is that of the unended job which has it, or else of the latest. Returns NULL after reporting
  * why there is none. The second takes only a running job. */
 json_t *record_find(struct ring_client *client, const char *job);
 json_t *record_find_running(struct ring_client *client, const char *job);
+
+/* Whether it runs. If not, reports that, of the JOB argument. */
+bool record_check_running(const json_t *record, const char *job);
 
 /* Whether its agents can be reached. If not, reports that it was started by release 0.1.0. */
 bool record_check_plan(const json_t *record);
@@ -32,6 +35,9 @@ int record_status(const json_t *record);
 
 /* Say for whom and how long an item of a record's "waiting" stands. */
 void record_describe_wait(const json_t *item, struct error *words);
+
+/* A new array of words: those for each such item, and for what holds up a sweep on any node. */
+json_t *record_troubles(const json_t *record);
 
 /* Set one of a running job's keys, taking the reference to `value`. Returns 0, also if the job has
  * ended, or a RING_E* code. */

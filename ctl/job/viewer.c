@@ -194,7 +194,7 @@ bool viewer_step(struct viewer *viewer)
     show_prompts(viewer, now_ms);
     viewer->due_ms = MIN(viewer->due_ms, viewer->show_ms);
     return tails_are_done(&viewer->tails) &&
-           (viewer->tails.extent == TAILS_SO_FAR || !record_is_running(record));
+           (viewer->tails.extent == TAILS_SO_FAR || record_has_ended(record));
 }
 
 /* The step that follows every wake-up does the work. */

@@ -217,7 +217,7 @@ static int launch_and_serve(struct filter *filter, struct ring_client *client,
     json_decref(labels);
     if (result != 0)
         return CTL_FAILED;
-    launch_channel(viewer->follower.job, filter->channel);
+    description_channel(viewer->follower.job, filter->channel);
     /* The loop owns the timer. */
     if (filter->progress.due_ms != UINT64_MAX)
         sd_event_add_time(viewer->loop, NULL, CLOCK_MONOTONIC, filter->progress.due_ms * 1000, 1,

@@ -14,7 +14,8 @@ struct progress {
 
 struct progress progress_start(uint64_t total_bytes);
 
-/* Draw the bar if that is due. */
+/* Draw the bar if that is due: so far full, before these words; or as for so many bytes. */
+void progress_draw(struct progress *progress, double part, const char *words);
 void progress_show(struct progress *progress, uint64_t done_bytes);
 
 /* Erase it, before other output or at the end. */

@@ -9,6 +9,7 @@
 #include "daemon/log.h"
 #include "daemon/shortage.h"
 #include "jobs/core/order.h"
+#include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/passing.h"
 
@@ -81,13 +82,15 @@ static bool start(struct starter *starter, const struct agent_setting *setting,
 }
 
 static bool start_agent(struct starter *starter, const struct sockets *sockets,
-                        const struct agent_setting *setting, const char *site, const int fds[2],
-                        struct error *error)
+                        const struct agent_setting *setting, const char *site, const char *grant,
+                        const int fds[2], struct error *error)
 {
     char address[ADDRESS_TEXT_SIZE];
     address_format(&setting->network.address, address, sizeof address);
     struct bytes fields = { 0 };
     fields_add(&fields, "site=%s", site);
+    if (grant != NULL)
+        fields_add(&fields, "grant=%s", grant);
     fields_add(&fields, "state=%s", setting->state_dir);
     fields_add(&fields, "sockets=%s", sockets->directory);
     fields_add(&fields, "address=%s", address);
@@ -132,17 +135,29 @@ int agents_reach(struct starter *starter, struct sockets *sockets,
     const int fds[] = { ends[1], create ? listen_for(sockets, setting, site, error) : -1 };
     if (create && fds[1] < 0)
         close(ends[1]);
-    else if (start_agent(starter, sockets, setting, site, fds, error))
+    else if (start_agent(starter, sockets, setting, site, NULL, fds, error))
         return ends[0];
     close(ends[0]);
     return -1;
+}
+
+void agents_start_granted(struct starter *starter, struct sockets *sockets,
+                          const struct agent_setting *setting, const json_t *grant)
+{
+    struct error error;
+    const char *site = text_at(grant, "id");
+    const int fds[] = { listen_for(sockets, setting, site, &error), -1 };
+    char *text = must(json_dumps(grant, JSON_COMPACT));
+    if (fds[0] < 0 || !start_agent(starter, sockets, setting, site, text, fds, &error))
+        log_sparingly(LOG_WARNING, "%s", error.text);
+    free(text);
 }
 
 void agents_sweep(struct starter *starter, const struct sockets *sockets,
                   const struct agent_setting *setting, const char *site)
 {
     struct error error;
-    if (!start_agent(starter, sockets, setting, site, (const int[]){ -1, -1 }, &error))
+    if (!start_agent(starter, sockets, setting, site, NULL, (const int[]){ -1, -1 }, &error))
         log_sparingly(LOG_WARNING, "%s", error.text);
     sockets_remove(sockets, site);
 }

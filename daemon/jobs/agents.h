@@ -35,6 +35,10 @@ int agents_reach(struct starter *starter, struct sockets *sockets,
                  const struct agent_setting *setting, const char *site, bool create,
                  struct error *error);
 
+/* Start the agent of a site that the queue has granted, as a warden's host does. */
+void agents_start_granted(struct starter *starter, struct sockets *sockets,
+                          const struct agent_setting *setting, const json_t *grant);
+
 /* End what a killed agent has left, and remove its socket. */
 void agents_sweep(struct starter *starter, const struct sockets *sockets,
                   const struct agent_setting *setting, const char *site);

@@ -3,6 +3,7 @@
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
+#include "lib/base/date.h"
 
 enum {
     STARTS_MS = 10, /* of one step, so that a thousand coordinators do not hold up the ring */
@@ -14,11 +15,57 @@ static json_t *find(void *context, const char *key)
     return replica_find_own(jobs->replica, key);
 }
 
-static bool is_saved(void *context, const char *key)
+static uint64_t revision_of(void *context, const char *key)
 {
-    const struct replica *replica = ((const struct jobs *)context)->replica;
-    return replica_has_saved(
-        replica, unsigned_at(operations_find_own(&replica->registry.table, key), "revision"));
+    const struct jobs *jobs = context;
+    return unsigned_at(operations_find_own(&jobs->replica->registry.table, key), "revision");
+}
+
+static bool is_saved(void *context, uint64_t revision)
+{
+    const struct jobs *jobs = context;
+    return replica_has_saved(jobs->replica, revision);
+}
+
+static void put(void *context, const char *key, const json_t *value, enum record_keeping keeping,
+                const char *guard)
+{
+    const struct jobs *jobs = context;
+    char *text = must(json_dumps(value, JSON_COMPACT));
+    replica_post_own(jobs->replica,
+                     json_pack("{ss ss so sb sb sb sb ss*}", "op", "put", "key", key, "value",
+                               json_string_nocheck(text), REGISTRY_FLAG_HISTORY,
+                               keeping != KEEPING_OWNED, REGISTRY_FLAG_PINNED,
+                               keeping == KEEPING_NOTE || keeping == KEEPING_PINNED, "saved",
+                               keeping >= KEEPING_PINNED, "clears", keeping == KEEPING_LAST,
+                               "guard", guard));
+    free(text);
+}
+
+static void remove_key(void *context, const char *key)
+{
+    const struct jobs *jobs = context;
+    replica_post_own(jobs->replica, json_pack("{ss ss}", "op", "delete", "key", key));
+}
+
+static json_t *date_now(void *context)
+{
+    (void)context;
+    return date_to_json(time(NULL));
+}
+
+/* Searching the text spares the parsing of thousands of jobs that have ended. */
+static void note_open_jobs(void *context)
+{
+    struct jobs *jobs = context;
+    const char *key;
+    json_t *entry;
+    json_object_foreach (jobs->replica->registry.table.entries[KIND_HISTORY], key, entry) {
+        const char *text = text_at(entry, "value");
+        if (record_job_of_key(key) != 0 &&
+            (strstr(text, "\"running\"") || strstr(text, "\"queued\"")))
+            jobs_note_change(jobs, key);
+    }
 }
 
 static void tell(void *context, const char *site, enum warden_word word, const json_t *detail)
@@ -38,6 +85,25 @@ static bool coordinate(void *context, uint64_t job)
     agents_start_coordinator(&jobs->starter, &setting, job,
                              jobs->replica->membership->saved.view->protocol < REGISTRY_PROTOCOL);
     return true;
+}
+
+static bool start(void *context, const json_t *grant)
+{
+    struct jobs *jobs = context;
+    if (clock_now_ms() >= jobs->starts_end_ms)
+        return false;
+    struct agent_setting setting = jobs->setting(jobs->context);
+    agents_start_granted(&jobs->starter, &jobs->sockets, &setting, grant);
+    return true;
+}
+
+static void on_heard(void *context, const char *name, const struct frame *frame)
+{
+    struct jobs *jobs = context;
+    json_t *report = frame->type == AGENT_REPORT ? frames_to_json(frame) : NULL;
+    if (json_is_object(report) && record_job_of_site(name) != 0)
+        warden_hear(&jobs->warden, name, report);
+    json_decref(report);
 }
 
 /* An agent is told everything again on a new connection. */
@@ -72,13 +138,16 @@ static int on_timer(sd_event_source *source, uint64_t now_us, void *context)
 
 void jobs_open(struct jobs *jobs, sd_event *loop, const struct offer *offer)
 {
-    jobs->warden.host = (struct warden_host){ jobs, find, is_saved, tell, coordinate };
+    jobs->warden.host =
+        (struct warden_host){ jobs, find, revision_of, is_saved, tell, coordinate, start, put };
+    jobs->dealer.host =
+        (struct dealer_host){ jobs, find, put, remove_key, note_open_jobs, date_now };
     machine_open(&jobs->machine, offer);
     jobs->tethers = (struct tethers){ &jobs->sockets, .replica = jobs->replica };
     sd_event_add_time(loop, &jobs->timer, CLOCK_MONOTONIC, UINT64_MAX, 1000, on_timer, NULL);
     sd_event_source_set_enabled(must(jobs->timer), SD_EVENT_ON);
     sockets_open(&jobs->sockets, loop, jobs->setting(jobs->context).socket,
-                 &(struct sockets_hooks){ jobs, on_found, on_lost });
+                 &(struct sockets_hooks){ jobs, on_found, on_heard, on_lost });
 }
 
 void jobs_close(struct jobs *jobs, bool for_good)
@@ -90,22 +159,8 @@ void jobs_close(struct jobs *jobs, bool for_good)
     starter_tick(&jobs->starter, UINT64_MAX);
     tethers_close(&jobs->tethers);
     warden_clear(&jobs->warden);
+    dealer_clear(&jobs->dealer);
     jobs->timer = sd_event_source_disable_unref(jobs->timer);
-}
-
-int jobs_reach(void *context, const char *site, bool create, struct error *error)
-{
-    struct jobs *jobs = context;
-    struct agent_setting setting = jobs->setting(jobs->context);
-    return agents_reach(&jobs->starter, &jobs->sockets, &setting, site, create, error);
-}
-
-void jobs_note_change(struct jobs *jobs, const char *key)
-{
-    if (!key)
-        jobs->view = 0;
-    else if (record_job_of_key(key) != 0)
-        warden_note_job(&jobs->warden, record_job_of_key(key));
 }
 
 static bool is_current(const struct jobs *jobs)
@@ -114,15 +169,42 @@ static bool is_current(const struct jobs *jobs)
            registry_is_current(&jobs->replica->registry);
 }
 
-/* Searching the text spares the parsing of thousands of jobs that have ended. */
-static void note_running_jobs(struct jobs *jobs)
+int jobs_reach(void *context, const char *site, bool create, struct error *error)
 {
-    const char *key;
-    json_t *entry;
-    json_object_foreach (jobs->replica->registry.table.entries[KIND_HISTORY], key, entry) {
-        if (record_job_of_key(key) != 0 && strstr(text_at(entry, "value"), "\"running\""))
-            warden_note_job(&jobs->warden, record_job_of_key(key));
+    struct jobs *jobs = context;
+    struct agent_setting setting = jobs->setting(jobs->context);
+    if (record_site_is_granted(site) && sockets_find(&jobs->sockets, site) == NULL &&
+        (!is_current(jobs) || warden_may_make(&jobs->warden, site)))
+        return error_set(error, "%s has yet to start its part of the job", setting.name);
+    return agents_reach(&jobs->starter, &jobs->sockets, &setting, site, create, error);
+}
+
+void jobs_note_change(struct jobs *jobs, const char *key)
+{
+    if (!key) {
+        jobs->view = 0;
+        return;
     }
+    if (record_job_of_key(key) != 0)
+        warden_note_job(&jobs->warden, record_job_of_key(key));
+    dealer_note_change(&jobs->dealer, key);
+}
+
+static void step_cores(struct jobs *jobs, uint64_t now_ms)
+{
+    const struct view *view = jobs->replica->membership->saved.view;
+    struct ring_member *nodes = must(calloc(view->count, sizeof *nodes));
+    for (unsigned i = 0; i < view->count; i++)
+        nodes[i] = (struct ring_member){ .rank = view->nodes[i].rank, .name = view->nodes[i].name };
+    const struct warden_ring ring = { jobs->replica->membership->self.rank, view->member_count,
+                                      view->count, nodes };
+    jobs->starts_end_ms = now_ms + STARTS_MS;
+    warden_step(&jobs->warden, now_ms, &ring);
+    if (view->protocol >= REGISTRY_PROTOCOL)
+        dealer_step(&jobs->dealer, now_ms, &ring);
+    else
+        jobs->dealer.due_ms = UINT64_MAX;
+    free(nodes);
 }
 
 void jobs_step(struct jobs *jobs)
@@ -136,20 +218,15 @@ void jobs_step(struct jobs *jobs)
     }
     if (jobs->view != view->number) {
         jobs->view = view->number;
-        note_running_jobs(jobs);
+        note_open_jobs(jobs);
         warden_note_view(&jobs->warden);
+        dealer_note_view(&jobs->dealer);
     }
     uint64_t now_ms = clock_now_ms();
     machine_step(&jobs->machine, jobs->replica, now_ms);
-    if (now_ms >= jobs->warden.due_ms) {
-        int ranks[MEMBERS_MAX];
-        for (unsigned i = 0; i < view->member_count; i++)
-            ranks[i] = view->nodes[i].rank;
-        jobs->starts_end_ms = now_ms + STARTS_MS;
-        warden_step(&jobs->warden, now_ms,
-                    &(struct warden_ring){ membership->self.rank, view->member_count, ranks });
-    }
-    uint64_t due_ms = jobs->warden.due_ms;
+    if (now_ms >= MIN(jobs->warden.due_ms, jobs->dealer.due_ms))
+        step_cores(jobs, now_ms);
+    uint64_t due_ms = MIN(jobs->warden.due_ms, jobs->dealer.due_ms);
     sd_event_source_set_time(jobs->timer, due_ms == UINT64_MAX ? UINT64_MAX : due_ms * 1000);
 }
 

@@ -1,11 +1,12 @@
-/* This node's part in the ring's jobs: the host of its warden (jobs/core/warden.h). The daemon
- * keeps nothing of a job, and reads none of what passes to and from its agents. */
+/* This node's part in the ring's jobs: the host of its warden and its dealer (jobs/core/). The
+ * daemon keeps nothing of a job, and reads none of what passes to and from its agents. */
 #ifndef DAEMON_JOBS_JOBS_H
 #define DAEMON_JOBS_JOBS_H
 
 #include "daemon/jobs/agents.h"
 #include "daemon/jobs/machine.h"
 #include "daemon/jobs/tethers.h"
+#include "jobs/core/dealer.h"
 
 struct jobs {
     /* Set by the owner. */
@@ -18,9 +19,10 @@ struct jobs {
     struct sockets sockets;
     struct tethers tethers;
     struct warden warden;
+    struct dealer dealer;
     sd_event_source *timer;
     uint64_t view;          /* in which all jobs were last looked at, or 0 */
-    uint64_t starts_end_ms; /* of the time that this step has for starting coordinators */
+    uint64_t starts_end_ms; /* of the time that this step has for starting processes */
 };
 
 /* Pick up the agents and tethers that an earlier daemon has left. */

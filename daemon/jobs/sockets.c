@@ -56,8 +56,8 @@ static void forget(struct socket_watch *watch)
 
 static void on_frame(void *context, const struct frame *frame)
 {
-    (void)context;
-    (void)frame;
+    const struct socket_watch *watch = context;
+    watch->sockets->hooks.heard(watch->sockets->hooks.context, watch->name, frame);
 }
 
 static void look_again(void *context);

@@ -24,6 +24,7 @@ struct socket_watch {
 struct sockets_hooks {
     void *context;
     void (*found)(void *context, const char *name); /* it is watched from now on */
+    void (*heard)(void *context, const char *name, const struct frame *frame);
     /* Nobody listens there any more. If `abandoned`, its name is left for sockets_remove(). */
     void (*lost)(void *context, const char *name, bool abandoned);
 };

@@ -50,6 +50,7 @@ void account_close(struct account *account)
 {
     table_clear(&account->by_number, destroy);
     json_decref(account->order);
+    bytes_clear(&account->notes);
 }
 
 static void send(const struct account *account, const struct frame *frame)
@@ -110,6 +111,8 @@ void account_report(const struct account *account)
         if (item->ending.size > 0)
             send(account, FRAME(AGENT_ENDED, item->number, .payload = item->ending));
     }
+    for (const char *words = NULL; (words = fields_next(&account->notes, "note", words)) != NULL;)
+        send(account, FRAME(AGENT_NOTE, .payload = frames_text(words)));
     if (account->clean)
         send(account, FRAME(AGENT_CLEAN, .number = account->log_bytes));
     send(account, FRAME(AGENT_REPORTED));
@@ -216,6 +219,12 @@ bool account_request(struct account *account, uint32_t process, const char *text
     json_object_set_new(item->requests, request_key(number).text, json_stringn_nocheck(text, size));
     send(account, FRAME(AGENT_REQUEST, process, number, frames_bytes(text, size)));
     return json_object_size(item->requests) < OPEN_REQUESTS_MAX;
+}
+
+void account_note(struct account *account, const char *words)
+{
+    fields_add(&account->notes, "note=%s", words);
+    send(account, FRAME(AGENT_NOTE, .payload = frames_text(words)));
 }
 
 void account_clean(struct account *account, uint64_t log_bytes)

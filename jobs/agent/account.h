@@ -30,6 +30,7 @@ struct account {
     TAILQ_HEAD(, item) items; /* those that have ended come last, in that order */
     uint64_t requests;        /* the number of the latest */
     json_t *order;            /* the first to stop, or NULL */
+    struct bytes notes;       /* fields "note" */
     bool clean;
     uint64_t log_bytes;
 };
@@ -56,6 +57,9 @@ void account_met_limit(struct account *account, uint32_t process, enum job_limit
 
 /* It has died of `signal`, or if that is 0 exited with `status`. */
 void account_ended(struct account *account, uint32_t process, int status, int signal);
+
+/* Words for the job's record. */
+void account_note(struct account *account, const char *words);
 
 void account_clean(struct account *account, uint64_t log_bytes);
 

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "jobs/agent/cgroup.h"
+#include "jobs/agent/granted.h"
 #include "jobs/agent/leftovers.h"
-#include "jobs/agent/site.h"
 #include "jobs/core/order.h"
 #include "jobs/core/warden.h"
 #include "jobs/files/tidy.h"
@@ -43,14 +43,17 @@ struct agent {
     struct account account;
     struct readers readers;
     struct bytes verdict;
+    struct granted granted;
+    struct keeper keeper; /* unless it has a batch, whose runner has one */
 
     sd_event_source *listener; /* NULL if it only reads, and once it has been dismissed */
     char socket[PATH_MAX];
     uint64_t check_ms;
     uint64_t address_seen_ms;
     LIST_HEAD(, connection) connections;
-    struct connection *supplier; /* either may be NULL */
+    struct connection *supplier; /* any may be NULL */
     struct connection *coordinator;
+    struct connection *warden;
     unsigned unrecorded;
     bool dismissed;
     bool hurried; /* it does not wait for readers */
@@ -59,7 +62,9 @@ struct agent {
 static void send_to_coordinator(void *context, const struct frame *frame)
 {
     struct agent *agent = context;
-    if (agent->coordinator != NULL)
+    if (agent->granted.is_batch)
+        runner_hear(&agent->granted.runner, frame);
+    else if (agent->coordinator != NULL)
         wire_send(&agent->coordinator->wire, frame);
 }
 
@@ -89,6 +94,10 @@ static void supply(struct agent *agent, struct connection *connection, const str
 
 static void attach(struct agent *agent, struct connection *connection, const struct frame *frame)
 {
+    if (agent->granted.supply_ms != 0) {
+        wire_hang_up(&connection->wire);
+        return;
+    }
     if (agent->listener == NULL || !agent->site.supplied) {
         wire_send(&connection->wire, FRAME(AGENT_ABSENT));
         return;
@@ -159,7 +168,9 @@ static void inspect(const struct agent *agent, struct connection *connection, bo
     const struct process *process;
     LIST_FOREACH (process, &agent->site.processes, link) {
         if (process->pid != 0)
-            fields_add(&list, "%" PRIu32 ":%d", process->number, process->pid);
+            fields_add(&list, "%" PRIu32 ":%d",
+                       agent->granted.is_batch ? agent->granted.runner.task.task : process->number,
+                       process->pid);
     }
     const char **arguments = must(calloc(list.size + 3, sizeof *arguments));
     size_t count = 0;
@@ -182,6 +193,8 @@ static void hear_warden(struct agent *agent, enum warden_word word, json_t *deta
     struct readers *readers = &agent->readers;
     if (word == WARDEN_STOP) {
         account_stop(&agent->account, detail);
+    } else if (word == WARDEN_PRESENT) {
+        granted_hear_warden(&agent->granted, detail);
     } else if (word == WARDEN_HOLDER && strcmp(readers->holder, text_at(detail, "holder")) != 0) {
         text_copy(readers->holder, sizeof readers->holder, text_at(detail, "holder"));
         site_pause(&agent->site, false);
@@ -191,11 +204,26 @@ static void hear_warden(struct agent *agent, enum warden_word word, json_t *deta
     }
 }
 
+static bool serve_results(struct agent *agent, struct connection *connection,
+                          const struct frame *frame)
+{
+    struct runner *runner = &agent->granted.runner;
+    runner_refresh(runner);
+    return keeper_serve(agent->granted.is_batch ? &runner->keeper : &agent->keeper,
+                        &connection->wire, frame);
+}
+
 static void on_frame(void *context, const struct frame *frame)
 {
     struct connection *connection = context;
     struct agent *agent = connection->agent;
     bool runs = agent->listener != NULL;
+    if (serve_results(agent, connection, frame))
+        return;
+    if (frame->type == AGENT_WARDEN + WARDEN_HOLDER) {
+        agent->warden = connection;
+        granted_report(&agent->granted, &connection->wire, true);
+    }
     if (frame->type == AGENT_ATTACH) {
         attach(agent, connection, frame);
     } else if (frame->type == AGENT_WATCH) {
@@ -236,6 +264,8 @@ static void on_closed(void *context)
     struct agent *agent = connection->agent;
     if (agent->coordinator == connection)
         agent->coordinator = NULL;
+    if (agent->warden == connection)
+        agent->warden = NULL;
     if (agent->supplier == connection) {
         agent->supplier = NULL;
         if (!agent->site.supplied)
@@ -332,7 +362,11 @@ static bool step(struct agent *agent)
 {
     uint64_t now_ms = clock_now_ms();
     check_listener(agent, now_ms);
+    uint64_t granted_ms = granted_step(&agent->granted, now_ms);
     uint64_t due_ms = site_step(&agent->site, now_ms, readers_serve(&agent->readers));
+    due_ms = MIN(due_ms, granted_ms);
+    if (agent->warden != NULL)
+        granted_report(&agent->granted, &agent->warden->wire, false);
     if (agent->listener != NULL && agent->dismissed && agent->account.clean)
         withdraw(agent);
     readers_serve(&agent->readers);
@@ -400,10 +434,15 @@ static void serve(struct agent *agent, const struct bytes *node, int caller, int
     agent->account.hooks.send = send_to_coordinator;
     account_open(&agent->account);
     site_open(&agent->site, agent->loop, node, &agent->account, &agent->readers);
-    struct connection *first = adopt(agent, caller);
+    agent->keeper = (struct keeper){ node, .log = log };
+    granted_open(&agent->granted, &agent->site);
+    struct connection *first = caller >= 0 ? adopt(agent, caller) : NULL;
     agent->supplier = runs ? first : NULL;
     while (step(agent))
         check(sd_event_run(agent->loop, UINT64_MAX));
+    keeper_close(&agent->keeper);
+    if (agent->granted.is_batch)
+        log_remove(log);
     log_close(log);
     if (agent->site.copied_bytes > 0)
         tidy_after_use(node, agent->site.copied_bytes);
@@ -412,7 +451,7 @@ static void serve(struct agent *agent, const struct bytes *node, int caller, int
 void agent_serve(const struct bytes *node, int caller, int listener)
 {
     static struct agent agent;
-    if (caller >= 0) {
+    if (caller >= 0 || listener >= 0) {
         serve(&agent, node, caller, listener);
     } else {
         cgroup_remove(fields_get(node, "site"));

@@ -6,9 +6,10 @@
 #include "jobs/protocol/fields.h"
 
 /* Be one, for the rest of this process's life. `node` is the daemon's fields. By the descriptors
- * that are not -1, it is one of three things:
+ * that are not -1, it is one of four things:
  *   both         the agent of a new site; `caller` leads to its supplier
- *   the caller   it only serves the log of a site that has gone
+ *   the listener the agent of a site that the queue has granted
+ *   the caller   it only serves the log of a site that has gone, or keeps a sweep's results
  *   neither      it ends what a killed agent has left */
 void agent_serve(const struct bytes *node, int caller, int listener);
 

@@ -12,6 +12,8 @@
 
 #include "jobs/agent/log_room.h"
 #include "jobs/core/record.h"
+#include "lib/base/file.h"
+#include "lib/base/frame.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
@@ -71,6 +73,8 @@ void log_open(struct log *log, bool finished)
 
 static void close_segment(struct log *log)
 {
+    if (log->fd >= 0 && log->is_durable && fdatasync(log->fd) != 0)
+        log->has_failed = true;
     if (log->fd >= 0)
         close(log->fd);
     log->fd = -1;
@@ -101,6 +105,8 @@ static void begin_segment(struct log *log)
         unlink(path.text);
         close_segment(log);
     }
+    if (log->fd >= 0 && log->is_durable && file_sync(log->directory) != 0)
+        log->has_failed = true;
 }
 
 void log_append(struct log *log, const struct bytes *frames)
@@ -111,7 +117,62 @@ void log_append(struct log *log, const struct bytes *frames)
         close_segment(log);
         log_room_make(log->directory, log->sockets, log->limit_bytes);
     }
+    log->has_failed |= log->fd < 0;
     log->end += frames->size;
+}
+
+void log_mirror(struct log *log, struct bytes frames, uint64_t base)
+{
+    struct bytes rest = frames, body;
+    struct frame frame;
+    size_t whole = 0;
+    while (frames_take_logged(&rest, &frame))
+        whole += frames_size(&frame);
+    if (whole > 0) {
+        frames.size = whole;
+        log_append(log, &frames);
+    } else if (frame_take(&frames, AGENT_HEADER_BYTES, &body) == FRAME_WHOLE &&
+               frames_parse(body.data, body.size, &frame) && frame.type == AGENT_MISSING) {
+        close_segment(log);
+        log->end = base + frame.number;
+    }
+}
+
+/* Returns the start of the last segment that is left, or UINT64_MAX. */
+static uint64_t remove_from(struct log *log, uint64_t end)
+{
+    close_segment(log);
+    log->end = end;
+    uint64_t last;
+    while ((last = find_neighbours(log, INT64_MAX).before) != UINT64_MAX && last >= end &&
+           unlink(segment_path(log, last).text) == 0)
+        continue;
+    return last;
+}
+
+void log_resume(struct log *log, uint64_t end)
+{
+    uint64_t last = remove_from(log, end);
+    log->is_durable = true;
+    if (last >= end)
+        return;
+    off_t size = (off_t)(end - last) + HEADER_BYTES;
+    log->fd = open(segment_path(log, last).text, O_WRONLY | O_APPEND | O_CLOEXEC);
+    log->segment_end = last + log_room_segment_bytes(log->directory, log->limit_bytes);
+    flock(log->fd, LOCK_EX | LOCK_NB);
+    if (lseek(log->fd, 0, SEEK_END) < size || ftruncate(log->fd, size) != 0)
+        close_segment(log);
+}
+
+bool log_settle(struct log *log)
+{
+    close_segment(log);
+    return !log->has_failed;
+}
+
+void log_remove(struct log *log)
+{
+    remove_from(log, 0);
 }
 
 void log_cursor_close(struct log_cursor *cursor)

@@ -21,6 +21,8 @@ struct log {
     uint64_t end; /* the offset of the next frame */
     int fd;       /* of the segment being written, or -1 */
     uint64_t segment_end;
+    bool is_durable; /* each segment is waited for */
+    bool has_failed; /* something could not be written */
 };
 
 /* Where a reader is. Set `offset`, and -1 for `fd`. */
@@ -38,6 +40,17 @@ void log_close(struct log *log);
 
 /* Add frames. If they cannot be written, their place in the sequence stays empty. */
 void log_append(struct log *log, const struct bytes *frames);
+
+/* Add what log_read() has given of another log, whose offset 0 is this one's `base`. */
+void log_mirror(struct log *log, struct bytes frames, uint64_t base);
+
+/* Go on with a log from `end`, dropping whatever follows that. The second returns whether all since
+ * then is on disk. Nobody else may write to it in between. */
+void log_resume(struct log *log, uint64_t end);
+bool log_settle(struct log *log);
+
+/* Remove it from the disk, and begin again at 0. */
+void log_remove(struct log *log);
 
 /* Add some frames to `out`, or else an AGENT_MISSING. The cursor must be before the end. */
 void log_read(const struct log *log, struct log_cursor *cursor, struct bytes *out);

@@ -18,10 +18,18 @@
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
+/* Nobody watches a queued job, so its notes go to its record too. */
+static void say(const struct site *site, const char *words)
+{
+    readers_log(site->readers, AGENT_NOTE, 0, frames_text(words));
+    if (fields_get(site->node, "grant") != NULL)
+        account_note(site->account, words);
+}
+
 static void note(const struct site *site, struct error *words)
 {
     error_wrap(words, "%s", fields_get(site->node, "node"));
-    readers_log(site->readers, AGENT_NOTE, 0, frames_text(words->text));
+    say(site, words->text);
 }
 
 /* The note names no node, so that ringctl says it once for them all. */
@@ -36,10 +44,10 @@ static void set_limits(struct site *site)
               "job %" PRIu64 ": where ringd has no memory cgroup, --mem is only checked ten times "
               "a second; see ringd-jobs(7)",
               site->workdir.job);
-    readers_log(site->readers, AGENT_NOTE, 0, frames_text(words.text));
+    say(site, words.text);
 }
 
-static int set_up(struct site *site, const struct bytes *fields, struct error *error)
+int site_set_up(struct site *site, const struct bytes *fields, struct error *error)
 {
     const char *version = fields_get(fields, "version"), *holder = fields_get(fields, "holder");
     if (version == NULL || strcmp(version, AGENT_VERSION) != 0 || !fields_get(fields, "caller") ||
@@ -59,11 +67,10 @@ static int set_up(struct site *site, const struct bytes *fields, struct error *e
                : 0;
 }
 
-static int enter(struct site *site, struct error *words)
+/* `entered` is what workdir_enter() has returned. */
+static int settle_in(struct site *site, int entered, struct error *words)
 {
     const char *caller = fields_get(&site->setup, "caller");
-    int entered =
-        workdir_enter(&site->workdir, &site->intake.copies, caller, &site->intake.pulse, words);
     site->in_namesake = entered == 0 && caller_is_elsewhere(&site->setup);
     if (site->in_namesake)
         caller_explain(words, caller, "this node");
@@ -71,6 +78,23 @@ static int enter(struct site *site, struct error *words)
         note(site, words);
     site->supplied = entered >= 0;
     return MIN(entered, 0);
+}
+
+int site_enter(struct site *site, struct error *error)
+{
+    struct pulse *pulse = site->intake.pulse.wire != NULL ? &site->intake.pulse : NULL;
+    return settle_in(site,
+                     workdir_enter(&site->workdir, &site->intake.copies,
+                                   fields_get(&site->setup, "caller"), pulse, error),
+                     error);
+}
+
+int site_begin_task(struct site *site, const struct supply *supply, uint64_t batch,
+                    struct error *error)
+{
+    int entered = workdir_begin_task(&site->workdir, supply, fields_get(&site->setup, "caller"),
+                                     batch, error);
+    return site->supplied ? MIN(entered, 0) : settle_in(site, entered, error);
 }
 
 int site_supply(struct site *site, struct wire *wire, const struct frame *frame,
@@ -83,11 +107,11 @@ int site_supply(struct site *site, struct wire *wire, const struct frame *frame,
         site->intake = (struct intake){ &target_site, site->loop, site->node, &site->setup,
                                         .pulse.wire = wire };
         site->is_told = frame->number == 1;
-        return set_up(site, &frame->payload, error);
+        return site_set_up(site, &frame->payload, error);
     }
     if (intake_take(&site->intake, frame, error) < 0)
         return -1;
-    return frame->type == AGENT_SUPPLIED ? enter(site, error) : 0;
+    return frame->type == AGENT_SUPPLIED ? site_enter(site, error) : 0;
 }
 
 void site_describe_supply(const struct site *site, struct bytes *fields)

@@ -49,6 +49,13 @@ void site_open(struct site *site, sd_event *loop, const struct bytes *node, stru
 int site_supply(struct site *site, struct wire *wire, const struct frame *frame,
                 struct error *error);
 
+/* For a site that supplies itself: take the fields of AGENT_SETUP; and then enter its directory,
+ * once its intake has the copies, or before each task of a batch. They return as that does. */
+int site_set_up(struct site *site, const struct bytes *fields, struct error *error);
+int site_enter(struct site *site, struct error *error);
+int site_begin_task(struct site *site, const struct supply *supply, uint64_t batch,
+                    struct error *error);
+
 /* Add the fields of AGENT_SUPPLY. */
 void site_describe_supply(const struct site *site, struct bytes *fields);
 

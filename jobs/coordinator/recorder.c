@@ -8,7 +8,6 @@
 
 enum {
     WRITE_DELAY_MS = 100, /* so that a short job is written only at its end */
-    NOTES_MAX = 64,
 };
 
 static json_t *entry(const struct recorder *recorder, const char *rest)
@@ -217,10 +216,8 @@ void recorder_set_members(struct recorder *recorder, const struct roster *roster
 
 void recorder_add_note(struct recorder *recorder, const char *words)
 {
-    json_object_update_missing_new(recorder->plan, json_pack("{s[]}", "notes"));
-    json_t *notes = json_object_get(recorder->plan, "notes");
-    if (json_array_size(notes) == NOTES_MAX)
-        json_array_remove(notes, 0);
-    json_array_append_new(notes, utf8_json_string(words));
+    json_t *note = must(utf8_json_string(words));
+    plan_add_note(recorder->plan, note);
+    json_decref(note);
     recorder->edited = true;
 }

@@ -68,6 +68,10 @@ bool tunnels_hear(struct tunnels *tunnels, const struct job_site *site, const st
             tunnels->before_loss(tunnels->context);
         life_site_stopping(life, site, order);
         json_decref(order);
+    } else if (frame->type == AGENT_NOTE) {
+        struct error words;
+        error_set(&words, "%.*s", (int)frame->payload.size, frame->payload.data);
+        recorder_add_note(tunnels->recorder, words.text);
     } else if (frame->type == AGENT_CLEAN) {
         life_site_clean(life, site, frame->number);
     } else if (frame->type == AGENT_REPORTED) {

@@ -4,6 +4,10 @@
 #include "lib/base/escape.h"
 #include "lib/base/util.h"
 
+enum {
+    NOTES_MAX = 64,
+};
+
 static const char *const kind_names[] = {
     [JOB_RUN] = "run",
     [JOB_EXEC] = "exec",
@@ -45,10 +49,11 @@ static void set_flag(json_t *object, const char *field, bool flag)
         json_object_del(object, field);
 }
 
-static json_t *describe_site(const struct job_site *site)
+static json_t *describe_site(const struct job_site *site, const json_t *before)
 {
-    json_t *json =
-        must(json_pack("{ss si ss}", "id", site->id, "rank", site->rank, "node", site->name));
+    json_t *json = must(json_pack("{ss si ss sO* sO*}", "id", site->id, "rank", site->rank, "node",
+                                  site->name, "slots", json_object_get(before, "slots"), "gpus",
+                                  json_object_get(before, "gpus")));
     set_flag(json, "closed", site->closed);
     set_number(json, "waited_ms", site->closed ? 0 : site->waited_ms);
     if (site->clean)
@@ -91,7 +96,9 @@ void plan_update(json_t *plan, const struct life *life)
 {
     json_t *sites = must(json_array());
     for (size_t i = 0; i < life->shape.sites.count; i++)
-        json_array_append_new(sites, describe_site(life->shape.sites.items[i]));
+        json_array_append_new(sites,
+                              describe_site(life->shape.sites.items[i],
+                                            json_array_get(json_object_get(plan, "sites"), i)));
     json_object_update_new(plan, json_pack("{si so}", "version", PLAN_VERSION, "sites", sites));
     json_object_update_missing_new(plan, json_pack("{s[]}", "worlds"));
     json_t *worlds = json_object_get(plan, "worlds");
@@ -162,6 +169,71 @@ size_t plan_site_of(const json_t *record, uint64_t process)
     if (process >= unsigned_at(world, "size") || json_array_size(sites) == 0)
         return SIZE_MAX;
     return (size_t)json_integer_value(json_array_get(sites, process % json_array_size(sites)));
+}
+
+void plan_add_note(json_t *plan, json_t *words)
+{
+    json_object_update_missing_new(plan, json_pack("{s[]}", "notes"));
+    json_t *notes = json_object_get(plan, "notes");
+    if (index_in(notes, words) == json_array_size(notes))
+        json_array_append(notes, words);
+    if (json_array_size(notes) > NOTES_MAX)
+        json_array_remove(notes, 0);
+}
+
+uint64_t plan_count_at(const json_t *record, size_t site)
+{
+    uint64_t count = 0;
+    size_t i, rank;
+    const json_t *world, *number;
+    json_array_foreach (json_object_get(record_plan(record), "worlds"), i, world) {
+        uint64_t size = unsigned_at(world, "size");
+        size_t period = json_array_size(json_object_get(world, "sites"));
+        json_array_foreach (json_object_get(world, "sites"), rank, number) {
+            if ((size_t)json_integer_value(number) == site)
+                count += size / period + (rank < size % period);
+        }
+    }
+    return count;
+}
+
+/* The number of each rank's site: as a hostfile has said, or else site after site. */
+static json_t *order_ranks(const json_t *needs, const json_t *sites)
+{
+    const json_t *places = json_object_get(needs, "places"), *site, *place;
+    json_t *numbers = must(json_array());
+    size_t i, rank;
+    json_array_foreach (places, rank, place) {
+        json_array_foreach (sites, i, site) {
+            if (json_equal(place, json_object_get(site, "rank")))
+                json_array_append_new(numbers, json_integer((json_int_t)i));
+        }
+    }
+    json_array_foreach (places == NULL ? sites : NULL, i, site) {
+        size_t slots = json_array_size(json_object_get(site, "slots"));
+        for (rank = 0; rank < slots / MAX(unsigned_at(needs, "cores"), 1UL); rank++)
+            json_array_append_new(numbers, json_integer((json_int_t)i));
+    }
+    return numbers;
+}
+
+void plan_grant(json_t *record, json_t *sites)
+{
+    json_t *plan = record_plan(record), *site;
+    size_t i;
+    json_array_foreach (sites, i, site) {
+        record_name_site(record, site, i);
+        json_array_append(json_object_get(record, "nodes"), json_object_get(site, "node"));
+    }
+    json_t *ranks = order_ranks(json_object_get(record, "needs"), sites);
+    json_object_update_new(plan, json_pack("{sO s[{sI so}]}", "sites", sites, "worlds", "size",
+                                           (json_int_t)json_array_size(ranks), "sites", ranks));
+}
+
+void plan_follow(json_t *plan, const struct ring_member *members, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(json_object_get(plan, "followed"), json_integer(members[i].rank));
 }
 
 static const struct job_process *process_at(const struct life *life, const json_t *json,

@@ -8,10 +8,29 @@
 #include "jobs/core/order.h"
 #include "lib/base/text.h"
 
+struct numbered {
+    uint64_t number;
+    json_t *record;
+};
+
 struct record_key record_machine_key(int rank)
 {
     struct record_key key;
     snprintf(key.text, sizeof key.text, RECORD_MACHINES "%d", rank);
+    return key;
+}
+
+struct record_key record_drain_key(int rank)
+{
+    struct record_key key;
+    snprintf(key.text, sizeof key.text, RECORD_DRAINS "%d", rank);
+    return key;
+}
+
+struct record_key record_report_key(uint64_t job, uint64_t batch)
+{
+    struct record_key key = record_key(job, "/report/", "");
+    text_append(key.text, sizeof key.text, "%" PRIu64, batch);
     return key;
 }
 
@@ -35,6 +54,36 @@ uint64_t record_job_of_site(const char *id)
     return is_id ? strtoull(id, NULL, 10) : 0;
 }
 
+void record_name_site(const json_t *record, json_t *site, uint64_t number)
+{
+    json_object_set_new(site, "id",
+                        json_sprintf("%s-%" PRIu64, text_at(record_plan(record), "key"), number));
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    uint64_t a = ((const struct numbered *)left)->number,
+             b = ((const struct numbered *)right)->number;
+    return (a > b) - (a < b);
+}
+
+json_t *record_sort(const json_t *records)
+{
+    size_t count = json_array_size(records);
+    struct numbered *all = calloc(count + 1, sizeof *all);
+    if (all == NULL)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        all[i] = (struct numbered){ record_number(json_array_get(records, i)),
+                                    json_array_get(records, i) };
+    qsort(all, count, sizeof *all, compare_numbers);
+    json_t *sorted = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append(sorted, all[i].record);
+    free(all);
+    return sorted;
+}
+
 static json_t *find_in_list(void *entries, const char *key)
 {
     return json_incref(json_object_get(entries, key));
@@ -48,6 +97,12 @@ struct record_source record_source_of(uint64_t job, json_t *entries)
 static json_t *find(const struct record_source *source, const char *rest, const char *last)
 {
     return source->find(source->context, record_key(source->job, rest, last).text);
+}
+
+json_t *record_drain(const struct record_source *source, int rank)
+{
+    json_t *drain = source->find(source->context, record_drain_key(rank).text);
+    return json_is_null(drain) ? NULL : drain;
 }
 
 void record_holder(const struct record_source *source, const json_t *record,

@@ -94,7 +94,7 @@ enum agent_frame {
     AGENT_STDOUT = 64,
     AGENT_STDERR,
     AGENT_CLOSED, /* no more comes from this process */
-    AGENT_NOTE,   /* words for the user; from the coordinator too */
+    AGENT_NOTE,   /* words for the user; from the coordinator too, and to it */
     AGENT_LOG_END = 79,
 
     /* To ringctl, besides the log. */
@@ -118,6 +118,15 @@ enum agent_frame {
     AGENT_PACK,          /* field site, or job and deposit for a sweep. Answered by AGENT_PACKED,
                           * AGENT_NOTE for each file that is left out, and last AGENT_READY */
     AGENT_PACKED,        /* the next bytes of a tar archive */
+
+    /* About a sweep's results: see result.h. Each is answered by AGENT_REPLY. */
+    AGENT_RESULTS = 128, /* number: a position. Those from there on, or some of them */
+    AGENT_SLICE,     /* number: an offset in their log; process: a size. Frames, or AGENT_MISSING */
+    AGENT_SELECTION, /* field deposit: the set-up that it holds */
+    AGENT_KEEP_OUTPUT, /* the next frames of a batch's log */
+    AGENT_KEEP,        /* its results. Answered once they are on disk */
+    AGENT_REPLY,       /* with a process of 1, the words for a failure */
+    AGENT_REPORT,      /* to the daemon: a batch's, as JSON */
 };
 
 /* ringd-pmix sends its agent AGENT_REQUEST, with a number of its own, for a process or for this.

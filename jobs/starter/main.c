@@ -46,8 +46,9 @@ static void become(char **argv, const struct bytes *fields, const int fds[2])
         take_name(argv, "ringd-files", "");
         server_serve(fields, fds[0]);
     } else if (site != NULL) {
+        bool has_caller = fields_get(fields, "grant") == NULL;
         take_name(argv, "ringd-agent", site);
-        agent_serve(fields, fds[0], fds[1]);
+        agent_serve(fields, has_caller ? fds[0] : -1, fds[has_caller]);
     } else {
         take_name(argv, "ringd-coordinator", fields_get(fields, "job"));
         coordinator_serve(fields);

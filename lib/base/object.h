@@ -23,4 +23,13 @@ static inline uint64_t unsigned_at(const json_t *object, const char *field)
     return number > 0 ? (uint64_t)number : 0;
 }
 
+/* Where an array has an equal value, or its size. */
+static inline size_t index_in(const json_t *array, const json_t *wanted)
+{
+    size_t i = 0;
+    while (i < json_array_size(array) && !json_equal(json_array_get(array, i), wanted))
+        i++;
+    return i;
+}
+
 #endif

@@ -6,8 +6,8 @@
 
 struct members_block {
     struct ring_members members;
-    json_t *status; /* owns the strings */
-    struct ring_member list[];
+    json_t *status;            /* owns the strings */
+    struct ring_member list[]; /* and after the members, the absent */
 };
 
 static int rank_in(const json_t *object, const char *field)
@@ -23,9 +23,11 @@ int ring_members_get(struct ring_client *client, int timeout_ms, struct ring_mem
     int result = ring_request(client, REQUEST(REQUEST_STATUS), timeout_ms, &status);
     if (result != 0)
         return result;
-    json_t *list = json_object_get(status, "members");
+    json_t *list = json_object_get(status, "members"), *absent = json_object_get(status, "absent"),
+           *node;
     struct members_block *block =
-        calloc(1, sizeof *block + json_array_size(list) * sizeof block->list[0]);
+        calloc(1, sizeof *block +
+                      (json_array_size(list) + json_array_size(absent)) * sizeof block->list[0]);
     if (!block) {
         json_decref(status);
         return ring_fail(RING_ENOMEM, NULL);
@@ -49,6 +51,11 @@ int ring_members_get(struct ring_client *client, int timeout_ms, struct ring_mem
             return ring_fail(RING_EPROTOCOL, NULL);
         }
     }
+    size_t i;
+    json_array_foreach (absent, i, node)
+        block->list[block->members.count + i] =
+            (struct ring_member){ rank_in(node, "rank"), text_at(node, "name"),
+                                  text_at(node, "address"), "" };
     *out = &block->members;
     return 0;
 }
@@ -62,25 +69,23 @@ const struct ring_member *ring_members_find(const struct ring_members *members, 
     return NULL;
 }
 
-static json_t *absent_of(const struct ring_members *members)
-{
-    return json_object_get(((const struct members_block *)members)->status, "absent");
-}
-
 size_t ring_members_absent(const struct ring_members *members)
 {
-    return json_array_size(absent_of(members));
+    return json_array_size(
+        json_object_get(((const struct members_block *)members)->status, "absent"));
+}
+
+struct ring_members ring_members_all(const struct ring_members *members)
+{
+    struct ring_members all = *members;
+    all.count += ring_members_absent(members);
+    return all;
 }
 
 bool ring_members_know(const struct ring_members *members, int rank)
 {
-    size_t i;
-    const json_t *absent;
-    json_array_foreach (absent_of(members), i, absent) {
-        if (rank_in(absent, "rank") == rank)
-            return true;
-    }
-    return ring_members_find(members, rank) != NULL;
+    const struct ring_members all = ring_members_all(members);
+    return ring_members_find(&all, rank) != NULL;
 }
 
 void ring_members_destroy(struct ring_members *members)

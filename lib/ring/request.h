@@ -31,6 +31,9 @@ bool ring_members_know(const struct ring_members *members, int rank);
 /* How many nodes belong to the ring, but are out of it. */
 size_t ring_members_absent(const struct ring_members *members);
 
+/* The members, followed by those. It borrows from them. */
+struct ring_members ring_members_all(const struct ring_members *members);
+
 /* The member of this rank, or NULL. */
 const struct ring_member *ring_members_find(const struct ring_members *members, int rank);
 

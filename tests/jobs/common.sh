@@ -7,7 +7,17 @@ export LC_ALL=C
 # shellcheck disable=SC2034 # for the scripts that source this file
 guest=$netns_build/tests/jobs/guest
 members=0
+declare -A settings=() # by host: lines for its daemon's config
 failure_mark="[this command failed]"
+
+# start_daemon NAME [FLAG...]
+start_daemon() {
+    if [[ ${settings[$1]:-} ]]; then
+        echo "${settings[$1]}" >"$netns_work/$1/ringd.conf"
+        set -- "$@" --config "$netns_work/$1/ringd.conf"
+    fi
+    SECRET=hunter2 netns_ringd "$@"
+}
 
 # join NAME...: start daemons, and wait until all are in the ring. Each host first gets a decoy
 # interface, which sorts before the real one and leads nowhere.
@@ -21,9 +31,9 @@ join() {
                 ip route add default dev decoy'
         fi
         if ((members++)); then
-            SECRET=hunter2 netns_ringd "$name" --join "$(netns_address a)"
+            start_daemon "$name" --join "$(netns_address a)"
         else
-            SECRET=hunter2 netns_ringd "$name"
+            start_daemon "$name"
         fi
         netns_ctl "$name" wait --members "$members" --timeout 30
     done
@@ -67,7 +77,7 @@ power_off() {
 revive() {
     local name
     for name; do
-        netns_ringd "$name"
+        start_daemon "$name"
         members=$((members + 1))
     done
     for name; do

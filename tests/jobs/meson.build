@@ -11,7 +11,8 @@ if open_mpi.found()
     override_options: 'b_sanitize=none')
 endif
 
-foreach name : ['run', 'launch', 'files', 'openmpi', 'endings', 'survival', 'returning', 'addresses', 'families']
+foreach name : ['run', 'launch', 'files', 'openmpi', 'endings', 'survival', 'returning', 'addresses', 'families',
+    'queue', 'sweeps']
   test('jobs-' + name, find_program(name + '.sh'), depends: [job_guests, examples['grow']],
     env: { 'RINGD_BUILD': meson.project_build_root() },
     suite: 'jobs', timeout: 240)

@@ -74,10 +74,16 @@ static json_t *find(void *context, const char *key)
     return json_incref(registry_find(key));
 }
 
-static bool is_saved(void *context, const char *key)
+static uint64_t revision_of(void *context, const char *key)
 {
     (void)context;
-    return unsigned_at(json_object_get(world.registry, key), "revision") <= world.saved_revision;
+    return unsigned_at(json_object_get(world.registry, key), "revision");
+}
+
+static bool is_saved(void *context, uint64_t revision)
+{
+    (void)context;
+    return revision <= world.saved_revision;
 }
 
 static void tell(void *context, const char *site, enum warden_word word, const json_t *detail)
@@ -89,7 +95,8 @@ static void tell(void *context, const char *site, enum warden_word word, const j
 void warden_open(struct node *node)
 {
     warden_clear(&node->warden);
-    node->warden = (struct warden){ .host = { node, find, is_saved, tell, coordinate } };
+    node->warden = (struct warden){ .host = { node, find, revision_of, is_saved, tell,
+                                              .coordinate = coordinate } };
     node->warden_view = 0;
     struct agent *agent;
     LIST_FOREACH (agent, &world.agents, link) {
@@ -108,12 +115,13 @@ static void step_warden(struct node *node)
             warden_note_job(&node->warden, world.jobs[i].number);
         warden_note_view(&node->warden);
     }
-    int ranks[NODES_MAX];
-    struct warden_ring ring = { node->rank, 0, ranks };
+    struct ring_member members[NODES_MAX];
+    struct warden_ring ring = { node->rank, .nodes = members };
     for (unsigned i = 0; i < world.node_count; i++) {
         if (world.nodes[i].member)
-            ranks[ring.count++] = (int)i;
+            members[ring.count++] = (struct ring_member){ .rank = (int)i };
     }
+    ring.known = ring.count;
     warden_step(&node->warden, world.now_ms, &ring);
 }
 

@@ -6,6 +6,8 @@
 #include "lib/ring/registry.h"
 #include "lib/ring/request.h"
 
+struct world world;
+
 static bool is_alive(const struct node *node)
 {
     return node->daemon && !node->cut && !node->evicted;

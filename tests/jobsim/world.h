@@ -6,6 +6,7 @@
 #include "jobs/agent/account.h"
 #include "jobs/coordinator/host.h"
 #include "jobs/core/warden.h"
+#include "support/seeded.h"
 
 enum {
     NODES_MAX = 5,
@@ -110,8 +111,7 @@ struct leader {
 };
 
 struct world {
-    uint64_t seed, random, now_ms;
-    bool tracing;
+    uint64_t now_ms;
     unsigned mishaps; /* one call in so many goes wrong; 0 for none */
     bool tempted;     /* an agent has just done what cannot be undone */
 
@@ -134,11 +134,6 @@ struct world {
 };
 
 extern struct world world;
-
-/* world.c */
-uint64_t random_below(uint64_t bound);
-void trace(const char *format, ...) __attribute__((format(printf, 1, 2)));
-void require(bool condition, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* ring.c, which also stands in for libring. */
 bool ring_is_working_at(const struct node *node);

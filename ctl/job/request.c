@@ -1,0 +1,100 @@
+/* The options that run and submit share. */
+#include "ctl/job/request.h"
+
+#include "ctl/ctl.h"
+#include "ctl/job/nodes.h"
+#include "jobs/protocol/hostfile_path.h"
+#include "lib/base/bounds.h"
+#include "lib/base/text.h"
+
+/* getopt takes "-np 4" for "-n p", and the 4 for the program. */
+static size_t take_count(int argc, char **argv)
+{
+    const char *text = optarg;
+    if (strncmp(argv[optind - 1], "-np", 3) == 0)
+        text = text[1] == '\0' && optind < argc ? argv[optind++] : text + 1 + (text[1] == '=');
+    return ctl_number("-n", text, 1, PLACEMENT_PROCESSES_MAX);
+}
+
+static void add_label(struct job_spec *spec, const char *label)
+{
+    if (!text_is_word(label, OFFER_LABEL_BYTES_MAX) ||
+        json_array_size(spec->labels) == OFFER_LABELS_MAX)
+        exit(ctl_usage("--label is \"%s\"; give up to %d, one at a time, each of up to %d letters, "
+                       "digits and \"._-\"",
+                       label, OFFER_LABELS_MAX, OFFER_LABEL_BYTES_MAX));
+    if (spec->labels == NULL)
+        spec->labels = must(json_array());
+    json_array_append_new(spec->labels, json_string(label));
+}
+
+void job_request_option(struct job_request *request, int option, int argc, char **argv)
+{
+    struct job_spec *spec = &request->spec;
+    switch (option) {
+    case 'n':
+        request->count = take_count(argc, argv);
+        break;
+    case REQUEST_OPTION_CORES:
+        spec->cores = (unsigned)ctl_number("--cores", optarg, 1, OFFER_SLOTS_MAX);
+        break;
+    case REQUEST_OPTION_GPUS:
+        spec->gpus = (unsigned)ctl_number("--gpus", optarg, 0, OFFER_GPUS_MAX);
+        break;
+    case REQUEST_OPTION_LABEL:
+        add_label(spec, optarg);
+        break;
+    case REQUEST_OPTION_BIND:
+        job_spec_bind(spec, "--bind", optarg);
+        request->binding_given = true;
+        break;
+    case REQUEST_OPTION_HOSTFILE:
+        if (request->hostfile != NULL)
+            exit(ctl_usage("--hostfile is given twice; join the files"));
+        request->hostfile = optarg;
+        break;
+    case REQUEST_OPTION_ELASTIC:
+        spec->follow_ring = true;
+        break;
+    case REQUEST_OPTION_TRACE_IO:
+        spec->trace_io = true;
+        break;
+    case REQUEST_OPTION_EXIT_TIMEOUT:
+        spec->limits.exit_timeout_ms = (uint64_t)ctl_timeout_ms("--exit-timeout", optarg);
+        break;
+    default:
+        job_spec_option(spec, option, optarg);
+    }
+}
+
+void job_request_finish(struct job_request *request, char **command)
+{
+    struct job_spec *spec = &request->spec;
+    spec->argv = command;
+    if (request->hostfile != NULL && spec->nodes != NULL)
+        exit(ctl_usage("--hostfile and --nodes both choose nodes; keep one"));
+    if (spec->cores != 0 && !request->binding_given)
+        spec->bind = "core";
+    if (spec->cores != 0 && spec->bind != NULL && strcmp(spec->bind, "core") != 0 &&
+        strcmp(spec->bind, "hwthread") != 0)
+        exit(ctl_usage("--cores goes only with --bind core, hwthread or none"));
+    while (*command != NULL && strcmp(*command, ":") != 0)
+        command++;
+    if (*command != NULL)
+        ctl_fail(
+            "warning: the \":\" goes to the program; ringexec runs several programs as one job");
+}
+
+int job_request_place(struct job_request *request, const struct ring_members *members,
+                      struct placement *out, struct error *error)
+{
+    if (request->hostfile == NULL)
+        return nodes_deal(members, &request->spec, request->count, out, error);
+    *out = (struct placement){ 0 };
+    struct hostfile file;
+    if (hostfile_read(request->hostfile, &file, error) < 0)
+        return -1;
+    int result = nodes_fill(members, &request->spec, &file, request->count, out, error);
+    hostfile_clear(&file);
+    return result;
+}
