@@ -48,7 +48,7 @@ _ringctl() {
         _ringctl_offer "$word" < <("${ringctl[@]}" --help | awk '/^  [a-z]/ { print $1 }')
     elif [[ $command == kv && $previous == kv ]]; then
         _ringctl_offer "$word" < <("${ringctl[@]}" help kv | awk '/^  [a-z]+ \[?[A-Z]/ { print $1 }')
-    elif [[ $previous == --to || $previous == --nodes || $command == evict ]]; then
+    elif [[ $previous == --to || $previous == --nodes || $command == @(evict|drain|resume) ]]; then
         _ringctl_offer "$word" < <(_ringctl_nodes "${ringctl[@]}" |
             awk -v before="${word%"${word##*,}"}" '{ print before $0 }')
     elif [[ $previous == "$command" && $("${ringctl[@]}" help "$command" 2>&1) == *"$command "?(\[)JOB* ]]; then

@@ -3,6 +3,11 @@
 
 #include "ctl/commands.h"
 #include "ctl/job/follower.h"
+#include "ctl/queue/drain.h"
+
+enum {
+    LOOK_MS = 500, /* at whether a sweep still has tasks here */
+};
 
 /* An elastic job's processes hand over their work, if it has others to take it. */
 static bool needs_node(const json_t *record, const struct ring_member *node)
@@ -17,8 +22,9 @@ static bool needs_node(const json_t *record, const struct ring_member *node)
     return record_is_running(record) && here && !elsewhere;
 }
 
-/* The jobs that this node's going would end. The daemon explains a ring that does not work. */
-static json_t *list_doomed(struct ring_client *client)
+/* The jobs that this node's going would harm. The daemon explains a ring that does not work. With
+ * `drains`, the queue is kept from adding to them. */
+static json_t *list_doomed(struct ring_client *client, bool drains)
 {
     json_t *doomed = json_array(), *record;
     struct ring_members *members;
@@ -29,6 +35,8 @@ static json_t *list_doomed(struct ring_client *client)
             if (needs_node(record, ring_members_find(members, members->rank)))
                 json_array_append(doomed, record);
         }
+        if (drains && json_array_size(doomed) > 0)
+            drain_set(client, ring_members_find(members, members->rank), "it is leaving the ring");
         json_decref(jobs);
     }
     ring_members_destroy(members);
@@ -44,8 +52,9 @@ static void name_jobs(const json_t *jobs, struct error *words)
         const char *name = text_at(record, "name");
         const char *program =
             json_string_value(json_array_get(json_object_get(record, "command"), 0));
-        error_append(words, "%s%" PRIu64 " (%s)", i > 0 ? ", " : "", record_number(record),
-                     name[0] != '\0' || program == NULL ? name : program);
+        error_append(words, "%s%" PRIu64 " (%s%s)", i > 0 ? ", " : "", record_number(record),
+                     name[0] != '\0' || program == NULL ? name : program,
+                     record_is_sweep(record) ? ": its tasks here" : "");
     }
 }
 
@@ -53,21 +62,24 @@ static bool await_end(struct ring_client *client, json_t *record)
 {
     struct follower follower;
     follower_open(&follower, client, record);
-    int result = follower_await_end(&follower, RING_FOREVER);
+    int result = follower_await_end(&follower, record_is_sweep(record) ? LOOK_MS : RING_FOREVER);
     follower_close(&follower);
-    return result == 0;
+    return result == 0 || result == RING_ETIMEOUT;
 }
 
 /* Returns whether the node may go. A script that does not say is not stopped, as in 0.1.0. */
 static bool see_to_jobs(struct ring_client *client, bool force, bool wait)
 {
+    struct error said = { "" };
     for (bool goes = true;;) {
-        json_t *doomed = list_doomed(client);
+        json_t *doomed = list_doomed(client, wait && said.text[0] == '\0');
         struct error jobs;
         name_jobs(doomed, &jobs);
         bool more = wait && json_array_size(doomed) > 0;
         if (more) {
-            ctl_fail("waiting for %s to end", jobs.text);
+            if (strcmp(jobs.text, said.text) != 0)
+                ctl_fail("waiting for %s to end; this node is drained meanwhile", jobs.text);
+            said = jobs;
             goes = await_end(client, json_array_get(doomed, 0));
         } else if (json_array_size(doomed) > 0) {
             goes = force || !isatty(STDIN_FILENO);

@@ -3,16 +3,16 @@
 
 #include "ctl/commands.h"
 #include "ctl/job/foreground.h"
-#include "ctl/job/request.h"
+#include "ctl/job/run_options.h"
 #include "ctl/queue/outlook.h"
 
 enum {
-    OPTION_DRY_RUN = REQUEST_OPTION_END,
+    OPTION_DRY_RUN = RUN_OPTION_END,
     OPTION_JSON,
 };
 
 struct run {
-    struct job_request request; /* with no count, one process for each node or slot */
+    struct run_options options; /* with no count, one process for each node or slot */
     bool dry_run;
     bool json;
     struct bytes suitable; /* a SET */
@@ -20,25 +20,25 @@ struct run {
 
 static int parse(int argc, char **argv, struct run *run)
 {
-    static const struct option options[] = {
-        REQUEST_OPTIONS,
+    static const struct option table[] = {
+        RUN_OPTIONS,
         { "dry-run", no_argument, NULL, OPTION_DRY_RUN },
         { "json", no_argument, NULL, OPTION_JSON },
         { 0 },
     };
-    for (int option; (option = ctl_option(argc, argv, "+n:", options)) != -1;) {
+    for (int option; (option = ctl_option(argc, argv, "+n:", table)) != -1;) {
         if (option == OPTION_DRY_RUN)
             run->dry_run = true;
         else if (option == OPTION_JSON)
             run->json = true;
         else
-            job_request_option(&run->request, option, argc, argv);
+            run_options_take(&run->options, option, argc, argv);
     }
     if (argv[optind] == NULL && !run->dry_run)
         return ctl_usage("no program is given");
     if (run->json && !run->dry_run)
         return ctl_usage("--json is for --dry-run; a job's output is its own");
-    job_request_finish(&run->request, argv + optind);
+    run_options_finish(&run->options, argv + optind);
     return CTL_DONE;
 }
 
@@ -69,7 +69,7 @@ static int place_on_suitable(struct run *run, const struct ring_members *members
                              const struct capacity *capacity, struct placement *out,
                              struct error *error)
 {
-    struct job_spec *spec = &run->request.spec;
+    struct job_spec *spec = &run->options.spec;
     for (size_t i = 0; i < capacity->count; i++) {
         if (!suits(&capacity->nodes[i], spec))
             continue;
@@ -79,9 +79,9 @@ static int place_on_suitable(struct run *run, const struct ring_members *members
     if (run->suitable.size == 0)
         return error_set(error, "no member has those labels and GPUs; see \"ringctl nodes\"");
     run->suitable.data[run->suitable.size - 1] = '\0';
-    if (spec->nodes == NULL && run->request.hostfile == NULL)
+    if (spec->nodes == NULL && run->options.hostfile == NULL)
         spec->nodes = run->suitable.data;
-    if (job_request_place(&run->request, members, out, error) < 0)
+    if (run_options_place(&run->options, members, out, error) < 0)
         return -1;
     spec->gpus_there = spec->gpus != 0 ? OFFER_GPUS_MAX : 0;
     for (size_t rank = 0; rank < out->count; rank++) {
@@ -97,8 +97,8 @@ static int place_on_suitable(struct run *run, const struct ring_members *members
 static int place(struct run *run, struct ring_client *client, const struct ring_members *members,
                  struct placement *out, struct error *error)
 {
-    if (run->request.spec.labels == NULL && run->request.spec.gpus == 0)
-        return job_request_place(&run->request, members, out, error);
+    if (run->options.spec.labels == NULL && run->options.spec.gpus == 0)
+        return run_options_place(&run->options, members, out, error);
     *out = (struct placement){ 0 };
     struct outlook outlook;
     int result = outlook_open(&outlook, client, members, NULL) == 0
@@ -123,7 +123,7 @@ static int place_and_run(struct run *run)
     else if (run->dry_run)
         status = print_placement(&placement, run->json);
     else
-        status = foreground_run(client, members, &run->request.spec, &placement);
+        status = foreground_run(client, members, &run->options.spec, &placement);
     placement_clear(&placement);
     ring_members_destroy(members);
     ring_close(client);
@@ -132,11 +132,11 @@ static int place_and_run(struct run *run)
 
 static int run_main(int argc, char **argv)
 {
-    struct run run = { .request.spec = JOB_SPEC(JOB_RUN) };
+    struct run run = { .options.spec = JOB_SPEC(JOB_RUN) };
     int status = parse(argc, argv, &run);
     if (status == CTL_DONE)
         status = place_and_run(&run);
-    job_spec_clear(&run.request.spec);
+    job_spec_clear(&run.options.spec);
     bytes_clear(&run.suitable);
     return status;
 }
@@ -149,7 +149,7 @@ const struct ctl_command ctl_run = {
         "Runs a program for MPICH or Open MPI, as the daemon's user and with no shell. Ranks are\n"
         "dealt round the nodes in ring order. Standard input goes to rank 0.\n\n"
         "  -n N              the number of processes; by default one for each node or "
-        "slot\n" REQUEST_OPTIONS_HELP "  --dry-run         only print where each rank would run\n"
+        "slot\n" RUN_OPTIONS_HELP "  --dry-run         only print where each rank would run\n"
         "  --json            with --dry-run: print that as JSON\n" JOB_DETACH_HELP JOB_OPTIONS_HELP
         "\n  ringctl run -n 8 --copy -- ./solver --steps 100\n",
     .run = run_main,

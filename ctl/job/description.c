@@ -48,16 +48,19 @@ static int open_copies(struct copy_list *copies, const struct job_spec *spec, st
     return copy_place_programs(copies, error);
 }
 
-/* A later variable overrides an earlier one. */
+/* A later variable overrides an earlier one. A queued job has only the cores that it is given,
+ * whatever number of threads suits the caller's machine. */
 static void describe_surroundings(struct bytes *setup, const struct job_spec *spec)
 {
+    if (spec->cores != 0)
+        fields_add(setup, "env=OMP_NUM_THREADS=%u", spec->cores);
     if (spec->input == INPUT_TERMINAL) {
         fields_add(setup, "terminal=%" PRIu64, terminal_size());
         fields_add(setup, "env=TERM=%s", getenv("TERM") != NULL ? getenv("TERM") : "dumb");
     }
     if (spec->whole_environment)
         variables_add_all(setup);
-    if (spec->cores != 0)
+    if (spec->is_queued)
         fields_add(setup, "env=OMP_NUM_THREADS=%u", spec->cores);
     bytes_append(setup, spec->environment.data, spec->environment.size);
     if (!spec->whole_environment)
@@ -68,7 +71,7 @@ static void describe_surroundings(struct bytes *setup, const struct job_spec *sp
         fields_add(setup, "cores=%u", spec->cores);
     for (unsigned gpu = 0; gpu < spec->gpus_there; gpu++)
         fields_add(setup, "gpu=%u", gpu);
-    if (spec->gpus_there != 0)
+    if (spec->gpus_there != 0 || spec->is_queued)
         fields_add(setup, "gpus=%u", spec->gpus);
     if (spec->time_ms != 0)
         fields_add(setup, "time_ms=%" PRIu64, spec->time_ms);
@@ -110,7 +113,7 @@ int description_input(const struct job_spec *spec, struct bytes *input)
     if (fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) &&
         ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0)
         ctl_fail("warning: a detached job does not read from a pipe; give it a file%s",
-                 spec->detach ? ", or use \"ringctl attach\"" : "");
+                 spec->is_queued ? "" : ", or use \"ringctl attach\"");
     if (!S_ISREG(status.st_mode) || lseek(STDIN_FILENO, 0, SEEK_CUR) != 0)
         return 0;
     while (status.st_size <= AGENT_INPUT_WINDOW && input->size <= AGENT_INPUT_WINDOW) {

@@ -45,6 +45,7 @@ struct job_spec {
     enum job_input input;
     struct life_limits limits;
     bool detach;
+    bool is_queued;
     bool trace_io;
     bool follow_ring; /* each node that joins the ring gets a process */
     bool copy_program;

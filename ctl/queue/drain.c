@@ -1,4 +1,6 @@
 /* ringctl drain and resume: stop giving nodes queued work, and start again. */
+#include "ctl/queue/drain.h"
+
 #include "ctl/commands.h"
 #include "ctl/job/description.h"
 #include "lib/base/date.h"
@@ -10,17 +12,21 @@ enum {
 };
 
 /* A removal could not be waited onto the disks. */
-static int set_drain(struct ring_client *client, int rank, json_t *drain)
+int drain_set(struct ring_client *client, const struct ring_member *node, const char *reason)
 {
-    struct record_key key = record_drain_key(rank);
-    if (drain != NULL)
-        return ring_registry_put(client, key.text, json_incref(drain),
-                                 RING_REGISTRY_PINNED | RING_REGISTRY_SAVED);
-    return ring_registry_put(client, key.text, json_null(),
-                             RING_REGISTRY_HISTORY | RING_REGISTRY_SAVED);
+    json_t *drain = reason == NULL ? json_null()
+                                   : json_pack("{so so so}", "reason", utf8_json_string(reason),
+                                               "user", utf8_json_string(description_user()),
+                                               "since", date_to_json(time(NULL)));
+    unsigned flags = reason == NULL ? RING_REGISTRY_HISTORY : RING_REGISTRY_PINNED;
+    if (ring_registry_put(client, record_drain_key(node->rank).text, drain,
+                          flags | RING_REGISTRY_SAVED) < 0)
+        return ctl_fail("cannot %s %s: %s", reason == NULL ? "resume" : "drain", node->name,
+                        ring_error_text());
+    return CTL_DONE;
 }
 
-static int change(int count, char **sets, json_t *drain)
+static int change(int count, char **sets, const char *reason)
 {
     if (count == 0)
         return ctl_usage("no node is given; see \"ringctl nodes\"");
@@ -35,10 +41,8 @@ static int change(int count, char **sets, json_t *drain)
         struct error error;
         if (placement_deal(&known, sets[i], 0, &chosen, &error) < 0)
             status = ctl_fail("%s", error.text);
-        for (size_t k = 0; k < chosen.count; k++) {
-            if (set_drain(client, chosen.nodes[k]->rank, drain) < 0)
-                status = ctl_fail("cannot change %s: %s", chosen.nodes[k]->name, ring_error_text());
-        }
+        for (size_t k = 0; k < chosen.count; k++)
+            status |= drain_set(client, chosen.nodes[k], reason);
         placement_clear(&chosen);
     }
     ring_members_destroy(members);
@@ -54,12 +58,7 @@ static int drain_main(int argc, char **argv)
         reason = optarg;
     if (strlen(reason) > REASON_BYTES_MAX)
         return ctl_usage("--reason is too long; use up to %d bytes", REASON_BYTES_MAX);
-    json_t *drain =
-        must(json_pack("{so so so}", "reason", utf8_json_string(reason), "user",
-                       utf8_json_string(description_user()), "since", date_to_json(time(NULL))));
-    int status = change(argc - optind, argv + optind, drain);
-    json_decref(drain);
-    return status;
+    return change(argc - optind, argv + optind, reason);
 }
 
 static int resume_main(int argc, char **argv)

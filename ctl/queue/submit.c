@@ -5,7 +5,7 @@
 #include "ctl/commands.h"
 #include "ctl/job/description.h"
 #include "ctl/job/record.h"
-#include "ctl/job/request.h"
+#include "ctl/job/run_options.h"
 #include "ctl/job/supplying.h"
 #include "ctl/queue/entry.h"
 #include "jobs/core/sweep.h"
@@ -13,14 +13,14 @@
 #include "lib/base/text.h"
 
 enum {
-    OPTION_ARRAY = REQUEST_OPTION_END,
+    OPTION_ARRAY = RUN_OPTION_END,
     OPTION_EACH_LINE,
     OPTION_AFTER,
     OPTION_RESTART,
 };
 
 struct submission {
-    struct job_request request;
+    struct run_options options;
     const char *lines; /* a file's name, or NULL */
     const char *after;
     uint64_t first, tasks; /* no tasks unless it is a sweep */
@@ -46,14 +46,14 @@ static void take_array(struct submission *submission, const char *text)
 
 static int check(const struct submission *submission)
 {
-    const struct job_request *request = &submission->request;
+    const struct run_options *options = &submission->options;
     bool sweep = submission->tasks > 0 || submission->lines != NULL;
-    if (request->spec.argv[0] == NULL)
+    if (options->spec.argv[0] == NULL)
         return ctl_usage("no command is given");
     if (submission->tasks > 0 && submission->lines != NULL)
         return ctl_usage("--array and --each-line both make tasks; keep one");
-    if (sweep && (request->count > 1 || request->hostfile != NULL || request->spec.follow_ring ||
-                  request->spec.trace_io))
+    if (sweep && (options->count > 1 || options->hostfile != NULL || options->spec.follow_ring ||
+                  options->spec.trace_io))
         return ctl_usage(
             "a task is one process, so -n, --hostfile, --elastic and --trace-io do not go "
             "with it; use --cores and --nodes, or submit each job by itself");
@@ -64,15 +64,15 @@ static int check(const struct submission *submission)
 
 static int parse(int argc, char **argv, struct submission *submission)
 {
-    static const struct option options[] = {
-        REQUEST_OPTIONS,
+    static const struct option table[] = {
+        RUN_OPTIONS,
         { "array", required_argument, NULL, OPTION_ARRAY },
         { "each-line", required_argument, NULL, OPTION_EACH_LINE },
         { "after", required_argument, NULL, OPTION_AFTER },
         { "restart", required_argument, NULL, OPTION_RESTART },
         { 0 },
     };
-    for (int option; (option = ctl_option(argc, argv, "+n:", options)) != -1;) {
+    for (int option; (option = ctl_option(argc, argv, "+n:", table)) != -1;) {
         if (option == OPTION_ARRAY)
             take_array(submission, optarg);
         else if (option == OPTION_EACH_LINE)
@@ -84,10 +84,10 @@ static int parse(int argc, char **argv, struct submission *submission)
         else if (option == OPTION_RESTART)
             submission->restarts = (unsigned)ctl_number("--restart", optarg, 0, SWEEP_RESTARTS_MAX);
         else
-            job_request_option(&submission->request, option, argc, argv);
+            run_options_take(&submission->options, option, argc, argv);
     }
-    job_request_finish(&submission->request, argv + optind);
-    submission->request.spec.cores = MAX(submission->request.spec.cores, 1U);
+    run_options_finish(&submission->options, argv + optind);
+    submission->options.spec.cores = MAX(submission->options.spec.cores, 1U);
     return check(submission);
 }
 
@@ -110,17 +110,16 @@ static int read_lines(struct submission *submission, struct error *error)
 
 static int gather(struct submission *submission)
 {
-    struct job_request *request = &submission->request;
+    struct run_options *options = &submission->options;
     struct error error;
     if ((submission->lines != NULL && read_lines(submission, &error) < 0) ||
-        description_supply(&submission->supply, &request->spec,
-                           request->count > 1 || request->hostfile != NULL, &error) < 0)
+        description_supply(&submission->supply, &options->spec,
+                           options->count > 1 || options->hostfile != NULL, &error) < 0)
         return -ctl_fail("%s", error.text);
-    fields_add(&submission->supply.setup, "gpus=%u", request->spec.gpus);
     submission->supply.watcher = submission->extra.watcher = supplying_bar();
     return submission->tasks > 0
                ? 0
-               : MIN(description_input(&request->spec, &submission->extra.setup), 0);
+               : MIN(description_input(&options->spec, &submission->extra.setup), 0);
 }
 
 static json_t *ranks_of(const struct placement *placement)
@@ -157,16 +156,16 @@ static int choose_nodes(const char *set, const struct ring_members *members, jso
 /* Where it may run, and when. Returns 0, or -1 after reporting why not. */
 static int find_conditions(struct submission *submission, const struct entry *entry, json_t *needs)
 {
-    struct job_request *request = &submission->request;
+    struct run_options *options = &submission->options;
     struct placement placement;
     struct error error;
-    if (request->spec.nodes != NULL &&
-        choose_nodes(request->spec.nodes, entry->members, needs, &error) < 0)
+    if (options->spec.nodes != NULL &&
+        choose_nodes(options->spec.nodes, entry->members, needs, &error) < 0)
         return -ctl_fail("%s", error.text);
-    if (request->hostfile != NULL) {
-        if (job_request_place(request, entry->members, &placement, &error) < 0)
+    if (options->hostfile != NULL) {
+        if (run_options_place(options, entry->members, &placement, &error) < 0)
             return -ctl_fail("%s", error.text);
-        request->count = placement.count;
+        options->count = placement.count;
         json_object_set_new(needs, "places", ranks_of(&placement));
         placement_clear(&placement);
     }
@@ -183,8 +182,8 @@ static int find_conditions(struct submission *submission, const struct entry *en
 
 static int enter(struct submission *submission, struct entry *entry, json_t *conditions)
 {
-    const struct job_spec *spec = &submission->request.spec;
-    json_t *record = description_record(spec, MAX(submission->request.count, 1UL));
+    const struct job_spec *spec = &submission->options.spec;
+    json_t *record = description_record(spec, MAX(submission->options.count, 1UL));
     json_object_update(json_object_get(record, "needs"), conditions);
     if (submission->tasks > 0)
         sweep_begin(record, submission->first, submission->tasks, submission->restarts);
@@ -201,8 +200,8 @@ static int enter(struct submission *submission, struct entry *entry, json_t *con
 
 static int submit_main(int argc, char **argv)
 {
-    struct submission submission = { .request.spec = JOB_SPEC(JOB_RUN) };
-    submission.request.spec.whole_environment = true;
+    struct submission submission = { .options.spec = JOB_SPEC(JOB_RUN) };
+    submission.options.spec.whole_environment = submission.options.spec.is_queued = true;
     int status = parse(argc, argv, &submission);
     struct entry entry = { 0 };
     json_t *conditions = must(json_object());
@@ -214,7 +213,7 @@ static int submit_main(int argc, char **argv)
     entry_close(&entry);
     supply_clear(&submission.supply);
     supply_clear(&submission.extra);
-    job_spec_clear(&submission.request.spec);
+    job_spec_clear(&submission.options.spec);
     return status;
 }
 
@@ -232,7 +231,7 @@ const struct ctl_command ctl_submit = {
         "{}\n"
         "  --each-line FILE  a task for each line, which it gets as RING_LINE and in place of {}\n"
         "  --restart N       start a task again up to N times, after a crash or a lost node\n"
-        "  --after JOB       start once that is done\n" REQUEST_OPTIONS_HELP
+        "  --after JOB       start once that is done\n" RUN_OPTIONS_HELP
         "  --no-stdin        leave standard input alone, even if it is a file\n" JOB_OPTIONS_HELP
         "\n  ringctl submit -n 8 --time 2h -- ./solver\n"
         "  ls *.wav | ringctl submit --each-line - --restart 2 -- flac {}\n",

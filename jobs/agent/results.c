@@ -51,8 +51,11 @@ static bool open_index(struct index *index, const struct log *log, int flags)
     if (index->fd < 0 || flock(index->fd, flags & O_CREAT ? LOCK_EX : LOCK_SH) != 0)
         return false;
     char header[HEADER_BYTES];
-    if (read(index->fd, header, sizeof header) == sizeof header &&
-        memcmp(header, RESULTS_HEADER, sizeof header) == 0)
+    bool begun = read(index->fd, header, sizeof header) == sizeof header && header[0] != '\0';
+    errno = EPROTO;
+    if (begun && memcmp(header, RESULTS_HEADER, sizeof header) != 0)
+        return false;
+    if (begun)
         index->count = (uint64_t)(lseek(index->fd, 0, SEEK_END) - HEADER_BYTES) / RESULT_BYTES;
     struct result last = { 0 };
     while (index->count > 0 && !read_last(index, &last))

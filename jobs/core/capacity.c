@@ -142,14 +142,14 @@ static struct amount room_on(const struct capacity_node *node, bool brief, enum 
     if (room != ROOM_EVER && node->drain != NULL)
         return (struct amount){ 0 };
     switch (room) {
-    case ROOM_UNHELD:
-        return less(node->offer, node->held);
+    case ROOM_UNRESERVED:
+        return less(node->offer, node->reserved);
     case ROOM_SOON:
-        return less(less(node->offer, node->held), node->lasting);
+        return less(less(node->offer, node->reserved), node->lasting);
     case ROOM_FREE:
         return less(node->offer, node->used);
     case ROOM_OPEN:
-        return less(less(node->offer, node->used), brief ? node->firm : node->held);
+        return less(less(node->offer, node->used), brief ? node->firm : node->reserved);
     default:
         return node->offer;
     }
@@ -213,20 +213,20 @@ bool capacity_fit(struct capacity *capacity, const struct needs *needs, enum roo
     return place(capacity, needs, room, needs->processes) == 0;
 }
 
-/* It holds all that is open, so that it starts as soon as enough has come free anywhere. Once only
- * brief work is in its way, no more of that is let in. */
-bool capacity_hold(struct capacity *capacity, const struct needs *needs)
+/* It reserves all that is open, so that it starts as soon as enough has come free anywhere. Once
+ * only brief work is in its way, no more of that is let in. */
+bool capacity_reserve(struct capacity *capacity, const struct needs *needs)
 {
     struct needs lasting = *needs;
     lasting.brief = false;
     bool firm = capacity_fit(capacity, &lasting, ROOM_SOON);
     clear_counts(capacity);
     uint64_t left = place(capacity, &lasting, ROOM_OPEN, needs->processes);
-    if (place(capacity, &lasting, firm ? ROOM_SOON : ROOM_UNHELD, left) > 0)
+    if (place(capacity, &lasting, firm ? ROOM_SOON : ROOM_UNRESERVED, left) > 0)
         return false;
     for (struct capacity_node *node = capacity->nodes; node < capacity->nodes + capacity->count;
          node++) {
-        add(&node->held, needs->each, node->count);
+        add(&node->reserved, needs->each, node->count);
         add(&node->firm, needs->each, firm ? node->count : 0);
     }
     return true;

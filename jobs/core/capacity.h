@@ -31,10 +31,10 @@ struct capacity_node {
     json_t *drain;
     struct amount offer;
     struct amount used;
-    struct amount lasting; /* what is used by work that is not brief */
-    struct amount held;    /* for jobs that wait */
-    struct amount firm;    /* what is held even against brief work */
-    struct amount load;    /* the used slots and GPUs that the queue has not given out */
+    struct amount lasting;  /* what is used by work that is not brief */
+    struct amount reserved; /* for jobs that wait */
+    struct amount firm;     /* what is reserved even against brief work */
+    struct amount load;     /* the used slots and GPUs that the queue has not given out */
     uint64_t slots_taken[OFFER_SLOTS_MAX / 64];
     uint64_t gpus_taken;
 
@@ -48,12 +48,12 @@ struct capacity {
 
 /* Each asks more than the one before. */
 enum room {
-    ROOM_EVER,    /* were the ring idle */
-    ROOM_OFFERED, /* and without drained nodes */
-    ROOM_UNHELD,  /* and without what is held */
-    ROOM_SOON,    /* and were only brief work to end */
-    ROOM_FREE,    /* now, though it be held */
-    ROOM_OPEN,    /* now, for this work to take */
+    ROOM_EVER,       /* were the ring idle */
+    ROOM_OFFERED,    /* and without drained nodes */
+    ROOM_UNRESERVED, /* and without what is reserved */
+    ROOM_SOON,       /* and were only brief work to end */
+    ROOM_FREE,       /* now, though it be reserved */
+    ROOM_OPEN,       /* now, for this work to take */
 };
 
 /* Borrows the members. */
@@ -75,7 +75,7 @@ bool capacity_fit(struct capacity *capacity, const struct needs *needs, enum roo
 
 /* Keep later work from what a job that has to wait will need. Returns false if earlier ones have
  * left too little. */
-bool capacity_hold(struct capacity *capacity, const struct needs *needs);
+bool capacity_reserve(struct capacity *capacity, const struct needs *needs);
 
 /* Give out a node's share of what has just fitted. Returns a new site, without its id. */
 json_t *capacity_take(struct capacity_node *node, const struct needs *needs);

@@ -7,13 +7,13 @@
 
 struct round {
     const struct queue *queue;
-    json_t *lines;   /* by user: the records that have yet to be tried, the first last */
-    json_t *holders; /* the next round's */
+    json_t *lines;     /* by user: the records that have yet to be tried, the first last */
+    json_t *reservers; /* the next round's */
 };
 
 enum verdict {
     VERDICT_STARTED,
-    VERDICT_HOLDS,
+    VERDICT_RESERVES,
     VERDICT_WAITS,
 };
 
@@ -81,8 +81,8 @@ static void explain(const struct round *round, const json_t *record, struct erro
         error_set(why, "waits for ");
         name_shortage(capacity, &needs, ROOM_FREE, why);
     } else {
-        error_set(why, "waits behind job %lld, for which free slots are held",
-                  json_integer_value(json_array_get(round->holders, 0)));
+        error_set(why, "waits behind job %lld, for which free slots are reserved",
+                  json_integer_value(json_array_get(round->reservers, 0)));
         if (!needs.brief)
             error_append(why, "; only work with a --time of up to %dm may go first",
                          CAPACITY_BRIEF_MS / 60000);
@@ -118,10 +118,10 @@ static enum verdict try(const struct round *round, json_t *record)
     if (queue->waits != NULL)
         queue->waits(queue->context, record, &why);
     if (follows || capacity_sum(queue->capacity, NULL, ROOM_FREE).slots == 0 ||
-        !capacity_hold(queue->capacity, &needs))
+        !capacity_reserve(queue->capacity, &needs))
         return VERDICT_WAITS;
-    json_array_append_new(round->holders, json_integer((json_int_t)record_number(record)));
-    return VERDICT_HOLDS;
+    json_array_append_new(round->reservers, json_integer((json_int_t)record_number(record)));
+    return VERDICT_RESERVES;
 }
 
 static void move_to_end(json_t *users, json_t *user)
@@ -143,12 +143,12 @@ static enum verdict serve(const struct round *round, json_t *line, size_t place)
     return verdict;
 }
 
-/* They go on holding while nothing is free, or the next free slot would be another's. */
-static void serve_holders(const struct round *round, json_t *by_number)
+/* They keep their place while nothing is free, or the next free slot would be another's. */
+static void serve_reservers(const struct round *round, json_t *by_number)
 {
     size_t i;
     json_t *number;
-    json_array_foreach (json_object_get(round->queue->turns, "holders"), i, number) {
+    json_array_foreach (json_object_get(round->queue->turns, "reservers"), i, number) {
         const json_t *record = json_object_get(
             by_number, record_key((uint64_t)json_integer_value(number), "", "").text);
         json_t *line = json_object_get(round->lines, text_at(record, "user"));
@@ -156,7 +156,7 @@ static void serve_holders(const struct round *round, json_t *by_number)
         while (place > 0 && json_array_get(line, place - 1) != record)
             place--;
         if (place > 0 && serve(round, line, place - 1) == VERDICT_WAITS)
-            json_array_append(round->holders, number);
+            json_array_append(round->reservers, number);
     }
 }
 
@@ -213,9 +213,9 @@ void queue_deal(const struct queue *queue, const json_t *records)
         json_object_set(by_number, record_key(record_number(record), "", "").text, record);
     }
     update_users(&round);
-    serve_holders(&round, by_number);
+    serve_reservers(&round, by_number);
     serve_in_turn(&round);
-    json_object_set_new(queue->turns, "holders", round.holders);
+    json_object_set_new(queue->turns, "reservers", round.reservers);
     json_decref(round.lines);
     json_decref(by_number);
     json_decref(sorted);

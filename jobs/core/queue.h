@@ -1,8 +1,8 @@
 /* The queue's order: who gets what has come free, and why the others wait.
  *
- * Users take turns, and each one's jobs come by number. A job that does not fit at its turn *holds*
- * what it will need, and from then on comes before all who do not. Later work may have only the
- * rest, or if it is brief, the gaps that longer work keeps open anyway. */
+ * Users take turns, and each one's jobs come by number. A job that does not fit at its turn
+ * *reserves* what it will need, and from then on comes before all who do not. Later work may have
+ * only the rest, or if it is brief, the gaps that longer work keeps open anyway. */
 #ifndef JOBS_CORE_QUEUE_H
 #define JOBS_CORE_QUEUE_H
 
@@ -16,8 +16,8 @@ enum {
 struct queue {
     struct capacity *capacity;
     struct record_source source;
-    /* What one round leaves for the next: {"users", the least recently served first, and "holders",
-     * the numbers of jobs, the first to hold first}. */
+    /* What one round leaves for the next: {"users", the least recently served first, and
+     * "reservers", the numbers of jobs, the first to reserve first}. */
     json_t *turns;
 
     void *context;

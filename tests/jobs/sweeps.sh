@@ -143,6 +143,18 @@ a_node_that_joins_takes_tasks_and_their_copies() {
     same "$(seq -f '%.0f copied' 6)" "$(on b logs "$job")"
 }
 
+a_node_that_leaves_finishes_its_tasks_first() {
+    sweep=$(on a submit --array 1-7 -- sh -c 'echo >>starts; until [ -e go ] || [ -e go-$RING_NODE ]; do sleep 0.02; done')
+    netns_until 20 has_lines starts 6
+    begin d leave --wait
+    netns_until 20 logged 'its tasks here'
+    touch go-d
+    ends_with 0 'd has left'
+    same 6 "$(wc -l <starts)"
+    touch go
+    on a wait "$sweep"
+}
+
 before_each=ring_of_three
 run_cases output_comes_whole_and_in_task_order \
     a_line_is_data \
@@ -152,4 +164,5 @@ run_cases output_comes_whole_and_in_task_order \
     tasks_go_on_through_the_death_of_every_daemon \
     a_lost_nodes_tasks_run_elsewhere_and_its_results_are_kept \
     without_restart_they_are_lost_and_never_start_twice \
-    a_node_that_joins_takes_tasks_and_their_copies
+    a_node_that_joins_takes_tasks_and_their_copies \
+    a_node_that_leaves_finishes_its_tasks_first

@@ -1,5 +1,5 @@
 /* The options that run and submit share. */
-#include "ctl/job/request.h"
+#include "ctl/job/run_options.h"
 
 #include "ctl/ctl.h"
 #include "ctl/job/nodes.h"
@@ -28,38 +28,38 @@ static void add_label(struct job_spec *spec, const char *label)
     json_array_append_new(spec->labels, json_string(label));
 }
 
-void job_request_option(struct job_request *request, int option, int argc, char **argv)
+void run_options_take(struct run_options *options, int option, int argc, char **argv)
 {
-    struct job_spec *spec = &request->spec;
+    struct job_spec *spec = &options->spec;
     switch (option) {
     case 'n':
-        request->count = take_count(argc, argv);
+        options->count = take_count(argc, argv);
         break;
-    case REQUEST_OPTION_CORES:
+    case RUN_OPTION_CORES:
         spec->cores = (unsigned)ctl_number("--cores", optarg, 1, OFFER_SLOTS_MAX);
         break;
-    case REQUEST_OPTION_GPUS:
+    case RUN_OPTION_GPUS:
         spec->gpus = (unsigned)ctl_number("--gpus", optarg, 0, OFFER_GPUS_MAX);
         break;
-    case REQUEST_OPTION_LABEL:
+    case RUN_OPTION_LABEL:
         add_label(spec, optarg);
         break;
-    case REQUEST_OPTION_BIND:
+    case RUN_OPTION_BIND:
         job_spec_bind(spec, "--bind", optarg);
-        request->binding_given = true;
+        options->binding_given = true;
         break;
-    case REQUEST_OPTION_HOSTFILE:
-        if (request->hostfile != NULL)
+    case RUN_OPTION_HOSTFILE:
+        if (options->hostfile != NULL)
             exit(ctl_usage("--hostfile is given twice; join the files"));
-        request->hostfile = optarg;
+        options->hostfile = optarg;
         break;
-    case REQUEST_OPTION_ELASTIC:
+    case RUN_OPTION_ELASTIC:
         spec->follow_ring = true;
         break;
-    case REQUEST_OPTION_TRACE_IO:
+    case RUN_OPTION_TRACE_IO:
         spec->trace_io = true;
         break;
-    case REQUEST_OPTION_EXIT_TIMEOUT:
+    case RUN_OPTION_EXIT_TIMEOUT:
         spec->limits.exit_timeout_ms = (uint64_t)ctl_timeout_ms("--exit-timeout", optarg);
         break;
     default:
@@ -67,13 +67,13 @@ void job_request_option(struct job_request *request, int option, int argc, char 
     }
 }
 
-void job_request_finish(struct job_request *request, char **command)
+void run_options_finish(struct run_options *options, char **command)
 {
-    struct job_spec *spec = &request->spec;
+    struct job_spec *spec = &options->spec;
     spec->argv = command;
-    if (request->hostfile != NULL && spec->nodes != NULL)
+    if (options->hostfile != NULL && spec->nodes != NULL)
         exit(ctl_usage("--hostfile and --nodes both choose nodes; keep one"));
-    if (spec->cores != 0 && !request->binding_given)
+    if (spec->cores != 0 && !options->binding_given)
         spec->bind = "core";
     if (spec->cores != 0 && spec->bind != NULL && strcmp(spec->bind, "core") != 0 &&
         strcmp(spec->bind, "hwthread") != 0)
@@ -85,16 +85,16 @@ void job_request_finish(struct job_request *request, char **command)
             "warning: the \":\" goes to the program; ringexec runs several programs as one job");
 }
 
-int job_request_place(struct job_request *request, const struct ring_members *members,
+int run_options_place(struct run_options *options, const struct ring_members *members,
                       struct placement *out, struct error *error)
 {
-    if (request->hostfile == NULL)
-        return nodes_deal(members, &request->spec, request->count, out, error);
+    if (options->hostfile == NULL)
+        return nodes_deal(members, &options->spec, options->count, out, error);
     *out = (struct placement){ 0 };
     struct hostfile file;
-    if (hostfile_read(request->hostfile, &file, error) < 0)
+    if (hostfile_read(options->hostfile, &file, error) < 0)
         return -1;
-    int result = nodes_fill(members, &request->spec, &file, request->count, out, error);
+    int result = nodes_fill(members, &options->spec, &file, options->count, out, error);
     hostfile_clear(&file);
     return result;
 }

@@ -1,44 +1,44 @@
 /* The options that run and submit share, beyond those of every job. */
-#ifndef CTL_JOB_REQUEST_H
-#define CTL_JOB_REQUEST_H
+#ifndef CTL_JOB_RUN_OPTIONS_H
+#define CTL_JOB_RUN_OPTIONS_H
 
 #include "ctl/job/options.h"
 
-struct job_request {
+struct run_options {
     struct job_spec spec;
     size_t count; /* 0 unless given */
     const char *hostfile;
     bool binding_given;
 };
 
-/* Their own start at REQUEST_OPTION_END. */
+/* Their own start at RUN_OPTION_END. */
 enum {
-    REQUEST_OPTION_HOSTFILE = JOB_OPTION_END,
-    REQUEST_OPTION_ELASTIC,
-    REQUEST_OPTION_TRACE_IO,
-    REQUEST_OPTION_EXIT_TIMEOUT,
-    REQUEST_OPTION_CORES,
-    REQUEST_OPTION_GPUS,
-    REQUEST_OPTION_LABEL,
-    REQUEST_OPTION_BIND,
-    REQUEST_OPTION_END,
+    RUN_OPTION_HOSTFILE = JOB_OPTION_END,
+    RUN_OPTION_ELASTIC,
+    RUN_OPTION_TRACE_IO,
+    RUN_OPTION_EXIT_TIMEOUT,
+    RUN_OPTION_CORES,
+    RUN_OPTION_GPUS,
+    RUN_OPTION_LABEL,
+    RUN_OPTION_BIND,
+    RUN_OPTION_END,
 };
 /* clang-format off */
-#define REQUEST_OPTIONS                                                       \
+#define RUN_OPTIONS                                                       \
     JOB_OPTIONS,                                                              \
     { "detach", no_argument, NULL, JOB_OPTION_DETACH },                       \
     { "no-stdin", no_argument, NULL, JOB_OPTION_NO_STDIN },                   \
     { "np", required_argument, NULL, 'n' },                                   \
-    { "hostfile", required_argument, NULL, REQUEST_OPTION_HOSTFILE },         \
-    { "elastic", no_argument, NULL, REQUEST_OPTION_ELASTIC },                 \
-    { "trace-io", no_argument, NULL, REQUEST_OPTION_TRACE_IO },               \
-    { "exit-timeout", required_argument, NULL, REQUEST_OPTION_EXIT_TIMEOUT }, \
-    { "cores", required_argument, NULL, REQUEST_OPTION_CORES },               \
-    { "gpus", required_argument, NULL, REQUEST_OPTION_GPUS },                 \
-    { "label", required_argument, NULL, REQUEST_OPTION_LABEL },               \
-    { "bind", required_argument, NULL, REQUEST_OPTION_BIND }
+    { "hostfile", required_argument, NULL, RUN_OPTION_HOSTFILE },         \
+    { "elastic", no_argument, NULL, RUN_OPTION_ELASTIC },                 \
+    { "trace-io", no_argument, NULL, RUN_OPTION_TRACE_IO },               \
+    { "exit-timeout", required_argument, NULL, RUN_OPTION_EXIT_TIMEOUT }, \
+    { "cores", required_argument, NULL, RUN_OPTION_CORES },               \
+    { "gpus", required_argument, NULL, RUN_OPTION_GPUS },                 \
+    { "label", required_argument, NULL, RUN_OPTION_LABEL },               \
+    { "bind", required_argument, NULL, RUN_OPTION_BIND }
 /* clang-format on */
-#define REQUEST_OPTIONS_HELP                                                                 \
+#define RUN_OPTIONS_HELP                                                                     \
     "  --hostfile FILE   place them by lines such as \"a:4\" or \"a slots=4 max_slots=8\"\n" \
     "  --cores N         give each process that many cores of its own\n"                     \
     "  --gpus N          and that many GPUs, in CUDA_VISIBLE_DEVICES\n"                      \
@@ -50,12 +50,12 @@ enum {
 
 /* Apply the option that getopt has just given, and after the last, take the command. What is wrong
  * exits with CTL_USAGE. */
-void job_request_option(struct job_request *request, int option, int argc, char **argv);
-void job_request_finish(struct job_request *request, char **command);
+void run_options_take(struct run_options *options, int option, int argc, char **argv);
+void run_options_finish(struct run_options *options, char **command);
 
 /* Place its processes as its hostfile says, or else deal them round its nodes. Returns 0, or -1
  * with an error. */
-int job_request_place(struct job_request *request, const struct ring_members *members,
+int run_options_place(struct run_options *options, const struct ring_members *members,
                       struct placement *out, struct error *error);
 
 #endif
