@@ -16,6 +16,8 @@
 
 #include "jobs/protocol/fields.h"
 
+/* The set-ups of queued jobs are on disk with this in them, so an agent must take those of every
+ * release. */
 #define AGENT_VERSION "4"
 
 /* After the path of a daemon's socket: the directory of its agents' sockets. It goes when the node
