@@ -18,8 +18,7 @@
     "DISPLAY|WAYLAND_DISPLAY|XAUTHORITY|WINDOWID|TMUX|TMUX_PANE|STY|DBUS_*|XDG_RUNTIME_DIR|"       \
     "XDG_SEAT|XDG_SESSION_*|XDG_VTNR|INVOCATION_ID|JOURNAL_STREAM|NOTIFY_SOCKET|LISTEN_@(FDS|PID)" \
     "|"                                                                                            \
-    "RING_@(SOCKET|NODE|RANK|JOB|JOB_NAME|TASK|LINE|ATTEMPT|AGENT|SITE|MPI_ADDRESS)|PMI_*|PMIX_!(" \
-    "MCA_*)|MPI_LOCAL*|"                                                                           \
+    "RING_@(SOCKET|NODE|RANK|JOB|JOB_NAME|AGENT|SITE|MPI_ADDRESS)|PMI_*|PMIX_!(MCA_*)|MPI_LOCAL*|" \
     "OMPI_COMM_WORLD_*|OMPI_PARENT_PORT)"
 
 /* What an agent sets for its own node, if the caller is in a job itself. */
