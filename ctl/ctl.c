@@ -118,6 +118,12 @@ const struct ring_member *ctl_find_member(const struct ring_members *members, co
     return NULL;
 }
 
+void ctl_print_safe(const char *before, const char *text)
+{
+    fputs(before, stdout);
+    text_print_safe(stdout, text, strlen(text));
+}
+
 void ctl_print_json(const json_t *value)
 {
     json_dumpf(value, stdout, JSON_ENCODE_ANY);

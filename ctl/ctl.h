@@ -34,6 +34,9 @@ json_t *ctl_ask_within(const struct request *request, int timeout_ms);
  * after reporting it with the members that there are. */
 const struct ring_member *ctl_find_member(const struct ring_members *members, const char *node);
 
+/* Print words of our own, and then a text that is not, safe for a terminal. */
+void ctl_print_safe(const char *before, const char *text);
+
 /* Print a value as one line of JSON. */
 void ctl_print_json(const json_t *value);
 

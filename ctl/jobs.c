@@ -18,12 +18,6 @@ enum {
     USER_WIDTH = 8,
 };
 
-static void print_safe(const char *before, const char *text)
-{
-    fputs(before, stdout);
-    text_print_safe(stdout, text, strlen(text));
-}
-
 static void print_times(const json_t *record)
 {
     time_t started = date_from_text(text_at(record, "started"));
@@ -69,26 +63,26 @@ static void print_job(const json_t *record)
                                                         : CTL_PLAIN;
     printf("%5" PRIu64 "  %s%-7s%s", record_number(record), ctl_colour(colour), state,
            ctl_colour(CTL_PLAIN));
-    print_safe("  ", text_at(record, "user"));
+    ctl_print_safe("  ", text_at(record, "user"));
     printf("%*s", MAX(USER_WIDTH - (int)strlen(text_at(record, "user")), 0), "");
     print_times(record);
     printf("  %5lld", number_at(record, "processes"));
     print_nodes(json_object_get(record, "nodes"));
     if (text_at(record, "name")[0] != '\0') {
-        print_safe(" [", text_at(record, "name"));
+        ctl_print_safe(" [", text_at(record, "name"));
         putchar(']');
     }
     size_t i;
     const json_t *word;
     json_array_foreach (json_object_get(record, "command"), i, word)
-        print_safe(" ", json_is_string(word) ? json_string_value(word) : "");
+        ctl_print_safe(" ", json_is_string(word) ? json_string_value(word) : "");
     if (record_is_sweep(record))
         print_tasks(json_object_get(record, "tasks"));
     if (reason[0] != '\0')
-        print_safe("\n       ", reason);
+        ctl_print_safe("\n       ", reason);
     json_t *troubles = record_troubles(record);
     json_array_foreach (troubles, i, word)
-        print_safe("\n       ", json_string_value(word));
+        ctl_print_safe("\n       ", json_string_value(word));
     json_decref(troubles);
     putchar('\n');
 }

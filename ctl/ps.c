@@ -48,8 +48,7 @@ static json_t *fold_stacks(const json_t *processes)
 
 static void print_line(const char *before, const char *text)
 {
-    fputs(before, stdout);
-    text_print_safe(stdout, text, strlen(text));
+    ctl_print_safe(before, text);
     putchar('\n');
 }
 

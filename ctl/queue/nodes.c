@@ -44,12 +44,6 @@ static json_t *describe(const struct capacity_node *node, const char *state, con
     return json;
 }
 
-static void print_safe(const char *before, const char *text)
-{
-    fputs(before, stdout);
-    text_print_safe(stdout, text, strlen(text));
-}
-
 static void print_share(const json_t *node, const char *used, const char *all, double unit,
                         int width)
 {
@@ -74,11 +68,11 @@ static void print_node(const json_t *node, int width)
     printf("  %4zu", json_array_size(json_object_get(node, "jobs")));
     size_t i;
     json_array_foreach (json_object_get(node, "labels"), i, label)
-        print_safe(i == 0 ? "  " : ",", json_is_string(label) ? json_string_value(label) : "");
+        ctl_print_safe(i == 0 ? "  " : ",", json_is_string(label) ? json_string_value(label) : "");
     if (json_is_object(drain)) {
-        print_safe("\n  drained by ", text_at(drain, "user"));
-        print_safe(" at ", text_at(drain, "since"));
-        print_safe(text_at(drain, "reason")[0] != '\0' ? ": " : "", text_at(drain, "reason"));
+        ctl_print_safe("\n  drained by ", text_at(drain, "user"));
+        ctl_print_safe(" at ", text_at(drain, "since"));
+        ctl_print_safe(text_at(drain, "reason")[0] != '\0' ? ": " : "", text_at(drain, "reason"));
     }
     putchar('\n');
 }

@@ -34,17 +34,18 @@ static void add_offset(struct packing *packing)
 static size_t read_line(FILE *in, char *line, size_t room)
 {
     size_t size = 0;
-    for (int c = 0; c != '\n' && size < room - 1 && (c = getc_unlocked(in)) != EOF;)
+    for (int c = 0; c != '\n' && c != '\r' && size < room - 1 && (c = getc_unlocked(in)) != EOF;)
         line[size++] = (char)c;
     line[size] = '\0';
+    int next = size > 0 && line[size - 1] == '\r' ? getc_unlocked(in) : EOF;
+    if (next != '\n' && next != EOF)
+        ungetc(next, in);
     return size;
 }
 
 static int add_line(struct packing *packing, const char *line, struct error *error)
 {
-    size_t size = strlen(line);
-    size -= size > 0 && line[size - 1] == '\n';
-    size -= size > 0 && line[size - 1] == '\r';
+    size_t size = strcspn(line, "\r\n");
     if (size > LINES_LENGTH_MAX)
         return error_set(error, "it is longer than %d KiB; put the data in a file, and name that",
                          LINES_LENGTH_MAX / 1024);

@@ -18,6 +18,7 @@ fuzz_targets = {
   'key': [supervisor],
   'lane': [memory],
   'launcher': [frames],
+  'lines': [agent_link],
   'local': [supervisor],
   'pmi': [supervisor],
   'reader': [memory],

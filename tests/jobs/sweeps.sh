@@ -37,7 +37,7 @@ output_comes_whole_and_in_task_order() {
 }
 
 a_line_is_data() {
-    printf '\xef\xbb\xbf$(touch oops); *\r\n\r\n  two words \r\n-n\n\xff{}' >lines
+    printf '\xef\xbb\xbf$(touch oops); *\r\n\r\n  two words \r\n-n\r\xff{}' >lines
     job=$(on a submit --each-line lines -- sh -c 'printf "%s [%s] [%s] %s\n" $RING_TASK "$RING_LINE" "$1" "$2"' - {} x{})
     rm lines
     on b wait "$job"
