@@ -56,6 +56,24 @@ need_packages() {
         die "apt-get could not install ${missing[*]}"
 }
 
+# need_peers 'SERVICE...' PACKAGE...: the same for a benchmark. Debian starts services when they are
+# installed, so those that are new are kept from running. Each is named after one of its programs.
+need_peers() {
+    local peer fresh=()
+    for peer in $1; do
+        PATH=$PATH:/usr/sbin command -v "$peer" >/dev/null || fresh+=("$peer")
+    done
+    for peer in "${fresh[@]}"; do
+        [[ ! -d /run/systemd/system ]] || quietly systemctl mask --runtime "$peer"
+    done
+    need_packages "${@:2}"
+    for peer in "${fresh[@]}"; do
+        say "disabling the $peer service"
+        [[ ! -d /run/systemd/system ]] || quietly systemctl unmask --runtime "$peer"
+        quietly update-rc.d "$peer" disable
+    done
+}
+
 # Run a command, showing its output only if it fails.
 quietly() {
     local output
