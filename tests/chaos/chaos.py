@@ -13,6 +13,7 @@ from history import Life
 from long_job import long_job
 from newcomer import newcomer
 from storm import KINDS, storm
+from sweep import SWEEP_KINDS, sweep
 from testbed import Failure, Testbed, Traffic
 
 SHOWN_MAX = 20
@@ -35,6 +36,7 @@ def parse_arguments() -> argparse.Namespace:
 
     add(storm, faults=100, seconds=3600, kinds=",".join(KINDS), without="", period_ms=400)
     add(long_job, faults=200, longest_s=30, pause_ms=200, largest_bytes=2000)
+    add(sweep, faults=200, kinds=",".join(SWEEP_KINDS), without="", pause_ms=200, largest_bytes=2000)
     add(newcomer, restarts=8, megabits=100, pause_ms=20, largest_bytes=2000)
     add(drills.recovery, rounds=2, pause_ms=5, largest_bytes=200_000)
     add(drills.engines, rounds=3, pause_ms=5)

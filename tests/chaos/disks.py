@@ -3,6 +3,7 @@
 import random
 import signal
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -17,9 +18,9 @@ def registry_of(host: Host) -> Path:
     return Path(f"/proc/{host.holder}/root{host.home}/state/registry")
 
 
-def synced_bytes(host: Host) -> int:
+def synced_bytes(host: Host, path: Path) -> int:
     """As slow_disk.c last recorded it."""
-    inode = registry_of(host).stat().st_ino
+    inode = path.stat().st_ino
     lines = (line.split() for line in (host.home / "synced").read_text().splitlines())
     return {int(number): int(size) for number, size in lines}.get(inode, 0)
 
@@ -40,22 +41,23 @@ class Disks:
         self.damaged: Host | None = None
         self._named_before = 0
 
-    def lose_tail(self, host: Host) -> bool:
+    def lose_tail(self, host: Host, path: Path, garbles: bool = True) -> bool:
         """What was written but not synced is cut short, zeroed or garbled, from any byte on."""
-        path = registry_of(host)
-        if not path.exists() or (synced := synced_bytes(host)) >= (size := path.stat().st_size):
+        if not path.exists() or (synced := synced_bytes(host, path)) >= (size := path.stat().st_size):
             return False
         start = self.random.choice((synced, self.random.randrange(synced, size)))
         lost = self.random.randint(1, size - start)
-        if spoilt := self.random.choice((b"", bytes(lost), self.random.randbytes(lost))):
+        ways = (b"", bytes(lost), self.random.randbytes(lost))
+        if spoilt := self.random.choice(ways if garbles else ways[:2]):
             overwrite(path, start, spoilt)
         else:
             with path.open("r+b") as file:
                 file.truncate(start)
         return True
 
-    def power_cut(self) -> str | None:
-        """It comes in the midst of the clerks' calls, with each disk at a speed of its own."""
+    def power_cut(self, switch_off: Callable[[], None] = lambda: None) -> str | None:
+        """It comes in the midst of the clerks' calls, with each disk at a speed of its own.
+        `switch_off` may end more than the daemons."""
         with ExitStack() as undo:
             for path in (host.home / "delay" for host in self.testbed.hosts):
                 if not path.exists():
@@ -64,11 +66,12 @@ class Disks:
             self.clerks.sleep_until_calls()
             time.sleep(self.random.uniform(0, SLOWEST_MS / 1000))
             running = [host for host in self.testbed.members if host.running()]
+            switch_off()
             for host in running:
                 host.signal(signal.SIGKILL)
         for host in running:
             host.await_end()
-        torn = [host for host in self.testbed.members if self.lose_tail(host)]
+        torn = [host for host in self.testbed.members if self.lose_tail(host, registry_of(host))]
         return f"{names(running)}; torn on {names(torn) or 'none'}" if running else None
 
     def damage(self, host: Host) -> str | None:
@@ -77,7 +80,7 @@ class Disks:
         path = registry_of(host)
         if not path.exists():
             return None
-        text = path.read_bytes()[: synced_bytes(host)]
+        text = path.read_bytes()[: synced_bytes(host, path)]
         last_line = text.rfind(b"\n", 0, -1) + 1
         if last_line == 0:
             return None

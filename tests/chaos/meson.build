@@ -5,6 +5,7 @@ chaos_programs = [cluster_programs, witness,
     dependencies: [base, ring, threads]),
   executable('filler', 'filler.c', dependencies: ring_private),
   executable('pest', 'pest.c', dependencies: [ring, threads]),
+  executable('task', 'task.c'),
   shared_module('slow_disk', 'slow_disk.c', override_options: 'b_sanitize=none')]
 
 test('checker', find_program('python3'), args: ['-B', files('test_checker.py')], suite: 'unit')

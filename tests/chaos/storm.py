@@ -31,6 +31,8 @@ KINDS = {
 class Storm:
     """Each fault returns a description of itself, or None if it cannot happen just now."""
 
+    cards = KINDS
+
     def __init__(self, testbed: Testbed, kinds: Sequence[str], clerks: Clerks) -> None:
         self.testbed = testbed
         self.kinds = kinds
@@ -162,7 +164,7 @@ class Storm:
     def strike(self) -> None:
         """Faults are dealt from a deck, so that a short run has most kinds too."""
         if not self.deck:
-            self.deck = [kind for kind in self.kinds for _ in range(KINDS[kind])]
+            self.deck = [kind for kind in self.kinds for _ in range(self.cards[kind])]
             self.random.shuffle(self.deck)
         kind = self.deck.pop()
         fault = getattr(self if hasattr(self, kind) else self.troubles, kind)
@@ -219,6 +221,21 @@ class Storm:
         time.sleep(self.random.choice((0, 0, 1, 2, 3, 7)) * self.random.random())
         self.mend()
 
+    def print_counts(self) -> None:
+        counts = ", ".join(f"{kind} {count}" for kind, count in sorted(self.counts.items()))
+        print(f"seed {self.testbed.seed}: {self.counts.total()} faults: {counts}")
+        print(f"MPICH aborted {self.testbed.aborts()} engines")
+
+
+def choose_kinds(known: dict[str, int], kinds: str, without: str) -> list[str]:
+    """From the two options. Exits if they leave none, or name one that is not known."""
+    chosen, spared = (list(filter(None, text.split(","))) for text in (kinds, without))
+    dealt = [kind for kind in chosen if kind not in spared]
+    if not dealt or not known.keys() >= {*chosen, *spared}:
+        print(f"choose one or more of these kinds: {', '.join(known)}", file=sys.stderr)
+        sys.exit(2)
+    return dealt
+
 
 def await_calm(testbed: Testbed) -> None:
     def calm() -> bool:
@@ -233,11 +250,7 @@ def storm(
     testbed: Testbed, faults: int, seconds: float, kinds: str, without: str, period_ms: int
 ) -> None:
     """Random faults, until there have been that many or that much time has passed."""
-    chosen, spared = (list(filter(None, text.split(","))) for text in (kinds, without))
-    dealt = [kind for kind in chosen if kind not in spared]
-    if not dealt or not KINDS.keys() >= {*chosen, *spared}:
-        print(f"choose one or more of these kinds: {', '.join(KINDS)}", file=sys.stderr)
-        sys.exit(2)
+    dealt = choose_kinds(KINDS, kinds, without)
     deadline = time.monotonic() + seconds
     for number, host in enumerate(testbed.hosts):
         prepare(host)
@@ -253,6 +266,4 @@ def storm(
         await_calm(testbed)
         weather.clerks.judge()
     finally:
-        counts = ", ".join(f"{kind} {count}" for kind, count in sorted(weather.counts.items()))
-        print(f"seed {testbed.seed}: {weather.counts.total()} faults: {counts}")
-        print(f"MPICH aborted {testbed.aborts()} engines")
+        weather.print_counts()

@@ -18,12 +18,12 @@ BEARABLE_MS = 600  # with slower disks a view takes so long that the storm does 
 NOBODY = 65534
 
 
-def prepare(host: Host) -> None:
+def prepare(host: Host, disk_mib: int = 16) -> None:
     """Give its daemon a small disk that can be slowed, and a user to whom a limit on tasks
     applies. That user may still reach the build, wherever it lies."""
     state = host.home / "state"
     state.mkdir()
-    options = f"size=16m,mode=700,uid={NOBODY}"
+    options = f"size={disk_mib}m,mode=700,uid={NOBODY}"
     subprocess.run(host.there("mount", "-t", "tmpfs", "-o", options, "tmpfs", str(state)), check=True)
     host.wrapper = ["setpriv", f"--reuid={NOBODY}", "--securebits=+no_setuid_fixup"]
     host.wrapper += ["--inh-caps=+dac_override", "--ambient-caps=+dac_override", "env"]
