@@ -4,6 +4,7 @@
 #include "ctl/commands.h"
 #include "ctl/job/follower.h"
 #include "ctl/queue/drain.h"
+#include "ctl/queue/handover.h"
 
 enum {
     LOOK_MS = 500, /* at whether a sweep still has tasks here */
@@ -112,6 +113,8 @@ static int run(int argc, char **argv)
         return ctl_usage("--force ends this node's jobs, and --wait lets them finish; keep one");
     struct ring_client *client = ctl_connect();
     bool goes = client != NULL && see_to_jobs(client, force, wait);
+    if (goes)
+        handover_results(client);
     ring_close(client);
     /* The daemon bounds each step of leaving. */
     json_t *left = goes ? ctl_ask_within(REQUEST(REQUEST_LEAVE), RING_FOREVER) : NULL;

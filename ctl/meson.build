@@ -34,6 +34,7 @@ ctl_sources = files(
   'ps.c',
   'queue/drain.c',
   'queue/entry.c',
+  'queue/handover.c',
   'queue/harvest.c',
   'queue/nodes.c',
   'queue/outlook.c',

@@ -149,7 +149,9 @@ const struct ctl_command ctl_run = {
         "Runs a program for MPICH or Open MPI, as the daemon's user and with no shell. Ranks are\n"
         "dealt round the nodes in ring order. Standard input goes to rank 0.\n\n"
         "  -n N              the number of processes; by default one for each node or "
-        "slot\n" RUN_OPTIONS_HELP "  --dry-run         only print where each rank would run\n"
+        "slot\n" RUN_OPTIONS_HELP
+        "  --elastic         add a process on each node that joins; see ringmpi(3)\n"
+        "  --dry-run         only print where each rank would run\n"
         "  --json            with --dry-run: print that as JSON\n" JOB_DETACH_HELP JOB_OPTIONS_HELP
         "\n  ringctl run -n 8 --copy -- ./solver --steps 100\n",
     .run = run_main,

@@ -23,11 +23,6 @@ struct fetch {
     json_t *names; /* of the directories in the target that it has filled */
 };
 
-static bool is_sweep(const struct fetch *fetch)
-{
-    return json_is_object(json_object_get(fetch->record, "tasks"));
-}
-
 static void miss_node(struct fetch *fetch, const char *name)
 {
     ctl_fail(
@@ -132,8 +127,8 @@ static void report(const struct fetch *fetch, bool complete)
         ctl_print_json(all);
         json_decref(all);
     } else if (count > 0) {
-        printf("the files of %zu %s%s are in ", count, is_sweep(fetch) ? "task" : "node",
-               count == 1 ? "" : "s");
+        printf("the files of %zu %s%s are in ", count,
+               record_is_sweep(fetch->record) ? "task" : "node", count == 1 ? "" : "s");
         text_print_safe(stdout, fetch->target, strlen(fetch->target));
         putchar('\n');
     } else if (complete) {
@@ -149,12 +144,13 @@ static int fetch_job(struct fetch *fetch)
         return CTL_FAILED;
     if (record_is_running(fetch->record))
         ctl_fail("warning: the job still runs, so %s",
-                 is_sweep(fetch) ? "only tasks that have ended are fetched"
-                                 : "its files may be unfinished, and its copies are among them");
+                 record_is_sweep(fetch->record)
+                     ? "only tasks that have ended are fetched"
+                     : "its files may be unfinished, and its copies are among them");
     fetch->names = must(json_array());
     fetch->merge.replaced = must(json_array());
     fetch->merge.conflicts = must(json_array());
-    if (is_sweep(fetch))
+    if (record_is_sweep(fetch->record))
         fetch_tasks(fetch);
     else
         fetch_sites(fetch);

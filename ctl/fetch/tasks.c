@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "jobs/core/sweep.h"
 #include "lib/base/file.h"
-#include "lib/base/object.h"
 #include "lib/base/text.h"
 
 static bool parse_name(char *name, struct task_files *files)
@@ -38,30 +38,10 @@ static int compare(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-static int by_number(const void *left, const void *right)
-{
-    return compare(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static int by_task_and_latest(const void *left, const void *right)
 {
     const struct task_files *a = left, *b = right;
     return a->task != b->task ? compare(a->task, b->task) : compare(b->batch, a->batch);
-}
-
-/* Sorted, and never empty. */
-static struct bytes list_skipped(const json_t *plan)
-{
-    struct bytes batches = { 0 };
-    size_t i;
-    const json_t *item;
-    bytes_append(&batches, &(uint64_t){ UINT64_MAX }, sizeof(uint64_t));
-    json_array_foreach (json_object_get(plan, "void"), i, item)
-        bytes_append(&batches, &(uint64_t){ (uint64_t)json_integer_value(item) }, sizeof(uint64_t));
-    json_array_foreach (json_object_get(plan, "batches"), i, item)
-        bytes_append(&batches, &(uint64_t){ unsigned_at(item, "batch") }, sizeof(uint64_t));
-    qsort(batches.data, batches.size / sizeof(uint64_t), sizeof(uint64_t), by_number);
-    return batches;
 }
 
 size_t tasks_choose(struct bytes *all, const json_t *record)
@@ -71,14 +51,11 @@ size_t tasks_choose(struct bytes *all, const json_t *record)
     if (count == 0)
         return 0;
     qsort(files, count, sizeof *files, by_task_and_latest);
-    struct bytes skipped = list_skipped(json_object_get(record, "plan"));
     for (size_t i = 0; i < count; i++) {
         if ((kept == 0 || files[kept - 1].task != files[i].task) &&
-            bsearch(&files[i].batch, skipped.data, skipped.size / sizeof(uint64_t),
-                    sizeof(uint64_t), by_number) == NULL)
+            sweep_counts(record, files[i].batch))
             files[kept++] = files[i];
     }
-    bytes_clear(&skipped);
     all->size = kept * sizeof *files;
     return kept;
 }

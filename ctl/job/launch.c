@@ -57,7 +57,9 @@ static void complete_plan(const struct launch *launch, const struct ring_members
     plan_update(plan, &life);
     if (spec->programs != NULL)
         json_object_set(plan_world(plan, world), "programs", spec->programs);
-    plan_follow(plan, members->members, members->count);
+    for (size_t i = 0; spec->follow_ring && i < members->count; i++)
+        json_array_append_new(json_object_get(plan, "followed"),
+                              json_integer(members->members[i].rank));
     life_clear(&life);
 }
 

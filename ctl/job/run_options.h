@@ -45,7 +45,6 @@ enum {
     "  --label NAME      only nodes that have this label; may repeat\n"                      \
     "  --bind KIND       bind each to a hwthread, core, l3cache, numa or socket, or none\n"  \
     "  --trace-io        record its collective MPI-IO, for \"ringctl io\"\n"                 \
-    "  --elastic         add a process on each node that joins; see ringmpi(3)\n"            \
     "  --exit-timeout D  how long the other ranks get once one has failed; 10 s by default\n"
 
 /* Apply the option that getopt has just given, and after the last, take the command. What is wrong

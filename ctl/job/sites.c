@@ -12,6 +12,7 @@
 enum {
     ANSWER_MS = 30000,
     EARLY_PAUSE_MS = 20,
+    MAKING_MS = 3000, /* that a warden may take to make a granted site */
 };
 
 struct asking {
@@ -78,6 +79,41 @@ void sites_ask(struct site_question *questions, size_t count, const struct bytes
     sd_event_unref(loop);
 }
 
+/* Returns whether one that has not answered may just not have been made yet. */
+static bool ask_the_rest(struct ring_client *client, const json_t *record,
+                         struct site_question *questions, const struct bytes *frames,
+                         enum agent_frame answer)
+{
+    const json_t *sites = record_sites(record), *site;
+    size_t i;
+    json_array_foreach (sites, i, site)
+        questions[i].fd =
+            record_site_is_open(site) && !questions[i].answered
+                ? supply_reach(client, (int)number_at(site, "rank"), text_at(site, "id"))
+                : -1;
+    sites_ask(questions, json_array_size(sites), frames, answer, ANSWER_MS);
+    bool early = false;
+    json_array_foreach (sites, i, site) {
+        early |= !questions[i].answered && record_site_is_open(site) &&
+                 record_site_is_granted(text_at(site, "id"));
+        if (questions[i].fd >= 0)
+            close(questions[i].fd);
+    }
+    return early && !record_is_sweep(record);
+}
+
+/* A sweep's batches come and go, so only one whose node is out is missed. */
+static bool is_missed(const json_t *record, const json_t *site)
+{
+    bool missed = !record_is_sweep(record) && record_site_is_open(site);
+    size_t i;
+    const json_t *item;
+    json_array_foreach (record_is_sweep(record) ? json_object_get(record, "waiting") : NULL, i,
+                        item)
+        missed |= strcmp(text_at(item, "node"), text_at(site, "node")) == 0;
+    return missed;
+}
+
 bool sites_ask_job(struct ring_client *client, const json_t *record, const struct frame *question,
                    enum agent_frame answer,
                    void (*take)(void *context, const json_t *site, const struct bytes *payload),
@@ -85,28 +121,24 @@ bool sites_ask_job(struct ring_client *client, const json_t *record, const struc
 {
     const json_t *sites = record_sites(record), *site;
     struct site_question *questions = must(calloc(json_array_size(sites) + 1, sizeof *questions));
-    size_t i;
-    json_array_foreach (sites, i, site)
-        questions[i].fd =
-            record_site_is_open(site)
-                ? supply_reach(client, (int)number_at(site, "rank"), text_at(site, "id"))
-                : -1;
     struct bytes frames = { 0 };
     frames_append(&frames, question);
-    sites_ask(questions, json_array_size(sites), &frames, answer, ANSWER_MS);
+    uint64_t deadline_ms = clock_deadline_ms(MAKING_MS);
+    while (ask_the_rest(client, record, questions, &frames, answer) &&
+           clock_left_ms(deadline_ms) > 0)
+        usleep(EARLY_PAUSE_MS * 1000);
     bytes_clear(&frames);
 
     bool all = true;
+    size_t i;
     json_array_foreach (sites, i, site) {
         if (questions[i].answered && take != NULL)
             take(context, site, &questions[i].answer);
-        if (!questions[i].answered && record_site_is_open(site)) {
+        if (!questions[i].answered && is_missed(record, site)) {
             ctl_fail("cannot reach job %" PRIu64 "'s processes on %s; see \"ringctl status\"",
                      record_number(record), text_at(site, "node"));
             all = false;
         }
-        if (questions[i].fd >= 0)
-            close(questions[i].fd);
         bytes_clear(&questions[i].answer);
     }
     free(questions);

@@ -102,11 +102,12 @@ static void give_up_if_due(struct tail *tail, const json_t *record, const json_t
     const struct tails *tails = tail->tails;
     bool lost = !record_site_is_open(site) && json_object_get(site, "output") == NULL;
     bool left = refused && has_left(tails->client, (int)number_at(site, "rank"));
+    bool is_new = record_site_is_open(site) && record_site_is_granted(text_at(site, "id"));
     uint64_t waited_ms = now_ms - tail->broken_ms;
     if (record_is_running(record) && !lost && tails->extent != TAILS_SO_FAR)
         tail->broken_ms = MAX(tail->broken_ms, now_ms - SO_FAR_PATIENCE_MS);
     if (tails->extent == TAILS_SO_FAR || lost)
-        tail->finished = refused || waited_ms >= SO_FAR_PATIENCE_MS;
+        tail->finished = (refused && !is_new) || waited_ms >= SO_FAR_PATIENCE_MS;
     else if (!record_site_is_open(site))
         tail->finished =
             left || (!record_is_running(record) &&

@@ -63,8 +63,8 @@ static int ask(const struct harvest *harvest, struct harvest_source *source,
 }
 
 /* Only the last batch to have had a task can be the one that counts. */
-static void take(struct harvest *harvest, struct harvest_source *source,
-                 const struct result *result)
+static void note_result(struct harvest *harvest, struct harvest_source *source,
+                        const struct result *result)
 {
     struct harvest_task *task = &harvest->tasks[result->index];
     const struct harvest_source *first = task->copies[0].source;
@@ -91,7 +91,7 @@ static bool list(struct harvest *harvest, struct harvest_source *source)
         source->position += count;
         for (struct result result; answered && result_take(&reply, &result);) {
             if (result.index < harvest->count && result.batch != 0)
-                take(harvest, source, &result);
+                note_result(harvest, source, &result);
         }
     } while (count == RESULTS_AT_ONCE);
     bytes_clear(&reply);
@@ -287,7 +287,8 @@ static bool next_frame(const struct harvest *harvest, uint64_t index,
     return true;
 }
 
-bool harvest_print(struct harvest *harvest, uint64_t index, uint64_t *done)
+bool harvest_read(struct harvest *harvest, uint64_t index, uint64_t *done,
+                  void (*take)(void *context, const struct frame *frame), void *context)
 {
     const struct harvest_task *task = &harvest->tasks[index];
     bool whole = true;
@@ -303,13 +304,7 @@ bool harvest_print(struct harvest *harvest, uint64_t index, uint64_t *done)
             continue;
         }
         *done += frames_size(&other);
-        if (other.type == AGENT_STDERR)
-            fflush(stdout);
-        if (other.type == AGENT_STDOUT || other.type == AGENT_STDERR)
-            fwrite(other.payload.data, 1, other.payload.size,
-                   other.type == AGENT_STDOUT ? stdout : stderr);
-        if (other.type == AGENT_STDERR)
-            fflush(stderr);
+        take(context, &other);
     }
     return whole;
 }

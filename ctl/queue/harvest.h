@@ -65,8 +65,9 @@ uint64_t harvest_find(const struct harvest *harvest, uint64_t number);
 /* Whether a result's `batch` is the task's own, so that it can be shown. */
 bool harvest_has_result(const struct harvest *harvest, uint64_t index);
 
-/* Write a task's output to the streams that it used, from *done bytes of its log on, and advance
- * that. Returns false if some is missing. */
-bool harvest_print(struct harvest *harvest, uint64_t index, uint64_t *done);
+/* Pass on the frames of a task's output, from *done bytes of its log on, and advance that. Returns
+ * false if some is missing. */
+bool harvest_read(struct harvest *harvest, uint64_t index, uint64_t *done,
+                  void (*take)(void *context, const struct frame *frame), void *context);
 
 #endif

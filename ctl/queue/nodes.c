@@ -22,6 +22,8 @@ static json_t *jobs_on(const json_t *records, int rank)
 
 static const char *state_of(const struct capacity_node *node)
 {
+    if (node->disk_is_full)
+        return "no disk";
     if (node->drain != NULL)
         return node->used.slots > 0 ? "draining" : "drained";
     return node->used.slots == 0                  ? "idle"
@@ -57,9 +59,9 @@ static void print_node(const json_t *node, int width)
 {
     const json_t *drain = json_object_get(node, "drain"), *label;
     const char *state = text_at(node, "state");
-    enum ctl_colour colour = strcmp(state, "absent") == 0 ? CTL_RED
-                             : json_is_object(drain)      ? CTL_YELLOW
-                                                          : CTL_PLAIN;
+    enum ctl_colour colour = strcmp(state, "absent") == 0 || strcmp(state, "no disk") == 0 ? CTL_RED
+                             : json_is_object(drain) ? CTL_YELLOW
+                                                     : CTL_PLAIN;
     printf("%-*s  %s%-8s%s", width, text_at(node, "name"), ctl_colour(colour), state,
            ctl_colour(CTL_PLAIN));
     print_share(node, "slots_used", "slots", 1, 9);

@@ -29,6 +29,18 @@ static void note(const struct printing *printing, struct shortfall *shortfall)
         shortfall->first = harvest_number(&printing->harvest, printing->next);
 }
 
+static void print_frame(void *context, const struct frame *frame)
+{
+    (void)context;
+    if (frame->type == AGENT_STDOUT) {
+        fwrite(frame->payload.data, 1, frame->payload.size, stdout);
+    } else if (frame->type == AGENT_STDERR) {
+        fflush(stdout);
+        fwrite(frame->payload.data, 1, frame->payload.size, stderr);
+        fflush(stderr);
+    }
+}
+
 static bool print_task(struct printing *printing)
 {
     const struct result *result = &printing->harvest.tasks[printing->next].result;
@@ -37,7 +49,8 @@ static bool print_task(struct printing *printing)
             ctl_fail("task %" PRIu32 " has been started again", result->task);
         printing->begun = (struct result){ .batch = result->batch, .attempt = result->attempt };
     }
-    return harvest_print(&printing->harvest, printing->next, &printing->begun.size);
+    return harvest_read(&printing->harvest, printing->next, &printing->begun.size, print_frame,
+                        NULL);
 }
 
 /* With `waits`, it stops at the first task that has yet to end. */

@@ -50,13 +50,18 @@ static int check(const struct submission *submission)
     bool sweep = submission->tasks > 0 || submission->lines != NULL;
     if (options->spec.argv[0] == NULL)
         return ctl_usage("no command is given");
-    if (submission->tasks > 0 && submission->lines != NULL)
-        return ctl_usage("--array and --each-line both make tasks; keep one");
-    if (sweep && (options->count > 1 || options->hostfile != NULL || options->spec.follow_ring ||
-                  options->spec.trace_io))
-        return ctl_usage(
-            "a task is one process, so -n, --hostfile, --elastic and --trace-io do not go "
-            "with it; use --cores and --nodes, or submit each job by itself");
+    if (options->spec.follow_ring)
+        return ctl_usage("--elastic takes every node that joins, which the queue cannot allow for; "
+                         "use \"ringctl run --detach\", or \"ringctl grow\" later");
+    if (sweep && (options->count > 1 || options->hostfile != NULL || options->spec.trace_io))
+        return ctl_usage("a task is one process, so -n, --hostfile and --trace-io do not go with "
+                         "it; use --cores and --nodes, or submit each job by itself");
+    for (char **word = options->spec.argv; sweep && *word != NULL; word++) {
+        if (strstr(*word, "{}") != NULL && strcmp(*word, "{}") != 0)
+            ctl_fail("warning: {} is replaced only as a whole argument, and not in \"%.80s\"; use "
+                     "sh -c and \"$RING_%s\"",
+                     *word, submission->lines != NULL ? "LINE" : "TASK");
+    }
     if (!sweep && submission->restarts > 0)
         return ctl_usage("--restart is for the tasks of a sweep; --array 1-1 makes a command one");
     return CTL_DONE;
@@ -73,6 +78,9 @@ static int parse(int argc, char **argv, struct submission *submission)
         { 0 },
     };
     for (int option; (option = ctl_option(argc, argv, "+n:", table)) != -1;) {
+        if ((option == OPTION_ARRAY || option == OPTION_EACH_LINE) &&
+            (submission->tasks > 0 || submission->lines != NULL))
+            return ctl_usage("give one --array or --each-line; submit another sweep for the rest");
         if (option == OPTION_ARRAY)
             take_array(submission, optarg);
         else if (option == OPTION_EACH_LINE)

@@ -9,6 +9,7 @@
 #include "daemon/log.h"
 #include "daemon/shortage.h"
 #include "jobs/core/order.h"
+#include "jobs/protocol/shipment.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/passing.h"
@@ -160,6 +161,15 @@ void agents_sweep(struct starter *starter, const struct sockets *sockets,
     if (!start_agent(starter, sockets, setting, site, NULL, (const int[]){ -1, -1 }, &error))
         log_sparingly(LOG_WARNING, "%s", error.text);
     sockets_remove(sockets, site);
+}
+
+void agents_restock(struct starter *starter, const struct sockets *sockets,
+                    const struct agent_setting *setting)
+{
+    struct error error;
+    if (!start_agent(starter, sockets, setting, SHIPMENT_SERVER, NULL, (const int[]){ -1, -1 },
+                     &error))
+        log_sparingly(LOG_WARNING, "%s", error.text);
 }
 
 void agents_start_coordinator(struct starter *starter, const struct agent_setting *setting,

@@ -43,6 +43,10 @@ void agents_start_granted(struct starter *starter, struct sockets *sockets,
 void agents_sweep(struct starter *starter, const struct sockets *sockets,
                   const struct agent_setting *setting, const char *site);
 
+/* Have the deposits fetched that were made while this node was not in the ring. */
+void agents_restock(struct starter *starter, const struct sockets *sockets,
+                    const struct agent_setting *setting);
+
 /* With `old_orders`, some member has release 0.1.0. */
 void agents_start_coordinator(struct starter *starter, const struct agent_setting *setting,
                               uint64_t job, bool old_orders);

@@ -60,11 +60,14 @@ static void note_open_jobs(void *context)
     struct jobs *jobs = context;
     const char *key;
     json_t *entry;
+    jobs->has_deposits = false;
     json_object_foreach (jobs->replica->registry.table.entries[KIND_HISTORY], key, entry) {
         const char *text = text_at(entry, "value");
-        if (record_job_of_key(key) != 0 &&
-            (strstr(text, "\"running\"") || strstr(text, "\"queued\"")))
-            jobs_note_change(jobs, key);
+        if (record_job_of_key(key) == 0 ||
+            !(strstr(text, "\"running\"") || strstr(text, "\"queued\"")))
+            continue;
+        jobs_note_change(jobs, key);
+        jobs->has_deposits |= strstr(text, "\"deposits\"") != NULL;
     }
 }
 
@@ -190,6 +193,14 @@ void jobs_note_change(struct jobs *jobs, const char *key)
     dealer_note_change(&jobs->dealer, key);
 }
 
+static void restock(struct jobs *jobs, uint64_t since)
+{
+    struct agent_setting setting = jobs->setting(jobs->context);
+    if (jobs->since != since && jobs->has_deposits)
+        agents_restock(&jobs->starter, &jobs->sockets, &setting);
+    jobs->since = since;
+}
+
 static void step_cores(struct jobs *jobs, uint64_t now_ms)
 {
     const struct view *view = jobs->replica->membership->saved.view;
@@ -221,6 +232,7 @@ void jobs_step(struct jobs *jobs)
         note_open_jobs(jobs);
         warden_note_view(&jobs->warden);
         dealer_note_view(&jobs->dealer);
+        restock(jobs, view_find_rank(view, membership->self.rank)->since);
     }
     uint64_t now_ms = clock_now_ms();
     machine_step(&jobs->machine, jobs->replica, now_ms);

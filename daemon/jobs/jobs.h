@@ -22,6 +22,8 @@ struct jobs {
     struct dealer dealer;
     sd_event_source *timer;
     uint64_t view;          /* in which all jobs were last looked at, or 0 */
+    bool has_deposits;      /* one of those that had not ended then */
+    uint64_t since;         /* the view in which this node entered, as of then */
     uint64_t starts_end_ms; /* of the time that this step has for starting processes */
 };
 

@@ -8,7 +8,8 @@
 struct machine {
     unsigned cores;
     struct offer offer; /* with nothing unset */
-    uint64_t due_ms;    /* of the next look at its entry */
+    bool full_disk;
+    uint64_t due_ms; /* of the next look at its entry */
 };
 
 void machine_open(struct machine *machine, const struct offer *offer);

@@ -38,6 +38,7 @@ enum grant_claim grant_claim(const struct bytes *node, const json_t *grant, stru
                !write_mark(fd, offset, id) || fdatasync(fd) != 0 ||
                (size == 0 && file_sync(state) != 0)) {
         error_set(error, "cannot write %s: %s", path, strerror(errno));
+        write_mark(fd, offset, "");
         claim = GRANT_FAILED;
     }
     if (fd >= 0)

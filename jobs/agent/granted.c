@@ -26,6 +26,26 @@ static void fail(struct granted *granted, const char *words)
         give_up(granted, words);
 }
 
+/* Returns whether the site is this agent's. A plain job waits for a disk that is full. */
+static bool claim(struct granted *granted)
+{
+    struct site *site = granted->site;
+    struct error error;
+    enum grant_claim claim = grant_claim(site->node, granted->grant, &error);
+    if (claim == GRANT_FAILED && !granted->is_batch) {
+        granted->supply_ms = clock_deadline_ms(SUPPLY_AGAIN_MS);
+    } else if (claim == GRANT_FAILED) {
+        fail(granted, error.text);
+    } else if (claim == GRANT_SPENT) {
+        log_open(&site->readers->log, true);
+        site->readers->final = true;
+        if (granted->is_batch)
+            batch_lose(&granted->runner.batch, error.text);
+        give_up(granted, error.text);
+    }
+    return claim == GRANT_CLAIMED;
+}
+
 void granted_open(struct granted *granted, struct site *site)
 {
     const char *text = fields_get(site->node, "grant");
@@ -35,19 +55,7 @@ void granted_open(struct granted *granted, struct site *site)
     granted->is_batch = json_object_get(granted->grant, "batch") != NULL;
     if (granted->is_batch)
         runner_open(&granted->runner, site, granted->grant);
-    struct error error;
-    enum grant_claim claim = grant_claim(site->node, granted->grant, &error);
-    if (claim == GRANT_CLAIMED) {
-        granted->supply_ms = clock_now_ms();
-    } else if (claim == GRANT_FAILED) {
-        fail(granted, error.text);
-    } else {
-        log_open(&site->readers->log, true);
-        site->readers->final = true;
-        if (granted->is_batch)
-            batch_lose(&granted->runner.batch, error.text);
-        give_up(granted, error.text);
-    }
+    granted->supply_ms = clock_now_ms();
 }
 
 static int get_deposits(const struct granted *granted, const char *const *names,
@@ -110,9 +118,14 @@ static void supply(struct granted *granted)
         granted->site->supplied = true;
         return;
     }
+    granted->claimed = granted->claimed || claim(granted);
+    if (!granted->claimed)
+        return;
     int result = granted->is_batch ? supply_batch(granted, &error) : supply_site(granted, &error);
     if (result == DEPOSIT_LATER && !granted->is_batch)
         granted->supply_ms = clock_deadline_ms(SUPPLY_AGAIN_MS);
+    else if (result == DEPOSIT_GONE && granted->is_batch)
+        batch_despair(&granted->runner.batch, error.text);
     else if (result != 0)
         fail(granted, error.text);
 }

@@ -10,6 +10,7 @@ struct granted {
     struct site *site;
     json_t *grant;
     bool is_batch;
+    bool claimed;
     struct runner runner;
     uint64_t supply_ms; /* of the next try at supplying the site, or 0 if none is due */
     json_t *reported;
@@ -21,7 +22,7 @@ void granted_open(struct granted *granted, struct site *site);
 /* Take WARDEN_PRESENT. */
 void granted_hear_warden(struct granted *granted, const json_t *detail);
 
-/* Returns when to call again. */
+/* The first comes before any frame is heard. Returns when to call again. */
 uint64_t granted_step(struct granted *granted, uint64_t now_ms);
 
 /* Send the warden the latest report, unless it has had that and is not `new`. */

@@ -140,7 +140,9 @@ static int answer(struct keeper *keeper, const struct frame *frame, struct bytes
         if (keeper->spool.has_failed)
             return error_set(error, "its disk is full, or failing");
     } else {
-        return results_keep(spool_of(keeper), keeper->log->site, frame->payload, error);
+        int result = results_keep(spool_of(keeper), keeper->log->site, frame->payload, error);
+        log_remove(&keeper->spool);
+        return result;
     }
     return 0;
 }

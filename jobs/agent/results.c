@@ -97,11 +97,13 @@ static bool append(const struct index *index, struct bytes list, const struct lo
     return written;
 }
 
+/* The room that the original takes is not held against its copy. */
 int results_keep(const struct log *from, const char *key, struct bytes list, struct error *error)
 {
-    struct log log = {
-        .site = key, .sockets = from->sockets, .limit_bytes = from->limit_bytes, .fd = -1
-    };
+    struct log log = { .site = key,
+                       .sockets = from->sockets,
+                       .limit_bytes = from->limit_bytes + from->end,
+                       .fd = -1 };
     memcpy(log.directory, from->directory, sizeof log.directory);
     struct index index;
     bool kept = open_index(&index, &log, O_RDWR | O_CREAT) &&

@@ -101,7 +101,7 @@ static void start_task(struct runner *runner, uint64_t now_ms)
                 result_origin(&runner->selection.setup, index),
         .batch = (uint32_t)unsigned_at(runner->grant, "batch"),
         .rank = (uint32_t)unsigned_at(runner->grant, "rank"),
-        .attempt = (uint16_t)batch->attempt,
+        .attempt = (uint16_t)unsigned_at(runner->grant, "attempt"),
     };
     struct bytes fields = { 0 };
     struct error error;
@@ -149,17 +149,35 @@ static void end_task(struct runner *runner, uint64_t now_ms)
 {
     struct site *site = runner->site;
     struct result *task = &runner->task;
+    if (now_ms >= runner->linger_ms)
+        add_note(runner, "a task left a process that held its output open, and that was ended");
     descendants_kill();
     runner_refresh(runner);
     runner->results.size -= RESULT_BYTES;
     json_t *failure = judge(task, &runner->ending, fields_get(site->node, "node"));
     bytes_clear(&runner->ending);
-    if (workdir_end_task(&site->workdir, task->task, task->batch))
-        add_note(runner,
-                 "tasks have left files in work directories; \"ringctl fetch\" brings them back");
     bool crashed = task->flags == RESULT_SIGNALLED && site->account->order == NULL;
-    if (batch_task_ended(&runner->batch, failure, crashed, now_ms))
+    bool unwritten = site->readers->log.has_failed;
+    if (unwritten && failure == NULL) {
+        task->status = JOBS_STATUS_FAILED;
+        failure =
+            json_pack("{so}", "words",
+                      json_sprintf("task %" PRIu32
+                                   " on %s: its output could not be written, as on a full disk",
+                                   task->task, fields_get(site->node, "node")));
+        crashed = true;
+    }
+    if (!batch_task_ended(&runner->batch, failure, crashed, now_ms)) {
+        workdir_drop_task(&site->workdir);
+    } else {
         result_append(&runner->results, task);
+        if (workdir_end_task(&site->workdir, task->task, task->batch))
+            add_note(
+                runner,
+                "tasks have left files in work directories; \"ringctl fetch\" brings them back");
+    }
+    if (unwritten)
+        runner_refuse(runner, "it cannot write its tasks' output");
 }
 
 /* What a task has started may have more to write, as "tee" does. */

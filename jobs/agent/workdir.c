@@ -151,12 +151,14 @@ bool workdir_end_task(struct workdir *workdir, uint64_t task, uint64_t batch)
     char kept[PATH_MAX];
     snprintf(kept, sizeof kept, "%.*s%" PRIu64 ".%" PRIu64,
              (int)(basename(workdir->path) - workdir->path), workdir->path, task, batch);
-    /* The same batch may have run the task before. */
-    if (rename(workdir->path, kept) < 0) {
-        file_remove_tree(kept);
-        rename(workdir->path, kept);
-    }
+    rename(workdir->path, kept);
     return true;
+}
+
+void workdir_drop_task(struct workdir *workdir)
+{
+    if (spread_clear(&workdir->spread))
+        file_remove_tree(workdir->path);
 }
 
 bool workdir_clean(struct workdir *workdir)

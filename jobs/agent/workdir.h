@@ -35,6 +35,9 @@ int workdir_begin_task(struct workdir *workdir, const struct supply *supply, con
  * whether it left any files. */
 bool workdir_end_task(struct workdir *workdir, uint64_t task, uint64_t batch);
 
+/* The same for an attempt that does not count: remove what it wrote there. */
+void workdir_drop_task(struct workdir *workdir);
+
 /* Set `path` to the copied program of this name. */
 void workdir_find_program(const struct workdir *workdir, const char *name, char path[PATH_MAX]);
 

@@ -11,15 +11,14 @@ enum {
 
 void batch_open(struct batch *batch, const json_t *grant)
 {
-    unsigned restarts = (unsigned)unsigned_at(grant, "restarts");
+    bool may_restart = unsigned_at(grant, "attempt") <= unsigned_at(grant, "restarts");
     *batch = (struct batch){
         .index = unsigned_at(grant, "index"),
         .count = unsigned_at(grant, "count"),
-        .attempt = (unsigned)unsigned_at(grant, "attempt"),
-        .restarts = restarts,
+        .may_restart = may_restart,
         .slice_ms = unsigned_at(grant, "slice_ms"),
-        .grace_ms = restarts > 0 ? MAX(unsigned_at(grant, "node_grace_ms"), (uint64_t)GRACE_MIN_MS)
-                                 : UINT64_MAX,
+        .grace_ms = may_restart ? MAX(unsigned_at(grant, "node_grace_ms"), (uint64_t)GRACE_MIN_MS)
+                                : UINT64_MAX,
         .tally = must(json_object()),
     };
 }
@@ -62,6 +61,12 @@ void batch_yield(struct batch *batch, const char *trouble)
         report(batch, json_object());
 }
 
+void batch_despair(struct batch *batch, const char *why)
+{
+    batch_yield(batch, NULL);
+    json_object_set_new(batch->tally, "hopeless", utf8_json_string(why));
+}
+
 void batch_lose(struct batch *batch, const char *why)
 {
     report(batch, json_pack("{so}", "lost", utf8_json_string(why)));
@@ -95,7 +100,7 @@ bool batch_task_ended(struct batch *batch, json_t *failure, bool crashed, uint64
 {
     json_t *tally = batch->tally;
     batch->running = false;
-    if (crashed && batch->attempt <= batch->restarts) {
+    if (crashed && batch->may_restart) {
         json_decref(failure);
         batch->again = true;
         batch->count = batch->ended;

@@ -2,9 +2,9 @@
  *
  * A report is {"taken": how many of its tasks it keeps}. It has never begun the rest, but for the
  * first of them if there is "again": that one has crashed, and is to have another attempt. Once
- * their results are kept, it also has "final", "failed" (a count) and "ms", and may have "failure"
- * and "notes" for the plan, and "single". In place of all that it may have "lost", with words; and
- * before then "trouble", with words. */
+ * their results are kept, it also has "final", "failed" (a count) and "ms", and may have "failure",
+ * "hopeless" and "notes" for the plan, and "single". In place of all that it may have "lost", with
+ * words; and before then "trouble", with words. */
 #ifndef JOBS_CORE_BATCH_H
 #define JOBS_CORE_BATCH_H
 
@@ -21,8 +21,7 @@ struct batch {
     uint64_t index;
     uint64_t count;
     uint64_t ended;
-    unsigned attempt;
-    unsigned restarts;
+    bool may_restart;
     uint64_t slice_ms;
     uint64_t grace_ms; /* for which it goes on with no word from its warden; or UINT64_MAX */
 
@@ -50,6 +49,9 @@ bool batch_task_ended(struct batch *batch, json_t *failure, bool crashed, uint64
 
 /* Start no more tasks. With `trouble`, those are the words for what holds it up. */
 void batch_yield(struct batch *batch, const char *trouble);
+
+/* The same, and no other batch could start any either. */
+void batch_despair(struct batch *batch, const char *why);
 
 void batch_kept(struct batch *batch, bool single);
 void batch_lose(struct batch *batch, const char *why);

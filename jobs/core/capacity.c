@@ -39,6 +39,7 @@ void capacity_open(struct capacity *capacity, const struct ring_member *members,
         node->member = &members[i];
         node->machine = source->find(source->context, record_machine_key(members[i].rank).text);
         node->drain = record_drain(source, members[i].rank);
+        node->disk_is_full = json_is_true(json_object_get(node->machine, "full_disk"));
         node->offer = (struct amount){
             MIN(unsigned_at(node->machine, "slots"), (uint64_t)OFFER_SLOTS_MAX),
             MIN(unsigned_at(node->machine, "gpus"), (uint64_t)OFFER_GPUS_MAX),
@@ -139,7 +140,7 @@ static uint64_t allowance(const struct capacity_node *node, const struct needs *
 
 static struct amount room_on(const struct capacity_node *node, bool brief, enum room room)
 {
-    if (room != ROOM_EVER && node->drain != NULL)
+    if (room != ROOM_EVER && (node->drain != NULL || node->disk_is_full))
         return (struct amount){ 0 };
     switch (room) {
     case ROOM_UNRESERVED:
@@ -222,7 +223,11 @@ bool capacity_reserve(struct capacity *capacity, const struct needs *needs)
     bool firm = capacity_fit(capacity, &lasting, ROOM_SOON);
     clear_counts(capacity);
     uint64_t left = place(capacity, &lasting, ROOM_OPEN, needs->processes);
-    if (place(capacity, &lasting, firm ? ROOM_SOON : ROOM_UNRESERVED, left) > 0)
+    left = place(capacity, &lasting, firm ? ROOM_SOON : ROOM_UNRESERVED, left);
+    struct amount rest = capacity_sum(capacity, needs, ROOM_UNRESERVED);
+    if (rest.slots == 0 || (needs->each.gpus > 0 && rest.gpus == 0) ||
+        (needs->each.memory > 0 && rest.memory == 0) ||
+        place(capacity, &lasting, ROOM_OFFERED, left) > 0)
         return false;
     for (struct capacity_node *node = capacity->nodes; node < capacity->nodes + capacity->count;
          node++) {

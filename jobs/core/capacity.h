@@ -29,6 +29,7 @@ struct capacity_node {
     const struct ring_member *member;
     json_t *machine; /* its entries in the registry; either may be NULL */
     json_t *drain;
+    bool disk_is_full;
     struct amount offer;
     struct amount used;
     struct amount lasting;  /* what is used by work that is not brief */
@@ -49,7 +50,7 @@ struct capacity {
 /* Each asks more than the one before. */
 enum room {
     ROOM_EVER,       /* were the ring idle */
-    ROOM_OFFERED,    /* and without drained nodes */
+    ROOM_OFFERED,    /* and without nodes that are drained, or whose disk is full */
     ROOM_UNRESERVED, /* and without what is reserved */
     ROOM_SOON,       /* and were only brief work to end */
     ROOM_FREE,       /* now, though it be reserved */
@@ -73,8 +74,8 @@ struct amount capacity_sum(const struct capacity *capacity, const struct needs *
 /* Whether there is such room. If so, each node's `count` says where. */
 bool capacity_fit(struct capacity *capacity, const struct needs *needs, enum room room);
 
-/* Keep later work from what a job that has to wait will need. Returns false if earlier ones have
- * left too little. */
+/* Keep later work from what a job that has to wait will need. What earlier ones have not left of
+ * that, it gets after them. Returns false if they have left nothing, or it could not run anyway. */
 bool capacity_reserve(struct capacity *capacity, const struct needs *needs);
 
 /* Give out a node's share of what has just fitted. Returns a new site, without its id. */

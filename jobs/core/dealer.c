@@ -103,11 +103,11 @@ static void end(const struct round *round, json_t *record, json_t *order)
     edit(round, record);
 }
 
-/* Without --restart nothing could take its place, so it is given up only if the user has said when.
- */
-static bool waits_for_ever(const json_t *plan)
+/* If it may not start again, it is given up only if the user has said when. */
+static bool waits_for_ever(const json_t *plan, const json_t *batch)
 {
-    return number_at(plan, "restarts") == 0 && json_object_get(plan, "node_grace_given") == NULL;
+    return number_at(batch, "attempt") > number_at(plan, "restarts") &&
+           json_object_get(plan, "node_grace_given") == NULL;
 }
 
 /* Returns {"since", "ms"}, borrowed. */
@@ -136,13 +136,13 @@ static const char *await_node(const struct round *round, const json_t *plan, con
     if (json_object_get(plan, "stopped") != NULL)
         return "it was out of the ring when the job was ended";
     const json_t *absence = time_absence(round, node);
-    if (!waits_for_ever(plan) && unsigned_at(absence, "ms") >= grace_ms)
+    if (!waits_for_ever(plan, batch) && unsigned_at(absence, "ms") >= grace_ms)
         return "it was out of the ring for the job's --node-grace";
     json_object_set_new(
         waiting, node,
         json_pack("{ss sO so}", "node", node, "since", json_object_get(absence, "since"), "grace_s",
-                  waits_for_ever(plan) ? json_null()
-                                       : json_integer((json_int_t)(grace_ms + 999) / 1000)));
+                  waits_for_ever(plan, batch) ? json_null()
+                                              : json_integer((json_int_t)(grace_ms + 999) / 1000)));
     return NULL;
 }
 
@@ -239,7 +239,6 @@ static void start(void *context, json_t *record)
                    capacity_sum(&round->capacity, &needs, ROOM_OFFERED).slots / needs.each.slots);
     else
         plan_grant(record, sites);
-    plan_follow(record_plan(record), round->ring->nodes, round->ring->count);
     json_decref(sites);
     edit(round, record);
 }

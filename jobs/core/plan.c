@@ -230,12 +230,6 @@ void plan_grant(json_t *record, json_t *sites)
                                            (json_int_t)json_array_size(ranks), "sites", ranks));
 }
 
-void plan_follow(json_t *plan, const struct ring_member *members, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(json_object_get(plan, "followed"), json_integer(members[i].rank));
-}
-
 static const struct job_process *process_at(const struct life *life, const json_t *json,
                                             const char *field)
 {

@@ -47,9 +47,6 @@ uint64_t plan_count_at(const json_t *record, size_t site);
 /* Give a queued job its sites, as capacity_take() made them, and its first world. */
 void plan_grant(json_t *record, json_t *sites);
 
-/* If the job is to grow with the ring, note the members that it begins with. */
-void plan_follow(json_t *plan, const struct ring_member *members, size_t count);
-
 /* Begin a life from a record. Returns false if its plan is malformed or of a later version. Call
  * life_clear() either way. */
 bool plan_restore(struct life *life, const json_t *record, const struct life_host *host);

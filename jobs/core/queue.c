@@ -76,7 +76,8 @@ static void explain(const struct round *round, const json_t *record, struct erro
     if (!queue_can_ever_fit(capacity, record, why))
         return;
     if (!capacity_fit(capacity, &needs, ROOM_OFFERED)) {
-        error_set(why, "waits for drained nodes to be resumed; see \"ringctl nodes\"");
+        error_set(why,
+                  "waits for nodes that are drained, or have a full disk; see \"ringctl nodes\"");
     } else if (!capacity_fit(capacity, &needs, ROOM_FREE)) {
         error_set(why, "waits for ");
         name_shortage(capacity, &needs, ROOM_FREE, why);

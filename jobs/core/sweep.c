@@ -165,6 +165,7 @@ static void take_results(json_t *record, const json_t *batch, const json_t *repo
         count(record, "single", size);
     json_object_update_missing_new(
         plan, json_pack("{sO*}", "failure", json_object_get(report, "failure")));
+    json_object_set(plan, "stopped", json_object_get(report, "hopeless"));
     size_t i;
     json_t *note;
     json_array_foreach (json_object_get(report, "notes"), i, note)
@@ -217,9 +218,11 @@ json_t *sweep_verdict(const json_t *record)
     if (lost > 0)
         error_append(&reason, "%lld of %lld tasks %s lost (%s)", lost, number_at(tasks, "total"),
                      lost == 1 ? "was" : "were", text_at(record_plan(record), "loss"));
-    json_t *verdict =
-        must(order_to_end(failed + lost > 0 ? OUTCOME_FAILED : OUTCOME_DONE,
-                          failed + lost > 0 ? JOBS_STATUS_FAILED : 0, reason.text, 0, 0));
+    if (json_is_string(part(record, "stopped")))
+        error_set(&reason, "%s", text_at(record_plan(record), "stopped"));
+    bool bad = reason.text[0] != '\0';
+    json_t *verdict = must(order_to_end(bad ? OUTCOME_FAILED : OUTCOME_DONE,
+                                        bad ? JOBS_STATUS_FAILED : 0, reason.text, 0, 0));
     json_object_set(verdict, "limit", json_object_get(part(record, "failure"), "limit"));
     return verdict;
 }

@@ -17,7 +17,7 @@
  *                "void"      [batch...]
  *                "ranks"     those of the record's "nodes"
  *                "task_us"   what its tasks have taken lately
- *                "stopped"   it has been ordered to end
+ *                "stopped"   true if it has been ordered to end; or words, if it cannot go on
  *                "failure"   {"words", "limit"}, of the first task that failed
  *                "loss"      the words for the first batch that was lost */
 #ifndef JOBS_CORE_SWEEP_H

@@ -1,4 +1,4 @@
-/* Keeping a node's depot within its limits. */
+/* Keeping a node's depot within its limits, and stocked. */
 #include "jobs/files/tidy.h"
 
 #include <dirent.h>
@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "jobs/core/record.h"
+#include "jobs/protocol/deposit.h"
 #include "jobs/protocol/depot.h"
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
@@ -170,7 +171,7 @@ static json_t *find_needed(const char *socket)
     json_t *needed = entries != NULL ? must(json_object()) : NULL;
     const char *key, *name;
     json_object_foreach (entries, key, record) {
-        if (!record_is_running(record) && strcmp(text_at(record, "state"), "queued") != 0)
+        if (record_has_ended(record))
             continue;
         json_t *deposits = json_object_get(record, "deposits");
         json_object_foreach (deposits, name, id)
@@ -219,6 +220,23 @@ void tidy_within(const struct bytes *node, const struct tidy_limits *limits)
     visit_part(state_dir, spares.part, add_content, &spares);
     drop_oldest(&spares, room_for(&spares, limits->content_bytes), limits->contents);
     bytes_clear(&spares.items);
+}
+
+/* What cannot be had now is asked for again by the first agent that needs it. */
+void tidy_restock(const struct bytes *node)
+{
+    json_t *needed = find_needed(fields_get(node, "socket"));
+    struct ring_client *client;
+    bool connected = ring_connect(fields_get(node, "socket"), &client) == 0;
+    for (void *at = json_object_iter(needed); connected && at != NULL;
+         at = json_object_iter_next(needed, at)) {
+        struct supply supply = { 0 };
+        struct error error;
+        deposit_get(client, fields_get(node, "state"), json_object_iter_key(at), &supply, &error);
+        supply_clear(&supply);
+    }
+    ring_close(client);
+    json_decref(needed);
 }
 
 void tidy_in_need(const struct bytes *node)

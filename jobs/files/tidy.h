@@ -1,4 +1,4 @@
-/* Keeping what a node's depot holds for nobody within its limits. */
+/* Keeping in a node's depot what jobs need, and the rest within limits. */
 #ifndef JOBS_FILES_TIDY_H
 #define JOBS_FILES_TIDY_H
 
@@ -21,6 +21,9 @@ void tidy_within(const struct bytes *node, const struct tidy_limits *limits);
 /* The same with the usual limits, after a use of the depot that brought so many bytes. Unless they
  * are many, this looks at the depot only once a minute. */
 void tidy_after_use(const struct bytes *node, uint64_t bytes);
+
+/* For a node that has just entered the ring: get the deposits of the jobs that have not ended. */
+void tidy_restock(const struct bytes *node);
 
 /* For a disk that is too full: also empty the cache. */
 void tidy_in_need(const struct bytes *node);

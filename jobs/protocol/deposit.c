@@ -132,7 +132,8 @@ static int fetch(struct ring_client *client, const struct ring_members *members,
     }
     if (lacking < members->count || ring_members_absent(members) > 0)
         return DEPOSIT_LATER;
-    return error_set(error, "no node has the job's files any more; submit it again");
+    error_set(error, "no node has the job's files any more; submit it again");
+    return DEPOSIT_GONE;
 }
 
 static int fetch_from_ring(struct ring_client *client, const char *id, struct error *error)

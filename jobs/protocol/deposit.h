@@ -11,6 +11,7 @@
 enum {
     DEPOSIT_ID_SIZE = CONTENT_HASH_SIZE,
     DEPOSIT_LATER = -2,
+    DEPOSIT_GONE = -3,
 };
 
 /* Store a supply on every member that answers. Returns 0 once at least two have it on disk, or one
@@ -20,7 +21,8 @@ int deposit_put(struct ring_client *client, const struct ring_members *members, 
 
 /* Fill an empty supply from this node's depot, where it stays until supply_clear(). If it is not
  * there, this blocks while another member sends it. Returns 0; DEPOSIT_LATER with an error if the
- * ring or its holders are out of reach just now; or -1 with an error. */
+ * ring or its holders are out of reach just now; DEPOSIT_GONE with one if no node has it; or -1
+ * with one. */
 int deposit_get(struct ring_client *client, const char *state_dir, const char *id,
                 struct supply *supply, struct error *error);
 

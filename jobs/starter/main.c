@@ -17,6 +17,7 @@
 #include "jobs/coordinator/serve.h"
 #include "jobs/core/order.h"
 #include "jobs/files/server.h"
+#include "jobs/files/tidy.h"
 #include "jobs/protocol/cores.h"
 #include "jobs/protocol/shipment.h"
 #include "lib/base/error.h"
@@ -44,7 +45,10 @@ static void become(char **argv, const struct bytes *fields, const int fds[2])
     const char *site = fields_get(fields, "site");
     if (site != NULL && strcmp(site, SHIPMENT_SERVER) == 0) {
         take_name(argv, "ringd-files", "");
-        server_serve(fields, fds[0]);
+        if (fds[0] >= 0)
+            server_serve(fields, fds[0]);
+        else
+            tidy_restock(fields);
     } else if (site != NULL) {
         bool has_caller = fields_get(fields, "grant") == NULL;
         take_name(argv, "ringd-agent", site);

@@ -50,7 +50,7 @@ USES = {
     "jobs/files": JOBS,
     "jobs/agent": f"{JOBS} jobs/files",
     "jobs/coordinator": JOBS,
-    "jobs/starter": f"{JOBS} jobs/agent/agent.h jobs/coordinator/serve.h jobs/files/server.h",
+    "jobs/starter": f"{JOBS} jobs/agent/agent.h jobs/coordinator/serve.h jobs/files",
     "jobs/archive": JOBS,
     "jobs/inspect": JOBS,
     "jobs/pmix": JOBS,

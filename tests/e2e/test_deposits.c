@@ -263,9 +263,9 @@ START_TEST(fetch_takes_the_one_batch_that_counts_for_each_task)
     for (size_t i = 0; i < COUNT_OF(runs); i++)
         run_task(cluster_node(runs[i][0]), id, runs[i][1], runs[i][2], true);
     run_task(b, id, 5, 7, false);
-    json_t *record = json_pack("{si ss s{} s{ss} s[sss] s{s[i] s[{si}]}}", "job", 7, "state",
+    json_t *record = json_pack("{si ss s{} s{ss} s[sss] s{si s[i] s[{si}]}}", "job", 7, "state",
                                "done", "tasks", "deposits", "supply", id, "nodes", "a", "b", "z",
-                               "plan", "void", 5, "batches", "batch", 6);
+                               "plan", "dealt", 7, "void", 5, "batches", "batch", 6);
     ck_assert_int_eq(ring_registry_put(daemon_connect(a), "job/7", record, RING_REGISTRY_HISTORY),
                      0);
     ck_assert_int_eq(chdir(test_path("")), 0);

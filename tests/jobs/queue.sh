@@ -151,15 +151,42 @@ a_job_that_a_power_cut_ended_does_not_start_again() {
     same 1 "$(wc -l <starts)"
 }
 
+has_deposits() {
+    (($(netns_run "$1" find "$netns_work/$1/state/depot/deposits" -mindepth 1 -maxdepth 1 -type d | wc -l) == $2))
+}
+
 a_job_that_cannot_fit_says_so_and_starts_when_the_ring_grows() {
     contains 'cannot start until the ring grows: it needs 6 slots (5 offered)' "$(hold wide -n 6 2>&1)"
     contains 'on nodes labelled new' "$(hold picky --label new 2>&1)"
     hold small
     finish small
     waits_because wide 'ring grows'
+    hold later --label new --label absent 2>/dev/null
+    netns_add d
+    mkdir "$netns_work/d/state"
+    netns_run d mount -t tmpfs -o size=8m,mode=700 tmpfs "$netns_work/d/state"
     join d
+    netns_until 20 has_deposits d 3
+    on a kill later
     finish wide picky
     same d "$(on a logs picky)"
+}
+
+is_without_disk() {
+    [[ $(on a nodes --json | jq -r '.nodes[3].state') == 'no disk' ]]
+}
+
+a_node_with_a_full_disk_gets_no_work_and_lost_output_is_a_failure() {
+    job=$(on a submit --array 1-1 --label new -- sh -c 'touch begun; until [ -e go ]; do sleep 0.02; done; seq 100000')
+    netns_until 20 test -e begun
+    fails 1 'No space' netns_run d cp /dev/zero "$netns_work/d/state/fill"
+    touch go
+    fails 1 'its output could not be written' on a wait "$job"
+    netns_until 20 is_without_disk
+    hold roomy --label new
+    waits_because roomy 'full disk'
+    netns_run d rm "$netns_work/d/state/fill"
+    finish roomy
 }
 
 before_each=ring_of_three
@@ -171,4 +198,5 @@ run_cases an_mpi_job_and_a_plain_command_get_their_options \
     a_drained_node_finishes_and_gets_no_more_even_after_a_restart \
     the_queue_and_its_copies_outlive_their_node_and_a_power_cut \
     a_job_that_a_power_cut_ended_does_not_start_again \
-    a_job_that_cannot_fit_says_so_and_starts_when_the_ring_grows
+    a_job_that_cannot_fit_says_so_and_starts_when_the_ring_grows \
+    a_node_with_a_full_disk_gets_no_work_and_lost_output_is_a_failure

@@ -38,7 +38,8 @@ output_comes_whole_and_in_task_order() {
 
 a_line_is_data() {
     printf '\xef\xbb\xbf$(touch oops); *\r\n\r\n  two words \r\n-n\r\xff{}' >lines
-    job=$(on a submit --each-line lines -- sh -c 'printf "%s [%s] [%s] %s\n" $RING_TASK "$RING_LINE" "$1" "$2"' - {} x{})
+    job=$(on a submit --each-line lines -- sh -c 'printf "%s [%s] [%s] %s\n" $RING_TASK "$RING_LINE" "$1" "$2"' - {} x{} 2>warning)
+    contains 'only as a whole argument' "$(<warning)"
     rm lines
     on b wait "$job"
     same "$(lines '1 [$(touch oops); *] [$(touch oops); *] x{}' '2 [  two words ] [  two words ] x{}' \
@@ -143,7 +144,27 @@ a_node_that_joins_takes_tasks_and_their_copies() {
     same "$(seq -f '%.0f copied' 6)" "$(on b logs "$job")"
 }
 
-a_node_that_leaves_finishes_its_tasks_first() {
+only_the_attempt_that_counts_is_fetched() {
+    netns_run c mkdir /tmp/own-c
+    job=$(netns_run c sh -c 'cd /tmp/own-c && ringctl --socket "$0" submit --nodes a --array 1-2 --restart 1 -- sh -c "$1"' \
+        "$netns_work/c/ringd.sock" 'case $RING_TASK.$RING_ATTEMPT in 1.1) touch half; kill -KILL $$ ;; 2.*) touch whole ;; esac')
+    contains 'tasks have left files' "$(on a wait "$job" 2>&1)"
+    on b fetch "$job" got
+    same got/2/whole "$(find got -type f)"
+    rm -r "$netns_work"/a/state/work/*
+}
+
+a_sweep_whose_files_are_gone_fails() {
+    on a drain a b c d
+    job=$(on a submit --array 1-9 -- true)
+    rm -r "$netns_work"/?/state/depot/deposits/*
+    on a resume a b c d
+    fails 1 "no node has the job's files" on a wait "$job"
+}
+
+a_node_that_leaves_finishes_its_tasks_and_passes_on_its_results() {
+    earlier=$(on a submit --array 1-3 --nodes d -- printenv RING_TASK)
+    on a wait "$earlier"
     sweep=$(on a submit --array 1-7 -- sh -c 'echo >>starts; until [ -e go ] || [ -e go-$RING_NODE ]; do sleep 0.02; done')
     netns_until 20 has_lines starts 6
     begin d leave --wait
@@ -153,6 +174,8 @@ a_node_that_leaves_finishes_its_tasks_first() {
     same 6 "$(wc -l <starts)"
     touch go
     on a wait "$sweep"
+    power_off a # which had the second copy
+    same "$(seq 3)" "$(on c logs "$earlier")"
 }
 
 before_each=ring_of_three
@@ -165,4 +188,6 @@ run_cases output_comes_whole_and_in_task_order \
     a_lost_nodes_tasks_run_elsewhere_and_its_results_are_kept \
     without_restart_they_are_lost_and_never_start_twice \
     a_node_that_joins_takes_tasks_and_their_copies \
-    a_node_that_leaves_finishes_its_tasks_first
+    only_the_attempt_that_counts_is_fetched \
+    a_sweep_whose_files_are_gone_fails \
+    a_node_that_leaves_finishes_its_tasks_and_passes_on_its_results

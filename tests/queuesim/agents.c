@@ -124,6 +124,8 @@ static void step_batch(struct agent *agent)
         keep(agent);
     else if (action == BATCH_ABANDON)
         stop(agent);
+    require(action != BATCH_ABANDON || unsigned_at(agent->grant, "attempt") <= agent->job->restarts,
+            "%s has given up tasks that cannot start elsewhere", text_at(agent->grant, "id"));
     if (agent->running)
         check_running(agent);
     if (agent->node->daemon && batch->report != agent->reported && batch->report != NULL) {

@@ -45,7 +45,8 @@ void check_start(const struct agent *agent)
 /* The grace, and the time that a process takes to die. */
 void check_running(const struct agent *agent)
 {
-    require(agent->job->restarts == 0 || world.now_ms < agent->node->heard_ms + GRACE_MS + 3000,
+    require(unsigned_at(agent->grant, "attempt") > agent->job->restarts ||
+                world.now_ms < agent->node->heard_ms + GRACE_MS + 3000,
             "%s goes on, though its task may have started elsewhere", text_at(agent->grant, "id"));
 }
 

@@ -72,6 +72,8 @@ static const struct {
       " 1a|| 3b| 4b|||| 2ab|" },
     { "brief work stops once only that is in the way", "x1 x4 y1t -1 y1t -3", " 1a|| 3b||| 2ab|" },
     { "what a job does not need goes on", "x1 x1 x1c2 x1 x1 -1", " 1a| 2b|| 4b|| 3a|" },
+    { "nor do those that have reserved before it", "x2 x1 x2 x4 x2 x2 -1 -2 -3",
+      " 1a| 2b||||| 3a|| 4ab|" },
     { "one that can never fit holds up nobody", "x5 x1c3 x1", "|| 3a|" },
 };
 
