@@ -77,9 +77,9 @@ static int parse(int argc, char **argv, struct submission *submission)
         { "restart", required_argument, NULL, OPTION_RESTART },
         { 0 },
     };
-    for (int option; (option = ctl_option(argc, argv, "+n:", table)) != -1;) {
-        if ((option == OPTION_ARRAY || option == OPTION_EACH_LINE) &&
-            (submission->tasks > 0 || submission->lines != NULL))
+    for (int option, sources = 0; (option = ctl_option(argc, argv, "+n:", table)) != -1;) {
+        sources += option == OPTION_ARRAY || option == OPTION_EACH_LINE;
+        if (sources > 1)
             return ctl_usage("give one --array or --each-line; submit another sweep for the rest");
         if (option == OPTION_ARRAY)
             take_array(submission, optarg);

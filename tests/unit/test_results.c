@@ -99,7 +99,7 @@ START_TEST(a_line_may_be_as_long_as_the_limit_and_no_longer)
 {
     static char text[LINES_LENGTH_MAX + 6] = "\xef\xbb\xbf";
     memset(text + 3, 'x', LINES_LENGTH_MAX);
-    strcat(text, "\r\n");
+    text_append(text, sizeof text, "\r\n");
     uint64_t count;
     struct error error;
     int fd = pack(text, strlen(text), &count, &error);
