@@ -54,6 +54,17 @@ uint64_t record_job_of_site(const char *id)
     return is_id ? strtoull(id, NULL, 10) : 0;
 }
 
+const json_t *record_find_site(const json_t *record, const char *id)
+{
+    size_t i;
+    const json_t *site;
+    json_array_foreach (record_sites(record), i, site) {
+        if (strcmp(text_at(site, "id"), id) == 0)
+            return site;
+    }
+    return NULL;
+}
+
 void record_name_site(const json_t *record, json_t *site, uint64_t number)
 {
     json_object_set_new(site, "id",

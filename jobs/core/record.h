@@ -124,6 +124,9 @@ static inline json_t *record_sites(const json_t *record)
     return json_object_get(record_plan(record), record_is_sweep(record) ? "batches" : "sites");
 }
 
+/* The site of this id, or NULL. */
+const json_t *record_find_site(const json_t *record, const char *id);
+
 /* Give a granted site its id. */
 void record_name_site(const json_t *record, json_t *site, uint64_t number);
 

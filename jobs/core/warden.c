@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "jobs/core/batch.h"
+#include "jobs/core/grants.h"
 #include "lib/base/alloc.h"
 #include "lib/base/util.h"
 
@@ -19,27 +19,6 @@ enum {
      * all miss their turns, and so bring on more. */
     PENDING_MAX = 16,
     PENDING_MS = 5000,
-    LOOK_SHARE = 8,   /* of the time that a grant has waited for the disks, until the next look */
-    PRESENT_MS = 500, /* between such words */
-    AGAIN_MS = 1000,  /* before a report is written again, or a granted site made again */
-};
-
-/* A job that has an agent here, or may need a coordinator. */
-struct ward {
-    LIST_ENTRY(ward) link;
-    uint64_t job;
-    uint64_t due_ms;
-    json_t *sites;  /* by id: what each has been told, and when it was found in which state */
-    json_t *unmade; /* the same for the granted sites that have no agent */
-    json_t *grants; /* those of them that are ready to be made */
-    bool has_stale; /* an agent may still be using slots that its record has given up */
-
-    uint64_t unled_ms; /* since when it has had no lease in this view, or 0 */
-    uint64_t started_ms;
-    uint64_t pause_ms;
-    bool was_led; /* since that start */
-    bool needed;  /* until a review finds otherwise */
-    bool queued;  /* for one of the others to get its lease */
 };
 
 static struct ward *ward_of(struct warden *warden, uint64_t job)
@@ -94,6 +73,7 @@ void warden_note_view(struct warden *warden)
             json_object_del(told, "unrecorded");
             json_object_del(told, "unsaved");
             json_object_del(told, "closing");
+            json_object_del(told, "stale");
         }
         json_object_foreach (ward->unmade, id, told)
             json_object_del(told, "granting");
@@ -117,31 +97,6 @@ void warden_hear(struct warden *warden, const char *id, json_t *report)
     json_object_del(told, "reported");
 }
 
-/* When a site was first found in a state: at which time, or at which revision. */
-static uint64_t since(json_t *told, const char *state, uint64_t now)
-{
-    if (json_object_get(told, state) == NULL)
-        json_object_set_new(told, state, json_integer((json_int_t)now));
-    return unsigned_at(told, state);
-}
-
-/* Returns whether a period has passed since this last did, or it never has. */
-static bool is_due(json_t *told, const char *what, uint64_t period_ms, uint64_t now_ms)
-{
-    bool due = json_object_get(told, what) == NULL || now_ms >= unsigned_at(told, what) + period_ms;
-    if (due)
-        json_object_set_new(told, what, json_integer((json_int_t)now_ms));
-    return due;
-}
-
-/* A sweep's record is hardly ever on disk as it is now, so what counts is when it first said so. */
-static bool is_on_disk(const struct warden_host *host, uint64_t job, json_t *told,
-                       const char *state)
-{
-    uint64_t revision = host->revision(host->context, record_key(job, "", "").text);
-    return host->is_saved(host->context, since(told, state, revision));
-}
-
 /* Takes the reference to `detail`, which may be NULL for nothing to tell. */
 static void tell_news(const struct warden *warden, const char *id, json_t *told,
                       enum warden_word word, json_t *detail)
@@ -154,63 +109,19 @@ static void tell_news(const struct warden *warden, const char *id, json_t *told,
     json_decref(detail);
 }
 
-static const json_t *find_site(const json_t *record, const char *id)
-{
-    size_t i;
-    const json_t *site;
-    json_array_foreach (record_sites(record), i, site) {
-        if (strcmp(text_at(site, "id"), id) == 0)
-            return site;
-    }
-    return NULL;
-}
-
-bool warden_may_make(const struct warden *warden, const char *id)
-{
-    json_t *record =
-        warden->host.find(warden->host.context, record_key(record_job_of_site(id), "", "").text);
-    const json_t *site = find_site(record, id);
-    bool may =
-        site != NULL ? record_site_is_open(site) : record == NULL || record_is_queued(record);
-    json_decref(record);
-    return may;
-}
-
-static uint64_t tend_batch(const struct warden_host *host, uint64_t job, const json_t *site,
-                           json_t *told, uint64_t now_ms)
-{
-    if (is_due(told, "present", PRESENT_MS, now_ms)) {
-        json_t *drain = record_drain(&(struct record_source){ job, host->find, host->context },
-                                     (int)number_at(site, "rank"));
-        json_t *detail = must(json_pack("{sb}", "drained", drain != NULL));
-        host->tell(host->context, text_at(site, "id"), WARDEN_PRESENT, detail);
-        json_decref(detail);
-        json_decref(drain);
-    }
-    const json_t *report = json_object_get(told, "report");
-    if (report != NULL && is_due(told, "reported", AGAIN_MS, now_ms)) {
-        struct record_key key = record_report_key(job, unsigned_at(site, "batch"));
-        json_t *known = host->find(host->context, key.text);
-        if (!json_equal(report, known))
-            host->put(host->context, key.text, report, KEEPING_NOTE, record_key(job, "", "").text);
-        json_decref(known);
-    }
-    return unsigned_at(told, "present") + PRESENT_MS;
-}
-
 /* An agent is kept until its closing is on disk. Otherwise a power cut could bring back a record
  * that still needs it. Returns when to look again. */
 static uint64_t tend_site(const struct warden *warden, const struct record_source *source,
                           const json_t *record, const char *id, json_t *told, uint64_t now_ms)
 {
     const struct warden_host *host = &warden->host;
-    const json_t *site = find_site(record, id);
+    const json_t *site = record_find_site(record, id);
     if (site == NULL && !record_site_is_granted(id)) {
-        if (now_ms >= since(told, "unrecorded", now_ms) + UNRECORDED_MS) {
+        if (now_ms >= ward_since(told, "unrecorded", now_ms) + UNRECORDED_MS) {
             host->tell(host->context, id, WARDEN_UNRECORDED, NULL);
             json_object_del(told, "unrecorded");
         }
-        return since(told, "unrecorded", now_ms) + UNRECORDED_MS;
+        return ward_since(told, "unrecorded", now_ms) + UNRECORDED_MS;
     }
     if (site != NULL && record_site_is_open(site)) {
         char holder[RECORD_ID_SIZE];
@@ -220,12 +131,12 @@ static uint64_t tend_site(const struct warden *warden, const struct record_sourc
         json_object_del(told, "closed");
         json_object_del(told, "unsaved");
         json_object_del(told, "closing");
-        return record_is_sweep(record) ? tend_batch(host, source->job, site, told, now_ms)
+        return record_is_sweep(record) ? grants_tend_batch(host, source->job, site, told, now_ms)
                                        : UINT64_MAX;
     }
     json_object_set_new(told, "closed", json_true());
-    if (now_ms < since(told, "unsaved", now_ms) + SAVING_MAX_MS &&
-        !is_on_disk(host, source->job, told, "closing"))
+    if (now_ms < ward_since(told, "unsaved", now_ms) + SAVING_MAX_MS &&
+        !ward_is_on_disk(host, source->job, told, "closing"))
         return now_ms + SAVING_LOOK_MS;
     host->tell(host->context, id, WARDEN_DISMISS, NULL);
     return UINT64_MAX;
@@ -282,61 +193,6 @@ static uint64_t see_to_coordinator(struct warden *warden, struct ward *ward, con
     return now_ms + ward->pause_ms + TURN_MS;
 }
 
-/* Or NULL, if an earlier agent has finished it. */
-static json_t *describe_grant(const struct warden_host *host, const json_t *record, json_t *site)
-{
-    static const char *const wanted[] = { "key", "first", "restarts", "node_grace_ms" };
-    json_t *report = host->find(
-        host->context, record_report_key(record_number(record), unsigned_at(site, "batch")).text);
-    json_t *grant = batch_report_is_last(report) ? NULL : must(json_copy(site));
-    json_object_set_new(grant, "begun", json_boolean(report != NULL));
-    json_decref(report);
-    json_object_set(grant, "deposits", json_object_get(record, "deposits"));
-    for (size_t i = 0; i < COUNT_OF(wanted); i++)
-        json_object_set(grant, wanted[i], json_object_get(record_plan(record), wanted[i]));
-    return grant;
-}
-
-/* Nothing is started for a grant that a power cut could undo. Returns when to look again. */
-static uint64_t find_grants(const struct warden_host *host, struct ward *ward, const json_t *record,
-                            int self, uint64_t now_ms)
-{
-    uint64_t due_ms = UINT64_MAX;
-    json_t *before = ward->unmade, *site;
-    ward->unmade = must(json_object());
-    json_array_clear(ward->grants);
-    size_t i;
-    json_array_foreach (record_is_running(record) ? record_sites(record) : NULL, i, site) {
-        const char *id = text_at(site, "id");
-        if (number_at(site, "rank") != self || !record_site_is_open(site) ||
-            !record_site_is_granted(id))
-            continue;
-        json_t *told = json_incref(json_object_get(before, id));
-        told = told != NULL ? told : must(json_object());
-        json_object_set_new(ward->unmade, id, told);
-        uint64_t again_ms =
-            json_object_get(told, "made") != NULL ? unsigned_at(told, "made") + AGAIN_MS : 0;
-        if (json_object_get(ward->sites, id) != NULL)
-            continue;
-        if (now_ms < again_ms)
-            due_ms = MIN(due_ms, again_ms);
-        else if (!is_on_disk(host, ward->job, told, "granting"))
-            due_ms = MIN(due_ms, now_ms + 1 + (now_ms - since(told, "found", now_ms)) / LOOK_SHARE);
-        else
-            json_array_append_new(ward->grants, describe_grant(host, record, site));
-    }
-    json_decref(before);
-    return due_ms;
-}
-
-static bool is_stale(const json_t *record, const char *id, const json_t *told)
-{
-    const json_t *site = find_site(record, id);
-    return record_site_is_granted(id) && json_object_get(told, "closed") != NULL &&
-           json_object_get(site, "output") == NULL &&
-           json_object_get(json_object_get(told, "report"), "final") == NULL;
-}
-
 /* Returns whether the ward is still needed. */
 static bool review(struct warden *warden, struct ward *ward, const struct warden_ring *ring,
                    uint64_t now_ms)
@@ -345,8 +201,8 @@ static bool review(struct warden *warden, struct ward *ward, const struct warden
     json_t *record = source.find(source.context, record_key(ward->job, "", "").text), *told;
     bool runs = record_is_running(record) && record_sites(record) != NULL;
     ward->queued = false;
-    ward->has_stale = false;
-    ward->due_ms = find_grants(&warden->host, ward, record, ring->self, now_ms);
+    ward->stale_ms = 0;
+    ward->due_ms = grants_find(&warden->host, ward, record, ring->self, now_ms);
     if (runs && !record_is_sweep(record)) {
         uint64_t due_ms = see_to_coordinator(warden, ward, record, ring, now_ms);
         ward->due_ms = MIN(ward->due_ms, due_ms);
@@ -355,7 +211,7 @@ static bool review(struct warden *warden, struct ward *ward, const struct warden
     json_object_foreach (ward->sites, id, told) {
         uint64_t due_ms = tend_site(warden, &source, record, id, told, now_ms);
         ward->due_ms = MIN(ward->due_ms, due_ms);
-        ward->has_stale |= is_stale(record, id, told);
+        grants_check_stale(ward, record, id, told, now_ms);
     }
     json_decref(record);
     return runs || json_object_size(ward->sites) > 0;
@@ -387,26 +243,6 @@ static void review_if(struct warden *warden, bool queued, uint64_t now_ms,
     }
 }
 
-/* A node that returns may have work that was given up, whose slots have been dealt again. */
-static void make_sites(const struct warden *warden, uint64_t now_ms)
-{
-    struct ward *ward;
-    LIST_FOREACH (ward, &warden->wards, link) {
-        if (ward->has_stale)
-            return;
-    }
-    LIST_FOREACH (ward, &warden->wards, link) {
-        for (const json_t *grant; (grant = json_array_get(ward->grants, 0)) != NULL;) {
-            ward->due_ms = 0;
-            if (!warden->host.start(warden->host.context, grant))
-                return;
-            json_object_set_new(json_object_get(ward->unmade, text_at(grant, "id")), "made",
-                                json_integer((json_int_t)now_ms));
-            json_array_remove(ward->grants, 0);
-        }
-    }
-}
-
 void warden_step(struct warden *warden, uint64_t now_ms, const struct warden_ring *ring)
 {
     if (now_ms < warden->due_ms)
@@ -414,7 +250,7 @@ void warden_step(struct warden *warden, uint64_t now_ms, const struct warden_rin
     /* The first round may find leases, and so make room for the second. */
     review_if(warden, false, now_ms, ring);
     review_if(warden, true, now_ms, ring);
-    make_sites(warden, now_ms);
+    grants_make(warden, now_ms);
     warden->due_ms = UINT64_MAX;
     for (struct ward *ward = LIST_FIRST(&warden->wards), *next; ward != NULL; ward = next) {
         next = LIST_NEXT(ward, link);
