@@ -5,6 +5,7 @@
 #include "fuzz/fuzz.h"
 #include "jobs/archive/archive.h"
 #include "jobs/protocol/frames.h"
+#include "lib/base/error.h"
 #include "lib/base/file.h"
 
 enum {
@@ -17,7 +18,7 @@ static char *target;
 
 static void complain(const char *words)
 {
-    assert(words[0] != '\0');
+    assert(strlen(words) < sizeof(struct error));
 }
 
 /* A fuzzer would hardly ever get a header's checksum right. */
