@@ -67,10 +67,13 @@ int draft_write(struct draft *draft, const struct bytes *data)
     if (!draft->lasting || draft->size / STRIDE_BYTES == stride)
         return 0;
     sync_file_range(draft->fd, stride * STRIDE_BYTES, STRIDE_BYTES, SYNC_FILE_RANGE_WRITE);
-    return stride < STRIDES_UNSAVED
-               ? 0
-               : sync_file_range(draft->fd, (stride - STRIDES_UNSAVED) * STRIDE_BYTES, STRIDE_BYTES,
-                                 SYNC_FILE_RANGE_WAIT_BEFORE);
+    off_t saved = (stride - STRIDES_UNSAVED) * STRIDE_BYTES;
+    if (saved < 0)
+        return 0;
+    int result = sync_file_range(draft->fd, saved, STRIDE_BYTES, SYNC_FILE_RANGE_WAIT_BEFORE);
+    if (result == 0 && draft->uncached)
+        posix_fadvise(draft->fd, saved, STRIDE_BYTES, POSIX_FADV_DONTNEED);
+    return result;
 }
 
 int draft_link(const char *existing, const char *path)

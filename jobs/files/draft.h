@@ -15,6 +15,7 @@ struct draft {
     const char *path; /* that it will have; borrowed */
     int fd;
     bool lasting;         /* it is on disk before it has the name */
+    bool uncached;        /* may be set then: a large one does not crowd others out of memory */
     off_t size;           /* so far */
     char alias[PATH_MAX]; /* a hidden name, where a file system has no nameless files; or "" */
 };

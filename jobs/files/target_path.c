@@ -92,7 +92,10 @@ static int open_file(struct intake *intake, const struct copy_file *file, struct
 {
     if (make_parents(intake, file, error) < 0)
         return -1;
-    return draft_open(&intake->draft, file->path, true) < 0 ? draft_fail(file->path, error) : 0;
+    if (draft_open(&intake->draft, file->path, true) < 0)
+        return draft_fail(file->path, error);
+    intake->draft.uncached = true;
+    return 0;
 }
 
 static int keep_file(struct intake *intake, const struct copy_file *file, struct error *error)
