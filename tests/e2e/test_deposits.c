@@ -104,7 +104,7 @@ START_TEST(deposit_outlives_its_origin_and_reaches_a_newcomer)
     daemon_await_ring(d, "0=a 1=b 2=c 3=d");
     ck_assert_msg(get(d, id) == 0, "%s", error.text);
     id[0] = id[0] == '0' ? '1' : '0';
-    ck_assert_int_eq(get(d, id), -1);
+    ck_assert_int_eq(get(d, id), DEPOSIT_GONE);
 }
 END_TEST
 
