@@ -14,7 +14,7 @@ enum {
     SILENCE_MAX_MS = 30000, /* well above a slow disk's */
 };
 
-static_assert(sizeof(struct result) == RESULT_BYTES, "a result has no padding");
+static_assert(sizeof(struct result) + sizeof(uint32_t) == RESULT_BYTES, "a result has no padding");
 
 /* It is its own inverse. */
 static struct result in_stored_order(struct result r)
@@ -25,19 +25,31 @@ static struct result in_stored_order(struct result r)
     };
 }
 
+/* FNV-1a, as it is stored. */
+static uint32_t checksum(const void *stored)
+{
+    uint32_t hash = 2166136261U;
+    for (size_t i = 0; i < sizeof(struct result); i++)
+        hash = (hash ^ ((const unsigned char *)stored)[i]) * 16777619U;
+    return htole32(hash);
+}
+
 void result_append(struct bytes *queue, const struct result *result)
 {
     const struct result stored = in_stored_order(*result);
     bytes_append(queue, &stored, sizeof stored);
+    bytes_append(queue, &(uint32_t){ checksum(&stored) }, sizeof(uint32_t));
 }
 
 bool result_take(struct bytes *queue, struct result *result)
 {
-    if (queue->size < sizeof *result)
+    if (queue->size < RESULT_BYTES)
         return false;
+    uint32_t sum;
     memcpy(result, queue->data, sizeof *result);
-    *result = in_stored_order(*result);
-    bytes_consume(queue, sizeof *result);
+    memcpy(&sum, queue->data + sizeof *result, sizeof sum);
+    *result = sum == checksum(result) ? in_stored_order(*result) : (struct result){ 0 };
+    bytes_consume(queue, RESULT_BYTES);
     return true;
 }
 

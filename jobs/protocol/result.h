@@ -10,7 +10,7 @@
 #include "lib/base/error.h"
 
 enum {
-    RESULT_BYTES = 40,
+    RESULT_BYTES = 44,       /* with a checksum, since a power cut may leave one half written */
     RESULTS_AT_ONCE = 32768, /* in one answer */
 };
 
@@ -36,7 +36,7 @@ struct result {
 
 void result_append(struct bytes *queue, const struct result *result);
 
-/* Returns false if the queue has no more. */
+/* Returns false if the queue has no more. A damaged one comes out as zeros. */
 bool result_take(struct bytes *queue, struct result *result);
 
 /* A task's index in the sweep that was submitted first. A retry has a *selection*, which gives that

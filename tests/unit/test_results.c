@@ -67,6 +67,7 @@ static const struct {
     { "results", 0, "torn", 4, 0, "1=one 2=two " },
     { "results", 0, "", 60, 0, "1=one 2=two " },
     { "results", -1, "", 0, 0, "2=two " },
+    { "results", -RESULT_BYTES + 8, "", 8, 0, "2=two " },
     { "results", -RESULT_BYTES - 1, "9", 1, -1, "" },
 };
 
