@@ -5,6 +5,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <poll.h>
+#include <sodium.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -25,13 +26,15 @@ static struct result in_stored_order(struct result r)
     };
 }
 
-/* FNV-1a, as it is stored. */
+/* As it is stored. */
 static uint32_t checksum(const void *stored)
 {
-    uint32_t hash = 2166136261U;
-    for (size_t i = 0; i < sizeof(struct result); i++)
-        hash = (hash ^ ((const unsigned char *)stored)[i]) * 16777619U;
-    return htole32(hash);
+    static const unsigned char no_key[crypto_shorthash_KEYBYTES];
+    unsigned char hash[crypto_shorthash_BYTES];
+    uint32_t sum;
+    crypto_shorthash(hash, stored, sizeof(struct result), no_key);
+    memcpy(&sum, hash, sizeof sum);
+    return sum;
 }
 
 void result_append(struct bytes *queue, const struct result *result)
