@@ -35,6 +35,14 @@ def processes_of(host: Host) -> list[int]:
     return found
 
 
+def is_agent(pid: int) -> bool:
+    """A task has its agent's name too, until it has begun its program."""
+    with suppress(OSError):
+        parent = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+        return name_of(pid) == "ringd-agent" and name_of(parent) != "ringd-agent"
+    return False
+
+
 def send(pids: list[int], number: signal.Signals) -> None:
     for pid in pids:
         with suppress(ProcessLookupError):
@@ -61,7 +69,7 @@ class SweepStorm(Storm):
     cards = SWEEP_KINDS
 
     def kill_agent(self, host: Host) -> str | None:
-        agents = [pid for pid in processes_of(host) if name_of(pid) == "ringd-agent"]
+        agents = list(filter(is_agent, processes_of(host)))
         send(self.random.sample(agents, min(len(agents), 2)), signal.SIGKILL)
         return host.name if agents else None
 
