@@ -3,6 +3,7 @@
 
 #include "ctl/ctl.h"
 #include "ctl/job/launch.h"
+#include "ctl/job/record.h"
 #include "ctl/queue/outlook.h"
 #include "jobs/protocol/deposit.h"
 #include "lib/ring/registry.h"
@@ -60,7 +61,11 @@ int entry_commit(const struct entry *entry)
 {
     if (launch_commit(&(struct launch){ .record = entry->record }, entry->client) < 0)
         return -1;
-    printf("%" PRIu64 "\n", entry->job);
+    record_hide_plan(entry->record);
+    if (entry->json)
+        ctl_print_json(entry->record);
+    else
+        printf("%" PRIu64 "\n", entry->job);
     fflush(stdout);
     if (entry->unfit.text[0] != '\0')
         ctl_fail("warning: job %" PRIu64 " %s", entry->job, entry->unfit.text);

@@ -9,6 +9,7 @@ struct entry {
     struct ring_client *client;
     struct ring_members *members;
     json_t *record;
+    bool json; /* may be set before the commit */
     uint64_t job;
     struct error unfit; /* why the present ring cannot run it, or "" */
 };
@@ -24,7 +25,7 @@ int entry_begin(struct entry *entry, json_t *record);
 /* Put something on the members' disks, as this one of the record's "deposits". */
 int entry_deposit(struct entry *entry, const char *name, const struct supply *supply);
 
-/* Write the record, and print its number. */
+/* Write the record, and print its number, or all of it as JSON. */
 int entry_commit(const struct entry *entry);
 
 void entry_close(struct entry *entry);

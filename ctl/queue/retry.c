@@ -65,13 +65,20 @@ static int retry(struct entry *entry, struct harvest *harvest, bool missing)
 
 static int retry_main(int argc, char **argv)
 {
-    static const struct option options[] = { { "missing", no_argument, NULL, 'm' }, { 0 } };
-    bool missing = false;
-    while (ctl_option(argc, argv, "", options) != -1)
-        missing = true;
+    static const struct option options[] = {
+        { "missing", no_argument, NULL, 'm' },
+        { "json", no_argument, NULL, 'j' },
+        { 0 },
+    };
+    bool missing = false, json = false;
+    for (int option; (option = ctl_option(argc, argv, "", options)) != -1;) {
+        missing |= option == 'm';
+        json |= option == 'j';
+    }
     const char *job = record_argument(argc, argv);
     struct entry entry;
     json_t *record = entry_open(&entry) == 0 ? record_find(entry.client, job) : NULL;
+    entry.json = json;
     struct harvest harvest = { 0 };
     int status = record != NULL && harvest_open(&harvest, entry.client, record) == 0
                      ? retry(&entry, &harvest, missing)
@@ -85,11 +92,12 @@ static int retry_main(int argc, char **argv)
 const struct ctl_command ctl_retry = {
     .name = "retry",
     .summary = "Queue again the tasks of a sweep that failed",
-    .usage = "JOB [--missing]",
+    .usage = "JOB [--missing] [--json]",
     .help =
         "Queues a new job of those tasks that failed, were lost or never began, and prints its\n"
         "number. They keep their numbers, lines, options, variables and copies.\n\n"
         "  --missing  also those whose results are on no node that answers\n"
+        "  --json     print the new job, as \"ringctl jobs\" would\n"
         "\n  ringctl wait 7 || ringctl retry 7\n",
     .run = retry_main,
 };

@@ -17,6 +17,7 @@ enum {
     OPTION_EACH_LINE,
     OPTION_AFTER,
     OPTION_RESTART,
+    OPTION_JSON,
 };
 
 struct submission {
@@ -25,6 +26,7 @@ struct submission {
     const char *after;
     uint64_t first, tasks; /* no tasks unless it is a sweep */
     unsigned restarts;
+    bool json;
     struct supply supply, extra; /* the second has its lines, or its input */
 };
 
@@ -75,6 +77,7 @@ static int parse(int argc, char **argv, struct submission *submission)
         { "each-line", required_argument, NULL, OPTION_EACH_LINE },
         { "after", required_argument, NULL, OPTION_AFTER },
         { "restart", required_argument, NULL, OPTION_RESTART },
+        { "json", no_argument, NULL, OPTION_JSON },
         { 0 },
     };
     for (int option, sources = 0; (option = ctl_option(argc, argv, "+n:", table)) != -1;) {
@@ -89,6 +92,8 @@ static int parse(int argc, char **argv, struct submission *submission)
             return ctl_usage("--after is given twice; have one of those jobs follow the other");
         else if (option == OPTION_AFTER)
             submission->after = optarg;
+        else if (option == OPTION_JSON)
+            submission->json = true;
         else if (option == OPTION_RESTART)
             submission->restarts = (unsigned)ctl_number("--restart", optarg, 0, SWEEP_RESTARTS_MAX);
         else
@@ -203,6 +208,7 @@ static int enter(struct submission *submission, struct entry *entry, json_t *con
         return -1;
     if (spec->trace_io && description_mark_traced(entry->client, entry->job, spec, &error) < 0)
         return -ctl_fail("%s", error.text);
+    entry->json = submission->json;
     return entry_commit(entry);
 }
 
@@ -240,6 +246,7 @@ const struct ctl_command ctl_submit = {
         "  --each-line FILE  a task for each line, which it gets as RING_LINE and in place of {}\n"
         "  --restart N       start a task again up to N times, after a crash or a lost node\n"
         "  --after JOB       start once that is done\n" RUN_OPTIONS_HELP
+        "  --json            print the job, as \"ringctl jobs\" would\n"
         "  --no-stdin        leave standard input alone, even if it is a file\n" JOB_OPTIONS_HELP
         "\n  ringctl submit -n 8 --time 2h -- ./solver\n"
         "  ls *.wav | ringctl submit --each-line - --restart 2 -- flac {}\n",

@@ -59,7 +59,8 @@ jobs_wait_for_slots_and_say_so() {
     waits_because two 'waits for 1 slot (0 free)'
     same "full full full" "$(on b nodes --json | jq -r '[.nodes[].state] | join(" ")')"
     fails 1 'still queued' on a ps two
-    finish load two one
+    finish load two
+    finish one
     same a "$(on a logs two)"
 }
 

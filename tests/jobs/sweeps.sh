@@ -61,7 +61,7 @@ retry_queues_just_the_tasks_that_failed() {
     fails 1 '2 of 4 tasks failed' on b wait "$job"
     same line15 "$(on a logs "$job" --task 15)"
     touch ok10 ok20
-    job=$(on b retry "$job")
+    job=$(on b retry "$job" --json | jq "select(.retries == $job and .tasks.total == 2) | .job")
     on a wait "$job"
     same "$(lines line10 line20)" "$(on a logs "$job")"
     fails 1 'nothing to retry' on a retry "$job"

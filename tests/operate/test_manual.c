@@ -35,7 +35,7 @@ static const char *const audits[] = {
     "for c in $commands; do ringctl $c --help | awk -v c=$c 'length > 100 { print c, $0 }'; done",
 
     /* These only pass on the output of other programs, or have none. */
-    "for c in $commands; do [[ $c =~ ^(exec|kill|logs|attach|detach)$ ||"
+    "for c in $commands; do [[ $c =~ ^(exec|kill|logs|attach|detach|drain|resume)$ ||"
     " $(offer ringctl $c --j) == --json ]] ||"
     "  echo $c has no --json; done",
 
