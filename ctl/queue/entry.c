@@ -12,7 +12,12 @@ int entry_open(struct entry *entry)
 {
     *entry = (struct entry){ 0 };
     entry->members = job_connect(&entry->client);
-    return entry->members != NULL ? 0 : -1;
+    json_t *status = entry->members != NULL ? ctl_ask(REQUEST(REQUEST_STATUS)) : NULL;
+    bool has_queue = number_at(status, "protocol") >= QUEUE_PROTOCOL;
+    if (status != NULL && !has_queue)
+        ctl_fail("some member has a release without a queue; finish the upgrade on every node");
+    json_decref(status);
+    return has_queue ? 0 : -1;
 }
 
 static int check_room(struct entry *entry)

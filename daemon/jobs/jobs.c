@@ -1,6 +1,7 @@
 /* This node's part in the ring's jobs. */
 #include "daemon/jobs/jobs.h"
 
+#include "jobs/core/queue.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/date.h"
@@ -211,7 +212,7 @@ static void step_cores(struct jobs *jobs, uint64_t now_ms)
                                       view->count, nodes };
     jobs->starts_end_ms = now_ms + STARTS_MS;
     warden_step(&jobs->warden, now_ms, &ring);
-    if (view->protocol >= REGISTRY_PROTOCOL)
+    if (view->protocol >= QUEUE_PROTOCOL)
         dealer_step(&jobs->dealer, now_ms, &ring);
     else
         jobs->dealer.due_ms = UINT64_MAX;

@@ -11,6 +11,7 @@
 
 enum {
     QUEUE_JOBS_MAX = 4096, /* that wait; a sweep is one */
+    QUEUE_PROTOCOL = 3,    /* the level from which there is a dealer */
 };
 
 struct queue {
