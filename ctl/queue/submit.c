@@ -104,7 +104,8 @@ static int parse(int argc, char **argv, struct submission *submission)
     return check(submission);
 }
 
-/* The file stays open for its copy. */
+/* The file stays open for its copy. Round the ring, that would stay in every daemon's memory, among
+ * the messages that it retains. */
 static int read_lines(struct submission *submission, struct error *error)
 {
     bool is_stdin = strcmp(submission->lines, "-") == 0;
@@ -118,6 +119,7 @@ static int read_lines(struct submission *submission, struct error *error)
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     submission->first = 1;
+    submission->extra.by_tunnels = true;
     return fd >= 0 ? copy_add(&submission->extra.copies, path, "lines", false, error) : -1;
 }
 

@@ -343,7 +343,8 @@ static int step(struct run *run, struct error *error)
 static void plan_convoy(struct run *run)
 {
     struct ring_members *members;
-    if (run->shipment->count < 2 || copy_total_bytes(run->shipment->copies) < CONVOY_MIN_BYTES ||
+    if (run->shipment->by_tunnels || run->shipment->count < 2 ||
+        copy_total_bytes(run->shipment->copies) < CONVOY_MIN_BYTES ||
         ring_members_get(run->shipment->client, RING_REGISTRY_TIMEOUT_MS, &members) < 0)
         return;
     run->own_rank = members->rank;

@@ -45,6 +45,7 @@ struct shipment {
     struct recipient *recipients;
     size_t count;
     bool all_or_none; /* the first failure ends it */
+    bool by_tunnels;  /* never round the ring */
     size_t enough;    /* if not 0: once so many are ready, one that falls silent is left behind */
     int silence_ms;   /* after which a node has failed */
     struct shipment_watcher watcher;

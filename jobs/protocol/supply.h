@@ -13,7 +13,8 @@ struct supply {
     struct bytes setup; /* the fields of AGENT_SETUP */
     struct copy_list copies;
     struct shipment_watcher watcher;
-    bool tells; /* its supplier tells the user of sites in namesakes, so their logs need not */
+    bool by_tunnels; /* as for a shipment, if it is deposited */
+    bool tells;      /* its supplier tells the user of sites in namesakes, so their logs need not */
 };
 
 struct new_site {
