@@ -81,6 +81,14 @@ static bool is_running(const char *sockets, const char *name)
     return access(path, F_OK) == 0;
 }
 
+/* They have been promised to be on two nodes, and disks may fill on one after the other. */
+static bool is_of_results(int directory, const char *name)
+{
+    char path[PATH_MAX] = "";
+    text_append(path, sizeof path, "../" LOG_ROOM_RESULTS "/%.*s.0", (int)strcspn(name, "."), name);
+    return faccessat(directory, path, F_OK, 0) == 0;
+}
+
 static bool remove_unless_written(int directory, const char *name)
 {
     int fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
@@ -108,7 +116,9 @@ void log_room_make(const char *directory, const char *sockets, uint64_t limit_by
         qsort(segments, count, sizeof *segments, compare_segments);
     }
     for (size_t i = 0; i < count && (used > room || files > FILES_MAX); i++) {
-        if (remove_unless_written(dirfd(listing), segments[i].name)) {
+        bool spared = used <= limit_bytes && files <= FILES_MAX &&
+                      is_of_results(dirfd(listing), segments[i].name);
+        if (!spared && remove_unless_written(dirfd(listing), segments[i].name)) {
             used -= segments[i].bytes;
             files--;
         }

@@ -5,6 +5,10 @@
 
 #include <stdint.h>
 
+/* The directory of sweeps' results, beside that of the logs. They and their output give way only to
+ * the limit, and not because the disk is short of room. */
+#define LOG_ROOM_RESULTS "results"
+
 /* The size for a new segment, by which each running job can exceed the limit. */
 uint64_t log_room_segment_bytes(const char *directory, uint64_t limit_bytes);
 

@@ -41,7 +41,7 @@ static bool read_last(const struct index *index, struct result *last)
 static bool open_index(struct index *index, const struct log *log, int flags)
 {
     *index = (struct index){ 0 };
-    text_append(index->directory, PATH_MAX, "%s/../results", log->directory);
+    text_append(index->directory, PATH_MAX, "%s/../" LOG_ROOM_RESULTS, log->directory);
     text_append(index->path, PATH_MAX, "%s/%s.0", index->directory, log->site);
     if (flags & O_CREAT) {
         mkdir(log->directory, 0700);

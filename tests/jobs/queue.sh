@@ -178,6 +178,8 @@ is_without_disk() {
 }
 
 a_node_with_a_full_disk_gets_no_work_and_lost_output_is_a_failure() {
+    earlier=$(on a submit --array 1-1 --label new -- seq 10000)
+    on a wait "$earlier"
     job=$(on a submit --array 1-1 --label new -- sh -c 'touch begun; until [ -e go ]; do sleep 0.02; done; seq 100000')
     netns_until 20 test -e begun
     fails 1 'No space' netns_run d cp /dev/zero "$netns_work/d/state/fill"
@@ -188,6 +190,8 @@ a_node_with_a_full_disk_gets_no_work_and_lost_output_is_a_failure() {
     waits_because roomy 'full disk'
     netns_run d rm "$netns_work/d/state/fill"
     finish roomy
+    crash a # which had the other copy
+    same "$(seq 10000)" "$(on b logs "$earlier")"
 }
 
 before_each=ring_of_three
