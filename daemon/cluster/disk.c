@@ -105,7 +105,9 @@ static void write_order(struct disk *disk, struct disk_order *order, bool awaite
     struct error why = { "" };
     bool had_key = order->key_file != NULL;
     int cause = carry_out(disk->directory, order, &why);
+    bool full = is_full(disk->directory); /* since a thread that is kept busy never rests */
     pthread_mutex_lock(&disk->lock);
+    news->full = full;
     news->took_ms = clock_now_ms() - news->writing_since_ms;
     news->writing_since_ms = 0;
     news->cause = cause;

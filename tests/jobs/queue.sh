@@ -188,8 +188,11 @@ a_node_with_a_full_disk_gets_no_work_and_lost_output_is_a_failure() {
     netns_until 20 is_without_disk
     hold roomy --label new
     waits_because roomy 'full disk'
+    until [[ -e calm ]]; do on a kv put busy yes >/dev/null && sleep 0.1; done &
     netns_run d rm "$netns_work/d/state/fill"
     finish roomy
+    touch calm
+    wait $!
     crash a # which had the other copy
     same "$(seq 10000)" "$(on b logs "$earlier")"
 }
