@@ -14,6 +14,7 @@
 
 enum {
     RECENT_JOBS = 20,
+    RECENT_ATTEMPTS = 10,
     NODES_WIDTH = 20,
     USER_WIDTH = 8,
 };
@@ -53,7 +54,40 @@ static void print_tasks(const json_t *tasks)
         printf(", %lld lost", number_at(tasks, "lost"));
 }
 
-static void print_job(const json_t *record)
+static void print_kept(const json_t *kept)
+{
+    long long pieces = number_at(kept, "pieces"), files = number_at(kept, "files");
+    static const char *const places[] = { "but a part is lost", "on one node only",
+                                          "on two nodes" };
+    printf("\n       has ");
+    if (pieces > 0)
+        printf("a save of %lld piece%s%s", pieces, pieces == 1 ? "" : "s",
+               files > 0 ? " and " : "");
+    if (files > 0)
+        printf("%lld checkpoint file%s", files, files == 1 ? "" : "s");
+    printf(" from %lld s ago, %s",
+           (long long)MAX(time(NULL) - date_from_text(text_at(kept, "time")), 0),
+           places[MIN(unsigned_at(kept, "copies"), 2UL)]);
+}
+
+static void print_attempts(const json_t *record, bool all)
+{
+    const json_t *ended = json_object_get(record, "attempts"), *item;
+    size_t i, count = json_array_size(ended);
+    size_t first = all || count <= RECENT_ATTEMPTS ? 0 : count - RECENT_ATTEMPTS;
+    if (first > 0)
+        printf("\n       --all shows its %zu earlier attempt%s", first, first == 1 ? "" : "s");
+    json_array_foreach (ended, i, item) {
+        if (i < first)
+            continue;
+        printf("\n       attempt %zu of %lld ended", i + 1, number_at(record, "restarts") + 1);
+        ctl_print_safe(": ", text_at(item, "cause"));
+    }
+    if (json_object_get(record, "kept") != NULL)
+        print_kept(json_object_get(record, "kept"));
+}
+
+static void print_job(const json_t *record, bool all)
 {
     const char *state = text_at(record, "state");
     const char *reason = text_at(record, "reason");
@@ -78,6 +112,7 @@ static void print_job(const json_t *record)
         ctl_print_safe(" ", json_is_string(word) ? json_string_value(word) : "");
     if (record_is_sweep(record))
         print_tasks(json_object_get(record, "tasks"));
+    print_attempts(record, all);
     if (reason[0] != '\0')
         ctl_print_safe("\n       ", reason);
     json_t *troubles = record_troubles(record);
@@ -96,7 +131,7 @@ static void keep_recent(json_t *jobs)
     }
 }
 
-static void print_table(const json_t *jobs)
+static void print_table(const json_t *jobs, bool all)
 {
     if (json_array_size(jobs) == 0) {
         puts("no job has run on this ring; try \"ringctl exec -- hostname\"");
@@ -107,7 +142,7 @@ static void print_table(const json_t *jobs)
     size_t i;
     const json_t *record;
     json_array_foreach (jobs, i, record)
-        print_job(record);
+        print_job(record, all);
 }
 
 static int jobs_main(int argc, char **argv)
@@ -139,7 +174,7 @@ static int jobs_main(int argc, char **argv)
     if (json)
         ctl_print_json(report);
     else
-        print_table(jobs);
+        print_table(jobs, all);
     json_decref(report);
     return CTL_DONE;
 }
@@ -151,7 +186,7 @@ const struct ctl_command ctl_jobs = {
     .help =
         "Lists the ring's queued and running jobs, with what each is waiting for, and the latest\n"
         "20 that have ended, with who or what ended each that did not finish.\n\n"
-        "  --all   every job that the ring remembers\n"
+        "  --all   every job and attempt that the ring remembers\n"
         "  --json  print JSON\n"
         "\n  ringctl jobs --all\n",
     .run = jobs_main,

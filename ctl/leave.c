@@ -17,7 +17,8 @@ static bool needs_node(const json_t *record, const struct ring_member *node)
     size_t i;
     const json_t *item;
     json_array_foreach (record_sites(record), i, item)
-        here |= record_site_is_open(item) && number_at(item, "rank") == node->rank;
+        here |= record_site_is_open(item) && !record_site_is_spare(item) &&
+                number_at(item, "rank") == node->rank;
     json_array_foreach (json_object_get(record, "members"), i, item)
         elsewhere |= strcmp(text_at(item, "node"), node->name) != 0;
     return record_is_running(record) && here && !elsewhere;

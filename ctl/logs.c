@@ -80,12 +80,13 @@ const struct ctl_command ctl_logs = {
     .name = "logs",
     .summary = "Print a job's output",
     .usage = "JOB [-f] [--rank R | --task N]",
-    .help = "Prints what a job has written so far, on the streams that it wrote to, with nothing\n"
-            "added. If some is missing, it says which, and exits with 1. A sweep's comes task by\n"
-            "task, in order.\n\n"
-            "  -f, --follow  go on until the job has ended\n"
-            "  --rank R      only this process's\n"
-            "  --task N      only this task's\n"
-            "\n  ringctl logs -f solver\n",
+    .help =
+        "Prints what a job has written so far, on the streams that it wrote to, with nothing\n"
+        "added but a line on standard error at each restart. If some is missing, it says which,\n"
+        "and exits with 1. A sweep's comes task by task, in order.\n\n"
+        "  -f, --follow  go on until the job has ended\n"
+        "  --rank R      only this process's\n"
+        "  --task N      only this task's\n"
+        "\n  ringctl logs -f solver\n",
     .run = logs_main,
 };

@@ -1,10 +1,11 @@
 /* The heat equation on a cylinder, by Jacobi steps, on as many processes as there are just now.
  *
- *     ringctl run --elastic --copy -- ./heat [-r ROWS] [-c COLUMNS] [-s STEPS] [-u FILE] [-p MS]
+ *     ringctl run --elastic --restart 9 --copy -- ./heat [-r ROWS] [-c COLUMNS] [-s STEPS]
  *
- * It stops after STEPS, or once FILE exists, and pauses MS after each round of steps. With -1 it
- * runs serially, without MPI. Every cell is computed by the same expression wherever it lives, so
- * the checksum does not depend on who came and went. -o FILE saves the cells. */
+ * It stops after STEPS, or with -u FILE once that exists. After each round of steps it saves, and
+ * pauses for -p MS. With -1 it runs serially, without MPI. Every cell is computed by the same
+ * expression wherever it lives, so the checksum does not depend on who came, went or crashed.
+ * -o FILE writes the cells. */
 #include <inttypes.h>
 #include <limits.h>
 #include <stdbool.h>
@@ -171,6 +172,35 @@ static void rebalance(const struct ringmpi_change *change, int rows, struct band
     *band = next;
 }
 
+/* A piece is the number of steps, in the halo that the next step fills anyway, and then the rows.
+ */
+static void save(struct ringmpi *job, struct band *band, int steps)
+{
+    double *piece = row(band, 0) - 1;
+    piece[0] = steps;
+    check(
+        ringmpi_save(job, piece, (1 + (size_t)band->rows * (size_t)band->columns) * sizeof *piece));
+}
+
+/* The save may be of more processes or fewer. Returns its steps, or 0 if there is none. */
+static int load(struct ringmpi *job, int rows, struct range mine, struct band *band)
+{
+    int pieces = ringmpi_saved_count(job), steps = 0, count, from, to;
+    for (int i = 0; i < pieces; i++) {
+        overlap(mine, rows_of(rows, pieces, i), band->columns, &count, &to);
+        overlap(rows_of(rows, pieces, i), mine, band->columns, &count, &from);
+        void *piece;
+        size_t size;
+        if (count == 0)
+            continue;
+        check(ringmpi_load(job, i, &piece, &size));
+        steps = (int)*(double *)piece;
+        memcpy(row(band, 0) + to, (double *)piece + 1 + from, (size_t)count * sizeof(double));
+        free(piece);
+    }
+    return steps;
+}
+
 static void collect(const struct options *options, int steps, const struct band *band,
                     MPI_Comm comm)
 {
@@ -191,7 +221,7 @@ static void solve(const struct options *options, struct ringmpi *job)
     struct band band = band_create(mine.end - mine.first, options->columns);
     heat_unevenly(&band, mine.first);
 
-    for (int steps = 0;;) {
+    for (int first = load(job, options->rows, mine, &band), steps = first;;) {
         if (change.size == 0) { /* nobody is left to go on */
             collect(options, steps, &band, change.handover);
             break;
@@ -201,7 +231,7 @@ static void solve(const struct options *options, struct ringmpi *job)
         if (change.leaving)
             break;
         MPI_Comm all = ringmpi_comm_all(job);
-        if ((change.changed || steps == 0) && rank_in(all) == 0)
+        if ((change.changed || steps == first) && rank_in(all) == 0)
             printf("step %d: %d processes\n", steps, change.size);
 
         for (int i = 0; i < STEPS_PER_ROUND && steps < options->steps; i++, steps++) {
@@ -212,6 +242,7 @@ static void solve(const struct options *options, struct ringmpi *job)
             collect(options, steps, &band, all);
             break;
         }
+        save(job, &band, steps);
         usleep((unsigned)options->pause_ms * 1000);
         check(ringmpi_sync(job, &change));
     }

@@ -5,6 +5,7 @@
 #include "ctl/fetch/tasks.h"
 #include "ctl/job/options.h"
 #include "ctl/job/record.h"
+#include "jobs/core/plan.h"
 #include "lib/base/alloc.h"
 #include "lib/base/bounds.h"
 #include "lib/base/file.h"
@@ -39,6 +40,17 @@ static void place(struct fetch *fetch, const char *tree, const char *name)
     json_array_append_new(fetch->names, json_string(name));
 }
 
+/* Whether a later attempt has had another site on the same node. */
+static bool is_superseded(const json_t *record, size_t number)
+{
+    const json_t *sites = record_sites(record), *site = json_array_get(sites, number);
+    bool again = false;
+    while (++number < json_array_size(sites))
+        again |= !record_site_is_spare(json_array_get(sites, number)) &&
+                 number_at(json_array_get(sites, number), "rank") == number_at(site, "rank");
+    return again && plan_may_restart(record);
+}
+
 static void fetch_sites(struct fetch *fetch)
 {
     size_t i;
@@ -46,6 +58,8 @@ static void fetch_sites(struct fetch *fetch)
     json_array_foreach (record_sites(fetch->record), i, site) {
         const struct ring_member *node =
             ring_members_find(fetch->members, (int)number_at(site, "rank"));
+        if (record_site_is_spare(site))
+            continue;
         if (node == NULL) {
             miss_node(fetch, text_at(site, "node"));
             continue;
@@ -53,10 +67,15 @@ static void fetch_sites(struct fetch *fetch)
         struct bytes request = { 0 };
         fields_add(&request, "site=%s", text_at(site, "id"));
         char *tree = stage_fetch(&fetch->stage, fetch->client, node, &request);
-        char rank[16]; /* for a node whose name, such as "..", no directory can have */
-        snprintf(rank, sizeof rank, "%d", node->rank);
+        char name[NAME_MAX] = "";
+        if (node->name[strspn(node->name, ".")] != '\0')
+            text_append(name, sizeof name, "%s", node->name);
+        else /* no directory can be called ".." */
+            text_append(name, sizeof name, "%d", node->rank);
+        if (is_superseded(fetch->record, i))
+            text_append(name, sizeof name, ".lost-%zu", i);
         if (tree != NULL)
-            place(fetch, tree, node->name[strspn(node->name, ".")] != '\0' ? node->name : rank);
+            place(fetch, tree, name);
         free(tree);
         bytes_clear(&request);
     }
@@ -129,7 +148,7 @@ static void report(const struct fetch *fetch, bool complete)
     } else if (count > 0) {
         printf("the files of %zu %s%s are in ", count,
                record_is_sweep(fetch->record) ? "task" : "node", count == 1 ? "" : "s");
-        text_print_safe(stdout, fetch->target, strlen(fetch->target));
+        ctl_print_safe("", fetch->target);
         putchar('\n');
     } else if (complete) {
         printf("job %" PRIu64 " has left no files in work directories\n", job);
@@ -138,7 +157,7 @@ static void report(const struct fetch *fetch, bool complete)
 
 static int fetch_job(struct fetch *fetch)
 {
-    if (json_object_get(fetch->record, "deposits") == NULL && !record_check_plan(fetch->record))
+    if (!record_was_queued(fetch->record) && !record_check_plan(fetch->record))
         return CTL_FAILED;
     if (!stage_open(&fetch->stage, fetch->target))
         return CTL_FAILED;

@@ -13,7 +13,9 @@
 #include "jobs/core/plan.h"
 #include "jobs/protocol/caller.h"
 #include "jobs/protocol/inheritance.h"
+#include "jobs/protocol/piece.h"
 #include "lib/base/date.h"
+#include "lib/base/escape.h"
 #include "lib/base/utf8.h"
 #include "lib/ring/registry.h"
 
@@ -52,7 +54,7 @@ static int open_copies(struct copy_list *copies, const struct job_spec *spec, st
  * whatever number of threads suits the caller's machine. */
 static void describe_surroundings(struct bytes *setup, const struct job_spec *spec)
 {
-    if (spec->cores != 0)
+    if (spec->cores != 0 && !spec->is_queued)
         fields_add(setup, "env=OMP_NUM_THREADS=%u", spec->cores);
     if (spec->input == INPUT_TERMINAL) {
         fields_add(setup, "terminal=%" PRIu64, terminal_size());
@@ -79,6 +81,57 @@ static void describe_surroundings(struct bytes *setup, const struct job_spec *sp
         fields_add(setup, "memory=%" PRIu64, spec->memory_bytes);
 }
 
+/* A file that somebody has begun to read is theirs, as in "while read ...; done <FILE". */
+static bool has_file_as_input(const struct job_spec *spec, struct stat *status)
+{
+    return spec->input != INPUT_NONE && fstat(STDIN_FILENO, status) == 0 &&
+           S_ISREG(status->st_mode) && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0;
+}
+
+/* Returns false if it has more than `max_bytes`. */
+static bool read_input(const struct stat *status, size_t max_bytes, struct bytes *input)
+{
+    while ((size_t)status->st_size <= max_bytes && input->size <= max_bytes) {
+        ssize_t size = pread(STDIN_FILENO, bytes_reserve(input, AGENT_CHUNK_BYTES),
+                             AGENT_CHUNK_BYTES, (off_t)input->size);
+        if (size <= 0)
+            return true;
+        input->size += (size_t)size;
+    }
+    return false;
+}
+
+static bool may_restart(const struct job_spec *spec)
+{
+    return spec->limits.restarts > 0 && !spec->is_sweep;
+}
+
+bool description_has_input(const struct job_spec *spec)
+{
+    struct stat status;
+    return may_restart(spec) && has_file_as_input(spec, &status);
+}
+
+static int describe_restarts(struct bytes *setup, const struct job_spec *spec, struct error *error)
+{
+    fields_add(setup, "restarts=%u", spec->limits.restarts);
+    bytes_append(setup, spec->checkpoints.data, spec->checkpoints.size);
+    struct stat status;
+    if (!has_file_as_input(spec, &status))
+        return 0;
+    struct bytes input = { 0 };
+    bool fits = read_input(&status, PIECE_STDIN_MAX, &input);
+    char *text = must(escape_text(input.data, input.size));
+    fields_add(setup, "stdin=%s", text);
+    free(text);
+    bytes_clear(&input);
+    return fits ? 0
+                : error_set(error,
+                            "a job with --restart takes at most %d MiB of standard input; ship the "
+                            "file with --copy-file, and have the program open it",
+                            PIECE_STDIN_MAX / (int)MIB);
+}
+
 int description_supply(struct supply *supply, const struct job_spec *spec, bool spans_nodes,
                        struct error *error)
 {
@@ -100,29 +153,25 @@ int description_supply(struct supply *supply, const struct job_spec *spec, bool 
         fields_add(setup, "grows=yes");
     if (spec->kind == JOB_RUN && (spans_nodes || spec->follow_ring))
         fields_add(setup, "address_grace_ms=%" PRIu64, spec->limits.node_grace_ms);
+    if (may_restart(spec) && describe_restarts(setup, spec, error) < 0)
+        return -1;
     return open_copies(&supply->copies, spec, error);
 }
 
-/* A file that somebody has begun to read is theirs, as in "while read ...; done <FILE". */
 int description_input(const struct job_spec *spec, struct bytes *input)
 {
-    if (spec->input == INPUT_NONE)
+    if (spec->input == INPUT_NONE || description_has_input(spec))
         return 1;
-    struct stat status = { 0 };
+    struct stat status;
     int waiting = 0;
     if (fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) &&
         ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0)
         ctl_fail("warning: a detached job does not read from a pipe; give it a file%s",
                  spec->is_queued ? "" : ", or use \"ringctl attach\"");
-    if (!S_ISREG(status.st_mode) || lseek(STDIN_FILENO, 0, SEEK_CUR) != 0)
+    if (!has_file_as_input(spec, &status))
         return 0;
-    while (status.st_size <= AGENT_INPUT_WINDOW && input->size <= AGENT_INPUT_WINDOW) {
-        ssize_t size = pread(STDIN_FILENO, bytes_reserve(input, AGENT_CHUNK_BYTES),
-                             AGENT_CHUNK_BYTES, (off_t)input->size);
-        if (size <= 0)
-            return 1;
-        input->size += (size_t)size;
-    }
+    if (read_input(&status, AGENT_INPUT_WINDOW, input))
+        return 1;
     ctl_fail("a detached job takes at most %d MiB of standard input; ship the file with "
              "--copy-file, and have the program open it",
              AGENT_INPUT_WINDOW / (int)MIB);
@@ -149,7 +198,7 @@ static json_t *describe_needs(const struct job_spec *spec, size_t processes)
                     { "gpus", spec->gpus },
                     { "memory", spec->memory_bytes },
                     { "time_ms", spec->time_ms } };
-    json_t *needs = must(json_pack("{sO*}", "labels", spec->labels));
+    json_t *needs = must(json_pack("{sO* sO*}", "labels", spec->labels, "avoid", spec->avoided));
     for (size_t i = 0; i < COUNT_OF(amounts); i++) {
         if (amounts[i].amount != 0)
             json_object_set_new(needs, amounts[i].name,
@@ -169,10 +218,15 @@ json_t *description_record(const struct job_spec *spec, size_t processes)
     json_object_set_new(plan, "processes", json_integer((json_int_t)processes));
     if (spec->universe != 0)
         json_object_set_new(plan, "universe", json_integer((json_int_t)spec->universe));
-    return must(json_pack("{si ss? ss so sI so so}", "job", 0, "name", spec->name, "kind",
-                          plan_kind_name(spec->kind), "command", describe_command(spec->argv),
-                          "processes", (json_int_t)processes, "needs",
-                          describe_needs(spec, processes), "plan", plan));
+    json_t *record = must(
+        json_pack("{si ss? ss so sI so so}", "job", 0, "name", spec->name, "kind",
+                  plan_kind_name(spec->kind), "command", describe_command(spec->argv), "processes",
+                  (json_int_t)processes, "needs", describe_needs(spec, processes), "plan", plan));
+    if (may_restart(spec))
+        json_object_update_new(record,
+                               json_pack("{si si s[]}", "restarts", (int)spec->limits.restarts,
+                                         "attempt", 1, "attempts"));
+    return record;
 }
 
 void description_sign(json_t *record, uint64_t job, const struct ring_members *members)

@@ -16,6 +16,10 @@ void description_channel(uint64_t job, char channel[RING_CHANNEL_MAX + 1]);
 int description_supply(struct supply *supply, const struct job_spec *spec, bool spans_nodes,
                        struct error *error);
 
+/* Whether its set-up has all its standard input, as that of a job which may restart does for a
+ * file. */
+bool description_has_input(const struct job_spec *spec);
+
 /* Read standard input for a job that is detached from the start. Returns 1 if that is all that it
  * gets, 0 if it is left open, or -1 after reporting why not. */
 int description_input(const struct job_spec *spec, struct bytes *input);

@@ -167,7 +167,9 @@ static void open_streams(struct foreground *foreground, const struct job_spec *s
 {
     if (foreground->filter != NULL)
         return;
-    input_open(&foreground->input, spec->input == INPUT_ALL ? sites : 1, spec->input == INPUT_NONE);
+    input_open(&foreground->input, spec->input == INPUT_ALL ? sites : 1,
+               spec->input == INPUT_NONE || description_has_input(spec));
+    foreground->warns_of_input = spec->limits.restarts > 0;
     foreground->mentions_input =
         spec->kind == JOB_EXEC && spec->input == INPUT_FIRST && sites > 1 && !isatty(STDIN_FILENO);
     foreground->viewer.style = spec->style;
@@ -277,6 +279,11 @@ static bool step(struct foreground *foreground, uint64_t *due_ms)
                    "--no-stdin to none",
                    first->node);
         foreground->mentions_input = false;
+    }
+    if (foreground->warns_of_input && foreground->input.has_data) {
+        viewer_say(viewer, "warning: only the first attempt gets this standard input; redirect a "
+                           "file to give it to each");
+        foreground->warns_of_input = false;
     }
     *due_ms = MIN(*due_ms, input_ms);
     *due_ms = MIN(*due_ms, MIN(foreground->record_ms, foreground->give_up_ms));

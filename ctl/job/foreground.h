@@ -26,6 +26,7 @@ struct foreground {
     uint64_t impatient_ms; /* when output stops waiting for its reader, or UINT64_MAX */
     uint64_t give_up_ms;   /* when ringctl stops waiting for the job's end, or UINT64_MAX */
     bool interrupted;      /* from the terminal */
+    bool warns_of_input;   /* that a restart would lose */
     bool mentions_input;   /* once some has come, since only one of several nodes gets it */
 };
 

@@ -44,6 +44,21 @@ static void say_notes(struct news *news)
     }
 }
 
+/* A restart is told among the output, unless something keeps the next attempt from beginning. */
+static void say_troubles(struct news *news)
+{
+    const struct follower *follower = &news->viewer->follower;
+    const char *kind;
+    json_t *trouble;
+    json_object_foreach (json_object_get(record_plan(follower->record), "troubles"), kind,
+                         trouble) {
+        struct error words;
+        error_set(&words, "job %" PRIu64 " %s", follower->job, json_string_value(trouble));
+        viewer_tell_restarts(news->viewer, UINT64_MAX);
+        say_once(news, words.text);
+    }
+}
+
 static bool has_open_site_on(const json_t *record, const char *node)
 {
     size_t i;
@@ -118,6 +133,7 @@ uint64_t news_step(struct news *news, uint64_t now_ms)
     const json_t *record = news->viewer->follower.record;
     if (record_is_running(record))
         say_notes(news);
+    say_troubles(news);
     if (json_object_get(record, "waiting") != NULL || json_object_size(news->awaited) > 0)
         say_who_is_awaited(news);
     struct error unseen;

@@ -38,6 +38,27 @@ static json_t *describe_hosts(const struct ring_members *members, const char *se
     return hosts;
 }
 
+json_t *nodes_left_out(const struct ring_members *members, const char *set)
+{
+    bool only_excludes = set[0] == PLACEMENT_EXCLUSION;
+    for (const char *comma = set; only_excludes && (comma = strchr(comma + 1, ',')) != NULL;)
+        only_excludes = comma[1] == PLACEMENT_EXCLUSION;
+    const struct ring_members known = ring_members_all(members);
+    struct placement chosen;
+    struct error error;
+    if (!only_excludes || placement_deal(&known, set, 0, &chosen, &error) < 0)
+        return NULL;
+    json_t *ranks = must(json_array());
+    for (size_t i = 0, next = 0; i < known.count; i++) {
+        if (next < chosen.count && chosen.nodes[next] == &known.members[i])
+            next++;
+        else
+            json_array_append_new(ranks, json_integer(known.members[i].rank));
+    }
+    placement_clear(&chosen);
+    return ranks;
+}
+
 int nodes_deal(const struct ring_members *members, struct job_spec *spec, size_t count,
                struct placement *out, struct error *error)
 {
@@ -56,6 +77,8 @@ int nodes_deal(const struct ring_members *members, struct job_spec *spec, size_t
         ctl_fail("warning: left out, since not in the ring now: %s", down.text);
     if (result == 0 && set != NULL && spec->kind == JOB_RUN)
         spec->hosts = describe_hosts(members, set);
+    if (result == 0 && excludes && spec->limits.restarts > 0)
+        spec->avoided = nodes_left_out(members, spec->nodes);
     bytes_clear(&present);
     return result;
 }

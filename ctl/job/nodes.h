@@ -10,6 +10,9 @@
 int nodes_deal(const struct ring_members *members, struct job_spec *spec, size_t count,
                struct placement *out, struct error *error);
 
+/* If a SET does nothing but exclude, a new array of the ranks that it does; or else NULL. */
+json_t *nodes_left_out(const struct ring_members *members, const char *set);
+
 /* placement_by_hostfile(), which sets the spec's hosts, and its universe unless it has one. */
 int nodes_fill(const struct ring_members *members, struct job_spec *spec,
                const struct hostfile *file, size_t count, struct placement *out,

@@ -91,6 +91,8 @@ void job_spec_clear(struct job_spec *spec)
     json_decref(spec->programs);
     json_decref(spec->hosts);
     json_decref(spec->labels);
+    json_decref(spec->avoided);
+    bytes_clear(&spec->checkpoints);
     bytes_clear(&spec->environment);
     bytes_clear(&spec->copy_files);
 }

@@ -47,14 +47,17 @@ struct job_spec {
     bool detach;
     bool is_queued;
     bool trace_io;
-    bool follow_ring; /* each node that joins the ring gets a process */
+    bool follow_ring;         /* each node that joins the ring gets a process */
+    struct bytes checkpoints; /* fields "checkpoint" */
+    json_t *avoided;          /* the ranks of the nodes that a restart must not use, or NULL */
+    bool is_sweep;
     bool copy_program;
     struct bytes copy_files; /* fields "path", and "command" for each program after the first */
 };
 
 #define JOB_SPEC(job_kind)                  \
     ((struct job_spec){ .kind = (job_kind), \
-                        .limits = { LIFE_NODE_GRACE_MS, false, LIFE_EXIT_TIMEOUT_MS } })
+                        .limits = { LIFE_NODE_GRACE_MS, false, LIFE_EXIT_TIMEOUT_MS, 0 } })
 
 /* Options that exec, run and scatter share, for their tables. Theirs start at JOB_OPTION_END. */
 enum {

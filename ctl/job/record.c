@@ -123,6 +123,10 @@ bool record_check_plan(const json_t *record)
 
 void record_hide_plan(json_t *record)
 {
+    json_t *troubles = record_troubles(record);
+    if (json_array_size(troubles) > 0)
+        json_object_set(record, "troubles", troubles);
+    json_decref(troubles);
     json_object_del(record, "plan");
     json_object_del(record, "deposits");
 }
@@ -153,6 +157,10 @@ json_t *record_troubles(const json_t *record)
         record_describe_wait(item, &words);
         json_array_append_new(troubles, utf8_json_string(words.text));
     }
+    const char *kind;
+    json_t *trouble;
+    json_object_foreach (json_object_get(record_plan(record), "troubles"), kind, trouble)
+        json_array_append(troubles, trouble);
     json_array_foreach (record_sites(record), i, item) {
         json_t *words = json_sprintf("%s: %s", text_at(item, "node"), text_at(item, "trouble"));
         if (json_object_get(item, "trouble") != NULL &&

@@ -7,6 +7,10 @@
 #include "lib/base/bounds.h"
 #include "lib/base/text.h"
 
+enum {
+    CHECKPOINTS_BYTES_MAX = 4096,
+};
+
 /* getopt takes "-np 4" for "-n p", and the 4 for the program. */
 static size_t take_count(int argc, char **argv)
 {
@@ -26,6 +30,23 @@ static void add_label(struct job_spec *spec, const char *label)
     if (spec->labels == NULL)
         spec->labels = must(json_array());
     json_array_append_new(spec->labels, json_string(label));
+}
+
+/* Agents match it against paths that have no "./" and no slash at their end. */
+static void add_checkpoint(struct job_spec *spec, const char *glob)
+{
+    const char *start = glob;
+    while (strncmp(start, "./", 2) == 0)
+        start += 1 + strspn(start + 1, "/");
+    size_t length = strlen(start);
+    while (length > 0 && start[length - 1] == '/')
+        length--;
+    if (length == 0 || (length == 1 && start[0] == '.') ||
+        spec->checkpoints.size + length > CHECKPOINTS_BYTES_MAX)
+        exit(ctl_usage("--checkpoint is \"%.80s\"; name files or a directory of them, as in "
+                       "'*.cpt', with up to %d bytes in all",
+                       glob, CHECKPOINTS_BYTES_MAX));
+    fields_add(&spec->checkpoints, "checkpoint=%.*s", (int)length, start);
 }
 
 void run_options_take(struct run_options *options, int option, int argc, char **argv)
@@ -53,6 +74,12 @@ void run_options_take(struct run_options *options, int option, int argc, char **
             exit(ctl_usage("--hostfile is given twice; join the files"));
         options->hostfile = optarg;
         break;
+    case RUN_OPTION_RESTART:
+        spec->limits.restarts = (unsigned)ctl_number("--restart", optarg, 0, LIFE_RESTARTS_MAX);
+        break;
+    case RUN_OPTION_CHECKPOINT:
+        add_checkpoint(spec, optarg);
+        break;
     case RUN_OPTION_ELASTIC:
         spec->follow_ring = true;
         break;
@@ -73,6 +100,10 @@ void run_options_finish(struct run_options *options, char **command)
     spec->argv = command;
     if (options->hostfile != NULL && spec->nodes != NULL)
         exit(ctl_usage("--hostfile and --nodes both choose nodes; keep one"));
+    if (spec->checkpoints.size > 0 && spec->limits.restarts == 0)
+        exit(ctl_usage("--checkpoint keeps files for a restart; add --restart N"));
+    if (spec->limits.restarts > 0 && !spec->limits.node_grace_given)
+        spec->limits.node_grace_ms = LIFE_RESTART_GRACE_MS;
     if (spec->cores != 0 && !options->binding_given)
         spec->bind = "core";
     if (spec->cores != 0 && spec->bind != NULL && strcmp(spec->bind, "core") != 0 &&

@@ -21,6 +21,8 @@ enum {
     RUN_OPTION_GPUS,
     RUN_OPTION_LABEL,
     RUN_OPTION_BIND,
+    RUN_OPTION_RESTART,
+    RUN_OPTION_CHECKPOINT,
     RUN_OPTION_END,
 };
 /* clang-format off */
@@ -36,15 +38,21 @@ enum {
     { "cores", required_argument, NULL, RUN_OPTION_CORES },               \
     { "gpus", required_argument, NULL, RUN_OPTION_GPUS },                 \
     { "label", required_argument, NULL, RUN_OPTION_LABEL },               \
+    { "restart", required_argument, NULL, RUN_OPTION_RESTART },           \
+    { "checkpoint", required_argument, NULL, RUN_OPTION_CHECKPOINT },     \
     { "bind", required_argument, NULL, RUN_OPTION_BIND }
 /* clang-format on */
-#define RUN_OPTIONS_HELP                                                                     \
-    "  --hostfile FILE   place them by lines such as \"a:4\" or \"a slots=4 max_slots=8\"\n" \
-    "  --cores N         give each process that many cores of its own\n"                     \
-    "  --gpus N          and that many GPUs, in CUDA_VISIBLE_DEVICES\n"                      \
-    "  --label NAME      only nodes that have this label; may repeat\n"                      \
-    "  --bind KIND       bind each to a hwthread, core, l3cache, numa or socket, or none\n"  \
-    "  --trace-io        record its collective MPI-IO, for \"ringctl io\"\n"                 \
+#define RUN_OPTIONS_HELP                                                                           \
+    "  --hostfile FILE   place them by lines such as \"a:4\" or \"a slots=4 max_slots=8\"\n"       \
+    "  --cores N         give each process that many cores of its own\n"                           \
+    "  --gpus N          and that many GPUs, in CUDA_VISIBLE_DEVICES\n"                            \
+    "  --label NAME      only nodes that have this label; may repeat\n"                            \
+    "  --bind KIND       bind each to a hwthread, core, l3cache, numa or socket, or none\n"        \
+    "  --restart N       start again up to N times after a crash or a lost node; the grace is 10 " \
+    "s\n"                                                                                          \
+    "  --checkpoint GLOB keep such files on two nodes, and put them in place for that; may "       \
+    "repeat\n"                                                                                     \
+    "  --trace-io        record its collective MPI-IO, for \"ringctl io\"\n"                       \
     "  --exit-timeout D  how long the other ranks get once one has failed; 10 s by default\n"
 
 /* Apply the option that getopt has just given, and after the last, take the command. What is wrong

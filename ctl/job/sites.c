@@ -88,7 +88,7 @@ static bool ask_the_rest(struct ring_client *client, const json_t *record,
     size_t i;
     json_array_foreach (sites, i, site)
         questions[i].fd =
-            record_site_is_open(site) && !questions[i].answered
+            record_site_is_open(site) && !record_site_is_spare(site) && !questions[i].answered
                 ? supply_reach(client, (int)number_at(site, "rank"), text_at(site, "id"))
                 : -1;
     sites_ask(questions, json_array_size(sites), frames, answer, ANSWER_MS);
@@ -105,7 +105,8 @@ static bool ask_the_rest(struct ring_client *client, const json_t *record,
 /* A sweep's batches come and go, so only one whose node is out is missed. */
 static bool is_missed(const json_t *record, const json_t *site)
 {
-    bool missed = !record_is_sweep(record) && record_site_is_open(site);
+    bool missed =
+        !record_is_sweep(record) && record_site_is_open(site) && !record_site_is_spare(site);
     size_t i;
     const json_t *item;
     json_array_foreach (record_is_sweep(record) ? json_object_get(record, "waiting") : NULL, i,

@@ -112,7 +112,8 @@ static void give_up_if_due(struct tail *tail, const json_t *record, const json_t
         tail->finished =
             left || (!record_is_running(record) &&
                      waited_ms >= unsigned_at(json_object_get(record, "plan"), "node_grace_ms"));
-    if (tail->finished && !(lost && tail->watches > 0 && tails->extent != TAILS_SO_FAR))
+    if (tail->finished && !record_site_is_spare(site) &&
+        !(lost && tail->watches > 0 && tails->extent != TAILS_SO_FAR))
         report_gap(tail, left ? "that node has left the ring"
                               : "that node is out of reach; try again when it is back");
 }

@@ -60,10 +60,41 @@ static void end_lines(struct viewer *viewer, size_t process)
         output_end(&viewer->output, &pair[i]);
 }
 
+static void tell_restart(struct viewer *viewer, const char *cause, size_t size)
+{
+    viewer->restarts++;
+    viewer_say(viewer, "job %" PRIu64 ": attempt %zu of %lld ended: %.*s", viewer->follower.job,
+               viewer->restarts, number_at(viewer->follower.record, "restarts") + 1, (int)size,
+               cause);
+}
+
+void viewer_tell_restarts(struct viewer *viewer, uint64_t attempt)
+{
+    const json_t *ended = json_object_get(viewer->follower.record, "attempts");
+    while (viewer->restarts < json_array_size(ended) && viewer->restarts + 1 < attempt) {
+        const char *cause = text_at(json_array_get(ended, viewer->restarts), "cause");
+        tell_restart(viewer, cause, strlen(cause));
+    }
+}
+
+/* The log may be ahead of the record. A lost node's last lines have no end. */
+static void begin_attempt(struct viewer *viewer, const struct frame *frame)
+{
+    if (frame->process <= viewer->attempt)
+        return;
+    viewer->attempt = frame->process;
+    for (size_t i = 0; i < viewer->sources.count; i++)
+        end_lines(viewer, i);
+    viewer_tell_restarts(viewer, frame->process);
+    if (viewer->restarts + 2 == frame->process)
+        tell_restart(viewer, frame->payload.data, frame->payload.size);
+}
+
 void viewer_end_lines(struct viewer *viewer)
 {
     for (size_t i = 0; i < viewer->sources.count; i++)
         end_lines(viewer, i);
+    viewer_tell_restarts(viewer, UINT64_MAX);
     if (viewer->style == STYLE_FOLDED)
         fold_end(&viewer->fold, json_object_get(viewer->follower.record, "nodes"), &viewer->output);
 }
@@ -118,6 +149,8 @@ static void show_prompts(struct viewer *viewer, uint64_t now_ms)
 static void on_logged(void *context, const struct tail *tail, const struct frame *frame)
 {
     struct viewer *viewer = context;
+    if (frame->type == AGENT_ATTEMPT)
+        begin_attempt(viewer, frame);
     if (frame->process >= PROCESSES_MAX || viewer->hooks.hear(viewer->hooks.context, tail, frame))
         return;
     if (frame->type == AGENT_STDOUT && viewer->style == STYLE_FOLDED)

@@ -26,6 +26,8 @@ struct viewer {
 
     struct table sources; /* by process: its two struct output_source */
     struct fold fold;
+    uint32_t attempt;    /* the latest that a log has begun */
+    size_t restarts;     /* that it has told of */
     bool on_terminal[2]; /* standard output, and error */
     uint64_t show_ms;    /* the earliest of theirs, or UINT64_MAX */
     sd_event_source *daemon;
@@ -34,7 +36,7 @@ struct viewer {
 };
 
 /* Borrows the client and the token, which is "" for one that only reads; that adds nothing to the
- * output. */
+ * output, but for a line at each restart. */
 void viewer_open(struct viewer *viewer, struct ring_client *client, json_t *record,
                  enum tails_extent extent, const char *token, const struct viewer_hooks *hooks);
 void viewer_close(struct viewer *viewer);
@@ -48,6 +50,9 @@ void viewer_wait(struct viewer *viewer, uint64_t due_ms);
 
 /* Queue the lines that were never finished, and what was kept to be folded. */
 void viewer_end_lines(struct viewer *viewer);
+
+/* Tell of the record's restarts, up to the one that led to this attempt. */
+void viewer_tell_restarts(struct viewer *viewer, uint64_t attempt);
 
 /* Queue "ringctl: ..." for standard error, safe for a terminal. */
 void viewer_say(struct viewer *viewer, const char *format, ...)

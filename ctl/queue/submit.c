@@ -4,6 +4,7 @@
 
 #include "ctl/commands.h"
 #include "ctl/job/description.h"
+#include "ctl/job/nodes.h"
 #include "ctl/job/record.h"
 #include "ctl/job/run_options.h"
 #include "ctl/job/supplying.h"
@@ -16,7 +17,6 @@ enum {
     OPTION_ARRAY = RUN_OPTION_END,
     OPTION_EACH_LINE,
     OPTION_AFTER,
-    OPTION_RESTART,
     OPTION_JSON,
 };
 
@@ -25,7 +25,6 @@ struct submission {
     const char *lines; /* a file's name, or NULL */
     const char *after;
     uint64_t first, tasks; /* no tasks unless it is a sweep */
-    unsigned restarts;
     bool json;
     struct supply supply, extra; /* the second has its lines, or its input */
 };
@@ -49,7 +48,7 @@ static void take_array(struct submission *submission, const char *text)
 static int check(const struct submission *submission)
 {
     const struct run_options *options = &submission->options;
-    bool sweep = submission->tasks > 0 || submission->lines != NULL;
+    bool sweep = options->spec.is_sweep;
     if (options->spec.argv[0] == NULL)
         return ctl_usage("no command is given");
     if (options->spec.follow_ring)
@@ -64,8 +63,9 @@ static int check(const struct submission *submission)
                      "sh -c and \"$RING_%s\"",
                      *word, submission->lines != NULL ? "LINE" : "TASK");
     }
-    if (!sweep && submission->restarts > 0)
-        return ctl_usage("--restart is for the tasks of a sweep; --array 1-1 makes a command one");
+    if (sweep && options->spec.checkpoints.size > 0)
+        return ctl_usage("a task starts again from its beginning, so --checkpoint does not go with "
+                         "it; submit each long task as a job");
     return CTL_DONE;
 }
 
@@ -76,7 +76,6 @@ static int parse(int argc, char **argv, struct submission *submission)
         { "array", required_argument, NULL, OPTION_ARRAY },
         { "each-line", required_argument, NULL, OPTION_EACH_LINE },
         { "after", required_argument, NULL, OPTION_AFTER },
-        { "restart", required_argument, NULL, OPTION_RESTART },
         { "json", no_argument, NULL, OPTION_JSON },
         { 0 },
     };
@@ -94,13 +93,12 @@ static int parse(int argc, char **argv, struct submission *submission)
             submission->after = optarg;
         else if (option == OPTION_JSON)
             submission->json = true;
-        else if (option == OPTION_RESTART)
-            submission->restarts = (unsigned)ctl_number("--restart", optarg, 0, SWEEP_RESTARTS_MAX);
         else
             run_options_take(&submission->options, option, argc, argv);
     }
     run_options_finish(&submission->options, argv + optind);
     submission->options.spec.cores = MAX(submission->options.spec.cores, 1U);
+    submission->options.spec.is_sweep = submission->tasks > 0 || submission->lines != NULL;
     return check(submission);
 }
 
@@ -153,17 +151,9 @@ static int choose_nodes(const char *set, const struct ring_members *members, jso
     struct placement chosen;
     if (placement_deal(&known, set, 0, &chosen, error) < 0)
         return -1;
-    bool only_excludes = set[0] == PLACEMENT_EXCLUSION;
-    for (const char *comma = set; (comma = strchr(comma + 1, ',')) != NULL;)
-        only_excludes &= comma[1] == PLACEMENT_EXCLUSION;
-    json_t *ranks = only_excludes ? must(json_array()) : ranks_of(&chosen);
-    for (size_t i = 0, next = 0; only_excludes && i < known.count; i++) {
-        if (next < chosen.count && chosen.nodes[next] == &known.members[i])
-            next++;
-        else
-            json_array_append_new(ranks, json_integer(known.members[i].rank));
-    }
-    json_object_set_new(needs, only_excludes ? "avoid" : "only", ranks);
+    json_t *avoided = nodes_left_out(members, set);
+    json_object_set_new(needs, avoided != NULL ? "avoid" : "only",
+                        avoided != NULL ? avoided : ranks_of(&chosen));
     placement_clear(&chosen);
     return 0;
 }
@@ -201,7 +191,7 @@ static int enter(struct submission *submission, struct entry *entry, json_t *con
     json_t *record = description_record(spec, MAX(submission->options.count, 1UL));
     json_object_update(json_object_get(record, "needs"), conditions);
     if (submission->tasks > 0)
-        sweep_begin(record, submission->first, submission->tasks, submission->restarts);
+        sweep_begin(record, submission->first, submission->tasks, spec->limits.restarts);
     const struct supply *extra = &submission->extra;
     struct error error;
     if (entry_begin(entry, record) < 0 || entry_deposit(entry, "supply", &submission->supply) < 0 ||
@@ -246,7 +236,6 @@ const struct ctl_command ctl_submit = {
         "  --array A-B       a task for each number, which it gets as RING_TASK and in place of "
         "{}\n"
         "  --each-line FILE  a task for each line, which it gets as RING_LINE and in place of {}\n"
-        "  --restart N       start a task again up to N times, after a crash or a lost node\n"
         "  --after JOB       start once that is done\n" RUN_OPTIONS_HELP
         "  --json            print the job, as \"ringctl jobs\" would\n"
         "  --no-stdin        leave standard input alone, even if it is a file\n" JOB_OPTIONS_HELP

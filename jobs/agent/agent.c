@@ -123,6 +123,9 @@ static void obey_coordinator(struct agent *agent, const struct frame *frame)
     const char *path = fields_get(&frame->payload, "path");
     if (frame->type == AGENT_READ && process != NULL && path != NULL) {
         process_read_file(process, path, &agent->coordinator->wire);
+    } else if (frame->type == AGENT_CALL) {
+        site_collect_children(&agent->site); /* so that the answer follows the news of a crash */
+        vault_answer(&agent->site.vault, frame);
     } else if (frame->type == AGENT_NOTE) {
         readers_log(&agent->readers, AGENT_NOTE, 0, frame->payload);
     } else if (frame->type == AGENT_VERDICT && agent->verdict.size == 0) {
@@ -169,7 +172,7 @@ static void inspect(const struct agent *agent, struct connection *connection, bo
     LIST_FOREACH (process, &agent->site.processes, link) {
         if (process->pid != 0)
             fields_add(&list, "%" PRIu32 ":%d",
-                       agent->granted.is_batch ? agent->granted.runner.task.task : process->number,
+                       agent->granted.is_batch ? agent->granted.runner.task.task : process->index,
                        process->pid);
     }
     const char **arguments = must(calloc(list.size + 3, sizeof *arguments));
@@ -195,6 +198,7 @@ static void hear_warden(struct agent *agent, enum warden_word word, json_t *deta
         account_stop(&agent->account, detail);
     } else if (word == WARDEN_PRESENT) {
         granted_hear_warden(&agent->granted, detail);
+        limits_hear_warden(&agent->site.limits, json_is_true(json_object_get(detail, "alone")));
     } else if (word == WARDEN_HOLDER && strcmp(readers->holder, text_at(detail, "holder")) != 0) {
         text_copy(readers->holder, sizeof readers->holder, text_at(detail, "holder"));
         site_pause(&agent->site, false);
@@ -218,7 +222,8 @@ static void on_frame(void *context, const struct frame *frame)
     struct connection *connection = context;
     struct agent *agent = connection->agent;
     bool runs = agent->listener != NULL;
-    if (serve_results(agent, connection, frame))
+    if (serve_results(agent, connection, frame) ||
+        vault_serve(&agent->site.vault, &connection->wire, frame))
         return;
     if (frame->type == AGENT_WARDEN + WARDEN_HOLDER) {
         agent->warden = connection;
@@ -271,6 +276,7 @@ static void on_closed(void *context)
         if (!agent->site.supplied)
             dismiss(agent, "its supplier has gone");
     }
+    vault_forget(&agent->site.vault, &connection->wire);
     readers_remove(&connection->reader);
     LIST_REMOVE(connection, link);
     free(connection);
@@ -457,5 +463,8 @@ void agent_serve(const struct bytes *node, int caller, int listener)
         cgroup_remove(fields_get(node, "site"));
         leftovers_kill_marked(fields_get(node, "site"));
         pmix_remove_files(fields_get(node, "site"));
+        struct shelf shelf;
+        shelf_find(&shelf, node);
+        shelf_remove(&shelf);
     }
 }

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -19,6 +20,7 @@
 #include "jobs/protocol/inheritance.h"
 #include "jobs/protocol/program.h"
 #include "lib/base/alloc.h"
+#include "lib/base/escape.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
 
@@ -139,14 +141,37 @@ static bool open_terminal(uint64_t size, int *ours, int *theirs)
     return ours[LAUNCH_STDIN] >= 0 && theirs[LAUNCH_STDIN] >= 0 && theirs[LAUNCH_STDERR] >= 0;
 }
 
+/* A file of its own, from which each attempt reads the same. */
+static int open_given_input(const char *escaped)
+{
+    char *text = must(strdup(escaped));
+    size_t size = escape_undo(text);
+    int fd = memfd_create("stdin", MFD_CLOEXEC);
+    if (fd >= 0 && pwrite(fd, text, size, 0) != (ssize_t)size) {
+        close(fd);
+        fd = -1;
+    }
+    free(text);
+    return fd;
+}
+
+/* Input that comes as a stream is the first attempt's alone. */
+static bool open_input(const struct bytes *fields, int *ours, int *theirs)
+{
+    const char *given = fields_get(fields, "stdin");
+    if (given != NULL)
+        return (*theirs = open_given_input(given)) >= 0;
+    return fields_number(fields, "attempt") > 1 || open_stream(LAUNCH_STDIN, ours, theirs);
+}
+
 static bool open_streams(const struct bytes *fields, int *ours, int *theirs)
 {
     if (fields_get(fields, "terminal") != NULL)
         return open_terminal(fields_number(fields, "terminal"), ours, theirs);
-    bool opened = true;
-    for (int number = 0; opened && number < LAUNCH_STREAMS; number++) {
-        if ((number != LAUNCH_STDIN || fields_get(fields, "input") != NULL) &&
-            (number != LAUNCH_PMI || fields_get(fields, "pmi") != NULL))
+    bool opened = fields_get(fields, "input") == NULL ||
+                  open_input(fields, &ours[LAUNCH_STDIN], &theirs[LAUNCH_STDIN]);
+    for (int number = LAUNCH_STDOUT; opened && number < LAUNCH_STREAMS; number++) {
+        if (number != LAUNCH_PMI || fields_get(fields, "pmi") != NULL)
             opened = open_stream(number, &ours[number], &theirs[number]);
     }
     return opened;

@@ -7,11 +7,14 @@
 #include <unistd.h>
 
 #include "jobs/agent/cgroup.h"
+#include "jobs/agent/leftovers.h"
 #include "jobs/agent/resident.h"
+#include "lib/base/clock.h"
 #include "lib/base/util.h"
 
 enum {
     LOOK_MS = 100, /* at memory, and at what an exited process has left in its group */
+    WAKE_MS = 250, /* at whether the machine has slept through the grace */
 };
 
 bool limits_open(struct limits *limits, const struct bytes *setup, const char *site,
@@ -19,14 +22,24 @@ bool limits_open(struct limits *limits, const struct bytes *setup, const char *s
 {
     *limits = (struct limits){ .site = site,
                                .time_ms = fields_number(setup, "time_ms"),
-                               .memory_bytes = fields_number(setup, "memory") };
+                               .memory_bytes = fields_number(setup, "memory"),
+                               .is_one_clock = fields_number(setup, "restarts") > 0 };
     limits->by_cgroup = limits->memory_bytes != 0 && has_cgroup && cgroup_control_memory(site);
     return limits->memory_bytes != 0 && !limits->by_cgroup;
 }
 
-int limits_launch(const struct limits *limits, uint32_t number, const struct bytes *fields,
+void limits_hear_warden(struct limits *limits, bool is_alone)
+{
+    limits->heard_ms = clock_boot_ms();
+    limits->is_alone = is_alone;
+}
+
+int limits_launch(struct limits *limits, uint32_t number, const struct bytes *fields,
                   const char *copied, int cgroup, struct launched *out, struct error *error)
 {
+    limits->begun_ms = limits->begun_ms != 0 ? limits->begun_ms : clock_now_ms();
+    limits->grace_ms = fields_number(fields, "grace_ms");
+    limits->heard_ms = clock_boot_ms();
     if (!limits->by_cgroup)
         return launch_process(fields, copied, cgroup, out, error);
     cgroup = cgroup_make_limited(limits->site, number, limits->memory_bytes);
@@ -63,7 +76,8 @@ void limits_expire(const struct limits *limits, struct process *process, uint64_
 
 static uint64_t step_time(const struct limits *limits, struct process *process, uint64_t now_ms)
 {
-    uint64_t end_ms = process->started_ms + limits->time_ms;
+    uint64_t end_ms =
+        (limits->is_one_clock ? limits->begun_ms : process->started_ms) + limits->time_ms;
     if (now_ms >= end_ms)
         limits_expire(limits, process, now_ms);
     if (process->kill_ms != 0 && now_ms >= process->kill_ms) {
@@ -83,13 +97,33 @@ static void note_excess(const struct limits *limits, struct process *process)
     account_met_limit(process->account, process->number, LIMIT_MEMORY, limits->memory_bytes);
 }
 
+/* The ring may by now have started the processes again elsewhere. */
+static uint64_t step_grace(struct limits *limits, struct process *first, uint64_t now_ms)
+{
+    if (limits->grace_ms == 0 || limits->is_alone)
+        return UINT64_MAX;
+    uint64_t silent_ms = clock_boot_ms() - limits->heard_ms;
+    if (silent_ms < limits->grace_ms)
+        return now_ms + MIN(limits->grace_ms - silent_ms, (uint64_t)WAKE_MS);
+    for (struct process *process = first; process != NULL; process = LIST_NEXT(process, link)) {
+        if (process->pid == 0 || process->limit != LIMIT_NONE || has_exited(process))
+            continue;
+        process->limit = LIMIT_GRACE;
+        account_met_limit(process->account, process->number, LIMIT_GRACE, limits->grace_ms);
+        kill(-process->pid, SIGKILL);
+    }
+    leftovers_kill_marked(limits->site);
+    limits->grace_ms = 0;
+    return UINT64_MAX;
+}
+
 uint64_t limits_step(struct limits *limits, struct process *first, uint64_t now_ms)
 {
     bool polls = limits->memory_bytes != 0 && !limits->by_cgroup;
     bool looks = polls && now_ms >= limits->look_ms;
     if (looks)
         limits->look_ms = now_ms + LOOK_MS;
-    uint64_t due_ms = UINT64_MAX;
+    uint64_t due_ms = step_grace(limits, first, now_ms);
     for (struct process *process = first; process != NULL; process = LIST_NEXT(process, link)) {
         if (process->pid == 0)
             continue;

@@ -37,11 +37,12 @@ static void conclude(struct pmix *pmix, struct errand *errand, const char *line)
 static void on_frame(void *context, const struct frame *frame)
 {
     struct pmix *pmix = context;
+    struct process *process = pmix->find(pmix->context, frame->process);
     if (frame->type == AGENT_STDERR) {
-        readers_log(pmix->readers, AGENT_STDERR, frame->process, frame->payload);
+        readers_log(pmix->readers, AGENT_STDERR, process != NULL ? process->index : frame->process,
+                    frame->payload);
         return;
     }
-    struct process *process = pmix->find(pmix->context, frame->process);
     struct errand *errand = must(calloc(1, sizeof *errand));
     errand->tag = frame->number;
     LIST_INSERT_HEAD(&pmix->errands, errand, link);
@@ -195,4 +196,5 @@ void pmix_close(struct pmix *pmix)
     wire_close(&pmix->server);
     if (pmix->port != 0)
         pmix_remove_files(fields_get(pmix->node, "site"));
+    pmix->port = 0;
 }

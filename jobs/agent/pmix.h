@@ -32,7 +32,7 @@ bool pmix_answer(struct pmix *pmix, uint64_t request, const char *line);
 /* Its open requests will get no answer. */
 void pmix_process_ended(struct pmix *pmix, uint32_t number);
 
-/* Once the server and all processes have been ended. */
+/* Once the server and all processes have been ended. A later process gets a new server. */
 void pmix_close(struct pmix *pmix);
 
 /* Remove a site's directory of Open MPI's shared memory and session files, if it has one. */

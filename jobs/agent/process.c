@@ -93,7 +93,7 @@ static size_t relay(struct process *process, int stream)
         take_requests(process, data, (size_t)size);
     } else {
         readers_log(process->readers, stream == LAUNCH_STDOUT ? AGENT_STDOUT : AGENT_STDERR,
-                    process->number, frames_bytes(data, (size_t)size));
+                    process->index, frames_bytes(data, (size_t)size));
     }
     return (size_t)size;
 }
@@ -135,6 +135,7 @@ struct process *process_create(sd_event *loop, struct account *account, struct r
     *process = (struct process){ .account = account,
                                  .readers = readers,
                                  .number = number,
+                                 .index = number,
                                  .pid = child->pid,
                                  .started_ms = clock_now_ms() };
     process->look_ms = child->fds[LAUNCH_PMI] < 0 ? UINT64_MAX : process->started_ms + LOOK_MIN_MS;

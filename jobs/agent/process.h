@@ -12,6 +12,7 @@ struct process {
     struct account *account;
     struct readers *readers;
     uint32_t number;
+    uint32_t index;                           /* what the log calls it: its number in its attempt */
     pid_t pid;                                /* 0 once it has ended */
     sd_event_source *sources[LAUNCH_STREAMS]; /* own the descriptors that are open */
     struct bytes request;                     /* unfinished */

@@ -24,16 +24,25 @@ void share_prepare(struct bytes *fields, const struct bytes *node)
     if (binding(fields) == NULL)
         return;
     cores_survey();
+    /* The slots in a set-up that was passed on are another site's. */
+    if (fields_get(node, "grant") != NULL)
+        fields_add(fields, "granted=yes");
     fields_add(fields, "node_slots=%" PRIu64, fields_number(node, "slots"));
     fields_add(fields, "first_core=%" PRIu64, fields_number(node, "first_core"));
+}
+
+static size_t count_fields(const struct bytes *fields, const char *key)
+{
+    size_t count = 0;
+    for (const char *item = NULL; (item = fields_next(fields, key, item)) != NULL;)
+        count++;
+    return count;
 }
 
 /* Put up to `width` of the fields called `key` into `share`. Returns how many. */
 static size_t pick(const struct bytes *fields, const char *key, size_t width, unsigned *share)
 {
-    size_t count = 0;
-    for (const char *item = NULL; (item = fields_next(fields, key, item)) != NULL;)
-        count++;
+    size_t count = count_fields(fields, key);
     if (count == 0)
         return 0;
     size_t first = fields_number(fields, "place") * width % count, index = 0, picked = 0;
@@ -54,9 +63,12 @@ static void show_gpus(const struct bytes *fields)
     setenv("CUDA_VISIBLE_DEVICES", list, 1);
 }
 
+/* A site may have more processes than it was granted for, after a spawn or the loss of a node. */
 static int bind_to_slots(const struct bytes *fields, unsigned width, struct error *error)
 {
-    if (fields_number(fields, "node_slots") > cores_survey())
+    if (fields_number(fields, "node_slots") > cores_survey() ||
+        fields_get(fields, "granted") == NULL ||
+        fields_number(fields, "neighbours") * width > count_fields(fields, "slot"))
         return 0;
     static unsigned cores[OFFER_SLOTS_MAX];
     size_t count = pick(fields, "slot", MIN(width, COUNT_OF(cores)), cores);
@@ -72,11 +84,6 @@ int share_take(const struct bytes *fields, struct error *error)
         show_gpus(fields);
     unsigned width = (unsigned)MAX(fields_number(fields, "cores"), 1UL);
     bool has_slots = fields_get(fields, "slot") != NULL;
-    if (has_slots) {
-        char threads[16];
-        snprintf(threads, sizeof threads, "%u", width);
-        setenv("OMP_NUM_THREADS", threads, 0);
-    }
     const char *kind = binding(fields);
     if (kind == NULL)
         return 0;

@@ -47,6 +47,16 @@ static void set_limits(struct site *site)
     say(site, words.text);
 }
 
+static uint64_t clear_attempt(void *context);
+
+static int open_vault(struct site *site, struct error *error)
+{
+    const struct vault_hooks hooks = { site, site->account->hooks.send, clear_attempt };
+    return fields_number(&site->setup, "restarts") > 0
+               ? vault_open(&site->vault, site->loop, site->node, &hooks, error)
+               : 0;
+}
+
 int site_set_up(struct site *site, const struct bytes *fields, struct error *error)
 {
     const char *version = fields_get(fields, "version"), *holder = fields_get(fields, "holder");
@@ -61,6 +71,8 @@ int site_set_up(struct site *site, const struct bytes *fields, struct error *err
     set_limits(site);
     if (inheritance_falls_short(fields, error))
         note(site, error);
+    if (open_vault(site, error) < 0)
+        return -1;
     const char *channel = fields_get(fields, "channel");
     return channel != NULL
                ? input_listen(&site->input, fields_get(site->node, "socket"), channel, error)
@@ -170,6 +182,8 @@ static void describe_process(struct site *site, const struct bytes *own, struct 
     fields_add(fields, "env=" ROSTER_ENV_JOB "=%" PRIu64, site->workdir.job);
     fields_add(fields, "env=RING_AGENT=%d", getpid());
     fields_add(fields, "env=" ROSTER_ENV_SITE "=%s", fields_get(site->node, "site"));
+    if (vault_is_open(&site->vault))
+        fields_add(fields, "env=" PIECE_ENV_DIRECTORY "=%s", site->vault.shelf.saves);
     share_prepare(fields, site->node);
 }
 
@@ -188,6 +202,15 @@ static const char *find_copy(const struct workdir *workdir, const struct bytes *
                : NULL;
 }
 
+static int join_attempt(struct site *site, const struct bytes *own, struct error *error)
+{
+    uint64_t attempt = fields_number(own, "attempt");
+    const char *cause = fields_get(own, "cause");
+    if (cause != NULL && attempt > 1 && attempt > site->vault.started)
+        readers_log(site->readers, AGENT_ATTEMPT, (uint32_t)attempt, frames_text(cause));
+    return vault_begin(&site->vault, attempt, &site->setup, error) < 0 ? JOBS_STATUS_CANNOT_RUN : 0;
+}
+
 static void start(void *context, const struct frame *frame, struct bytes *ending)
 {
     struct site *site = context;
@@ -200,8 +223,10 @@ static void start(void *context, const struct frame *frame, struct bytes *ending
 
     struct launched child;
     struct error error;
-    int status =
-        limits_launch(&site->limits, frame->process, &fields, copied, site->cgroup, &child, &error);
+    int status = join_attempt(site, &frame->payload, &error);
+    if (status == 0)
+        status = limits_launch(&site->limits, frame->process, &fields, copied, site->cgroup, &child,
+                               &error);
     unsigned place = (unsigned)fields_number(&fields, "place");
     bytes_clear(&fields);
     if (status != 0) {
@@ -214,6 +239,8 @@ static void start(void *context, const struct frame *frame, struct bytes *ending
     struct process *process =
         process_create(site->loop, site->account, site->readers, frame->process, &child);
     process->place = place;
+    if (fields_get(&frame->payload, "index") != NULL)
+        process->index = (uint32_t)fields_number(&frame->payload, "index");
     LIST_INSERT_HEAD(&site->processes, process, link);
     process_pause(process, site->waits);
     if (site->paused)
@@ -257,10 +284,13 @@ static void expire_all(const struct site *site)
         limits_expire(&site->limits, process, clock_now_ms());
 }
 
+/* A site that is given up gets no time to write anything, if its work may go on elsewhere. */
 static void stop(void *context, const json_t *order)
 {
     struct site *site = context;
-    if (site->kill_ms == UINT64_MAX && order_limit(order) == LIMIT_TIME) {
+    if (site->limits.grace_ms != 0 && json_object_get(order, "error") != NULL) {
+        site_signal(site, SIGKILL);
+    } else if (site->kill_ms == UINT64_MAX && order_limit(order) == LIMIT_TIME) {
         expire_all(site);
     } else if (site->kill_ms == UINT64_MAX) {
         site_signal(site, (int)number_at(order, "signal"));
@@ -290,6 +320,8 @@ void site_collect_children(struct site *site)
         if (process != NULL) {
             process->exited = true;
             process->wait_status = wait_status;
+            if (wait_status != 0)
+                site->death_ms = MIN(site->death_ms, clock_now_ms());
             conclude(site, process);
         }
     }
@@ -297,12 +329,30 @@ void site_collect_children(struct site *site)
 
 static void forget(const struct site *site, struct process *process)
 {
-    uint32_t number = process->number;
+    uint32_t index = process->index;
     LIST_REMOVE(process, link);
     process_destroy(process);
     /* A log that has nothing else needs no file. */
     if (site->readers->log.end > 0)
-        readers_log(site->readers, AGENT_CLOSED, number, frames_text(""));
+        readers_log(site->readers, AGENT_CLOSED, index, frames_text(""));
+}
+
+/* Once every process has ended: remove all that they have left running, or in memory. */
+static uint64_t clear_attempt(void *context)
+{
+    struct site *site = context;
+    descendants_kill();
+    for (struct process *process = LIST_FIRST(&site->processes), *next; process; process = next) {
+        next = LIST_NEXT(process, link);
+        forget(site, process);
+    }
+    pmix_close(&site->pmix);
+    for (const char *name = NULL; (name = fields_next(&site->segments, "shm", name)) != NULL;)
+        shm_unlink(name);
+    bytes_clear(&site->segments);
+    uint64_t death_ms = site->death_ms;
+    site->death_ms = UINT64_MAX;
+    return death_ms;
 }
 
 static void clean_up(struct site *site)
@@ -312,16 +362,10 @@ static void clean_up(struct site *site)
               SITE_LINGER_MS / 1000);
     if (!LIST_EMPTY(&site->processes) && !site->cut_short)
         note(site, &words);
-    descendants_kill();
-    for (struct process *process = LIST_FIRST(&site->processes), *next; process; process = next) {
-        next = LIST_NEXT(process, link);
-        forget(site, process);
-    }
-    pmix_close(&site->pmix);
+    clear_attempt(site);
+    vault_close(&site->vault);
     if (site->cgroup >= 0)
         cgroup_remove(fields_get(site->node, "site"));
-    for (const char *name = NULL; (name = fields_next(&site->segments, "shm", name)) != NULL;)
-        shm_unlink(name);
     if (workdir_clean(&site->workdir)) {
         error_set(&words, "the files that the job wrote are in %s", site->workdir.path);
         note(site, &words);
@@ -396,7 +440,8 @@ uint64_t site_step(struct site *site, uint64_t now_ms, bool waits)
 {
     uint64_t limits_ms = step_limits(site, now_ms);
     uint64_t life_ms = step_life(site, now_ms, waits);
-    return MIN(limits_ms, life_ms);
+    uint64_t vault_ms = vault_step(&site->vault, now_ms);
+    return MIN(MIN(limits_ms, life_ms), vault_ms);
 }
 
 void site_open(struct site *site, sd_event *loop, const struct bytes *node, struct account *account,
@@ -412,6 +457,7 @@ void site_open(struct site *site, sd_event *loop, const struct bytes *node, stru
         .pmix = { loop, readers, node, find, .context = site },
         .cgroup = -1,
         .kill_ms = UINT64_MAX,
+        .death_ms = UINT64_MAX,
         .linger_ms = UINT64_MAX,
     };
     account->hooks =

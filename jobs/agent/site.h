@@ -5,6 +5,7 @@
 #include "jobs/agent/input.h"
 #include "jobs/agent/limits.h"
 #include "jobs/agent/pmix.h"
+#include "jobs/agent/vault.h"
 #include "jobs/agent/workdir.h"
 #include "jobs/files/intake.h"
 
@@ -30,6 +31,7 @@ struct site {
     struct input input;
     struct pmix pmix;
     struct limits limits;
+    struct vault vault;
     int cgroup;            /* as for launch_process() */
     struct bytes segments; /* fields "shm": MPICH's shared memory, which a crash leaves behind */
 
@@ -37,7 +39,8 @@ struct site {
     bool waits;  /* their output, for the holder */
     bool paused; /* by the holder's Ctrl-Z */
     bool cut_short;
-    uint64_t kill_ms; /* both are UINT64_MAX until they are set */
+    uint64_t kill_ms;  /* these are UINT64_MAX until they are set */
+    uint64_t death_ms; /* of the first process of this attempt to end badly */
     uint64_t linger_ms;
 };
 

@@ -1,9 +1,9 @@
 /* A job's coordinator: the only file that knows all its parts, which it joins by their hooks. */
 #include "jobs/coordinator/coordinator.h"
 
-#include "jobs/coordinator/elastic.h"
 #include "jobs/coordinator/names.h"
 #include "jobs/coordinator/pmi.h"
+#include "jobs/coordinator/restart.h"
 #include "jobs/coordinator/spawn.h"
 #include "lib/base/util.h"
 #include "lib/ring/registry.h"
@@ -25,6 +25,8 @@ struct coordinator {
     struct pmi pmi;
     struct spawns spawns;
     struct elastic elastic;
+    struct custody custody;
+    struct restart restart;
 
     const struct job_site *speaker; /* whose frame is being heard, or NULL */
     json_t *order;                  /* the registry's, until it is obeyed */
@@ -63,6 +65,12 @@ static void ended(void *context, const struct job_process *process, const char *
     elastic_process_ended(&self->elastic, process, failure);
 }
 
+static void crashed(void *context, const char *cause)
+{
+    struct coordinator *self = context;
+    restart_note_crash(&self->restart, cause);
+}
+
 static void begin_spawn(void *context, const struct job_process *process, const struct frame *frame)
 {
     struct coordinator *self = context;
@@ -90,6 +98,8 @@ static void hear_ending(struct life *life, const struct job_process *process,
         life_process_never_started(life, process, status, error);
     else if (limit != NULL && strcmp(limit, order_limit_name(LIMIT_MEMORY)) == 0)
         life_process_outgrew(life, process, fields_number(fields, "amount"));
+    else if (limit != NULL && strcmp(limit, order_limit_name(LIMIT_GRACE)) == 0)
+        life_process_stranded(life, process);
     else
         life_process_exited(life, process, status, (int)fields_number(fields, "signal"));
 }
@@ -128,7 +138,7 @@ void coordinator_hear(struct coordinator *self, const struct job_site *site,
     if (site->closed || self->superseded)
         return;
     self->speaker = site;
-    if (!tunnels_hear(&self->tunnels, site, frame))
+    if (!custody_hear(&self->custody, site, frame) && !tunnels_hear(&self->tunnels, site, frame))
         hear_of_process(self, site, frame);
     if (frame->type == AGENT_REPORTED)
         worlds_catch_up(&self->worlds, site);
@@ -197,7 +207,7 @@ uint64_t coordinator_step(struct coordinator *self, uint64_t now_ms)
 {
     if (self->superseded)
         return 0;
-    uint64_t due[] = { follow_orders(self, now_ms), 0, 0, 0, 0, 0 };
+    uint64_t due[] = { follow_orders(self, now_ms), 0, 0, 0, 0, 0, 0 };
     due[1] = elastic_step(&self->elastic, now_ms);
     due[2] = tunnels_step(&self->tunnels, now_ms);
     posts_step(&self->posts);
@@ -211,8 +221,9 @@ uint64_t coordinator_step(struct coordinator *self, uint64_t now_ms)
         tunnels_ask_again(&self->tunnels);
     }
     spawns_conclude(&self->spawns);
-    due[4] = recorder_step(&self->recorder, &self->life, now_ms);
-    due[5] = make_way(self, now_ms);
+    due[4] = restart_step(&self->restart, now_ms);
+    due[5] = recorder_step(&self->recorder, &self->life, now_ms);
+    due[6] = make_way(self, now_ms);
     if (self->superseded || (self->recorder.resigned && !tunnels_any_open(&self->tunnels)))
         return 0;
     /* Any other request has closed the question that wakes this one. */
@@ -235,7 +246,7 @@ struct coordinator *coordinator_create(struct ring_client *client, uint64_t job,
                                        const struct coordinator_host *host)
 {
     struct coordinator *self = must(calloc(1, sizeof *self));
-    const struct life_host life_host = { self, say, stop_site, kill_process, ended };
+    const struct life_host life_host = { self, say, stop_site, kill_process, ended, crashed };
     struct life *life = &self->life;
     struct recorder *recorder = &self->recorder;
     /* A world that the last coordinator added may not be on disk yet, and this one may start it. */
@@ -247,18 +258,25 @@ struct coordinator *coordinator_create(struct ring_client *client, uint64_t job,
     }
     self->homeless_ms = UINT64_MAX;
     self->tunnels = (struct tunnels){ host, life, recorder, before_loss, .context = self };
-    self->worlds = (struct worlds){ life,           recorder,
-                                    &self->tunnels, describe_process,
-                                    self,           .recorded = life->shape.worlds.count };
+    self->worlds = (struct worlds){ life,
+                                    recorder,
+                                    &self->tunnels,
+                                    describe_process,
+                                    self,
+                                    .recorded = life->shape.worlds.count,
+                                    .held = life->attempt > 1 };
     self->posts = (struct posts){ .tunnels = &self->tunnels };
     self->pmi = (struct pmi){ &self->worlds, begin_spawn, self, .posts = &self->posts };
     self->spawns = (struct spawns){ .worlds = &self->worlds };
     self->elastic = (struct elastic){ .worlds = &self->worlds, .roster.job = job };
+    self->custody = (struct custody){ .tunnels = &self->tunnels };
+    self->restart = (struct restart){ &self->worlds, &self->custody, .elastic = &self->elastic };
     return self;
 }
 
 void coordinator_destroy(struct coordinator *self)
 {
+    custody_clear(&self->custody);
     elastic_clear(&self->elastic);
     spawns_clear(&self->spawns);
     pmi_clear(&self->pmi);

@@ -45,18 +45,6 @@ static void start_group(struct worlds *worlds, uint64_t group, const struct plac
     }
 }
 
-/* Returns NULL, having resigned, unless the ring works. */
-static struct ring_members *get_members(struct recorder *recorder)
-{
-    struct ring_members *members;
-    if (ring_members_get(recorder->client, RING_REGISTRY_TIMEOUT_MS, &members) == 0 &&
-        members->quorate)
-        return members;
-    ring_members_destroy(members);
-    recorder_resign(recorder);
-    return NULL;
-}
-
 static bool has_group(const struct worlds *worlds, uint64_t group)
 {
     const struct table *all = &worlds->life->shape.worlds;
@@ -68,7 +56,7 @@ static bool has_group(const struct worlds *worlds, uint64_t group)
 
 static void grow_as_ordered(struct worlds *worlds, uint64_t group, const json_t *ranks)
 {
-    struct ring_members *members = get_members(worlds->recorder);
+    struct ring_members *members = recorder_get_members(worlds->recorder);
     if (members == NULL)
         return;
     size_t count = json_array_size(ranks);
@@ -106,12 +94,13 @@ static void obey_orders(const struct elastic *elastic)
     }
 }
 
-static bool lists_rank(const json_t *ranks, int rank)
+/* Or their count. */
+static size_t find_rank(const json_t *ranks, int rank)
 {
     size_t i = 0;
     while (i < json_array_size(ranks) && json_integer_value(json_array_get(ranks, i)) != rank)
         i++;
-    return i < json_array_size(ranks);
+    return i;
 }
 
 /* Each node's process is a group of its own, so that one bad node does not keep the others out. A
@@ -127,7 +116,7 @@ static void follow(struct elastic *elastic, json_t *followed, const struct ring_
     }
     for (size_t i = 0; i < members->count && worlds_can_add(worlds); i++) {
         const struct ring_member *member = &members->members[i];
-        if (lists_rank(followed, member->rank))
+        if (find_rank(followed, member->rank) < json_array_size(followed))
             continue;
         if (!worlds->life->elastic) {
             if (!elastic->announced)
@@ -139,7 +128,8 @@ static void follow(struct elastic *elastic, json_t *followed, const struct ring_
         json_array_append_new(followed, json_integer(member->rank));
         recorder->edited = true;
         uint64_t group;
-        if (shape_find_site(&worlds->life->shape, member->rank) == NULL &&
+        const struct job_site *site = shape_find_site(&worlds->life->shape, member->rank);
+        if ((site == NULL || site->running == 0) &&
             recorder_check(recorder, roster_new_group(recorder->client, &group)) == 0)
             start_group(worlds, group, &(struct placement){ 1, &member });
     }
@@ -164,17 +154,20 @@ static void take_census(struct elastic *elastic)
     json_t *followed = json_object_get(worlds->recorder->plan, "followed");
     struct ring_members *members;
     if ((followed == NULL && find_guest_out(&elastic->roster, NULL) == NULL) ||
-        (members = get_members(worlds->recorder)) == NULL)
+        (members = recorder_get_members(worlds->recorder)) == NULL)
         return;
     const struct roster_process *out = find_guest_out(&elastic->roster, members);
     elastic->guest_out_ms = out != NULL ? elastic->guest_out_ms + CENSUS_INTERVAL_MS : 0;
-    if (out != NULL && elastic->guest_out_ms > worlds->life->limits.node_grace_ms)
-        life_abort(worlds->life, JOBS_STATUS_FAILED,
-                   "lost the process with id %d: its node, %s, was out of the ring for longer than "
-                   "the job's --node-grace",
-                   out->id, out->node);
-    else if (followed != NULL)
+    if (out != NULL && elastic->guest_out_ms > worlds->life->limits.node_grace_ms) {
+        struct error reason;
+        error_set(&reason,
+                  "lost the process with id %d: its node, %s, was out of the ring for longer than "
+                  "the job's --node-grace",
+                  out->id, out->node);
+        life_crash(worlds->life, JOBS_STATUS_FAILED, reason.text);
+    } else if (followed != NULL) {
         follow(elastic, followed, members);
+    }
     ring_members_destroy(members);
 }
 
@@ -197,7 +190,7 @@ static void excuse_leavers(const struct elastic *elastic)
         const struct job_process *process = life->shape.processes.items[i];
         const struct job_world *world = process->world;
         bool was_member =
-            world->number == 0 || (group_of(elastic->worlds, world) != 0 && !world->expendable);
+            world->first || (group_of(elastic->worlds, world) != 0 && !world->expendable);
         if (process->state != PROCESS_ENDED && process->site->reach != SITE_REACHED && was_member &&
             !process->site->has_member)
             life_process_finalized(life, process);
@@ -244,9 +237,11 @@ static void judge_roster(struct elastic *elastic, uint64_t now_ms)
     if (elastic->unhealthy_ms == 0 || now_ms < elastic->unhealthy_ms + SETTLE_MS)
         return;
     if (lost != NULL) {
-        life_abort(worlds->life, JOBS_STATUS_FAILED,
-                   "lost the process with id %d (pid %d on %s): it ended without ringmpi_close()",
-                   lost->id, lost->pid, lost->node);
+        struct error reason;
+        error_set(&reason,
+                  "lost the process with id %d (pid %d on %s): it ended without ringmpi_close()",
+                  lost->id, lost->pid, lost->node);
+        life_crash(worlds->life, JOBS_STATUS_FAILED, reason.text);
         return;
     }
     for (size_t i = 0; i < worlds->life->shape.worlds.count; i++) {
@@ -269,7 +264,7 @@ static void glance(struct elastic *elastic, uint64_t now_ms)
         take_roster(elastic);
     else if (result < 0)
         recorder_resign(recorder);
-    if (!recorder->resigned)
+    if (!recorder->resigned && !life_is_in_doubt(elastic->worlds->life))
         judge_roster(elastic, now_ms);
 }
 
@@ -279,19 +274,19 @@ uint64_t elastic_step(struct elastic *elastic, uint64_t now_ms)
     struct life *life = elastic->worlds->life;
     if (json_object_get(recorder->entries, record_key(recorder->job, RECORD_OPENED, "").text))
         life_become_elastic(life);
-    if (recorder->resigned || life->stopping ||
+    if (recorder->resigned || life->stopping || life_is_restarting(life) ||
         (!life->elastic && json_object_get(recorder->plan, "followed") == NULL))
         return UINT64_MAX;
     if (now_ms >= elastic->look_ms) {
         elastic->look_ms = now_ms + LOOK_INTERVAL_MS;
         if (life->elastic)
             glance(elastic, now_ms);
-        if (now_ms >= elastic->census_ms && !life->stopping) {
+        if (now_ms >= elastic->census_ms && !life->stopping && !life_is_restarting(life)) {
             elastic->census_ms = now_ms + CENSUS_INTERVAL_MS;
             take_census(elastic);
         }
     }
-    if (elastic->roster.entries != NULL)
+    if (elastic->roster.entries != NULL && !life_is_restarting(life))
         obey_orders(elastic);
     return elastic->look_ms;
 }
@@ -303,6 +298,36 @@ void elastic_process_ended(struct elastic *elastic, const struct job_process *pr
     if (world->expendable && world->running + 1 == world->size)
         report_failure(elastic->worlds, group_of(elastic->worlds, world),
                        failure != NULL ? failure : "a process ended before it was admitted");
+}
+
+/* A node whose ranks have been dropped is owed a process. */
+static void unfollow_the_lost(const struct worlds *worlds, const struct placement *placement)
+{
+    json_t *followed = json_object_get(worlds->recorder->plan, "followed");
+    const struct table *carried = &worlds->life->carried;
+    for (size_t i = 0; followed != NULL && i < carried->count; i++) {
+        const struct job_site *site = carried->items[i];
+        bool stays = !site->stopping;
+        for (size_t rank = 0; !stays && rank < placement->count; rank++)
+            stays = placement->nodes[rank]->rank == site->rank;
+        if (!stays)
+            json_array_remove(followed, find_rank(followed, site->rank));
+    }
+}
+
+void elastic_forget_attempt(struct elastic *elastic, const struct placement *placement)
+{
+    struct recorder *recorder = elastic->worlds->recorder;
+    struct roster_key all = roster_key(recorder->job, "%s", "");
+    *strrchr(all.text, '/') = '\0';
+    recorder_put(recorder, all.text, json_true(), RING_REGISTRY_HISTORY | RING_REGISTRY_CLEARS);
+    struct record_key opened = record_key(recorder->job, RECORD_OPENED, "");
+    recorder_check(recorder, ring_registry_delete(recorder->client, opened.text));
+    json_object_del(recorder->entries, opened.text);
+    unfollow_the_lost(elastic->worlds, placement);
+    roster_clear(&elastic->roster);
+    elastic->unhealthy_ms = elastic->guest_out_ms = 0;
+    elastic->announced = true;
 }
 
 /* Processes that were killed have left their entries behind. Members that were started apart from

@@ -30,6 +30,9 @@ uint64_t elastic_step(struct elastic *elastic, uint64_t now_ms);
 void elastic_process_ended(struct elastic *elastic, const struct job_process *process,
                            const char *failure);
 
+/* Before the next attempt, which has this placement: empty the roster. */
+void elastic_forget_attempt(struct elastic *elastic, const struct placement *placement);
+
 /* Clear the roster of a job that is over, unless its guests go on in good order. */
 void elastic_finish(struct elastic *elastic);
 

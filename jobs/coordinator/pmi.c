@@ -475,6 +475,8 @@ static void serve_line(struct call *call, const struct bytes *line)
 
 void pmi_serve(struct pmi *pmi, const struct job_process *process, const struct frame *frame)
 {
+    if (process->world->cancelled && life_is_restarting(pmi->worlds->life))
+        return;
     struct call call = call_of(pmi, process, frame);
     const struct bytes *text = &frame->payload;
     if (text->size == 0 || text->size > AGENT_REQUEST_MAX)

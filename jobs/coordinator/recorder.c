@@ -7,7 +7,8 @@
 #include "lib/ring/request.h"
 
 enum {
-    WRITE_DELAY_MS = 100, /* so that a short job is written only at its end */
+    WRITE_DELAY_MS = 100,  /* so that a short job is written only at its end */
+    CAUSE_BYTES_MAX = 200, /* so that those of the most attempts fit in a record */
 };
 
 static json_t *entry(const struct recorder *recorder, const char *rest)
@@ -65,6 +66,17 @@ int recorder_check(struct recorder *recorder, int result)
     return result;
 }
 
+struct ring_members *recorder_get_members(struct recorder *recorder)
+{
+    struct ring_members *members;
+    if (ring_members_get(recorder->client, RING_REGISTRY_TIMEOUT_MS, &members) == 0 &&
+        members->quorate)
+        return members;
+    ring_members_destroy(members);
+    recorder_resign(recorder);
+    return NULL;
+}
+
 int recorder_put(struct recorder *recorder, const char *key, json_t *value, unsigned flags)
 {
     int result = ring_registry_put_guarded(recorder->client, key, value, flags,
@@ -112,7 +124,7 @@ static void update(struct recorder *recorder, const struct life *life)
     for (size_t i = 0; i < life->shape.worlds.count; i++) {
         const struct job_world *world = life->shape.worlds.items[i];
         bool needed = false;
-        for (size_t rank = 0; rank < world->size && !needed; rank++)
+        for (size_t rank = 0; rank < world->size && !needed && i >= life->first_world; rank++)
             needed = !world->processes[rank].site->closed;
         if (!needed)
             json_object_del(plan_world(recorder->plan, world), "programs");
@@ -161,11 +173,13 @@ bool recorder_end(struct recorder *recorder, const struct life *life)
     if (life->outcome != OUTCOME_DONE)
         json_object_set_new(record, "reason", utf8_json_string(life->reason.text));
     order_set_limit(record, life->limit);
+    json_object_del(record, "kept");
     recorder->plan = must(json_pack(
-        "{si sO s[O] sO* sO* sI}", "version", PLAN_VERSION, "sites", json_object_get(plan, "sites"),
-        "worlds", json_array_get(json_object_get(plan, "worlds"), 0), "notes",
-        json_object_get(plan, "notes"), "node_grace_ms", json_object_get(plan, "node_grace_ms"),
-        "processes", (json_int_t)life->shape.processes.count));
+        "{si sO s[O] sO* sO* sO* sI}", "version", PLAN_VERSION, "sites",
+        json_object_get(plan, "sites"), "worlds",
+        json_array_get(json_object_get(plan, "worlds"), 0), "notes", json_object_get(plan, "notes"),
+        "node_grace_ms", json_object_get(plan, "node_grace_ms"), "restarts",
+        json_object_get(plan, "restarts"), "processes", (json_int_t)life->shape.processes.count));
     json_object_set_new(record, "plan", recorder->plan);
     return put_record(recorder, RING_REGISTRY_HISTORY | RING_REGISTRY_CLEARS);
 }
@@ -212,6 +226,37 @@ void recorder_set_members(struct recorder *recorder, const struct roster *roster
     json_decref(seen);
     json_decref(nodes);
     json_decref(members);
+}
+
+void recorder_end_attempt(struct recorder *recorder, const struct life *life, const char *cause)
+{
+    struct error words;
+    error_set(&words, "%.*s", CAUSE_BYTES_MAX, cause);
+    json_object_update_missing_new(recorder->record, json_pack("{s[]}", "attempts"));
+    json_array_append_new(json_object_get(recorder->record, "attempts"),
+                          json_pack("{si so so}", "attempt", (int)life->attempt, "ended",
+                                    date_to_json(time(NULL)), "cause",
+                                    utf8_json_string(words.text)));
+}
+
+void recorder_begin_attempt(struct recorder *recorder, const struct life *life)
+{
+    json_object_del(recorder->record, "members");
+    json_object_update_new(recorder->record, json_pack("{si si s[]}", "attempt", (int)life->attempt,
+                                                       "processes", 0, "nodes"));
+}
+
+void recorder_set_trouble(struct recorder *recorder, const char *kind, const char *words)
+{
+    if (strcmp(text_at(json_object_get(recorder->plan, "troubles"), kind), words) == 0)
+        return;
+    json_object_update_missing_new(recorder->plan, json_pack("{s{}}", "troubles"));
+    json_t *troubles = json_object_get(recorder->plan, "troubles");
+    if (words[0] != '\0')
+        json_object_set_new(troubles, kind, utf8_json_string(words));
+    else
+        json_object_del(troubles, kind);
+    recorder->edited = true;
 }
 
 void recorder_add_note(struct recorder *recorder, const char *words)

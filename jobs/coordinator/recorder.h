@@ -33,6 +33,9 @@ void recorder_resign(struct recorder *recorder);
 /* Pass on the result of a request, having resigned if it failed for want of the ring. */
 int recorder_check(struct recorder *recorder, int result);
 
+/* The ring's members; or NULL, having resigned, unless it works. */
+struct ring_members *recorder_get_members(struct recorder *recorder);
+
 /* Set a key for as long as the lease holds, with the flags of ring_registry_put(). */
 int recorder_put(struct recorder *recorder, const char *key, json_t *value, unsigned flags);
 
@@ -51,6 +54,13 @@ bool recorder_end(struct recorder *recorder, const struct life *life);
 
 void recorder_add_world(struct recorder *recorder, const struct job_world *world);
 void recorder_set_members(struct recorder *recorder, const struct roster *roster);
+
+/* The record's "attempts" has {"attempt", "ended", "cause"} for each that has crashed. */
+void recorder_end_attempt(struct recorder *recorder, const struct life *life, const char *cause);
+void recorder_begin_attempt(struct recorder *recorder, const struct life *life);
+
+/* Words in the plan's "troubles", for as long as they hold; "" for none of that kind. */
+void recorder_set_trouble(struct recorder *recorder, const char *kind, const char *words);
 
 /* Words for the user that belong in no site's log. */
 void recorder_add_note(struct recorder *recorder, const char *words);

@@ -1,7 +1,10 @@
 /* Adding worlds to a job, and starting their processes. */
 #include "jobs/coordinator/worlds.h"
 
+#include "jobs/core/warden.h"
+#include "jobs/protocol/piece.h"
 #include "lib/base/escape.h"
+#include "lib/base/util.h"
 #include "lib/ring/registry.h"
 
 /* Leaves room in the record for its notes, and for a list of members. */
@@ -60,6 +63,23 @@ json_t *worlds_describe(const struct worlds *worlds, const struct job_world *wor
                           "ranks", ranks));
 }
 
+static void describe_attempt(const struct worlds *worlds, const struct job_process *process,
+                             struct bytes *fields)
+{
+    const struct life *life = worlds->life;
+    fields_add(fields, "env=" PIECE_ENV_ATTEMPT "=%u", life->attempt);
+    if (life->limits.restarts == 0)
+        return;
+    const json_t *ended = json_object_get(worlds->recorder->record, "attempts");
+    fields_add(fields, "attempt=%u", life->attempt);
+    fields_add(fields, "index=%" PRIu32, life_index_of(life, process));
+    fields_add(fields, "cause=%s",
+               text_at(json_array_get(ended, json_array_size(ended) - 1), "cause"));
+    if (life->attempt <= life->limits.restarts)
+        fields_add(fields, "grace_ms=%" PRIu64,
+                   MAX(life->limits.node_grace_ms, (uint64_t)WARDEN_GRACE_MIN_MS));
+}
+
 static void see_to(struct worlds *worlds, const struct job_process *process)
 {
     const struct life *life = worlds->life;
@@ -67,13 +87,15 @@ static void see_to(struct worlds *worlds, const struct job_process *process)
     if (process->world->cancelled && process->state != PROCESS_ENDED)
         tunnels_send(worlds->tunnels, site, FRAME(AGENT_KILL, process->number));
     if (process->world->cancelled || process->state != PROCESS_STARTING || site->stopping ||
-        site->reach != SITE_REACHED || process->world->number >= worlds->recorded)
+        site->reach != SITE_REACHED || process->world->number >= worlds->recorded || worlds->held)
         return;
     struct bytes fields = { 0 };
     worlds_program(worlds, process, &fields);
-    if (life->kind == JOB_RUN)
+    if (life->kind == JOB_RUN) {
         worlds->describe(worlds->context, process, &fields);
-    if (process->number == 0 || life->kind == JOB_SCATTER ||
+        describe_attempt(worlds, process, &fields);
+    }
+    if (life_index_of(life, process) == 0 || life->kind == JOB_SCATTER ||
         json_is_true(json_object_get(worlds->recorder->plan, "all_read")))
         fields_add(&fields, "input=yes");
     tunnels_send(worlds->tunnels, site, FRAME(AGENT_START, process->number, .payload = fields));
@@ -88,6 +110,14 @@ void worlds_catch_up(struct worlds *worlds, const struct job_site *site)
         if (process->site == site)
             see_to(worlds, process);
     }
+}
+
+void worlds_release(struct worlds *worlds)
+{
+    const struct table *processes = &worlds->life->shape.processes;
+    worlds->held = false;
+    for (size_t i = 0; i < processes->count; i++)
+        see_to(worlds, processes->items[i]);
 }
 
 void worlds_commit(struct worlds *worlds)
@@ -119,7 +149,7 @@ static size_t list_new_nodes(const struct job_shape *shape, const struct ring_me
 
 /* The write shows that this node is still in the ring, so that a failure is the other's. It also
  * tells the wardens which sites are left to choose a successor from. */
-static int make_sites(struct worlds *worlds, const struct ring_member *const *nodes, size_t count,
+int worlds_make_sites(struct worlds *worlds, const struct ring_member *const *nodes, size_t count,
                       struct error *error)
 {
     const struct coordinator_host *host = worlds->tunnels->host;
@@ -145,6 +175,19 @@ static json_t *describe_programs(const struct job_program *programs, size_t coun
     return list;
 }
 
+static const struct job_world *add_at_sites(struct worlds *worlds,
+                                            const struct ring_member *const *nodes, size_t size)
+{
+    struct life *life = worlds->life;
+    const struct job_site **sites = must(calloc(size + 1, sizeof(const struct job_site *)));
+    for (size_t rank = 0; rank < size; rank++)
+        sites[rank] = shape_find_site(&life->shape, nodes[rank]->rank);
+    const struct job_world *world = life_add_world(life, sites, size);
+    free(sites);
+    plan_update(worlds->recorder->plan, life);
+    return world;
+}
+
 static const struct job_world *add_placed(struct worlds *worlds,
                                           const struct ring_member *const *nodes, size_t size,
                                           json_t *programs, struct error *error)
@@ -162,17 +205,11 @@ static const struct job_world *add_placed(struct worlds *worlds,
                                  "the job's plan would exceed %zu bytes; spawn less often, "
                                  "or with shorter arguments",
                                  PLAN_BYTES_MAX)
-                     : make_sites(worlds, new_nodes, new_count, error);
+                     : worlds_make_sites(worlds, new_nodes, new_count, error);
     free(new_nodes);
     if (result < 0)
         return NULL;
-
-    const struct job_site **sites = must(calloc(size + 1, sizeof(const struct job_site *)));
-    for (size_t rank = 0; rank < size; rank++)
-        sites[rank] = shape_find_site(&life->shape, nodes[rank]->rank);
-    const struct job_world *world = life_add_world(life, sites, size);
-    free(sites);
-    plan_update(plan, life);
+    const struct job_world *world = add_at_sites(worlds, nodes, size);
     json_object_set(plan_world(plan, world), "programs", programs);
     return world;
 }
@@ -180,7 +217,7 @@ static const struct job_world *add_placed(struct worlds *worlds,
 const struct job_world *worlds_add(struct worlds *worlds, const struct job_program *programs,
                                    size_t count, struct error *error)
 {
-    if (worlds->life->stopping) {
+    if (worlds->life->stopping || life_is_restarting(worlds->life)) {
         error_set(error, "the job is ending");
         return NULL;
     }
@@ -195,4 +232,11 @@ const struct job_world *worlds_add(struct worlds *worlds, const struct job_progr
     json_decref(described);
     bytes_clear(&nodes);
     return world;
+}
+
+/* It adds little to the plan, and has the other half of the record for that. */
+void worlds_add_again(struct worlds *worlds, const struct placement *placement)
+{
+    add_at_sites(worlds, placement->nodes, placement->count);
+    worlds_commit(worlds);
 }

@@ -16,6 +16,7 @@ struct worlds {
     void (*describe)(void *context, const struct job_process *process, struct bytes *fields);
     void *context;
     size_t recorded; /* how many worlds may start */
+    bool held;       /* none may, until the sites have what its attempt starts from */
 };
 
 /* One program of a world. */
@@ -34,6 +35,16 @@ const struct job_world *worlds_add(struct worlds *worlds, const struct job_progr
 
 /* Record the latest world, and start it. */
 void worlds_commit(struct worlds *worlds);
+
+/* Add and commit the first world of a later attempt. Its nodes have sites. */
+void worlds_add_again(struct worlds *worlds, const struct placement *placement);
+
+/* Start what has been held. */
+void worlds_release(struct worlds *worlds);
+
+/* Add a site on each of these nodes. Returns 0; or -1 with an error, or having resigned. */
+int worlds_make_sites(struct worlds *worlds, const struct ring_member *const *nodes, size_t count,
+                      struct error *error);
 
 /* A site has reported. Start or kill there whatever it has missed. */
 void worlds_catch_up(struct worlds *worlds, const struct job_site *site);

@@ -1,13 +1,10 @@
 /* One batch of a sweep. */
 #include "jobs/core/batch.h"
 
+#include "jobs/core/warden.h"
 #include "lib/base/alloc.h"
 #include "lib/base/utf8.h"
 #include "lib/base/util.h"
-
-enum {
-    GRACE_MIN_MS = 2000, /* since a change of view silences every warden for a moment */
-};
 
 void batch_open(struct batch *batch, const json_t *grant)
 {
@@ -17,8 +14,9 @@ void batch_open(struct batch *batch, const json_t *grant)
         .count = unsigned_at(grant, "count"),
         .may_restart = may_restart,
         .slice_ms = unsigned_at(grant, "slice_ms"),
-        .grace_ms = may_restart ? MAX(unsigned_at(grant, "node_grace_ms"), (uint64_t)GRACE_MIN_MS)
-                                : UINT64_MAX,
+        .grace_ms = may_restart
+                        ? MAX(unsigned_at(grant, "node_grace_ms"), (uint64_t)WARDEN_GRACE_MIN_MS)
+                        : UINT64_MAX,
         .tally = must(json_object()),
     };
 }

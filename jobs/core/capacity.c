@@ -237,6 +237,34 @@ bool capacity_reserve(struct capacity *capacity, const struct needs *needs)
     return true;
 }
 
+/* Below 0 if the process fits, and the lower the better. */
+static double crowding(const struct capacity_node *node, const struct needs *needs)
+{
+    if (processes_in(node, needs, ROOM_FREE) > 0)
+        return -(double)room_on(node, false, ROOM_FREE).slots;
+    double slots = (double)(node->used.slots + needs->each.slots);
+    uint64_t offered = room_on(node, false, ROOM_OFFERED).slots;
+    return offered > 0 ? slots / (double)offered : UINT32_MAX + slots;
+}
+
+struct capacity_node *capacity_find_refuge(const struct capacity *capacity,
+                                           const struct needs *needs)
+{
+    struct capacity_node *best = NULL;
+    for (struct capacity_node *node = capacity->nodes; node < capacity->nodes + capacity->count;
+         node++) {
+        if (allowance(node, needs) > 0 && node->offer.gpus >= needs->each.gpus &&
+            (best == NULL || crowding(node, needs) < crowding(best, needs)))
+            best = node;
+    }
+    return best;
+}
+
+void capacity_add_process(struct capacity_node *node, const struct needs *needs)
+{
+    use(node, needs, NULL, 1);
+}
+
 /* The lowest numbers that are not taken, after `skip` such. */
 static json_t *choose(const uint64_t *taken, uint64_t bound, uint64_t skip, uint64_t count)
 {

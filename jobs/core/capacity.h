@@ -78,6 +78,14 @@ bool capacity_fit(struct capacity *capacity, const struct needs *needs, enum roo
  * that, it gets after them. Returns false if they have left nothing, or it could not run anyway. */
 bool capacity_reserve(struct capacity *capacity, const struct needs *needs);
 
+/* Where one process goes that cannot wait: to the node with the most free slots, or else to the
+ * least crowded, and to one that takes no queued work only if no other will do. Or NULL. */
+struct capacity_node *capacity_find_refuge(const struct capacity *capacity,
+                                           const struct needs *needs);
+
+/* Take note of one process that the queue has not placed. */
+void capacity_add_process(struct capacity_node *node, const struct needs *needs);
+
 /* Give out a node's share of what has just fitted. Returns a new site, without its id. */
 json_t *capacity_take(struct capacity_node *node, const struct needs *needs);
 

@@ -7,20 +7,10 @@
 
 enum {
     LOOK_SHARE = 8,   /* of the time that a grant has waited for the disks, until the next look */
-    PRESENT_MS = 500, /* between such words */
     AGAIN_MS = 1000,  /* before a report is written again, or a granted site made again */
     STALE_MS = 20000, /* after which a process that will not die, as on a dead NFS server, holds up
                          no other */
 };
-
-/* Returns whether a period has passed since this last did, or it never has. */
-static bool is_due(json_t *told, const char *what, uint64_t period_ms, uint64_t now_ms)
-{
-    bool due = json_object_get(told, what) == NULL || now_ms >= unsigned_at(told, what) + period_ms;
-    if (due)
-        json_object_set_new(told, what, json_integer((json_int_t)now_ms));
-    return due;
-}
 
 bool warden_may_make(const struct warden *warden, const char *id)
 {
@@ -33,26 +23,17 @@ bool warden_may_make(const struct warden *warden, const char *id)
     return may;
 }
 
-uint64_t grants_tend_batch(const struct warden_host *host, uint64_t job, const json_t *site,
-                           json_t *told, uint64_t now_ms)
+void grants_pass_report(const struct warden_host *host, uint64_t job, const json_t *site,
+                        json_t *told, uint64_t now_ms)
 {
-    if (is_due(told, "present", PRESENT_MS, now_ms)) {
-        json_t *drain = record_drain(&(struct record_source){ job, host->find, host->context },
-                                     (int)number_at(site, "rank"));
-        json_t *detail = must(json_pack("{sb}", "drained", drain != NULL));
-        host->tell(host->context, text_at(site, "id"), WARDEN_PRESENT, detail);
-        json_decref(detail);
-        json_decref(drain);
-    }
     const json_t *report = json_object_get(told, "report");
-    if (report != NULL && is_due(told, "reported", AGAIN_MS, now_ms)) {
+    if (report != NULL && ward_is_due(told, "reported", AGAIN_MS, now_ms)) {
         struct record_key key = record_report_key(job, unsigned_at(site, "batch"));
         json_t *known = host->find(host->context, key.text);
         if (!json_equal(report, known))
             host->put(host->context, key.text, report, KEEPING_NOTE, record_key(job, "", "").text);
         json_decref(known);
     }
-    return unsigned_at(told, "present") + PRESENT_MS;
 }
 
 /* Or NULL, if an earlier agent has finished it. */

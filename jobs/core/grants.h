@@ -5,11 +5,13 @@
 
 #include "jobs/core/ward.h"
 
-/* These two return when to look again. The first lists the sites that are ready to be made. */
+/* List the sites that are ready to be made. Returns when to look again. */
 uint64_t grants_find(const struct warden_host *host, struct ward *ward, const json_t *record,
                      int self, uint64_t now_ms);
-uint64_t grants_tend_batch(const struct warden_host *host, uint64_t job, const json_t *site,
-                           json_t *told, uint64_t now_ms);
+
+/* Write the report of a batch's agent, if it has one, until the registry has that. */
+void grants_pass_report(const struct warden_host *host, uint64_t job, const json_t *site,
+                        json_t *told, uint64_t now_ms);
 
 /* Take note of whether an agent here may still be using slots that are no longer its own. */
 void grants_check_stale(struct ward *ward, const json_t *record, const char *id, json_t *told,

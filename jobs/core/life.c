@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "jobs/core/attempts.h"
 #include "jobs/core/outcome.h"
 #include "lib/base/util.h"
 
@@ -22,6 +23,7 @@ void life_init(struct life *life, enum job_kind kind, uint64_t number, struct li
         .kind = kind,
         .number = number,
         .limits = limits,
+        .attempt = 1,
         .signal = SIGTERM,
         .grace_ms = ORDER_GRACE_MS,
     };
@@ -29,6 +31,7 @@ void life_init(struct life *life, enum job_kind kind, uint64_t number, struct li
 
 void life_clear(struct life *life)
 {
+    table_clear(&life->carried, NULL);
     shape_clear(&life->shape);
 }
 
@@ -71,7 +74,7 @@ bool life_waits_for_ever(const struct life *life)
         const struct job_site *site = life->shape.sites.items[i];
         needed += !site->closed || !life->elastic;
     }
-    return needed == 1 && !life->limits.node_grace_given;
+    return needed == 1 && !life->limits.node_grace_given && !life_may_restart(life);
 }
 
 void life_site_reach(struct life *life, const struct job_site *site, enum site_reach reach)
@@ -122,6 +125,19 @@ static bool time_ending(struct life *life, uint64_t elapsed_ms, bool quorate)
     return life->stopping || life->failing;
 }
 
+/* Those of a job that may restart hold its saves, and so stay to its end. */
+static void stop_idle_sites(struct life *life)
+{
+    if (life->limits.restarts > 0 &&
+        (life_has_processes(life) || life_is_restarting(life) || life_is_in_doubt(life)))
+        return;
+    for (size_t i = 0; i < life->shape.sites.count; i++) {
+        struct job_site *site = life->shape.sites.items[i];
+        if (site->running == 0)
+            outcome_stop_site(life, site);
+    }
+}
+
 uint64_t life_tick(struct life *life, uint64_t now_ms, bool quorate)
 {
     /* No time is laid to what has only just begun. */
@@ -131,10 +147,10 @@ uint64_t life_tick(struct life *life, uint64_t now_ms, bool quorate)
         struct job_site *site = life->shape.sites.items[i];
         if (!site->closed && site->reach != SITE_REACHED && quorate)
             wait_for(life, site, elapsed_ms);
-        if (site->running == 0)
-            outcome_stop_site(life, site);
     }
-    bool timing = time_ending(life, elapsed_ms, quorate);
+    bool timing = attempts_tick(life, quorate ? elapsed_ms : 0);
+    stop_idle_sites(life);
+    timing |= time_ending(life, elapsed_ms, quorate);
     timing = (timing || !life_is_whole(life)) && !life_is_over(life);
     life->ticked_ms = timing ? now_ms : 0;
     return timing ? now_ms + TICK_MS : UINT64_MAX;

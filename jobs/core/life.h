@@ -7,8 +7,11 @@
  *   a process   starting ── running ── ended (it exits, never starts, or is lost with its site)
  *   a site      open ── stopping (told to, or it gave up) ── closed
  *   the job     running ── stopping (aborted or killed) ── over, once every site is closed
+ *   an attempt  running ── perhaps in doubt ── restarting, until the next begins
  *
- * The first failure or kill gives the job its outcome, status and reason.
+ * The first failure or kill gives the job its outcome, status and reason. While it has restarts
+ * left, a *crash* ends only its attempt, and the sites stay. Any other failure is then in *doubt*,
+ * since it may come of a crash that has not been heard of yet.
  *
  * A coordinator that takes over begins from the plan, and is told again of all that has happened at
  * the open sites. So events may come twice, and those of different sites in any order. */
@@ -27,6 +30,8 @@ enum job_kind {
 
 enum {
     LIFE_NODE_GRACE_MS = 60000,
+    LIFE_RESTART_GRACE_MS = 10000, /* the same, for a job that may start again */
+    LIFE_RESTARTS_MAX = 1000,
     LIFE_EXIT_TIMEOUT_MS = 10000,
     LIFE_MEMBER_GRACE_MS = 10000, /* the least, for a site whose node is in the ring */
     LIFE_CLEAN_UP_MS = 3000,      /* after a stop's grace, for a site to report that it is clean */
@@ -36,6 +41,7 @@ struct life_limits {
     uint64_t node_grace_ms;   /* that a site may be out of reach */
     bool node_grace_given;    /* then it holds even for a job that needs no other node */
     uint64_t exit_timeout_ms; /* that the other ranks get once one has failed */
+    unsigned restarts;
 };
 
 struct life_host {
@@ -48,6 +54,8 @@ struct life_host {
     /* Once for each process, before anything is said of it. `failure` is NULL unless that is
      * news. */
     void (*ended)(void *context, const struct job_process *process, const char *failure);
+    /* Its attempt has ended, and another is to follow. */
+    void (*crashed)(void *context, const char *cause);
 };
 
 struct life {
@@ -68,9 +76,16 @@ struct life {
     int signal; /* that its processes get then, and their time until SIGKILL */
     uint64_t grace_ms;
 
+    unsigned attempt;     /* from 1 */
+    size_t first_world;   /* of that; all before it have ended */
+    struct table carried; /* while it restarts: for each rank of the next, the site that it had */
+    int doubted_status;   /* of a failure that is in doubt; or 0 */
+    struct error doubted_reason;
+
     uint64_t ticked_ms;   /* or 0 before the first tick */
     uint64_t failing_ms;  /* how long it has been so */
     uint64_t stopping_ms; /* the same, while the ring had a quorum */
+    uint64_t restarting_ms;
 };
 
 void life_init(struct life *life, enum job_kind kind, uint64_t number, struct life_limits limits,
@@ -111,6 +126,36 @@ void life_obey(struct life *life, const json_t *order);
 
 /* Its program has called ringmpi_open(). */
 void life_become_elastic(struct life *life);
+
+/* Attempts. */
+
+/* Whether a crash would now be followed by another. */
+bool life_may_restart(const struct life *life);
+
+static inline bool life_is_restarting(const struct life *life)
+{
+    return life->carried.count > 0 && !life->stopping;
+}
+
+static inline bool life_is_in_doubt(const struct life *life)
+{
+    return life->doubted_status != 0 && !life->stopping;
+}
+
+/* Whether any of its processes has yet to end. */
+bool life_has_processes(const struct life *life);
+
+/* A process's number among those of this attempt, which is what users are shown. */
+uint32_t life_index_of(const struct life *life, const struct job_process *process);
+
+/* As life_abort(), unless the job may restart. */
+void life_crash(struct life *life, int status, const char *reason);
+
+/* Every site has been heard from since the failure that is in doubt, so that stands. */
+void life_end_doubt(struct life *life);
+
+/* Once it restarts and has no processes. The world that is added next is the attempt's first. */
+void life_begin_attempt(struct life *life);
 
 /* Events of a site. What still runs there when it closes, or gives up, is lost. */
 
@@ -169,6 +214,9 @@ void life_process_overtime(struct life *life, const struct job_process *process,
 /* It has been killed for taking more memory than this. */
 void life_process_outgrew(struct life *life, const struct job_process *process,
                           uint64_t memory_bytes);
+
+/* Its agent has killed it, having been out of the ring for the grace. */
+void life_process_stranded(struct life *life, const struct job_process *process);
 
 /* It has died of `signal`, or if that is 0 exited with `status`. */
 void life_process_exited(struct life *life, const struct job_process *process, int status,

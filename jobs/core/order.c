@@ -19,6 +19,7 @@ static const char *const limit_names[] = {
     [LIMIT_NONE] = "",
     [LIMIT_TIME] = "time",
     [LIMIT_MEMORY] = "memory",
+    [LIMIT_GRACE] = "grace",
 };
 
 /* Or 0. */

@@ -31,6 +31,7 @@ enum job_limit {
     LIMIT_NONE,
     LIMIT_TIME,
     LIMIT_MEMORY,
+    LIMIT_GRACE, /* only a process meets this, if it may be started again elsewhere */
 };
 
 /* As "state" spells it; OUTCOME_DONE if there is none. */

@@ -55,6 +55,7 @@ static json_t *describe_site(const struct job_site *site, const json_t *before)
                                   site->name, "slots", json_object_get(before, "slots"), "gpus",
                                   json_object_get(before, "gpus")));
     set_flag(json, "closed", site->closed);
+    set_flag(json, "spare", site->spare);
     set_number(json, "waited_ms", site->closed ? 0 : site->waited_ms);
     if (site->clean)
         json_object_set_new(json, "output", json_integer((json_int_t)site->output_bytes));
@@ -85,11 +86,31 @@ static json_t *describe_world(const struct job_world *world)
 /* Processes are counted from 1 here. */
 static void update_world(json_t *json, const struct job_world *world)
 {
+    set_flag(json, "spawned", world->spawned);
     set_flag(json, "expendable", world->expendable);
     set_flag(json, "cancelled", world->cancelled);
     set_flag(json, "uses_mpi", world->uses_mpi);
     set_number(json, "deserter", world->deserter != NULL ? world->deserter->number + 1 : 0);
     set_number(json, "spawner", world->spawner != NULL ? world->spawner->number + 1 : 0);
+}
+
+static void update_attempt(json_t *plan, const struct life *life)
+{
+    set_number(plan, "restarts", life->limits.restarts);
+    set_number(plan, "restarted", life->attempt - 1);
+    set_number(plan, "first_world", life->first_world);
+    json_object_del(plan, "carried");
+    json_object_del(plan, "doubted");
+    if (life_is_restarting(life))
+        json_object_set_new(plan, "carried", json_array());
+    for (size_t rank = 0; life_is_restarting(life) && rank < life->carried.count; rank++) {
+        const struct job_site *site = life->carried.items[rank];
+        json_array_append_new(json_object_get(plan, "carried"), json_integer(site->number));
+    }
+    if (life_is_in_doubt(life))
+        json_object_set_new(
+            plan, "doubted",
+            order_to_end(OUTCOME_FAILED, life->doubted_status, life->doubted_reason.text, 0, 0));
 }
 
 void plan_update(json_t *plan, const struct life *life)
@@ -111,6 +132,7 @@ void plan_update(json_t *plan, const struct life *life)
     set_number(plan, "node_grace_ms", life->limits.node_grace_ms);
     set_flag(plan, "node_grace_given", life->limits.node_grace_given);
     set_number(plan, "exit_timeout_ms", life->limits.exit_timeout_ms);
+    update_attempt(plan, life);
     set_flag(plan, "elastic", life->elastic);
     set_flag(plan, "failing", life->failing);
     set_flag(plan, "stopping", life->stopping);
@@ -166,7 +188,8 @@ size_t plan_site_of(const json_t *record, uint64_t process)
     const json_t *world =
         json_array_get(json_object_get(json_object_get(record, "plan"), "worlds"), 0);
     const json_t *sites = json_object_get(world, "sites");
-    if (process >= unsigned_at(world, "size") || json_array_size(sites) == 0)
+    if (process >= unsigned_at(world, "size") || json_array_size(sites) == 0 ||
+        plan_may_restart(record))
         return SIZE_MAX;
     return (size_t)json_integer_value(json_array_get(sites, process % json_array_size(sites)));
 }
@@ -187,6 +210,8 @@ uint64_t plan_count_at(const json_t *record, size_t site)
     size_t i, rank;
     const json_t *world, *number;
     json_array_foreach (json_object_get(record_plan(record), "worlds"), i, world) {
+        if (i < unsigned_at(record_plan(record), "first_world"))
+            continue;
         uint64_t size = unsigned_at(world, "size");
         size_t period = json_array_size(json_object_get(world, "sites"));
         json_array_foreach (json_object_get(world, "sites"), rank, number) {
@@ -256,6 +281,7 @@ static bool restore_world(struct life *life, const json_t *json)
     if (!known)
         return false;
     struct job_world *world = life->shape.worlds.items[life->shape.worlds.count - 1];
+    world->spawned = flag_at(json, "spawned");
     world->expendable = flag_at(json, "expendable");
     world->cancelled = flag_at(json, "cancelled");
     world->uses_mpi = flag_at(json, "uses_mpi");
@@ -269,7 +295,7 @@ static bool restore_world(struct life *life, const json_t *json)
     return true;
 }
 
-/* All that followed from the closing of a site is in the plan already. */
+/* All that followed from the closing of a site, or an earlier attempt, is in the plan already. */
 static void restore_closures(struct life *life, const json_t *sites)
 {
     for (size_t i = 0; i < life->shape.sites.count; i++) {
@@ -285,8 +311,9 @@ static void restore_closures(struct life *life, const json_t *sites)
         struct job_process *process = life->shape.processes.items[i];
         struct job_site *site = life->shape.sites.items[process->site->number];
         struct job_world *world = life->shape.worlds.items[process->world->number];
-        if (!site->closed)
+        if (!site->closed && world->number >= life->first_world)
             continue;
+        process->retired = true;
         process->state = PROCESS_ENDED;
         site->running--;
         world->running--;
@@ -294,15 +321,33 @@ static void restore_closures(struct life *life, const json_t *sites)
     }
 }
 
+static bool restore_attempt(struct life *life, const json_t *plan)
+{
+    const json_t *doubted = json_object_get(plan, "doubted"), *number;
+    life->attempt = (unsigned)unsigned_at(plan, "restarted") + 1;
+    life->doubted_status = (int)number_at(doubted, "status");
+    error_set(&life->doubted_reason, "%s", text_at(doubted, "reason"));
+    size_t rank;
+    json_array_foreach (json_object_get(plan, "carried"), rank, number) {
+        struct job_site *site = table_at(&life->shape.sites, (size_t)json_integer_value(number));
+        if (site == NULL)
+            return false;
+        table_put(&life->carried, rank, site);
+    }
+    return life->first_world < life->shape.worlds.count;
+}
+
 bool plan_restore(struct life *life, const json_t *record, const struct life_host *host)
 {
     const json_t *plan = json_object_get(record, "plan"), *item;
     struct life_limits limits = { unsigned_at(plan, "node_grace_ms"),
                                   flag_at(plan, "node_grace_given"),
-                                  unsigned_at(plan, "exit_timeout_ms") };
+                                  unsigned_at(plan, "exit_timeout_ms"),
+                                  (unsigned)unsigned_at(plan, "restarts") };
     life_init(life, plan_kind_of(record), record_number(record), limits, host);
     if (number_at(plan, "version") != PLAN_VERSION)
         return false;
+    life->first_world = unsigned_at(plan, "first_world");
     size_t i;
     json_array_foreach (record_sites(record), i, item)
         life_add_site(life, text_at(item, "id"), (int)number_at(item, "rank"),
@@ -324,5 +369,5 @@ bool plan_restore(struct life *life, const json_t *record, const struct life_hos
         life->grace_ms = unsigned_at(ending, "grace_ms");
     }
     restore_closures(life, record_sites(record));
-    return life->shape.worlds.count > 0;
+    return restore_attempt(life, plan);
 }

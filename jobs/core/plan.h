@@ -35,13 +35,19 @@ json_t *plan_hosts(const struct ring_members *members, const struct hostfile *fi
 json_t *plan_find_host(const json_t *hosts, int rank);
 void plan_add_host(json_t *hosts, int rank, unsigned slots, unsigned max_slots);
 
-/* The number of the site of a process of the first world, or SIZE_MAX for any other. */
+/* Whether it was started with --restart, and is no sweep. */
+static inline bool plan_may_restart(const json_t *record)
+{
+    return number_at(record_plan(record), "restarts") > 0 && !record_is_sweep(record);
+}
+
+/* The number of the site of a process of the first world, or SIZE_MAX for any that may move. */
 size_t plan_site_of(const json_t *record, uint64_t process);
 
 /* Add words for the user to its "notes", unless they are there. The oldest give way. */
 void plan_add_note(json_t *plan, json_t *words);
 
-/* How many processes have been placed at the site of this number. */
+/* How many processes its latest attempt has placed at the site of this number. */
 uint64_t plan_count_at(const json_t *record, size_t site);
 
 /* Give a queued job its sites, as capacity_take() made them, and its first world. */

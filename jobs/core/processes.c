@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "jobs/core/attempts.h"
 #include "jobs/core/outcome.h"
 #include "lib/base/text.h"
 
@@ -17,6 +18,7 @@ struct ending {
     const char *failure; /* or NULL */
     bool fatal;          /* the others cannot finish without it */
     bool lost;           /* with its site */
+    bool crashed;
     enum job_limit limit;
 };
 
@@ -40,14 +42,16 @@ const struct job_world *life_add_world(struct life *life, const struct job_site 
                                        size_t size)
 {
     assert(!life->stopping);
-    return shape_add_world(&life->shape, sites, size);
+    struct job_world *world = own_world(life, shape_add_world(&life->shape, sites, size));
+    world->first = world->number == life->first_world;
+    return world;
 }
 
 void life_world_spawned(struct life *life, const struct job_world *world,
                         const struct job_process *spawner)
 {
     own_world(life, world)->spawner = spawner;
-    own_world(life, world)->uses_mpi = true;
+    own_world(life, world)->spawned = own_world(life, world)->uses_mpi = true;
 }
 
 void life_set_expendable(struct life *life, const struct job_world *world, bool expendable)
@@ -72,9 +76,9 @@ static bool matters(const struct life *life, const struct job_world *world)
     return !world->cancelled && !life->stopping;
 }
 
-static void fail_world(struct life *life, const struct job_world *world, int status,
-                       const char *failure)
+static void fail_world(struct life *life, const struct job_world *world, struct ending ending)
 {
+    const char *failure = ending.failure;
     if (!matters(life, world))
         return;
     if (world->spawner != NULL) {
@@ -84,8 +88,12 @@ static void fail_world(struct life *life, const struct job_world *world, int sta
     } else if (world->expendable) {
         life_say(life, "%s; the job goes on", failure);
         life_cancel(life, world);
+    } else if (ending.crashed) {
+        life_crash(life, ending.status, failure);
+    } else if (ending.limit == LIMIT_NONE && life_may_restart(life)) {
+        attempts_doubt(life, ending.status, failure);
     } else {
-        life_abort(life, status, "%s", failure);
+        life_abort(life, ending.status, "%s", failure);
     }
 }
 
@@ -95,8 +103,8 @@ static void name_subject(const struct life *life, const struct job_process *proc
 {
     struct error rest = *words;
     if (life->kind == JOB_RUN)
-        error_set(words, "%srank %u on %s %s", process->world->number > 0 ? "added " : "",
-                  process->rank, process->site->name, rest.text);
+        error_set(words, "%srank %u on %s %s", process->world->first ? "" : "added ", process->rank,
+                  process->site->name, rest.text);
     else
         error_set(words, "the command on %s %s", process->site->name, rest.text);
 }
@@ -107,7 +115,7 @@ void life_process_failed(struct life *life, const struct job_process *process, i
     struct error words;
     FORMAT_WORDS(words, format);
     name_subject(life, process, &words);
-    fail_world(life, process->world, status, words.text);
+    fail_world(life, process->world, (struct ending){ status, .failure = words.text });
 }
 
 void life_process_aborted(struct life *life, const struct job_process *process, long code)
@@ -172,6 +180,7 @@ static void end(struct life *life, const struct job_process *process, struct end
     const struct job_world *world = process->world;
     if (!matters(life, world) || (ending.lost && has_left_in_good_order(life, process)))
         ending.failure = NULL;
+    own_process(life, process)->retired = ending.failure == NULL;
     own_process(life, process)->state = PROCESS_ENDED;
     own_site(life, process->site)->running--;
     own_world(life, world)->running--;
@@ -186,7 +195,8 @@ static void end(struct life *life, const struct job_process *process, struct end
     if (world->spawner == NULL && !world->expendable)
         outcome_blame(life, ending.limit);
     if (ending.fatal || world->expendable) {
-        fail_world(life, world, ending.status, failure.text);
+        ending.failure = failure.text;
+        fail_world(life, world, ending);
         return;
     }
     if (life->kind != JOB_RUN || life->status == 0) /* ranks tend to fail alike */
@@ -201,7 +211,7 @@ void life_process_never_started(struct life *life, const struct job_process *pro
     error_set(&failure, "%s: %s", process->site->name, reason);
     if (status == JOBS_STATUS_NOT_FOUND)
         text_append(failure.text, sizeof failure.text, "; install it there, or ship it with %s",
-                    process->world->number > 0 ? "--copy or --copy-file" : "--copy");
+                    process->world->first ? "--copy" : "--copy or --copy-file");
     end(life, process, (struct ending){ status, failure.text, .fatal = life->kind == JOB_RUN });
 }
 
@@ -227,12 +237,30 @@ void life_process_outgrew(struct life *life, const struct job_process *process,
                          .fatal = life->kind == JOB_RUN, .limit = LIMIT_MEMORY });
 }
 
+void life_process_stranded(struct life *life, const struct job_process *process)
+{
+    struct error failure;
+    error_set(&failure, "ended itself, since that node was out of the ring for the --node-grace");
+    name_subject(life, process, &failure);
+    end(life, process,
+        (struct ending){ JOBS_STATUS_FAILED, failure.text, .fatal = true, .crashed = true });
+}
+
+/* A script that was running an MPI program passes on its crash as a status. */
+static bool passes_on_crash(const struct job_process *process, int status)
+{
+    int signal = status - JOBS_STATUS_SIGNALLED;
+    return process->initialized && !process->finalized &&
+           (signal == SIGKILL || signal == SIGSEGV || signal == SIGBUS || signal == SIGILL ||
+            signal == SIGFPE || signal == SIGABRT);
+}
+
 /* The others would wait for ever for one that leaves MPI without a word. If none has reached
  * MPI_Init yet, that shows when the first does. */
 static bool note_desertion(struct life *life, const struct job_process *process)
 {
     struct job_world *world = own_world(life, process->world);
-    if (process->finalized || (world->size == 1 && world->number == 0))
+    if (process->finalized || (world->size == 1 && world->first))
         return false;
     if (world->deserter == NULL)
         world->deserter = process;
@@ -261,6 +289,8 @@ void life_process_exited(struct life *life, const struct job_process *process, i
         error_set(&failure, "exited with status %d", status);
         ending = (struct ending){ .status = status, .failure = status != 0 ? failure.text : NULL };
     }
+    ending.crashed = signal != 0 || passes_on_crash(process, status);
+    ending.fatal |= ending.crashed && life_may_restart(life);
     name_subject(life, process, &failure);
     /* A rank that finds its peer gone may abort ahead of this news. */
     if (signal != 0 && life->kind == JOB_RUN && life->stopping && !process->site->obeys &&
@@ -284,7 +314,8 @@ static void lose_processes(struct life *life, const struct job_site *site, const
     struct error failure;
     error_set(&failure, "lost node %s: %s", site->name, reason);
     const struct ending ending = { JOBS_STATUS_FAILED, failure.text,
-                                   .fatal = life->kind != JOB_SCATTER, .lost = true };
+                                   .fatal = life->kind != JOB_SCATTER, .lost = true,
+                                   .crashed = true };
     for (size_t i = 0; site->running > 0 && i < life->shape.processes.count; i++) {
         const struct job_process *process = life->shape.processes.items[i];
         if (process->site == site && process->state != PROCESS_ENDED)

@@ -140,6 +140,12 @@ static inline bool record_site_is_open(const json_t *site)
     return !json_is_true(json_object_get(site, "closed"));
 }
 
+/* It has had no process, and only holds second copies. */
+static inline bool record_site_is_spare(const json_t *site)
+{
+    return json_is_true(json_object_get(site, "spare"));
+}
+
 static inline uint64_t record_number(const json_t *record)
 {
     return unsigned_at(record, "job");

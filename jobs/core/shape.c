@@ -14,6 +14,7 @@ const struct job_site *shape_add_site(struct job_shape *shape, const char *id, i
         .number = (unsigned)shape->sites.count,
         .rank = rank,
         .name = must(strdup(name)),
+        .spare = true,
     };
     text_copy(site->id, sizeof site->id, id);
     table_put(&shape->sites, site->number, site);
@@ -58,6 +59,7 @@ const struct job_world *shape_add_world(struct job_shape *shape,
         struct job_site *site = table_at(&shape->sites, sites[rank]->number);
         assert(site != NULL && !site->stopping);
         site->running++;
+        site->spare = false;
         world->processes[rank] = (struct job_process){
             .world = world,
             .site = site,

@@ -12,7 +12,8 @@
 #include "jobs/core/table.h"
 
 /* A job's share of one node, served by one agent. A node whose processes have all ended gets a new
- * site if it is used again. */
+ * site if it is used again, unless the job may restart: that keeps its sites, and if it has only
+ * one gets a *spare*. */
 enum site_reach {
     SITE_UNREACHED, /* though its node is a member, as far as is known */
     SITE_ABSENT,    /* its node is out of the ring */
@@ -25,6 +26,7 @@ struct job_site {
     int rank; /* of its node */
     char *name;
     size_t running; /* processes that have not ended */
+    bool spare;     /* it has never had one */
     bool stopping;  /* it takes no more processes */
     bool obeys;     /* its agent has said so, and may have signalled them */
     bool closed;    /* nothing more is heard from it */
@@ -54,8 +56,9 @@ struct job_process {
     enum process_state state;
     bool initialized; /* it has reached MPI_Init */
     bool finalized;
-    bool alone;  /* it has run an MPI program that could not find the job */
-    char *label; /* stands before the words for its failure; or NULL */
+    bool retired; /* it has ended, and no harm has come of that */
+    bool alone;   /* it has run an MPI program that could not find the job */
+    char *label;  /* stands before the words for its failure; or NULL */
 };
 
 /* Processes that start together and share an MPI_COMM_WORLD. */
@@ -66,6 +69,8 @@ struct job_world {
     size_t uninitialized;          /* those that have not reached MPI_Init */
     size_t running;                /* those that have not ended */
 
+    bool first; /* of an attempt */
+    bool spawned;
     bool expendable; /* its failure ends only itself, and is not the job's */
     bool cancelled;
     bool explained;                     /* by a death that was heard of only after an abort */

@@ -29,7 +29,6 @@ enum {
     SWEEP_TASKS_MAX = 1000000,
     SWEEP_NUMBER_MAX = 9999999, /* of a task */
     SWEEP_BATCHES_MAX = 4096,   /* at once */
-    SWEEP_RESTARTS_MAX = 1000,
 };
 
 /* Make a queued record a sweep. */

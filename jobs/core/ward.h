@@ -30,6 +30,15 @@ static inline uint64_t ward_since(json_t *told, const char *state, uint64_t now)
     return unsigned_at(told, state);
 }
 
+/* Returns whether a period has passed since this last did, or it never has. */
+static inline bool ward_is_due(json_t *told, const char *what, uint64_t period_ms, uint64_t now_ms)
+{
+    bool due = json_object_get(told, what) == NULL || now_ms >= unsigned_at(told, what) + period_ms;
+    if (due)
+        json_object_set_new(told, what, json_integer((json_int_t)now_ms));
+    return due;
+}
+
 /* A sweep's record is hardly ever on disk as it is now, so what counts is when it first said so. */
 static inline bool ward_is_on_disk(const struct warden_host *host, uint64_t job, json_t *told,
                                    const char *state)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "jobs/core/grants.h"
+#include "jobs/core/plan.h"
 #include "lib/base/alloc.h"
 #include "lib/base/util.h"
 
@@ -13,6 +14,7 @@ enum {
     PAUSE_MAX_MS = 8000,
     CALM_MS = 20000,      /* after which earlier starts are forgotten */
     UNRECORDED_MS = 2000, /* between such words */
+    PRESENT_MS = 500,
     SAVING_LOOK_MS = 20,
     SAVING_MAX_MS = 10000,
     /* Coordinators that this node has started and that have no lease yet. A crowd of them would
@@ -109,6 +111,21 @@ static void tell_news(const struct warden *warden, const char *id, json_t *told,
     json_decref(detail);
 }
 
+/* Returns when to say it again. */
+static uint64_t tell_presence(const struct warden *warden, const struct record_source *source,
+                              const json_t *site, json_t *told, uint64_t now_ms)
+{
+    if (ward_is_due(told, "present", PRESENT_MS, now_ms)) {
+        json_t *drain = record_drain(source, (int)number_at(site, "rank"));
+        json_t *detail =
+            must(json_pack("{sb sb}", "drained", drain != NULL, "alone", warden->is_alone));
+        warden->host.tell(warden->host.context, text_at(site, "id"), WARDEN_PRESENT, detail);
+        json_decref(detail);
+        json_decref(drain);
+    }
+    return unsigned_at(told, "present") + PRESENT_MS;
+}
+
 /* An agent is kept until its closing is on disk. Otherwise a power cut could bring back a record
  * that still needs it. Returns when to look again. */
 static uint64_t tend_site(const struct warden *warden, const struct record_source *source,
@@ -131,8 +148,10 @@ static uint64_t tend_site(const struct warden *warden, const struct record_sourc
         json_object_del(told, "closed");
         json_object_del(told, "unsaved");
         json_object_del(told, "closing");
-        return record_is_sweep(record) ? grants_tend_batch(host, source->job, site, told, now_ms)
-                                       : UINT64_MAX;
+        grants_pass_report(host, source->job, site, told, now_ms);
+        return record_is_sweep(record) || plan_may_restart(record)
+                   ? tell_presence(warden, source, site, told, now_ms)
+                   : UINT64_MAX;
     }
     json_object_set_new(told, "closed", json_true());
     if (now_ms < ward_since(told, "unsaved", now_ms) + SAVING_MAX_MS &&
@@ -247,6 +266,7 @@ void warden_step(struct warden *warden, uint64_t now_ms, const struct warden_rin
 {
     if (now_ms < warden->due_ms)
         return;
+    warden->is_alone = ring->known == 1;
     /* The first round may find leases, and so make room for the second. */
     review_if(warden, false, now_ms, ring);
     review_if(warden, true, now_ms, ring);

@@ -12,12 +12,18 @@
 #include "jobs/core/record.h"
 #include "lib/ring/ring.h"
 
+enum {
+    /* That an agent does without WARDEN_PRESENT, since a change of view silences every warden. */
+    WARDEN_GRACE_MIN_MS = 2000,
+};
+
 enum warden_word {
     WARDEN_HOLDER,     /* with {"holder": the token of the foreground ringctl, or ""} */
     WARDEN_STOP,       /* with an order */
     WARDEN_UNRECORDED, /* no record has this site; repeated while that is so */
     WARDEN_DISMISS,    /* the ring needs nothing more of it */
-    WARDEN_PRESENT,    /* to a batch, again and again: this node is in the ring. With {"drained"} */
+    WARDEN_PRESENT,    /* to a batch or a job that may restart, again and again: this node is in the
+                        * ring. With {"drained", "alone"} */
 };
 
 struct warden_host {
@@ -59,6 +65,7 @@ struct warden {
     LIST_HEAD(, ward) wards;
     uint64_t due_ms;  /* of the next step that has something to do */
     unsigned pending; /* coordinators started here that have no lease yet; counted at each step */
+    bool is_alone;    /* its ring has no other node */
 };
 
 void warden_clear(struct warden *warden);

@@ -36,12 +36,19 @@ size_t frames_size(const struct frame *frame)
     return FRAME_HEADER_BYTES + AGENT_HEADER_BYTES + frame->payload.size;
 }
 
-void frames_append(struct bytes *queue, const struct frame *frame)
+void frames_write_head(char *head, const struct frame *frame)
 {
-    char *body = frame_reserve(queue, AGENT_HEADER_BYTES + frame->payload.size);
+    frame_write_header(head, AGENT_HEADER_BYTES + frame->payload.size);
+    char *body = head + FRAME_HEADER_BYTES;
     body[0] = (char)frame->type;
     memcpy(body + 1, &(uint32_t){ htole32(frame->process) }, sizeof frame->process);
     memcpy(body + 5, &(uint64_t){ htole64(frame->number) }, sizeof frame->number);
+}
+
+void frames_append(struct bytes *queue, const struct frame *frame)
+{
+    char *body = frame_reserve(queue, AGENT_HEADER_BYTES + frame->payload.size);
+    frames_write_head(body - FRAME_HEADER_BYTES, frame);
     if (frame->payload.size > 0)
         memcpy(body + AGENT_HEADER_BYTES, frame->payload.data, frame->payload.size);
 }

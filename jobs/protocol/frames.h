@@ -41,7 +41,8 @@ enum agent_frame {
      * address_grace_ms (for which it can do without its node's address), bind and cores, terminal
      * (a size, as below), and channel (input may come as type-B messages on it, each after its
      * offset in 64 bits). jobs/agent/limits.h explains time_ms and memory, and share.h slot...,
-     * gpu... and gpus. With a number of 1, the supplier tells the user what AGENT_READY says. */
+     * gpu... and gpus. A job that may restart has restarts, and may have checkpoint... and stdin,
+     * escaped. With a number of 1, the supplier tells the user what AGENT_READY says. */
     AGENT_SETUP = 1,
     AGENT_FILE,      /* a copy; fields name, mode, mtime, size and hash or target, and program */
     AGENT_FILE_DATA, /* after AGENT_WANTED. process: a copy's index; number: an offset; its bytes */
@@ -59,12 +60,15 @@ enum agent_frame {
     AGENT_ATTACH = 16, /* number: its term. With a process of 1, it wants AGENT_SUPPLY too */
     AGENT_START,       /* fields env..., and optionally arg... (in place of the command), directory,
                         * copy (the program's name in the work directory), pmi, neighbours (processes at
-                        * the site), shm... (a segment to remove       afterwards) and input */
+                        * the site), shm... (a segment to remove afterwards), input, and for --restart:
+                        * attempt, index (its number there), cause (of that       attempt) and grace_ms
+                        * (if       there may be another) */
     AGENT_ANSWER,  /* number: the request; field line, and memo and value if one is to be kept */
     AGENT_READ,    /* field path: a small file, as the process would open it */
     AGENT_KILL,    /* end one process now */
     AGENT_STOP,    /* an order, as JSON; from anyone */
     AGENT_VERDICT, /* as JSON, how the job has ended, if that cannot be recorded yet. Passed on */
+    AGENT_CALL,    /* number: that of a roll call; see jobs/coordinator/custody.h */
 
     /* To the coordinator: all so far after AGENT_ATTACH, and then each as it happens. */
     AGENT_ABSENT = 32, /* there is no such site here any more */
@@ -78,10 +82,12 @@ enum agent_frame {
     AGENT_CONTENT,       /* the answer to AGENT_READ */
     AGENT_UNREADABLE,    /* or else why not, in words */
     AGENT_ENDED,         /* field status or signal; with field error, it never started; with limit
-                          * (time or memory) and amount (ms or bytes), it has met that */
+                          * (time, memory or grace) and amount (ms or bytes), it has met that */
     AGENT_CLEAN,         /* number: the size of the log. Nothing of the job is left on the node */
     AGENT_REPORTED,      /* that was all so far */
     AGENT_OVERTIME,      /* number: the limit in ms that it has just met; its grace begins */
+    AGENT_HOLDINGS,      /* the answer to AGENT_CALL, with its number */
+    AGENT_NEWS,          /* the answer would be different now */
 
     /* From ringctl. */
     AGENT_WATCH = 48, /* number: send the log from this offset on; its token, if it has one. With a
@@ -95,8 +101,9 @@ enum agent_frame {
     /* The log. The number of each is the time, in microseconds since 1970. */
     AGENT_STDOUT = 64,
     AGENT_STDERR,
-    AGENT_CLOSED, /* no more comes from this process */
-    AGENT_NOTE,   /* words for the user; from the coordinator too, and to it */
+    AGENT_CLOSED,  /* no more comes from this process */
+    AGENT_NOTE,    /* words for the user; from the coordinator too, and to it */
+    AGENT_ATTEMPT, /* process: the attempt, after the first, that begins here; why, in words */
     AGENT_LOG_END = 79,
 
     /* To ringctl, besides the log. */
@@ -129,6 +136,11 @@ enum agent_frame {
     AGENT_KEEP,        /* its results. Answered once they are on disk */
     AGENT_REPLY,       /* with a process of 1, the words for a failure */
     AGENT_REPORT,      /* to the daemon: a batch's, as JSON */
+
+    /* About pieces: see piece.h. These too are answered by AGENT_REPLY. */
+    AGENT_SAVE = 144, /* number: a version; process: its pieces. Answered once it is kept */
+    AGENT_PIECE, /* number: an offset; an id. The reply has a slice, and the piece's size as number
+                  */
 };
 
 /* ringd-pmix sends its agent AGENT_REQUEST, with a number of its own, for a process or for this.
@@ -156,6 +168,9 @@ json_t *frames_to_json(const struct frame *frame);
 
 /* The bytes that it takes in a stream or a log. */
 size_t frames_size(const struct frame *frame);
+
+/* All of it but the payload. */
+void frames_write_head(char *head, const struct frame *frame);
 
 void frames_append(struct bytes *queue, const struct frame *frame);
 

@@ -9,8 +9,14 @@ hostfile_path = declare_dependency(
   dependencies: hosts)
 
 frames = declare_dependency(
-  link_with: static_library('frames', 'fields.c', 'frames.c', 'pmi_format.c', dependencies: base),
+  link_with: static_library('frames', 'ask.c', 'fields.c', 'frames.c', 'pmi_format.c',
+    dependencies: base, pic: true, gnu_symbol_visibility: 'hidden'),
   dependencies: base)
+
+pieces = declare_dependency(
+  link_with: static_library('pieces', 'piece.c',
+    dependencies: [frames, ring_private], pic: true, gnu_symbol_visibility: 'hidden'),
+  dependencies: [frames, ring_private])
 
 hwloc = dependency('hwloc')
 cores = declare_dependency(

@@ -3,17 +3,10 @@
 
 #include <assert.h>
 #include <endian.h>
-#include <errno.h>
-#include <poll.h>
 #include <sodium.h>
 #include <string.h>
-#include <sys/socket.h>
 
-#include "lib/base/frame.h"
-
-enum {
-    SILENCE_MAX_MS = 30000, /* well above a slow disk's */
-};
+#include "jobs/protocol/ask.h"
 
 static_assert(sizeof(struct result) + sizeof(uint32_t) == RESULT_BYTES, "a result has no padding");
 
@@ -64,41 +57,15 @@ uint32_t result_origin(const struct bytes *selection, uint64_t index)
     return le32toh(origin);
 }
 
-/* Write some of `out`, or if that is empty read more into `in`. */
-static bool exchange(int fd, struct bytes *out, struct bytes *in)
-{
-    if (poll(&(struct pollfd){ fd, out->size > 0 ? POLLOUT : POLLIN, 0 }, 1, SILENCE_MAX_MS) == 0)
-        return false;
-    ssize_t size = out->size > 0 ? send(fd, out->data, out->size, MSG_NOSIGNAL | MSG_DONTWAIT)
-                                 : recv(fd, bytes_reserve(in, AGENT_CHUNK_BYTES), AGENT_CHUNK_BYTES,
-                                        MSG_DONTWAIT);
-    if (size > 0 && out->size > 0)
-        bytes_consume(out, (size_t)size);
-    else if (size > 0)
-        in->size += (size_t)size;
-    return size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
-}
-
 int result_ask(int fd, const struct frame *question, struct bytes *reply, struct error *error)
 {
-    struct bytes out = { 0 }, in = { 0 }, body;
-    frames_append(&out, question);
-    enum frame_state state;
-    while ((state = frame_take(&in, AGENT_HEADER_BYTES + AGENT_PAYLOAD_MAX, &body)) ==
-               FRAME_PARTIAL &&
-           exchange(fd, &out, &in))
-        continue;
-    struct frame frame;
-    int outcome = 0;
+    struct frame head;
     bytes_clear(reply);
-    if (state != FRAME_WHOLE || !frames_parse(body.data, body.size, &frame) ||
-        frame.type != AGENT_REPLY)
-        outcome = error_set(error, "it does not answer");
-    else if (frame.process != 0)
-        outcome = error_set(error, "%.*s", (int)frame.payload.size, frame.payload.data);
-    else
-        bytes_append(reply, frame.payload.data, frame.payload.size);
-    bytes_clear(&out);
-    bytes_clear(&in);
-    return outcome;
+    if (ask_agent(fd, question, ASK_SILENCE_MS, &head, error) < 0)
+        return -1;
+    size_t size = head.payload.size;
+    if (size > 0 && ask_read(fd, bytes_reserve(reply, size), size, error) < 0)
+        return -1;
+    reply->size = size;
+    return 0;
 }

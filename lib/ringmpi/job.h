@@ -4,6 +4,7 @@
 
 #include "lib/ringmpi/neighbours.h"
 #include "lib/ringmpi/presence.h"
+#include "lib/ringmpi/save.h"
 
 /* Rank 0 of comm_all is the leader: it reads the roster and opens ports for newcomers. */
 enum {
@@ -32,6 +33,7 @@ struct ringmpi {
 
     struct neighbours neighbours;
     struct presence presence;
+    struct saves saves;
 };
 
 #endif

@@ -8,9 +8,11 @@ ringmpi_sources = files(
   'fail.c',
   'io.c',
   'job.c',
+  'load.c',
   'neighbours.c',
   'port.c',
   'presence.c',
+  'save.c',
   'spawn.c',
   'split.c',
   'strings.c',
@@ -19,7 +21,7 @@ ringmpi_sources = files(
 )
 
 ringmpi_library = shared_library('ringmpi', ringmpi_sources,
-  dependencies: [mpi, base, hostfile_path, iomodel, roster, threads],
+  dependencies: [mpi, base, hostfile_path, iomodel, pieces, roster, threads],
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'ringmpi.map',
   link_depends: 'ringmpi.map',
   version: meson.project_version(),

@@ -144,6 +144,21 @@ struct ringmpi_link ringmpi_neighbour(const struct ringmpi *job, enum ringmpi_si
  * call waits for the old neighbours' first calls, so either all processes drain or none does. */
 int ringmpi_drain(struct ringmpi *job, struct ringmpi_link *link, MPI_Status *status);
 
+/* Saves, from which a job that was started with --restart begins its next attempt */
+
+/* Collective over comm_all. Once it has returned 0, this save outlives any one node. Each caller
+ * gives one piece, of any size. On failure, which is RINGMPI_ENOMEM if a piece does not fit, the
+ * last save stays. Without --restart it keeps nothing. */
+int ringmpi_save(struct ringmpi *job, const void *data, size_t size);
+
+/* The pieces in the save that this attempt starts from, one for each rank then; or 0, as it always
+ * is for a newcomer. */
+int ringmpi_saved_count(const struct ringmpi *job);
+
+/* Any process may read any piece, until the next save. Release *data with free(); it is NULL only
+ * on failure. Not collective. */
+int ringmpi_load(struct ringmpi *job, int piece, void **data, size_t *size);
+
 /* Split */
 
 enum ringmpi_outcome {

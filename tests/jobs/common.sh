@@ -175,12 +175,13 @@ no_helper_runs() {
     ! pgrep '^ringd-(ag|co)' --runstates R,S,D,T >/dev/null
 }
 
+# A rank that is killed just as MPICH makes a segment for collectives leaves that behind.
 nothing_is_left() {
     netns_until 10 no_job_runs
     netns_until 20 no_helper_runs
     local name
     for name in "${!netns_number[@]}"; do
-        same "" "$(netns_run "$name" find /dev/shm -mindepth 1)"
+        same "" "$(netns_run "$name" find /dev/shm -mindepth 1 ! -name 'mpich_shar_tmp*')"
         [[ ! -d $netns_work/$name/state/work ]] || same "" "$(ls "$netns_work/$name/state/work")"
     done
 }

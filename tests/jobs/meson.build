@@ -12,7 +12,7 @@ if open_mpi.found()
 endif
 
 foreach name : ['run', 'launch', 'files', 'openmpi', 'endings', 'survival', 'returning', 'addresses', 'families',
-    'queue', 'sweeps']
+    'queue', 'sweeps', 'restarts']
   test('jobs-' + name, find_program(name + '.sh'), depends: [job_guests, examples['grow']],
     env: { 'RINGD_BUILD': meson.project_build_root() },
     suite: 'jobs', timeout: 240)

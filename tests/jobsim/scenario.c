@@ -44,7 +44,7 @@ static void launch(struct job *job)
 {
     struct life life;
     life_init(&life, job->kind, job->number,
-              (struct life_limits){ LIFE_NODE_GRACE_MS, false, LIFE_EXIT_TIMEOUT_MS },
+              (struct life_limits){ LIFE_NODE_GRACE_MS, false, LIFE_EXIT_TIMEOUT_MS, 0 },
               &(struct life_host){ 0 });
     const struct job_site *sites[RANKS_MAX];
     for (unsigned rank = 0; rank < job->size; rank++) {

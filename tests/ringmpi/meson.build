@@ -46,3 +46,9 @@ test('ringmpi-elastic', find_program('elastic.sh'),
   depends: [example_programs, executable('member', 'member.c', dependencies: mpi_harness)],
   env: { 'RINGD_BUILD': meson.project_build_root() },
   suite: 'ringmpi', timeout: 300)
+
+test('ringmpi-saves', find_program('saves.sh'),
+  depends: [example_programs, executable('saver', 'saver.c', include_directories: root_include,
+    dependencies: counted_ringmpi)],
+  env: { 'RINGD_BUILD': meson.project_build_root() },
+  suite: 'ringmpi', timeout: 300)

@@ -372,12 +372,12 @@ static void ended(void *context, const struct job_process *process, const char *
     ACT("ended %" PRIu32 "%s|", process->number, failure != NULL ? " badly" : "");
 }
 
-static const struct life_host host = { NULL, say, stop_site, kill_process, ended };
+static const struct life_host host = { NULL, say, stop_site, kill_process, ended, NULL };
 
 static void begin(enum job_kind kind)
 {
     life_init(&life, kind, JOB,
-              (struct life_limits){ LIFE_NODE_GRACE_MS, false, LIFE_EXIT_TIMEOUT_MS }, &host);
+              (struct life_limits){ LIFE_NODE_GRACE_MS, false, LIFE_EXIT_TIMEOUT_MS, 0 }, &host);
     now_ms = 1;
 }
 
@@ -464,7 +464,7 @@ static void apply(const struct step *step)
     else if (step->event == KILL)
         kill_job(step->value, step->who, step->text);
     else if (step->event == GIVE_GRACE)
-        life.limits = (struct life_limits){ step->who, true, LIFE_EXIT_TIMEOUT_MS };
+        life.limits = (struct life_limits){ step->who, true, LIFE_EXIT_TIMEOUT_MS, 0 };
     else if (step->event == ELASTIC)
         life_become_elastic(&life);
     else if (step->event >= AWAY && step->event <= CLOSE)

@@ -1,0 +1,21 @@
+/* A process's part in its job's saves; see jobs/protocol/piece.h. */
+#ifndef RINGMPI_SAVE_H
+#define RINGMPI_SAVE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "lib/ringmpi/ringmpi.h"
+
+/* All zeros is that of a process whose saves protect nothing. */
+struct saves {
+    const char *directory; /* its site's, or NULL */
+    uint64_t version;      /* of the latest that it has taken part in */
+    uint64_t start;        /* of the one that its attempt starts from, which has */
+    int pieces;            /* so many; or 0 */
+};
+
+/* Not collective. Returns 0 or a RINGMPI_E* code. */
+int saves_open(struct ringmpi *job, bool is_newcomer);
+
+#endif
