@@ -324,7 +324,7 @@ static json_t *describe_where(const struct custody *custody)
 {
     const json_t *save = json_object_get(custody->kept, "save");
     uint64_t version = unsigned_at(save, "version");
-    if (save == NULL || version >> PIECE_TIME_BITS >= life_of(custody)->attempt)
+    if (save == NULL || version >> PIECE_TIME_BITS >= next_attempt(life_of(custody)))
         return NULL;
     json_t *holders = must(json_array());
     for (uint32_t rank = 0; rank < unsigned_at(save, "pieces"); rank++)

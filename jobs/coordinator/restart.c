@@ -4,6 +4,7 @@
 #include "jobs/coordinator/names.h"
 #include "jobs/coordinator/refuge.h"
 #include "lib/base/util.h"
+#include "lib/ring/registry.h"
 
 enum {
     DOUBT_MS = 250, /* for a crash to show, if that is what a failure came of */
@@ -106,16 +107,28 @@ static uint64_t start_again(struct restart *restart, uint64_t now_ms)
     return restart->place_ms;
 }
 
+/* Only once the record says so, or a successor that lost a site could want the saves again. */
+static uint64_t let_sites_go(struct worlds *worlds, uint64_t now_ms)
+{
+    life_set_has_run(worlds->life, true);
+    life_set_has_run(worlds->life,
+                     recorder_write(worlds->recorder, worlds->life, RING_REGISTRY_SAVED));
+    return now_ms;
+}
+
 uint64_t restart_step(struct restart *restart, uint64_t now_ms)
 {
     struct worlds *worlds = restart->worlds;
     struct life *life = worlds->life;
-    if (life->limits.restarts == 0 || life->stopping)
+    if (life->limits.restarts == 0 || life->stopping || life->has_run)
         return UINT64_MAX;
     /* Before the kills go out, or a successor could take one of them for the cause. */
     if (restart->unrecorded)
         recorder_write(worlds->recorder, life, 0);
     restart->unrecorded = false;
+    /* Its idea of the attempt may be one that its successor will never have. */
+    if (worlds->recorder->resigned)
+        return UINT64_MAX;
 
     uint64_t due_ms = custody_step(restart->custody, now_ms), own_ms;
     if (life_is_restarting(life))
@@ -123,8 +136,9 @@ uint64_t restart_step(struct restart *restart, uint64_t now_ms)
     else if (life_is_in_doubt(life))
         own_ms = settle_doubt(restart, now_ms);
     else
-        own_ms = life_has_processes(life) ? see_to_spare(restart, now_ms) : UINT64_MAX;
-    if (worlds->held && custody_has_restored(restart->custody))
+        own_ms =
+            life_has_processes(life) ? see_to_spare(restart, now_ms) : let_sites_go(worlds, now_ms);
+    if (worlds->held && !worlds->recorder->resigned && custody_has_restored(restart->custody))
         worlds_release(worlds);
     return MIN(due_ms, own_ms);
 }

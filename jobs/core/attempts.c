@@ -75,6 +75,11 @@ void life_end_doubt(struct life *life)
     life_abort(life, life->doubted_status, "%s", life->doubted_reason.text);
 }
 
+void life_set_has_run(struct life *life, bool has_run)
+{
+    life->has_run = has_run;
+}
+
 void life_begin_attempt(struct life *life)
 {
     assert(life_is_restarting(life) && !life_has_processes(life));

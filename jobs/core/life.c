@@ -128,8 +128,7 @@ static bool time_ending(struct life *life, uint64_t elapsed_ms, bool quorate)
 /* Those of a job that may restart hold its saves, and so stay to its end. */
 static void stop_idle_sites(struct life *life)
 {
-    if (life->limits.restarts > 0 &&
-        (life_has_processes(life) || life_is_restarting(life) || life_is_in_doubt(life)))
+    if (life->limits.restarts > 0 && !life->has_run)
         return;
     for (size_t i = 0; i < life->shape.sites.count; i++) {
         struct job_site *site = life->shape.sites.items[i];

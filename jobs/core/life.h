@@ -79,6 +79,7 @@ struct life {
     unsigned attempt;     /* from 1 */
     size_t first_world;   /* of that; all before it have ended */
     struct table carried; /* while it restarts: for each rank of the next, the site that it had */
+    bool has_run;         /* the last is over, so that its sites may go */
     int doubted_status;   /* of a failure that is in doubt; or 0 */
     struct error doubted_reason;
 
@@ -153,6 +154,9 @@ void life_crash(struct life *life, int status, const char *reason);
 
 /* Every site has been heard from since the failure that is in doubt, so that stands. */
 void life_end_doubt(struct life *life);
+
+/* Whether a job that may restart has run to its end, and so lets its sites go. */
+void life_set_has_run(struct life *life, bool has_run);
 
 /* Once it restarts and has no processes. The world that is added next is the attempt's first. */
 void life_begin_attempt(struct life *life);

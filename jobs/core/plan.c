@@ -99,6 +99,7 @@ static void update_attempt(json_t *plan, const struct life *life)
     set_number(plan, "restarts", life->limits.restarts);
     set_number(plan, "restarted", life->attempt - 1);
     set_number(plan, "first_world", life->first_world);
+    set_flag(plan, "has_run", life->has_run);
     json_object_del(plan, "carried");
     json_object_del(plan, "doubted");
     if (life_is_restarting(life))
@@ -311,7 +312,7 @@ static void restore_closures(struct life *life, const json_t *sites)
         struct job_process *process = life->shape.processes.items[i];
         struct job_site *site = life->shape.sites.items[process->site->number];
         struct job_world *world = life->shape.worlds.items[process->world->number];
-        if (!site->closed && world->number >= life->first_world)
+        if (!site->closed && world->number >= life->first_world && !life->has_run)
             continue;
         process->retired = true;
         process->state = PROCESS_ENDED;
@@ -348,6 +349,7 @@ bool plan_restore(struct life *life, const json_t *record, const struct life_hos
     if (number_at(plan, "version") != PLAN_VERSION)
         return false;
     life->first_world = unsigned_at(plan, "first_world");
+    life->has_run = flag_at(plan, "has_run");
     size_t i;
     json_array_foreach (record_sites(record), i, item)
         life_add_site(life, text_at(item, "id"), (int)number_at(item, "rank"),

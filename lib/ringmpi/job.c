@@ -84,6 +84,7 @@ static void destroy(struct ringmpi *job)
 {
     presence_close(&job->presence, !job->broken);
     neighbours_release(&job->neighbours);
+    mappings_clear(&job->saves.mappings);
     if (job->control != MPI_COMM_NULL)
         MPI_Comm_free(&job->control);
     if (job->all != MPI_COMM_NULL)

@@ -9,6 +9,7 @@ ringmpi_sources = files(
   'io.c',
   'job.c',
   'load.c',
+  'mappings.c',
   'neighbours.c',
   'port.c',
   'presence.c',

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -36,8 +35,7 @@ struct saver {
 /* A piece that this process writes. */
 struct copy {
     int rank;
-    int fd;
-    void *memory; /* of one that it receives, unless that is empty */
+    char *memory; /* NULL if it is empty */
 };
 
 struct save {
@@ -180,18 +178,16 @@ static int add_copy(struct save *save, int rank)
     snprintf(old.text, sizeof old.text, "%s/" PIECE_FREE "%d", save->job->saves.directory, rank);
     rename(old.text, path.text);
     struct copy *copy = &save->copies[save->count++];
-    *copy = (struct copy){ rank, .fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600) };
+    copy->rank = rank;
     uint64_t size = save->savers[rank].size;
-    int failure = copy->fd < 0 ? errno : take_memory(copy->fd, size);
-    if (failure != 0)
-        return fail_to_hold(save, rank, failure);
-    if (rank == save->rank || size == 0)
-        return 0;
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, copy->fd, 0);
-    if (memory == MAP_FAILED)
-        return fail_to_hold(save, rank, errno);
-    copy->memory = memory;
-    return 0;
+    int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    int failure = fd < 0 ? errno : take_memory(fd, size);
+    if (!failure && size > 0 &&
+        !(copy->memory = mappings_open(&save->job->saves.mappings, fd, size)))
+        failure = errno;
+    if (fd >= 0)
+        close(fd);
+    return failure ? fail_to_hold(save, rank, failure) : 0;
 }
 
 static int add_copies(struct save *save)
@@ -207,12 +203,8 @@ static int add_copies(struct save *save)
 static int write_own(struct save *save, const char *data, size_t size, int pending)
 {
     int result = 0;
-    for (size_t done = 0; !result && save->count > 0 && done < size;) {
-        ssize_t written =
-            pwrite(save->copies->fd, data + done, MIN(size - done, STRIDE_BYTES), (off_t)done);
-        if (written < 0 && errno != EINTR)
-            return fail_to_hold(save, save->rank, errno);
-        done += (size_t)MAX(written, 0);
+    for (size_t done = 0; !result && save->count > 0 && done < size; done += STRIDE_BYTES) {
+        memcpy(save->copies->memory + done, data + done, MIN(size - done, STRIDE_BYTES));
         int all;
         result = TRY_MPI(MPI_Testall, pending, save->requests, &all, save->statuses);
     }
@@ -224,7 +216,7 @@ static int exchange(struct save *save, const void *data, size_t size)
     MPI_Comm comm = save->job->control;
     int pending = 0, result = 0;
     for (const struct copy *copy = save->copies; copy < save->copies + save->count; copy++) {
-        if (!result && copy->memory)
+        if (!result && copy->memory && copy->rank != save->rank)
             result = TRY_MPI(MPI_Irecv_c, copy->memory, (MPI_Count)save->savers[copy->rank].size,
                              MPI_BYTE, copy->rank, PIECE_TAG, comm, &save->requests[pending++]);
     }
@@ -259,14 +251,17 @@ static int offer(const struct save *save)
              save->savers[save->rank].site);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     struct error error;
-    struct frame reply;
+    struct frame reply = { 0 };
     int result = 0;
     if (connect(fd, (struct sockaddr *)&address, sizeof address) != 0)
         result =
             fail(RINGMPI_ERING, "cannot reach the job's agent in %s: %s", sockets, strerror(errno));
     else if (ask_agent(fd, FRAME(AGENT_SAVE, (uint32_t)save->size, .number = save->version), -1,
                        &reply, &error) < 0)
-        result = fail(RINGMPI_ERING, "cannot keep the save: %s. The last save stays", error.text);
+        result =
+            reply.process != 0
+                ? fail(RINGMPI_ENOMEM, "cannot keep the save: %s. The last save stays", error.text)
+                : fail(RINGMPI_ERING, "the job's agent has gone in the middle of a save");
     if (fd >= 0)
         close(fd);
     if (directory >= 0)
@@ -276,16 +271,12 @@ static int offer(const struct save *save)
 
 static void clear(struct save *save, bool failed)
 {
-    for (const struct copy *copy = save->copies; copy < save->copies + save->count; copy++) {
-        if (copy->memory)
-            munmap(copy->memory, save->savers[copy->rank].size);
-        if (copy->fd >= 0)
-            close(copy->fd);
-        if (failed) {
-            unlink(path_of(save, ".", copy->rank).text);
-            unlink(path_of(save, "", copy->rank).text);
-        }
+    for (int i = 0; failed && i < save->count; i++) {
+        unlink(path_of(save, ".", save->copies[i].rank).text);
+        unlink(path_of(save, "", save->copies[i].rank).text);
     }
+    if (failed)
+        mappings_clear(&save->job->saves.mappings);
     free(save->savers);
     free(save->holders);
     free(save->copies);
@@ -310,10 +301,13 @@ int ringmpi_save(struct ringmpi *job, const void *data, size_t size)
     }
     if (protects && !result) {
         result = exchange(&save, data, size);
+        mappings_shut(&job->saves.mappings);
         result = agree(job->control, result ? result : name_copies(&save));
     }
-    if (protects && !result)
+    /* Unless it has been refused, a save that was offered may be the only one by now. */
+    bool offered = protects && !result;
+    if (offered)
         result = agree(job->control, save.rank == save.offerer ? offer(&save) : 0);
-    clear(&save, result != 0 && result != RINGMPI_EMPI);
+    clear(&save, offered ? result == RINGMPI_ENOMEM : result != 0 && result != RINGMPI_EMPI);
     return result;
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "lib/ringmpi/mappings.h"
 #include "lib/ringmpi/ringmpi.h"
 
 /* All zeros is that of a process whose saves protect nothing. */
@@ -13,6 +14,7 @@ struct saves {
     uint64_t version;      /* of the latest that it has taken part in */
     uint64_t start;        /* of the one that its attempt starts from, which has */
     int pieces;            /* so many; or 0 */
+    struct mappings mappings;
 };
 
 /* Not collective. Returns 0 or a RINGMPI_E* code. */

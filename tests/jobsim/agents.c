@@ -21,6 +21,22 @@ static unsigned variable(const struct bytes *fields, const char *name)
     return 0;
 }
 
+static void join_attempt(struct agent *agent, const struct process *process)
+{
+    struct job *job = agent->job;
+    vault_begin(agent, process->attempt);
+    require(job->harmed || process->attempt <= job->crashes + 1,
+            "job %ju has started again without a crash", (uintmax_t)job->number);
+    if (process->attempt <= job->attempt)
+        return;
+    job->attempt = process->attempt;
+    job->succeeded = 0;
+    const struct agent *other;
+    LIST_FOREACH (other, &world.agents, link)
+        require(other->job != job || job->awaited || LIST_EMPTY(&other->processes),
+                "%s still runs the attempt before %u", other->id, job->attempt);
+}
+
 static void start(void *context, const struct frame *frame, struct bytes *ending)
 {
     (void)ending;
@@ -32,9 +48,12 @@ static void start(void *context, const struct frame *frame, struct bytes *ending
         .number = frame->process,
         .rank = variable(&frame->payload, "PMI_RANK="),
         .size = variable(&frame->payload, "PMI_SIZE="),
-        .first_world = frame->process < job->size,
+        .attempt = variable(&frame->payload, "RING_ATTEMPT="),
+        .first_world = frame->process < job->size || job->restarts,
         .child = variable(&frame->payload, "PMI_SPAWNED=") != 0,
     };
+    if (job->restarts)
+        join_attempt(agent, process);
     LIST_INSERT_HEAD(&agent->processes, process, link);
     trace("%s starts process %u", agent->id, process->number);
     world.tempted |= !process->first_world;
@@ -78,6 +97,8 @@ struct agent *agent_create(struct node *node, struct job *job)
     struct agent *agent = must(calloc(1, sizeof *agent));
     agent->node = node;
     agent->job = job;
+    agent->vault = json_object();
+    agent->pieces = json_object();
     snprintf(agent->id, sizeof agent->id, "%ju-%c%ju", (uintmax_t)job->number, node->name[0],
              (uintmax_t)++world.next_id);
     agent->account.hooks = (struct account_hooks){ agent, send_up, start, answer, kill_one, stop };
@@ -118,6 +139,8 @@ void agent_hear(struct agent *agent, struct tunnel *tunnel, const struct frame *
         json_t *order = frames_to_json(frame);
         account_stop(&agent->account, order);
         json_decref(order);
+    } else if (tunnel == agent->coordinator && frame->type == AGENT_CALL) {
+        vault_answer(agent, frame);
     } else if (tunnel == agent->coordinator) {
         account_obey(&agent->account, frame);
     }
@@ -148,6 +171,8 @@ void agent_destroy(struct agent *agent)
     }
     warden_remove_site(&agent->node->warden, agent->id);
     account_close(&agent->account);
+    json_decref(agent->vault);
+    json_decref(agent->pieces);
     LIST_REMOVE(agent, link);
     free(agent);
 }

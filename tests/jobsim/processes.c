@@ -1,4 +1,5 @@
 /* A job's processes, which say to PMI what an MPI program would, and check each answer. */
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -11,6 +12,8 @@ enum step {
     STEP_PUBLISH = STEP_ROUNDS + 3 * ROUNDS,
     STEP_SPAWN,
     STEP_LOOK_UP,
+    STEP_SAVE,
+    STEP_SAVE_AGAIN,
     STEP_WORK,
     STEP_FINALIZE,
     STEP_EXIT,
@@ -83,7 +86,8 @@ static void finish(struct process *process, int status)
     struct agent *agent = process->agent;
     trace("%s: process %u ends with %d, signal %d", agent->id, process->number, status,
           process->signal);
-    agent->job->succeeded += process->first_world && status == 0 && process->signal == 0;
+    agent->job->succeeded += process->first_world && status == 0 && process->signal == 0 &&
+                             (!agent->job->restarts || process->attempt == agent->job->attempt);
     LIST_REMOVE(process, link);
     account_ended(&agent->account, process->number, status, process->signal);
     free(process);
@@ -117,7 +121,7 @@ static bool keeps_working(const struct process *process)
 static void take_step(struct process *process)
 {
     struct job *job = process->agent->job;
-    bool leads = process->number == 0;
+    bool leads = process->first_world && process->rank == 0;
     uintmax_t number = job->number;
     job->children_initialized += process->child && process->step == STEP_INIT;
     if (process->step == STEP_INIT)
@@ -133,26 +137,51 @@ static void take_step(struct process *process)
             CHILDREN, (int)('a' + random_below(world.node_count)));
     else if (process->step == STEP_LOOK_UP && leads && job->publishes)
         ask(process, "cmd=lookup_name service=s%ju\n", number);
+    else if (process->step >= STEP_SAVE && process->step < STEP_WORK && leads && job->restarts)
+        vault_save(process);
     else if (process->step == STEP_FINALIZE)
         ask(process, "cmd=finalize\n");
     else
         process->step += process->step != STEP_WORK || !keeps_working(process);
 }
 
+/* It finds the connection broken, and its news tends to come first. */
+static void abort_a_peer(const struct process *dying)
+{
+    const struct agent *agent;
+    struct process *peer;
+    LIST_FOREACH (agent, &world.agents, link) {
+        LIST_FOREACH (peer, &agent->processes, link) {
+            if (agent->job == dying->agent->job && peer->attempt == dying->attempt &&
+                peer != dying && !peer->waits && peer->step > STEP_INIT && random_below(2) == 0) {
+                ask(peer, "cmd=abort exitcode=9\n");
+                return;
+            }
+        }
+    }
+}
+
 void process_step(struct process *process)
 {
     const struct job *job = process->agent->job;
-    if (process->signal != 0 && random_below(8) == 0) {
+    if (process->signal == SIGSEGV || (process->signal != 0 && random_below(8) == 0)) {
         finish(process, 0);
         return;
     }
     if (process->waits || process->signal != 0 || world.now_ms < process->due_ms)
         return;
     process->due_ms = world.now_ms + random_below(random_below(4) == 0 ? 3000 : 100);
-    if (job->kind != JOB_RUN && process->step < STEP_WORK)
+    bool is_last =
+        job->restarts ? process->rank == job->size - 1 : process->number == job->size - 1;
+    if (is_last && job->restarts && process->attempt <= job->crashes &&
+        (process->step == STEP_FINALIZE || random_below(20) == 0)) {
+        process->signal = SIGSEGV;
+        abort_a_peer(process);
+    } else if (job->kind != JOB_RUN && process->step < STEP_WORK) {
         process->step = STEP_WORK;
-    else if (process->step == STEP_EXIT || (job->kind != JOB_RUN && process->step > STEP_WORK))
-        finish(process, job->fate == FATE_FAIL && process->number == job->size - 1 ? 3 : 0);
-    else
+    } else if (process->step == STEP_EXIT || (job->kind != JOB_RUN && process->step > STEP_WORK)) {
+        finish(process, job->fate == FATE_FAIL && is_last ? 3 : 0);
+    } else {
         take_step(process);
+    }
 }

@@ -44,7 +44,8 @@ static void launch(struct job *job)
 {
     struct life life;
     life_init(&life, job->kind, job->number,
-              (struct life_limits){ LIFE_NODE_GRACE_MS, false, LIFE_EXIT_TIMEOUT_MS, 0 },
+              (struct life_limits){ LIFE_NODE_GRACE_MS, false, LIFE_EXIT_TIMEOUT_MS,
+                                    job->restarts ? RESTARTS : 0 },
               &(struct life_host){ 0 });
     const struct job_site *sites[RANKS_MAX];
     for (unsigned rank = 0; rank < job->size; rank++) {
@@ -62,6 +63,7 @@ static void launch(struct job *job)
         open_roster(job, sites);
         scenario_grow(job);
     }
+    job->has_two_sites = life.shape.sites.count > 1;
     life_clear(&life);
     registry_set(record_key(job->number, "", "").text,
                  json_pack("{sI ss ss s[] so}", "job", (json_int_t)job->number, "kind",
@@ -92,9 +94,13 @@ static void check_ending(const struct job *job, const json_t *record)
     const char *state = text_at(record, "state"), *reason = text_at(record, "reason");
     bool as_fated =
         strcmp(state, states[job->fate]) == 0 && number_at(record, "status") == statuses[job->fate];
-    require(as_fated || (job->harmed && strncmp(reason, "lost node", 9) == 0),
-            "job %ju of fate %d has ended as %s: %s", (uintmax_t)job->number, job->fate, state,
-            reason);
+    bool is_doomed = job->restarts
+                         ? job->harmed && (job->awaited || job->losses > job->has_two_sites) &&
+                               (strstr(reason, "cannot start again") != NULL ||
+                                strncmp(reason, "lost node", 9) == 0)
+                         : job->harmed && strncmp(reason, "lost node", 9) == 0;
+    require(as_fated || is_doomed, "job %ju of fate %d has ended as %s: %s", (uintmax_t)job->number,
+            job->fate, state, reason);
     require(strcmp(state, "done") != 0 || job->succeeded == job->size,
             "job %ju is done, but only %u processes are", (uintmax_t)job->number, job->succeeded);
 }
@@ -153,6 +159,7 @@ static void kill_agents(const struct node *node, bool all)
         if (agent->node != node || (!all && random_below(2) == 0))
             continue;
         agent->job->harmed = true;
+        agent->job->losses++;
         agent_destroy(agent);
     }
 }
@@ -208,7 +215,8 @@ static void note_long_absences(void)
         const json_t *site;
         json_array_foreach (record_sites(registry_find(record_key(job->number, "", "").text)), i,
                             site)
-            job->harmed |= number_at(site, "waited_ms") >= MILD_MS;
+            job->awaited |= number_at(site, "waited_ms") >= MILD_MS;
+        job->harmed |= job->awaited;
     }
 }
 
@@ -287,6 +295,8 @@ static void make_world(void)
         job->spawns = random_below(3) == 0;
         job->publishes = random_below(3) == 0;
         job->grows = job->kind == JOB_RUN && random_below(4) == 0;
+        job->restarts = job->kind == JOB_RUN && !job->grows && !job->spawns && random_below(2) == 0;
+        job->crashes = (unsigned)random_below(4);
         job->due_ms = random_below(15000);
     }
 }

@@ -12,9 +12,10 @@ enum {
     NODES_MAX = 5,
     JOBS_MAX = 3,
     RANKS_MAX = 6,
-    PROCESSES_MAX = 32, /* in a job's life */
-    ROUNDS = 3,         /* of put, barrier and get */
+    PROCESSES_MAX = 256, /* in a job's life */
+    ROUNDS = 3,          /* of put, barrier and get */
     CHILDREN = 2,
+    RESTARTS = 30,
 };
 
 struct node {
@@ -44,7 +45,15 @@ struct job {
     bool spawns, publishes, grows;
     uint64_t due_ms; /* of its start, and then of its order */
     bool launched, ordered;
-    bool harmed; /* one of its nodes or agents may rightly have been lost */
+    bool harmed;     /* one of its nodes or agents may rightly have been lost */
+    unsigned losses; /* of agents, by faults */
+    bool awaited;    /* a site has been out of reach for long */
+
+    bool restarts;
+    bool has_two_sites; /* from its start */
+    unsigned crashes;   /* in so many attempts, a process crashes */
+    unsigned attempt;   /* the latest that has had one */
+    uint64_t saved;     /* the version of the latest save that has returned */
 
     unsigned size;
     unsigned starts[PROCESSES_MAX];
@@ -60,6 +69,7 @@ struct process {
     struct agent *agent;
     uint32_t number;
     unsigned rank, size;
+    unsigned attempt;
     bool first_world, child;
     unsigned step;
     bool waits; /* for an answer */
@@ -77,6 +87,9 @@ struct agent {
     struct tunnel *coordinator;
     unsigned unrecorded;
     bool dismissed;
+    json_t *vault;  /* its answer to a roll call */
+    json_t *pieces; /* by id */
+    uint64_t where; /* the version that it would start from */
 };
 
 struct tunnel {
@@ -151,6 +164,11 @@ void agent_hear(struct agent *agent, struct tunnel *tunnel, const struct frame *
 void agent_hear_warden(struct agent *agent, enum warden_word word, const json_t *detail);
 void agent_destroy(struct agent *agent);
 void agents_step(void);
+
+/* vaults.c */
+void vault_answer(struct agent *agent, const struct frame *frame);
+void vault_begin(struct agent *agent, unsigned attempt);
+void vault_save(struct process *leader);
 
 /* processes.c */
 void process_hear(struct process *process, const char *line);
