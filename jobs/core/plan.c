@@ -128,6 +128,9 @@ void plan_update(json_t *plan, const struct life *life)
         if (i == json_array_size(worlds))
             json_array_append_new(worlds, describe_world(life->shape.worlds.items[i]));
         update_world(json_array_get(worlds, i), life->shape.worlds.items[i]);
+        /* Of an earlier attempt's, only the size still matters. */
+        if (i < life->first_world)
+            json_object_set_new(json_array_get(worlds, i), "sites", json_pack("[i]", 0));
     }
     set_number(plan, "processes", life->shape.processes.count);
     set_number(plan, "node_grace_ms", life->limits.node_grace_ms);
@@ -304,6 +307,7 @@ static void restore_closures(struct life *life, const json_t *sites)
         const json_t *json = json_array_get(sites, i);
         site->closed = flag_at(json, "closed");
         site->stopping = site->closed || life->stopping;
+        site->spare = flag_at(json, "spare");
         site->clean = json_object_get(json, "output") != NULL;
         site->output_bytes = unsigned_at(json, "output");
         site->waited_ms = unsigned_at(json, "waited_ms");
