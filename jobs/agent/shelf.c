@@ -246,7 +246,7 @@ int shelf_restore_file(const struct shelf *shelf, const char *name, const json_t
     const struct timespec times[] = { { .tv_nsec = UTIME_OMIT },
                                       { mtime / NANOSECONDS, mtime % NANOSECONDS } };
     struct draft draft = { 0 };
-    struct stat status;
+    struct stat status = { 0 };
     int from = open(source, O_RDONLY | O_CLOEXEC);
     int result = from >= 0 && fstat(from, &status) == 0
                      ? 0

@@ -122,7 +122,7 @@ static void send_porter(struct vault *vault, json_t *(*errand)(void *context))
 int vault_open(struct vault *vault, sd_event *loop, const struct bytes *node,
                const struct vault_hooks *hooks, struct error *error)
 {
-    *vault = (struct vault){ *hooks, .porter = { loop, on_porter_done, vault } };
+    *vault = (struct vault){ *hooks, .porter = { loop, on_porter_done, .context = vault } };
     shelf_find(&vault->shelf, node);
     return shelf_make(&vault->shelf, error);
 }

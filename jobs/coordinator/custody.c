@@ -49,7 +49,7 @@ static const struct job_site *next_site(const struct custody *custody, const str
 }
 
 #define FOR_EACH_SITE(site, custody) \
-    for (const struct job_site *site = NULL; ((site) = next_site(custody, site)) != NULL;)
+    for (const struct job_site *(site) = NULL; ((site) = next_site(custody, site)) != NULL;)
 
 static size_t count_sites(const struct custody *custody)
 {

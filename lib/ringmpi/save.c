@@ -203,8 +203,9 @@ static int add_copies(struct save *save)
 static int write_own(struct save *save, const char *data, size_t size, int pending)
 {
     int result = 0;
-    for (size_t done = 0; !result && save->count > 0 && done < size; done += STRIDE_BYTES) {
-        memcpy(save->copies->memory + done, data + done, MIN(size - done, STRIDE_BYTES));
+    char *own = save->copies->memory; /* a guest has none */
+    for (size_t done = 0; !result && own && done < size; done += STRIDE_BYTES) {
+        memcpy(own + done, data + done, MIN(size - done, STRIDE_BYTES));
         int all;
         result = TRY_MPI(MPI_Testall, pending, save->requests, &all, save->statuses);
     }

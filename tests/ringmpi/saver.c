@@ -72,9 +72,8 @@ static void obey(const char *verb, const char *word)
     size_t size = rank == size_of(MPI_COMM_WORLD) - 1 ? (size_t)1 << 46 : 1;
     if (word && strcmp(verb, "save") == 0)
         save(strtoull(word, NULL, 10));
-    else if (strcmp(verb, "huge") == 0 && ringmpi_save(job, verb, size) == RINGMPI_ENOMEM)
-        printf("%d: %s\n", rank, ringmpi_error_text());
-    else if (strcmp(verb, "load") == 0 && ringmpi_load(job, 0, &data, &size) == RINGMPI_EINVAL)
+    else if ((strcmp(verb, "huge") == 0 && ringmpi_save(job, verb, size) == RINGMPI_ENOMEM) ||
+             (strcmp(verb, "load") == 0 && ringmpi_load(job, 0, &data, &size) == RINGMPI_EINVAL))
         printf("%d: %s\n", rank, ringmpi_error_text());
     else if (strcmp(verb, "kill") == 0 && is_mine)
         raise(SIGKILL);
