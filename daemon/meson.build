@@ -43,16 +43,18 @@ net = declare_dependency(
     'net/beacon.c',
     'net/connection.c',
     'net/control_port.c',
-    'net/handshake.c',
+    'net/hello.c',
     'net/interfaces.c',
     'net/key.c',
+    'net/legacy.c',
     'net/listener.c',
     'net/lookup.c',
     'net/path_check.c',
+    'net/tls.c',
     'shortage.c',
     'warnings.c',
-    dependencies: [event_loop, sodium, threads]),
-  dependencies: [event_loop, sodium, threads])
+    dependencies: [crypto, event_loop, sodium, ssl, threads]),
+  dependencies: [crypto, event_loop, sodium, ssl, threads])
 
 supervisor_sources = files(
   'clients/attachments.c',

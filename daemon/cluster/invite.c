@@ -1,6 +1,8 @@
 /* Invitations. */
 #include "daemon/cluster/invite.h"
 
+#include <sodium.h>
+
 #include "daemon/log.h"
 #include "lib/base/clock.h"
 

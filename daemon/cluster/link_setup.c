@@ -1,6 +1,8 @@
 /* Carrying out the making of a link. */
 #include "daemon/cluster/link_setup.h"
 
+#include <sodium.h>
+
 #include "daemon/cluster/messages.h"
 #include "lib/base/object.h"
 #include "lib/base/text.h"

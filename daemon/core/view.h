@@ -19,7 +19,7 @@ enum {
  * rules for adding one. */
 enum {
     PROTOCOL_OLDEST = 2,
-    PROTOCOL_NEWEST = 3,
+    PROTOCOL_NEWEST = 4,
     PROTOCOL_UNRECORDED = 2, /* of a node or a view that does not say */
 };
 

@@ -4,6 +4,7 @@
  * This file learns what the node is, from the daemon if that runs and otherwise from its files. */
 #include <errno.h>
 #include <signal.h>
+#include <sodium.h>
 #include <unistd.h>
 
 #include "daemon/cluster/join.h"
@@ -250,6 +251,7 @@ static void examine(struct doctor *doctor, sd_event *loop, json_t *flags)
         return;
     struct node_record self = { .id = random_id(), .session = random_id(), .name = "doctor" };
     endpoint_open(&doctor->endpoint, loop, &self, doctor->config.failure_timeout_ms);
+    doctor->endpoint.require_tls = doctor->config.require_tls;
     list_peers(doctor);
     if (doctor->status) {
         check_quorum(doctor);
@@ -260,7 +262,11 @@ static void examine(struct doctor *doctor, sd_event *loop, json_t *flags)
     }
     doctor_check_host_names(doctor);
     load_key(doctor);
-    doctor_visit_peers(doctor);
+    struct error error;
+    if (tls_init(&error) == 0)
+        doctor_visit_peers(doctor);
+    else
+        findings_add_error(doctor->findings, LEVEL_PROBLEM, "key", error.text, "mend OpenSSL");
 }
 
 int main(int argc, char **argv)

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <sodium.h>
 #include <string.h>
 
 #include "daemon/log.h"
@@ -27,15 +28,22 @@ static void fail(struct connection *connection, enum connection_fault fault, con
 
 static void seal_into_stream(struct connection *connection, const void *bytes, size_t size)
 {
-    char *sealed = frame_reserve(&connection->stream.out, size + RECORD_SEAL_BYTES);
-    handshake_seal(&connection->handshake, (unsigned char *)sealed, bytes, size);
+    static struct bytes frame; /* kept, so that sending allocates nothing */
+    if (!connection->tls) {
+        legacy_seal(&connection->legacy, &connection->stream.out, bytes, size);
+        return;
+    }
+    frame_append(&frame, bytes, size);
+    if (!tls_send(connection->tls, frame.data, frame.size))
+        fail(connection, FAULT_NONE, tls_failure(connection->tls));
+    bytes_consume(&frame, frame.size);
 }
 
 void connection_send(struct connection *connection, const void *bytes, size_t size)
 {
     if (!stream_is_writable(&connection->stream))
         return;
-    if (connection->keyed) {
+    if (connection->stage == STAGE_KEYED) {
         seal_into_stream(connection, bytes, size);
         stream_flush(&connection->stream);
     } else {
@@ -64,30 +72,73 @@ static void introduce(struct connection *connection, const char *service)
                                    "session", self->session, "name", self->name));
 }
 
-static void send_unsent(struct connection *connection)
+static void become_keyed(struct connection *connection)
 {
+    connection->stage = STAGE_KEYED;
     for (struct bytes record; frame_take(&connection->unsent, SIZE_MAX, &record) == FRAME_WHOLE;)
         seal_into_stream(connection, record.data, record.size);
     bytes_clear(&connection->unsent);
-    stream_flush(&connection->stream);
 }
 
-static void take_verdict(struct connection *connection, enum hello_verdict verdict,
-                         const struct hello *peer)
+static uint64_t own_ring(const struct endpoint *endpoint)
+{
+    return endpoint->hooks.ring ? endpoint->hooks.ring(endpoint->hooks.context) : 0;
+}
+
+static void fail_for_key(struct connection *connection)
+{
+    uint64_t ring = own_ring(connection->endpoint);
+    if (!connection->dialled)
+        fail(connection, FAULT_WRONG_KEY, "wrong key");
+    else if (ring != 0 && connection->peer_ring != 0 && connection->peer_ring != ring)
+        fail(connection, FAULT_WRONG_KEY,
+             "wrong key: it belongs to a different ring. " ADVICE_ON_OTHER_RING);
+    else
+        fail(connection, FAULT_WRONG_KEY,
+             "wrong key; run \"ringctl invite\" on a member, or copy a member's key file");
+}
+
+static void fail_for_tampering(struct connection *connection)
+{
+    if (connection->open)
+        fail(connection, FAULT_NONE, "a record was tampered with");
+    else
+        fail(connection, FAULT_WRONG_KEY, "an altered or replayed handshake");
+}
+
+static void follow_tls(struct connection *connection, enum tls_state state)
+{
+    if (state == TLS_WRONG_KEY) {
+        fail_for_key(connection);
+    } else if (state == TLS_TAMPERED) {
+        fail_for_tampering(connection);
+    } else if (state == TLS_MALFORMED) {
+        fail(connection, connection->open ? FAULT_NONE : FAULT_NOT_RINGD, "its TLS is malformed");
+        error_append(&connection->reason, ": %s", tls_failure(connection->tls));
+    } else if (state == TLS_READY && connection->stage == STAGE_HANDSHAKE) {
+        become_keyed(connection);
+    }
+}
+
+static void fail_for_version(struct connection *connection)
+{
+    const struct hellos *hellos = &connection->hellos;
+    struct levels own = (connection->dialled ? hellos->dialler : hellos->listener).speaks;
+    struct levels peer = (connection->dialled ? hellos->listener : hellos->dialler).speaks;
+    bool for_setting = peer.newest >= PROTOCOL_OLDEST && peer.newest < own.oldest;
+    fail(connection, FAULT_VERSION, "");
+    error_set(&connection->reason,
+              "it speaks protocol version %u (back to %u), and this ringd %u (back to %u%s); "
+              "upgrade the older one",
+              peer.newest, peer.oldest, own.newest, own.oldest,
+              for_setting ? ", since require_tls is set" : "");
+}
+
+static void fail_for_verdict(struct connection *connection, enum hello_verdict verdict)
 {
     switch (verdict) {
-    case HELLO_GO_ON:
-        connection->keyed = handshake_finish(&connection->handshake, peer, connection->dialled,
-                                             &connection->secret);
-        if (!connection->keyed)
-            fail(connection, FAULT_NOT_RINGD, "its handshake is malformed");
-        break;
     case HELLO_NO_COMMON_VERSION:
-        fail(connection, FAULT_VERSION, "");
-        error_set(&connection->reason,
-                  "it speaks protocol version %u (back to %u), and this ringd %d (back to %d); "
-                  "upgrade the older one",
-                  peer->newest, peer->oldest, PROTOCOL_NEWEST, PROTOCOL_OLDEST);
+        fail_for_version(connection);
         break;
     case HELLO_TOKEN_UNKNOWN:
         fail(
@@ -105,57 +156,71 @@ static void take_verdict(struct connection *connection, enum hello_verdict verdi
     default:
         fail(connection, FAULT_NONE, "it is not in a ring yet");
     }
+}
+
+static void begin_handshake(struct connection *connection)
+{
+    const struct hellos *hellos = &connection->hellos;
+    struct stream *stream = &connection->stream;
+    uint16_t level = hellos_level(hellos);
+    connection->stage = STAGE_HANDSHAKE;
+    if (level == 0 || hellos->listener.verdict != HELLO_GO_ON)
+        fail_for_verdict(connection,
+                         level == 0 ? HELLO_NO_COMMON_VERSION : hellos->listener.verdict);
+    else if (level >= TLS_PROTOCOL)
+        connection->tls =
+            tls_create(connection->dialled, hellos, &connection->secret, &stream->in, &stream->out);
+    else if (legacy_agree(&connection->legacy, hellos, connection->dialled, &connection->secret))
+        become_keyed(connection);
+    else
+        fail(connection, FAULT_NOT_RINGD, "its handshake is malformed");
     sodium_memzero(&connection->secret, sizeof connection->secret);
 }
 
-static uint64_t own_ring(const struct endpoint *endpoint)
+static struct hello own_hello(const struct endpoint *endpoint, uint64_t label)
 {
-    return endpoint->hooks.ring ? endpoint->hooks.ring(endpoint->hooks.context) : 0;
+    return hello_make(endpoint->require_tls ? TLS_PROTOCOL : PROTOCOL_OLDEST, label);
 }
 
-static void answer_hello(struct connection *connection, const struct hello *peer)
+static void answer_hello(struct connection *connection)
 {
     const struct endpoint *endpoint = connection->endpoint;
-    handshake_begin(&connection->handshake, own_ring(endpoint));
-    enum hello_verdict verdict = HELLO_GO_ON;
-    connection->token_id = peer->label;
+    struct hello *own = &connection->hellos.listener;
+    *own = own_hello(endpoint, own_ring(endpoint));
+    connection->token_id = connection->hellos.dialler.label;
     connection->secret = endpoint->key;
-    if (!hello_shares_version(peer))
-        verdict = HELLO_NO_COMMON_VERSION;
+    uint16_t level = hellos_level(&connection->hellos);
+    if (level == 0)
+        own->verdict = HELLO_NO_COMMON_VERSION;
     else if (!endpoint->has_key || !endpoint->hooks.serve)
-        verdict = HELLO_NO_KEY_YET;
-    else if (peer->label != 0)
-        verdict =
-            endpoint->hooks.check_token(endpoint->hooks.context, peer->label, &connection->secret);
-    connection->handshake.own.verdict = verdict;
-    bytes_append(&connection->stream.out, &connection->handshake.own, sizeof(struct hello));
-    take_verdict(connection, verdict, peer);
-    if (connection->keyed)
-        introduce(connection, NULL);
-    stream_flush(&connection->stream);
+        own->verdict = HELLO_NO_KEY_YET;
+    else if (connection->token_id != 0)
+        own->verdict = endpoint->hooks.check_token(endpoint->hooks.context, connection->token_id,
+                                                   &connection->secret);
+    if (level < TLS_PROTOCOL)
+        legacy_offer(&connection->legacy, own);
+    bytes_append(&connection->stream.out, own, sizeof *own);
+    introduce(connection, NULL);
 }
 
 static void read_hello(struct connection *connection)
 {
     struct bytes *in = &connection->stream.in;
+    struct hellos *hellos = &connection->hellos;
+    struct hello *peer = connection->dialled ? &hellos->listener : &hellos->dialler;
     if (!hello_plausible(in->data, in->size)) {
         fail(connection, FAULT_NOT_RINGD, "it does not speak ringd's protocol");
         return;
     }
-    struct hello peer;
-    if (in->size < sizeof peer)
+    if (in->size < sizeof *peer)
         return;
-    memcpy(&peer, in->data, sizeof peer);
-    bytes_consume(in, sizeof peer);
-    if (!connection->dialled) {
-        answer_hello(connection, &peer);
-        return;
-    }
-    connection->peer_ring = peer.label;
-    take_verdict(connection, hello_shares_version(&peer) ? peer.verdict : HELLO_NO_COMMON_VERSION,
-                 &peer);
-    if (connection->keyed)
-        send_unsent(connection);
+    memcpy(peer, in->data, sizeof *peer);
+    bytes_consume(in, sizeof *peer);
+    if (connection->dialled)
+        connection->peer_ring = peer->label;
+    else
+        answer_hello(connection);
+    begin_handshake(connection);
 }
 
 static void serve(struct connection *connection, const char *service)
@@ -168,15 +233,17 @@ static void serve(struct connection *connection, const char *service)
     }
 }
 
-static void read_introduction(struct connection *connection, const unsigned char *bytes,
-                              size_t size)
+static void read_introduction(struct connection *connection, const struct bytes *record)
 {
-    json_t *introduction = json_loadb((const char *)bytes, size, 0, NULL);
+    json_t *introduction = json_loadb(record->data, record->size, 0, NULL);
     connection->peer_id = unsigned_at(introduction, "id");
     connection->peer_session = unsigned_at(introduction, "session");
     connection->open =
         connection->peer_id != 0 && text_copy(connection->peer_name, sizeof connection->peer_name,
                                               text_at(introduction, "name"));
+    if (connection->open && !connection->tls)
+        log_sparingly(LOG_NOTICE, "%s has an earlier release, so its connections are not TLS",
+                      connection->peer_name);
     if (!connection->open)
         fail(connection, FAULT_NOT_RINGD, "its introduction is malformed");
     else if (!connection->dialled)
@@ -186,41 +253,54 @@ static void read_introduction(struct connection *connection, const unsigned char
     json_decref(introduction);
 }
 
-static void fail_to_open(struct connection *connection)
+/* The record lasts until the event ends. */
+static bool take_record(struct connection *connection, struct bytes *record)
 {
-    uint64_t ring = own_ring(connection->endpoint);
+    size_t most = connection->open ? CONNECTION_RECORD_MAX : INTRODUCTION_MAX;
+    enum frame_state state =
+        connection->tls ? frame_take(&connection->plain, most, record)
+                        : frame_take(&connection->stream.in, most + LEGACY_SEAL_BYTES, record);
+    if (state == FRAME_TOO_LARGE)
+        connection_end(connection, EMSGSIZE);
+    if (state != FRAME_WHOLE)
+        return false;
+    if (connection->tls || legacy_unseal(&connection->legacy, record))
+        return true;
     if (connection->open)
-        fail(connection, FAULT_NONE, "a record was tampered with");
-    else if (!connection->dialled)
-        fail(connection, FAULT_WRONG_KEY, "wrong key, or a replayed handshake");
-    else if (ring != 0 && connection->peer_ring != 0 && connection->peer_ring != ring)
-        fail(connection, FAULT_WRONG_KEY,
-             "wrong key: it belongs to a different ring. " ADVICE_ON_OTHER_RING);
+        fail_for_tampering(connection);
     else
-        fail(connection, FAULT_WRONG_KEY,
-             "wrong key, or a replayed handshake; run \"ringctl invite\" on a member, or copy a "
-             "member's key file");
+        fail_for_key(connection);
+    return false;
+}
+
+static void read_records(struct connection *connection)
+{
+    /* What came before a fault is as good as if it had come alone. */
+    enum tls_state state =
+        connection->tls ? tls_receive(connection->tls, &connection->plain) : TLS_READY;
+    for (struct bytes record; !connection->stream.ending && take_record(connection, &record);) {
+        if (!connection->open)
+            read_introduction(connection, &record);
+        else if (connection->events->record)
+            connection->events->record(connection, (unsigned char *)record.data, record.size);
+    }
+    if (connection->plain.size == 0)
+        bytes_clear(&connection->plain);
+    follow_tls(connection, state);
 }
 
 static void on_input(void *context)
 {
     struct connection *connection = context;
-    if (!connection->keyed)
-        read_hello(connection);
-    unsigned char *bytes;
-    size_t size;
-    while (connection->keyed &&
-           stream_take_frame(&connection->stream,
-                             RECORD_SEAL_BYTES +
-                                 (connection->open ? CONNECTION_RECORD_MAX : INTRODUCTION_MAX),
-                             &bytes, &size)) {
-        if (!handshake_open(&connection->handshake, bytes, &size))
-            fail_to_open(connection);
-        else if (!connection->open)
-            read_introduction(connection, bytes, size);
-        else if (connection->events->record)
-            connection->events->record(connection, bytes, size);
+    if (connection->stage != STAGE_KEYED) {
+        if (connection->stage == STAGE_HELLO)
+            read_hello(connection);
+        if (connection->tls)
+            follow_tls(connection, tls_shake(connection->tls));
+        stream_flush(&connection->stream);
     }
+    if (connection->stage == STAGE_KEYED)
+        read_records(connection);
 }
 
 static void on_drained(void *context)
@@ -242,7 +322,7 @@ static void on_closed(void *context, int error)
 {
     struct connection *connection = context;
     if (connection->reason.text[0] == '\0') {
-        if (!connection->keyed &&
+        if (connection->stage == STAGE_HELLO &&
             (error == ECONNREFUSED || error == EHOSTUNREACH || error == ENETUNREACH))
             connection->fault = FAULT_UNREACHABLE;
         error_set(&connection->reason, "%s",
@@ -253,7 +333,9 @@ static void on_closed(void *context, int error)
         log_refusal(connection);
     else if (connection->events->closed)
         connection->events->closed(connection);
+    tls_destroy(connection->tls);
     bytes_clear(&connection->unsent);
+    bytes_clear(&connection->plain);
     sodium_memzero(connection, sizeof *connection);
     free(connection);
 }
@@ -289,9 +371,11 @@ struct connection *connection_dial(struct endpoint *endpoint, const struct addre
     connection->dialled = true;
     connection_adopt(connection, events, owner);
     connection->secret = token ? token->secret : endpoint->key;
-    handshake_begin(&connection->handshake, token ? token->id : 0);
+    struct hello *own = &connection->hellos.dialler;
+    *own = own_hello(endpoint, token ? token->id : 0);
+    legacy_offer(&connection->legacy, own);
     introduce(connection, service);
-    stream_write(&connection->stream, &connection->handshake.own, sizeof(struct hello));
+    stream_write(&connection->stream, own, sizeof *own);
     return connection;
 }
 
@@ -351,7 +435,7 @@ void endpoint_tick(struct endpoint *endpoint, uint64_t now_ms)
     TAILQ_FOREACH (connection, &endpoint->connections, in_endpoint) {
         bool unanswered = connection->answer_by_ms != 0 && now_ms >= connection->answer_by_ms;
         if ((!connection->open && now_ms >= connection->deadline_ms) ||
-            (!connection->keyed && unanswered))
+            (connection->stage == STAGE_HELLO && unanswered))
             connection_end(connection, ETIMEDOUT);
     }
 }

@@ -1,15 +1,16 @@
 /* An authenticated, encrypted connection between two daemons, carrying records.
  *
- * Each side's first record introduces it; the dialler's also names the service that it wants. As
- * with streams, no call here calls back, and `closed` is always the last event. */
+ * After the hellos comes TLS, and in that a frame for each record. Each side's first record
+ * introduces it; the dialler's also names the service that it wants. As with streams, no call here
+ * calls back, and `closed` is always the last event. tls_init() must have been called. */
 #ifndef DAEMON_NET_CONNECTION_H
 #define DAEMON_NET_CONNECTION_H
 
 #include <jansson.h>
 #include <sys/queue.h>
 
-#include "daemon/core/view.h"
-#include "daemon/net/handshake.h"
+#include "daemon/net/legacy.h"
+#include "daemon/net/tls.h"
 #include "lib/base/address.h"
 #include "lib/base/stream.h"
 #include "lib/base/util.h"
@@ -31,7 +32,7 @@ struct endpoint_hooks {
     void (*serve)(void *context, struct connection *connection, const char *service);
 };
 
-/* This end of all connections. The owner sets the hooks and the key, at any time. */
+/* This end of all connections. The owner sets the hooks, the key and `require_tls`, at any time. */
 struct endpoint {
     sd_event *loop;
     struct endpoint_hooks hooks; /* all zeros to serve nobody */
@@ -40,6 +41,7 @@ struct endpoint {
     char name[NODE_NAME_SIZE];
     bool has_key;
     struct secret key;
+    bool require_tls;
     struct address bound; /* calls go out from it, unless it is every address */
     uint64_t failure_ms;
     TAILQ_HEAD(, connection) connections; /* the oldest first */
@@ -82,12 +84,19 @@ struct connection {
     void *owner;
 
     bool dialled;
-    bool keyed; /* the hellos have been exchanged */
-    bool open;
+    enum {
+        STAGE_HELLO,
+        STAGE_HANDSHAKE,
+        STAGE_KEYED, /* records can be sent */
+    } stage;
+    bool open; /* the peer has proved the secret, and introduced itself */
     struct address remote;
     uint64_t token_id;
     struct secret secret;
-    struct handshake handshake;
+    struct hellos hellos;
+    struct tls *tls; /* NULL with a peer of an earlier release */
+    struct legacy_session legacy;
+    struct bytes plain;   /* what TLS has opened of the next record */
     struct bytes unsent;  /* a frame for each record that was given before the keys existed */
     uint64_t deadline_ms; /* of the handshake */
     uint64_t

@@ -126,6 +126,7 @@ static const struct setting settings[] = {
     { FIELD(socket_group), .kind = KIND_TEXT },
     { FIELD(log_level), .kind = KIND_TEXT, .check = check_log_level, .live = true },
     { FIELD(encrypt_links), .kind = KIND_SWITCH, .live = true },
+    { FIELD(require_tls), .kind = KIND_SWITCH, .live = true },
     { FIELD(mpi_port_low), .kind = KIND_NUMBER, .min = 1024, .max = 65535 },
     { FIELD(mpi_port_high), .kind = KIND_NUMBER, .min = 1024, .max = 65535 },
     { FIELD(heartbeat_ms), .kind = KIND_NUMBER, .min = 10, .max = 60000 },

@@ -28,6 +28,7 @@ struct config {
     char socket_group[CONFIG_WORD_SIZE];
     char log_level[CONFIG_WORD_SIZE];
     bool encrypt_links;
+    bool require_tls;
     unsigned mpi_port_low;
     unsigned mpi_port_high;
     unsigned heartbeat_ms;

@@ -72,6 +72,7 @@ static void announce_status(struct supervisor *supervisor, struct error *announc
 static void apply_live_settings(struct supervisor *supervisor)
 {
     log_set_level(config_log_priority(&supervisor->config));
+    supervisor->endpoint.require_tls = supervisor->config.require_tls;
     supervisor->shared.engine.shared->encrypt = supervisor->config.encrypt_links;
     supervisor->shared.engine.shared->spin_us = supervisor->config.spin_us;
 }

@@ -2,6 +2,7 @@
 #include <getopt.h>
 #include <locale.h>
 #include <signal.h>
+#include <sodium.h>
 #include <sys/resource.h>
 
 #include "daemon/supervisor/enrol.h"

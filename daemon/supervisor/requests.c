@@ -1,6 +1,7 @@
 /* Which part serves each local request, and the requests that have no other home. */
 #include "daemon/supervisor/requests.h"
 
+#include <sodium.h>
 #include <unistd.h>
 
 #include "daemon/clients/entries.h"

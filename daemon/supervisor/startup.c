@@ -1,6 +1,7 @@
 /* From the saved state and the flags to a node that is ready to found, join or return. */
 #include "daemon/supervisor/startup.h"
 
+#include <sodium.h>
 #include <strings.h>
 #include <unistd.h>
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "daemon/net/handshake.h"
+#include "daemon/net/hello.h"
 #include "lib/base/address.h"
 #include "lib/base/text.h"
 #include "lib/ring/request.h"
@@ -193,8 +193,7 @@ START_TEST(an_unknown_protocol_version_is_named_at_both_ends)
     int joiner = intercept(cluster_node(9), b);
     struct hello hello, answer;
     ck_assert_uint_eq(receive(joiner, &hello, sizeof hello), sizeof hello);
-    hello.oldest = 98;
-    hello.newest = 99;
+    hello.speaks = (struct levels){ 98, 99 };
     transmit(joiner, &hello, sizeof hello);
     daemon_await_failure(b, ARGS("protocol version 99", "upgrade"));
 
@@ -227,10 +226,13 @@ START_TEST(a_recorded_handshake_is_secret_and_useless_to_either_end)
     int joiner = intercept(cluster_node(9), b);
     int member = test_dial(a->address);
     struct recording asked = { 0 }, answered = { 0 };
+    for (unsigned flight = 0; flight < 2; flight++) {
+        pass_on(joiner, member, &asked);
+        pass_on(member, joiner, &answered);
+    }
     pass_on(joiner, member, &asked);
-    pass_on(member, joiner, &answered);
-    pass_on(joiner, member, &asked);
-    ck_assert(asked.size > sizeof(struct hello) && answered.size > sizeof(struct hello));
+    ck_assert_mem_eq(asked.bytes + sizeof(struct hello), "\x16\x03", 2); /* a TLS handshake */
+    ck_assert_ptr_null(memmem(answered.bytes, answered.size, "name", 4));
     ck_assert_ptr_null(memmem(asked.bytes, asked.size, "name", 4));
     AWAIT(strstr(daemon_text(b, "detail"), "waiting for a to admit"));
     ck_assert(!daemon_said(a, "replayed"));
@@ -242,6 +244,57 @@ START_TEST(a_recorded_handshake_is_secret_and_useless_to_either_end)
     daemon_wipe(b);
     transmit(intercept(cluster_node(8), b), answered.bytes, answered.size);
     daemon_await_failure(b, ARGS("replayed handshake"));
+}
+END_TEST
+
+static void pass_on_as_earlier(int from, int to)
+{
+    struct hello hello;
+    ck_assert_uint_eq(receive(from, &hello, sizeof hello), sizeof hello);
+    hello.speaks.newest = TLS_PROTOCOL - 1;
+    transmit(to, &hello, sizeof hello);
+}
+
+START_TEST(two_nodes_that_have_tls_cannot_be_talked_out_of_it)
+{
+    struct daemon *a = cluster_node(0), *b = cluster_node(1);
+    cluster_start(1);
+    int joiner = intercept(cluster_node(9), b);
+    int member = test_dial(a->address);
+    struct recording words = { 0 };
+    pass_on_as_earlier(joiner, member);
+    pass_on_as_earlier(member, joiner);
+    pass_on(joiner, member, &words);
+    pass_on(member, joiner, &words);
+    daemon_await_failure(b, ARGS("wrong key"));
+    AWAIT(daemon_said(a, "wrong key"));
+    ck_assert(!daemon_said(a, "earlier release"));
+}
+END_TEST
+
+static enum hello_verdict verdict_on_earlier_release(const struct daemon *daemon)
+{
+    struct hello hello = hello_make(PROTOCOL_OLDEST, 0);
+    hello.speaks.newest = PROTOCOL_OLDEST;
+    int fd = test_dial(daemon->address);
+    transmit(fd, &hello, sizeof hello);
+    ck_assert_uint_eq(receive(fd, &hello, sizeof hello), sizeof hello);
+    close(fd);
+    return hello.verdict;
+}
+
+START_TEST(require_tls_turns_an_earlier_release_away_by_name)
+{
+    struct daemon *a = cluster_node(0);
+    cluster_start(1);
+    ck_assert_int_eq(verdict_on_earlier_release(a), HELLO_GO_ON);
+    cluster_configure(PATIENT "require_tls = true;");
+    kill(a->pid, SIGHUP);
+    AWAIT(daemon_said(a, "reloaded the settings"));
+    ck_assert_int_eq(verdict_on_earlier_release(a), HELLO_NO_COMMON_VERSION);
+    AWAIT(daemon_said(a, "since require_tls is set); upgrade"));
+    daemon_start(cluster_node(1), a, NULL);
+    daemon_await_ring(a, "0=a 1=b");
 }
 END_TEST
 
@@ -285,6 +338,8 @@ Suite *test_suite(void)
     tcase_add_test(cases, a_member_that_missed_the_new_key_says_so);
     tcase_add_test(cases, an_unknown_protocol_version_is_named_at_both_ends);
     tcase_add_test(cases, a_recorded_handshake_is_secret_and_useless_to_either_end);
+    tcase_add_test(cases, two_nodes_that_have_tls_cannot_be_talked_out_of_it);
+    tcase_add_test(cases, require_tls_turns_an_earlier_release_away_by_name);
     tcase_add_test(cases, the_socket_admits_its_owner_and_one_group);
     return suite;
 }

@@ -1,5 +1,7 @@
 /* The control port, over a socket pair: any bytes from a stranger; or, from a holder of the key,
- * any records, one a line. Nothing answers them, so nobody is dialled. */
+ * any records, one a line, in TLS or as an earlier release sends them. Nothing answers them, so
+ * nobody is dialled. */
+#include <sodium.h>
 #include <unistd.h>
 
 #include "daemon/cluster/peers.h"
@@ -32,23 +34,52 @@ static void play_stranger(int fd, struct input input)
     }
 }
 
-static void play_member(int fd, struct input input)
+static void hear_answer(int fd, struct bytes *in)
 {
-    struct handshake handshake;
-    struct hello answer;
-    handshake_begin(&handshake, 0);
-    say(fd, &handshake.own, sizeof handshake.own);
-    bool keyed = recv(fd, &answer, sizeof answer, 0) == sizeof answer &&
-                 handshake_finish(&handshake, &answer, true, &endpoint.key);
+    ssize_t size = recv(fd, bytes_reserve(in, KIB), KIB, 0);
+    assert(size > 0);
+    in->size += (size_t)size;
+}
+
+static void say_all(int fd, struct bytes *out)
+{
+    say(fd, out->data, out->size);
+    bytes_clear(out);
+}
+
+static void play_member(int fd, struct input input, uint16_t level)
+{
+    struct bytes in = { 0 }, out = { 0 };
+    struct hellos hellos = { .dialler = hello_make(PROTOCOL_OLDEST, 0) };
+    struct legacy_session legacy = { 0 };
+    hellos.dialler.speaks.newest = level;
+    legacy_offer(&legacy, &hellos.dialler);
+    say(fd, &hellos.dialler, sizeof hellos.dialler);
+    bool keyed = recv(fd, &hellos.listener, sizeof hellos.listener, 0) == sizeof hellos.listener;
+    struct tls *tls =
+        level >= TLS_PROTOCOL ? tls_create(true, &hellos, &endpoint.key, &in, &out) : NULL;
+    if (tls) {
+        tls_shake(tls);
+        say_all(fd, &out);
+        hear_answer(fd, &in);
+    }
+    keyed &=
+        tls ? tls_shake(tls) == TLS_READY : legacy_agree(&legacy, &hellos, true, &endpoint.key);
     assert(keyed);
     while (input.size > 0) {
         struct input line = input_line(&input);
         struct bytes frame = { 0 };
-        char *sealed = frame_reserve(&frame, line.size + RECORD_SEAL_BYTES);
-        handshake_seal(&handshake, (unsigned char *)sealed, line.data, line.size);
-        say(fd, frame.data, frame.size);
+        frame_append(&frame, line.data, line.size);
+        if (tls)
+            tls_send(tls, frame.data, frame.size);
+        else
+            legacy_seal(&legacy, &out, line.data, line.size);
+        say_all(fd, &out);
         bytes_clear(&frame);
     }
+    tls_destroy(tls);
+    bytes_clear(&in);
+    bytes_clear(&out);
 }
 
 static enum hello_verdict refuse_token(void *context, uint64_t token_id, struct secret *secret)
@@ -81,7 +112,8 @@ static void set_up(void)
 {
     static const struct membership membership;
     sd_event *loop = NULL;
-    bool ready = sodium_init() >= 0 && sd_event_new(&loop) >= 0;
+    struct error error;
+    bool ready = sodium_init() >= 0 && tls_init(&error) == 0 && sd_event_new(&loop) >= 0;
     assert(ready);
     log_set_level(LOG_EMERG);
     endpoint_open(&endpoint, loop, &(struct node_record){ .id = 1, .session = 1, .name = "a" }, 0);
@@ -102,8 +134,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     connection_accept(&endpoint, ends[0], &(struct address){ .v4.sin_family = AF_INET });
     struct input input = { data, size };
-    if (input_byte(&input) == 'K')
-        play_member(ends[1], input);
+    uint8_t role = input_byte(&input);
+    if (role == 'K' || role == 'L')
+        play_member(ends[1], input, role == 'K' ? TLS_PROTOCOL : PROTOCOL_OLDEST);
     else
         play_stranger(ends[1], input);
     close(ends[1]);

@@ -2,6 +2,7 @@
  * line begins with a byte that chooses one of two clients, and whether the rest is a request, raw
  * bytes, or a hang-up. This process does the engine's part; no agent or tether is made, nothing
  * is saved, and there is no control port. */
+#include <sodium.h>
 #include <sys/socket.h>
 
 #include "daemon/supervisor/hosts.h"

@@ -15,12 +15,12 @@ unit_tests = {
   'config': [scratch],
   'copy': [agent_link],
   'gate': [gate],
-  'handshake': [supervisor],
   'hosts': [hostfile_path],
   'iomodel': [iomodel],
   'ioreport': [ioreport],
   'samples': [],
   'key': [scratch],
+  'legacy': [net],
   'life': [life],
   'pmi': [supervisor],
   'pmi_format': [frames],
@@ -32,6 +32,7 @@ unit_tests = {
   'state': [scratch],
   'stream': [supervisor],
   'text': [],
+  'tls': [net],
   'wire': [agent_link],
 }
 
