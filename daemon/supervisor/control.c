@@ -176,8 +176,6 @@ int control_open(struct supervisor *supervisor, struct node_record *self,
     struct endpoint *endpoint = &supervisor->endpoint;
     endpoint_open(endpoint, supervisor->loop, self, supervisor->config.failure_timeout_ms);
     join_up(supervisor);
-    if (tls_init(error) != 0)
-        return -1;
     supervisor->control_port =
         control_port_open(endpoint, supervisor->config.listen, patient, error);
     if (!supervisor->control_port || roaming_open(&supervisor->roaming, error) != 0)

@@ -282,7 +282,9 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
         return -1;
     hosts_open_core(supervisor, &self, saved);
     const struct membership *membership = &supervisor->core.membership;
-    if (requests_open(supervisor, error) != 0 || hosts_open_engine(supervisor, error) != 0)
+    /* OpenSSL loads while the engine starts. */
+    if (requests_open(supervisor, error) != 0 || hosts_open_engine(supervisor, error) != 0 ||
+        tls_init(error) != 0)
         return -1;
     if (own_client_open(&supervisor->own_client, supervisor->loop, &supervisor->attachments,
                         &(struct own_client_hooks){ supervisor, hear_ring, supervisor_on_failure },
