@@ -15,6 +15,7 @@ extern const struct ctl_command ctl_invite;
 extern const struct ctl_command ctl_leave;
 extern const struct ctl_command ctl_bench;
 extern const struct ctl_command ctl_evict;
+extern const struct ctl_command ctl_rekey;
 extern const struct ctl_command ctl_exec;
 extern const struct ctl_command ctl_run;
 extern const struct ctl_command ctl_scatter;

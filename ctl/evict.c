@@ -35,7 +35,7 @@ const struct ctl_command ctl_evict = {
     .usage = "NODE [--force] [--json]",
     .help =
         "Make the ring forget a node, present or absent. Its name is free again, and it stays out\n"
-        "until somebody joins it anew. It still has the ring's key.\n"
+        "until somebody joins it anew. It has the ring's key until \"ringctl rekey\".\n"
         "\n"
         "  --force  even without a quorum. The rest become a new ring, which never merges with\n"
         "           the old, so use it on one node only, for a machine that is gone for good\n"

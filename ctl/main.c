@@ -8,11 +8,12 @@
 #include "lib/base/util.h"
 
 static const struct ctl_command *const commands[] = {
-    &ctl_status, &ctl_wait,  &ctl_send,   &ctl_recv,   &ctl_kv,     &ctl_lock,    &ctl_barrier,
-    &ctl_invite, &ctl_leave, &ctl_evict,  &ctl_exec,   &ctl_run,    &ctl_scatter, &ctl_submit,
-    &ctl_tasks,  &ctl_retry, &ctl_nodes,  &ctl_drain,  &ctl_resume, &ctl_cp,      &ctl_fetch,
-    &ctl_jobs,   &ctl_logs,  &ctl_attach, &ctl_detach, &ctl_ps,     &ctl_kill,    &ctl_grow,
-    &ctl_shrink, &ctl_names, &ctl_io,     &ctl_bench,  &ctl_top,    &ctl_metrics, &ctl_doctor,
+    &ctl_status,  &ctl_wait,    &ctl_send,   &ctl_recv,  &ctl_kv,      &ctl_lock,
+    &ctl_barrier, &ctl_invite,  &ctl_leave,  &ctl_evict, &ctl_rekey,   &ctl_exec,
+    &ctl_run,     &ctl_scatter, &ctl_submit, &ctl_tasks, &ctl_retry,   &ctl_nodes,
+    &ctl_drain,   &ctl_resume,  &ctl_cp,     &ctl_fetch, &ctl_jobs,    &ctl_logs,
+    &ctl_attach,  &ctl_detach,  &ctl_ps,     &ctl_kill,  &ctl_grow,    &ctl_shrink,
+    &ctl_names,   &ctl_io,      &ctl_bench,  &ctl_top,   &ctl_metrics, &ctl_doctor,
 };
 
 static void list_commands(void)

@@ -8,6 +8,7 @@ ctl_sources = files(
   'elastic/shrink.c',
   'doctor.c',
   'evict.c',
+  'rekey.c',
   'exec.c',
   'fetch/fetch.c',
   'fetch/merge.c',

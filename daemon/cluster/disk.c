@@ -95,7 +95,7 @@ static int carry_out(const char *directory, struct disk_order *order, struct err
     return order->state && state_write(directory, order->state, why) != 0 ? errno : 0;
 }
 
-/* This and rest() are called with the lock, and release it meanwhile. A write that is
+/* This, run_errand() and rest() are called with the lock, and release it meanwhile. A write that is
  * only timed is not `awaited`, and must not pass for one that was ordered while it went on. */
 static void write_order(struct disk *disk, struct disk_order *order, bool awaited)
 {
@@ -122,11 +122,22 @@ static void write_order(struct disk *disk, struct disk_order *order, bool awaite
     pthread_cond_broadcast(&disk->changed);
 }
 
+static void run_errand(struct disk *disk)
+{
+    const struct disk_errand *errand = disk->errand;
+    disk->errand = NULL;
+    pthread_mutex_unlock(&disk->lock);
+    errand->run(errand->context);
+    pthread_mutex_lock(&disk->lock);
+    disk->news.done = errand;
+    eventfd_write(disk->bell_fd, 1);
+}
+
 static void rest(struct disk *disk, uint64_t duration_ms)
 {
     uint64_t until_ms = clock_now_ms() + duration_ms;
     struct timespec until = { (time_t)(until_ms / 1000), (long)(until_ms % 1000 * 1000000) };
-    while (!disk->closing && !has_work(&disk->order)) {
+    while (!disk->closing && !has_work(&disk->order) && !disk->errand) {
         if (pthread_cond_clockwait(&disk->changed, &disk->lock, CLOCK_MONOTONIC, &until) != 0) {
             pthread_mutex_unlock(&disk->lock);
             bool full = is_full(disk->directory);
@@ -147,6 +158,8 @@ static void *run(void *context)
         rest(disk,
              disk->news.cause != 0 ? RETRY_MS : MAX((uint64_t)WATCH_MS, 2 * disk->news.took_ms));
         last = disk->closing;
+        if (disk->errand)
+            run_errand(disk);
         bool awaited = take_order(disk, &order) || disk->news.cause != 0;
         if (awaited || (!last && disk->news.took_ms >= SLOW_MS))
             write_order(disk, &order, awaited);
@@ -168,7 +181,10 @@ static int on_bell(sd_event_source *source, int fd, uint32_t ready, void *contex
     pthread_mutex_lock(&disk->lock);
     struct disk_news news = disk->news;
     disk->news.saved = disk->news.key_saved = false;
+    disk->news.done = NULL;
     pthread_mutex_unlock(&disk->lock);
+    if (news.done)
+        news.done->done(news.done->context);
     if (news.saved)
         disk->hooks.saved(disk->hooks.context, news.serial);
     if (news.key_saved)
@@ -243,6 +259,13 @@ void disk_write(struct disk *disk, const char *path, struct bytes text, uint64_t
     disk->order.file = path;
     disk->order.text = text;
     disk->order.offset = offset;
+    unlock_and_wake(disk);
+}
+
+void disk_run(struct disk *disk, const struct disk_errand *errand)
+{
+    pthread_mutex_lock(&disk->lock);
+    disk->errand = errand;
     unlock_and_wake(disk);
 }
 

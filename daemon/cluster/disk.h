@@ -17,6 +17,13 @@ struct disk_hooks {
     void (*key_saved)(void *context); /* needed only with disk_save_key() */
 };
 
+/* Work that the thread does once. `done` follows, from the loop. */
+struct disk_errand {
+    void (*run)(void *context);
+    void (*done)(void *context);
+    void *context;
+};
+
 /* What the thread is to write, the key first. */
 struct disk_order {
     char *state; /* or NULL */
@@ -38,6 +45,7 @@ struct disk_news {
     uint64_t writing_since_ms; /* or 0 */
     uint64_t took_ms;
     bool full;
+    const struct disk_errand *done; /* or NULL */
 };
 
 struct disk {
@@ -50,6 +58,7 @@ struct disk {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
     struct disk_order order;
+    const struct disk_errand *errand; /* or NULL */
     struct disk_news news;
     bool closing;
 };
@@ -71,6 +80,9 @@ void disk_save_key(struct disk *disk, const struct secret *key, const char *path
 /* Make a file end with `text`, which this takes over, at `offset`; at 0, replace it atomically. One
  * such write may be under way at a time. */
 void disk_write(struct disk *disk, const char *path, struct bytes text, uint64_t offset);
+
+/* One errand may be under way at a time. */
+void disk_run(struct disk *disk, const struct disk_errand *errand);
 
 /* Wait until all is written, or a try has failed. Returns whether anything was written. */
 bool disk_wait(struct disk *disk);

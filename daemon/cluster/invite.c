@@ -14,6 +14,12 @@ void invite_create(struct invites *invites, uint64_t life_s, char text[TOKEN_TEX
     token_parse(&invite->token, text);
 }
 
+void invite_withdraw_all(struct invites *invites)
+{
+    for (unsigned i = 0; i < INVITES_MAX; i++)
+        invites->list[i].expires_ms = 0;
+}
+
 static struct invite *find(struct invites *invites, uint64_t token_id)
 {
     for (unsigned i = 0; i < INVITES_MAX; i++) {
@@ -39,9 +45,9 @@ enum hello_verdict invite_check(struct invites *invites, uint64_t token_id, stru
 void invite_serve(struct invites *invites, struct connection *connection)
 {
     static const struct connection_events no_events;
-    /* Another holder may have finished its handshake since this one began. */
+    /* Since this handshake began, another holder may have finished, or the key been replaced. */
     struct invite *invite = find(invites, connection->token_id);
-    if (!invite || invite->used)
+    if (!invite || invite->used || invite->expires_ms == 0)
         return;
     invite->used = true;
     sodium_memzero(&invite->token.secret, sizeof invite->token.secret);
@@ -51,6 +57,6 @@ void invite_serve(struct invites *invites, struct connection *connection)
     log_say(LOG_NOTICE, "gave the ring's key to %s at %s, for a token", connection->peer_name,
             host);
     connection_adopt(connection, &no_events, NULL);
-    connection_send(connection, connection->endpoint->key.bytes, SECRET_BYTES);
+    connection_send(connection, connection->endpoint->key.secret.bytes, SECRET_BYTES);
     connection_end(connection, 0);
 }

@@ -23,6 +23,9 @@ struct invites {
 
 void invite_create(struct invites *invites, uint64_t life_s, char text[TOKEN_TEXT_SIZE]);
 
+/* Let every token expire now. */
+void invite_withdraw_all(struct invites *invites);
+
 /* Whether a token is good. If so, *secret is what its holder must prove. */
 enum hello_verdict invite_check(struct invites *invites, uint64_t token_id, struct secret *secret);
 

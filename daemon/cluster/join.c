@@ -105,9 +105,9 @@ static void on_key(struct connection *connection, const unsigned char *bytes, si
 {
     struct join *join = connection->owner;
     struct endpoint *endpoint = connection->endpoint;
-    if (size != sizeof endpoint->key.bytes)
+    if (size != sizeof(struct secret))
         return;
-    memcpy(endpoint->key.bytes, bytes, size);
+    endpoint->key = key_identify((const struct secret *)bytes);
     log_say(LOG_INFO, "received the ring's key from %s, to be saved in %s", connection->peer_name,
             join->key_file);
     join->saving_key = true;
@@ -154,7 +154,12 @@ static void greet(struct join *join)
 static void on_visited(void *context, const struct connection *connection)
 {
     struct join *join = context;
-    if (!connection->open) {
+    if (connection->fault == FAULT_WRONG_KEY && join->has_spare_token &&
+        connection->peer_ring == view_of(join)->ring) {
+        join->has_token = true;
+        join->has_spare_token = join->visiting = false;
+        join_tick(join, clock_now_ms());
+    } else if (!connection->open) {
         move_on(join, connection->reason.text, is_final(connection->fault));
     } else if (connection->peer_id == join->membership->self.id) {
         if (view_of(join))

@@ -32,6 +32,7 @@ struct join {
     void (*save_mark)(void *context);             /* identity.joining; join_mark_saved() follows */
     void *context;
     bool has_token;
+    bool has_spare_token; /* a node that has a ring uses it only if that refuses its key */
     struct token token;
 
     char list[PATH_MAX];

@@ -13,4 +13,11 @@
 /* failure, unless it got through; mpi, its own; moves, if it would change address for the asker */
 #define MESSAGE_PORT_RESULT "verdict"
 
+/* view, key: a next key, for the members of that view */
+#define MESSAGE_KEY_OFFER "key-offer"
+/* id: has the receiver only that key by now? */
+#define MESSAGE_KEY_QUERY "key-query"
+/* id; only, in answer to a query; failure, if it cannot hold what it was offered */
+#define MESSAGE_KEY_ANSWER "key-answer"
+
 #endif

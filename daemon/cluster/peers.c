@@ -179,7 +179,8 @@ void peers_serve(struct peers *peers, struct connection *connection)
         log_sparingly(LOG_WARNING, "the daemon at %s has a clone of this node's state directory",
                       host);
     }
-    if (is_own_identity(connection) || peers->count >= PEERS_MAX)
+    if (is_own_identity(connection) || connection_has_old_key(connection) ||
+        peers->count >= PEERS_MAX)
         return;
     struct peer *peer = add(peers, connection->peer_id);
     address_format_host(&connection->remote, peer->address, sizeof peer->address);
@@ -210,6 +211,15 @@ bool peers_await_view(const struct peers *peers)
     while (peer && !(peer->given_view && connection_backlog(peer->connection) > 0))
         peer = LIST_NEXT(peer, in_list);
     return peer != NULL;
+}
+
+void peers_drop_old_key(struct peers *peers)
+{
+    struct peer *peer;
+    LIST_FOREACH (peer, &peers->list, in_list) {
+        if (connection_has_old_key(peer->connection))
+            connection_end(peer->connection, 0);
+    }
 }
 
 void peers_tick(struct peers *peers, uint64_t now_ms)

@@ -50,6 +50,9 @@ bool peers_await_view(const struct peers *peers);
 /* Adopt an accepted connection, if there is room. */
 void peers_serve(struct peers *peers, struct connection *connection);
 
+/* End the connections that rest on a replaced key. Members dial again. */
+void peers_drop_old_key(struct peers *peers);
+
 void peers_tick(struct peers *peers, uint64_t now_ms);
 
 /* Destroy every connection, calling no hook. */

@@ -101,7 +101,7 @@ static void hear_beacons(struct roaming *roaming)
     struct address address;
     for (unsigned i = 0;
          i < DATAGRAMS_A_BEAT &&
-         beacon_receive(roaming->beacons, &roaming->peers->endpoint->key, &id, &address);
+         beacon_receive(roaming->beacons, &roaming->peers->endpoint->key.secret, &id, &address);
          i++) {
         if (id != membership->self.id && view_find(membership->saved.view, id) &&
             !peers_in_touch(roaming->peers, id) && roaming->visits < VISITS_MAX) {
@@ -135,8 +135,8 @@ static void send_beacons(const struct roaming *roaming)
         while (ports[first] != ports[i])
             first++;
         if (first == i)
-            beacon_send(roaming->beacons, roaming->own, ports[i], &roaming->peers->endpoint->key,
-                        roaming->membership->self.id);
+            beacon_send(roaming->beacons, roaming->own, ports[i],
+                        &roaming->peers->endpoint->key.secret, roaming->membership->self.id);
     }
 }
 

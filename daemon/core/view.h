@@ -84,6 +84,8 @@ struct view {
     int32_t next_rank;
     uint16_t protocol;              /* the newest level that every member speaks */
     struct registry_position floor; /* no confirmed change to the registry lies beyond it */
+    uint64_t key;                   /* the id of the ring's key; 0 if that was never replaced */
+    uint64_t key_since;             /* the view that replaced it */
     unsigned ancestor_count;
     struct ancestor ancestors[ANCESTORS_MAX]; /* the latest first */
     unsigned member_count;

@@ -174,6 +174,7 @@ static void load_key(struct doctor *doctor)
     if (doctor->status && !config_flag(&doctor->flags, "key-file"))
         text_copy(path, sizeof doctor->config.key_file, text_at(doctor->status, "key_file"));
     struct error error;
+    struct secret key;
     if (access(path, R_OK) != 0) {
         bool missing = errno == ENOENT;
         findings_add(doctor->findings, LEVEL_SKIPPED, "key",
@@ -182,10 +183,11 @@ static void load_key(struct doctor *doctor)
         findings_advise(doctor->findings,
                         missing ? "founding or joining a ring makes it; or give --key-file"
                                 : "run the doctor as the daemon's user, or with sudo");
-    } else if (key_load(&doctor->endpoint.key, path, &error) != 0) {
+    } else if (key_load(&key, path, &error) != 0) {
         findings_add_error(doctor->findings, LEVEL_PROBLEM, "key", error.text,
                            "copy a member's key file there");
     } else {
+        doctor->endpoint.key = key_identify(&key);
         doctor->endpoint.has_key = true;
     }
 }

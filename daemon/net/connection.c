@@ -59,6 +59,13 @@ void connection_send_json(struct connection *connection, json_t *value)
     json_decref(value);
 }
 
+bool connection_has_old_key(const struct connection *connection)
+{
+    const struct endpoint *endpoint = connection->endpoint;
+    return connection->key_id != 0 && connection->key_id != endpoint->key.id &&
+           connection->key_id != endpoint->next_key.id;
+}
+
 size_t connection_backlog(const struct connection *connection)
 {
     return connection->unsent.size + connection->stream.out.size;
@@ -87,15 +94,23 @@ static uint64_t own_ring(const struct endpoint *endpoint)
 
 static void fail_for_key(struct connection *connection)
 {
-    uint64_t ring = own_ring(connection->endpoint);
+    uint64_t ring = own_ring(connection->endpoint), since = connection->endpoint->key_since;
+    const struct hello *peer = &connection->hellos.listener;
+    uint64_t peer_since = connection->tls ? peer->key_since : 0;
+    struct error *reason = &connection->reason;
+    fail(connection, FAULT_WRONG_KEY, "wrong key");
     if (!connection->dialled)
-        fail(connection, FAULT_WRONG_KEY, "wrong key");
-    else if (ring != 0 && connection->peer_ring != 0 && connection->peer_ring != ring)
-        fail(connection, FAULT_WRONG_KEY,
-             "wrong key: it belongs to a different ring. " ADVICE_ON_OTHER_RING);
+        return;
+    if (ring != 0 && peer->label != 0 && peer->label != ring)
+        error_append(reason, ": it belongs to a different ring. " ADVICE_ON_OTHER_RING);
+    else if (peer_since != since && peer->label != 0)
+        error_append(reason,
+                     ": the ring's key was replaced in view %ju, without %s. Run \"ringctl "
+                     "invite\" on a member, and start ringd %s with the line that it prints",
+                     (uintmax_t)MAX(since, peer_since), peer_since > since ? "this node" : "it",
+                     peer_since > since ? "here" : "there");
     else
-        fail(connection, FAULT_WRONG_KEY,
-             "wrong key; run \"ringctl invite\" on a member, or copy a member's key file");
+        error_append(reason, "; run \"ringctl invite\" on a member, or copy a member's key file");
 }
 
 static void fail_for_tampering(struct connection *connection)
@@ -182,13 +197,32 @@ static struct hello own_hello(const struct endpoint *endpoint, uint64_t label)
     return hello_make(endpoint->require_tls ? TLS_PROTOCOL : PROTOCOL_OLDEST, label);
 }
 
+static void use_key(struct connection *connection, const struct ring_key *key)
+{
+    connection->key_id = key->id;
+    connection->secret = key->secret;
+}
+
+/* A node names a key only once the ring has decided on it, so of two keys the later is used. */
+static void follow_peers_key(struct connection *connection, uint32_t hint)
+{
+    const struct endpoint *endpoint = connection->endpoint;
+    if (connection->key_id == 0 || hellos_level(&connection->hellos) < TLS_PROTOCOL)
+        return;
+    if (hint == (uint32_t)endpoint->key.id)
+        use_key(connection, &endpoint->key);
+    else if (hint == (uint32_t)endpoint->next_key.id && endpoint->next_key.id != 0)
+        use_key(connection, &endpoint->next_key);
+}
+
 static void answer_hello(struct connection *connection)
 {
     const struct endpoint *endpoint = connection->endpoint;
     struct hello *own = &connection->hellos.listener;
     *own = own_hello(endpoint, own_ring(endpoint));
     connection->token_id = connection->hellos.dialler.label;
-    connection->secret = endpoint->key;
+    if (connection->token_id == 0)
+        use_key(connection, &endpoint->key);
     uint16_t level = hellos_level(&connection->hellos);
     if (level == 0)
         own->verdict = HELLO_NO_COMMON_VERSION;
@@ -197,8 +231,12 @@ static void answer_hello(struct connection *connection)
     else if (connection->token_id != 0)
         own->verdict = endpoint->hooks.check_token(endpoint->hooks.context, connection->token_id,
                                                    &connection->secret);
-    if (level < TLS_PROTOCOL)
+    if (level < TLS_PROTOCOL) {
         legacy_offer(&connection->legacy, own);
+    } else {
+        own->key_id = endpoint->key.id;
+        own->key_since = endpoint->key_since;
+    }
     bytes_append(&connection->stream.out, own, sizeof *own);
     introduce(connection, NULL);
 }
@@ -220,6 +258,7 @@ static void read_hello(struct connection *connection)
         connection->peer_ring = peer->label;
     else
         answer_hello(connection);
+    follow_peers_key(connection, connection->dialled ? (uint32_t)peer->key_id : peer->key_hint);
     begin_handshake(connection);
 }
 
@@ -241,6 +280,9 @@ static void read_introduction(struct connection *connection, const struct bytes 
     connection->open =
         connection->peer_id != 0 && text_copy(connection->peer_name, sizeof connection->peer_name,
                                               text_at(introduction, "name"));
+    const struct endpoint *endpoint = connection->endpoint;
+    if (connection->key_id != 0 && connection->key_id == endpoint->next_key.id)
+        endpoint->hooks.next_key_proved(endpoint->hooks.context);
     if (connection->open && !connection->tls)
         log_sparingly(LOG_NOTICE, "%s has an earlier release, so its connections are not TLS",
                       connection->peer_name);
@@ -370,9 +412,13 @@ struct connection *connection_dial(struct endpoint *endpoint, const struct addre
     struct connection *connection = connection_accept(endpoint, fd < 0 ? -errno : fd, address);
     connection->dialled = true;
     connection_adopt(connection, events, owner);
-    connection->secret = token ? token->secret : endpoint->key;
+    if (token)
+        connection->secret = token->secret;
+    else
+        use_key(connection, &endpoint->key);
     struct hello *own = &connection->hellos.dialler;
     *own = own_hello(endpoint, token ? token->id : 0);
+    own->key_hint = (uint32_t)connection->key_id;
     legacy_offer(&connection->legacy, own);
     introduce(connection, service);
     stream_write(&connection->stream, own, sizeof *own);
@@ -409,6 +455,17 @@ void endpoint_close(struct endpoint *endpoint)
         connection_destroy(connection);
     }
     sodium_memzero(&endpoint->key, sizeof endpoint->key);
+    sodium_memzero(&endpoint->next_key, sizeof endpoint->next_key);
+}
+
+bool endpoint_admits_by_old_key(const struct endpoint *endpoint)
+{
+    const struct connection *connection;
+    TAILQ_FOREACH (connection, &endpoint->connections, in_endpoint) {
+        if (!connection->events && connection_has_old_key(connection))
+            return true;
+    }
+    return false;
 }
 
 void endpoint_drop_stranded(struct endpoint *endpoint)

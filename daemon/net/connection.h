@@ -30,9 +30,12 @@ struct endpoint_hooks {
     enum hello_verdict (*check_token)(void *context, uint64_t token_id, struct secret *secret);
     /* A dialler has authenticated. It is refused unless connection_adopt() is called. */
     void (*serve)(void *context, struct connection *connection, const char *service);
+    /* A peer has proved the next key. Needed only if there is one. */
+    void (*next_key_proved)(void *context);
 };
 
-/* This end of all connections. The owner sets the hooks, the key and `require_tls`, at any time. */
+/* This end of all connections. The owner sets the hooks, the keys and `require_tls`, at any time.
+ */
 struct endpoint {
     sd_event *loop;
     struct endpoint_hooks hooks; /* all zeros to serve nobody */
@@ -40,7 +43,9 @@ struct endpoint {
     uint64_t session;
     char name[NODE_NAME_SIZE];
     bool has_key;
-    struct secret key;
+    struct ring_key key;
+    struct ring_key next_key; /* used only with a peer that says it is the ring's key by now */
+    uint64_t key_since;       /* the view that last replaced the key, or 0; for refusals */
     bool require_tls;
     struct address bound; /* calls go out from it, unless it is every address */
     uint64_t failure_ms;
@@ -51,11 +56,14 @@ struct endpoint {
 void endpoint_open(struct endpoint *endpoint, sd_event *loop, const struct node_record *self,
                    uint64_t failure_ms);
 
-/* Destroy every connection, and wipe the key. */
+/* Destroy every connection, and wipe the keys. */
 void endpoint_close(struct endpoint *endpoint);
 
 /* End the connections from addresses that this machine no longer has. */
 void endpoint_drop_stranded(struct endpoint *endpoint);
+
+/* Whether a handshake that began before the key was replaced could still let a dialler in. */
+bool endpoint_admits_by_old_key(const struct endpoint *endpoint);
 
 /* End the handshakes that have taken too long. */
 void endpoint_tick(struct endpoint *endpoint, uint64_t now_ms);
@@ -92,6 +100,7 @@ struct connection {
     bool open; /* the peer has proved the secret, and introduced itself */
     struct address remote;
     uint64_t token_id;
+    uint64_t key_id; /* of the ring's key that it is to prove; 0 with a token */
     struct secret secret;
     struct hellos hellos;
     struct tls *tls; /* NULL with a peer of an earlier release */
@@ -130,6 +139,9 @@ void connection_send(struct connection *connection, const void *bytes, size_t si
 
 /* Takes the reference to `value`. */
 void connection_send_json(struct connection *connection, json_t *value);
+
+/* Whether it rests on a key that has been replaced since. */
+bool connection_has_old_key(const struct connection *connection);
 
 /* Bytes that wait to be written. */
 size_t connection_backlog(const struct connection *connection);

@@ -25,9 +25,18 @@ enum hello_verdict {
 struct hello {
     char magic[8];
     struct levels speaks;
-    uint32_t verdict; /* the listener's */
-    uint64_t label;   /* the dialler's token id, or 0 for the ring's key; the listener's ring id */
-    unsigned char legacy_key[32];
+    union {
+        uint32_t verdict;  /* the listener's */
+        uint32_t key_hint; /* the dialler's: the low bits of the id of its ring's key */
+    };
+    uint64_t label; /* the dialler's token id, or 0 for the ring's key; the listener's ring id */
+    union {
+        unsigned char legacy_key[32];
+        struct { /* the listener's, if TLS is to follow */
+            uint64_t key_id;
+            uint64_t key_since;
+        };
+    };
 };
 
 struct hellos {

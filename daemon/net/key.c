@@ -40,6 +40,20 @@ void secret_to_hex(const struct secret *secret, char hex[2 * SECRET_BYTES + 1])
     sodium_bin2hex(hex, 2 * SECRET_BYTES + 1, secret->bytes, sizeof secret->bytes);
 }
 
+static uint64_t make_id(uint64_t bits)
+{
+    return bits >> 11 | 1;
+}
+
+struct ring_key key_identify(const struct secret *secret)
+{
+    static const unsigned char purpose[] = "ringd key id";
+    uint64_t hash[2];
+    crypto_generichash((unsigned char *)hash, sizeof hash, purpose, sizeof purpose, secret->bytes,
+                       sizeof secret->bytes);
+    return (struct ring_key){ make_id(hash[0]), *secret };
+}
+
 static int key_from_content(struct secret *key, char *content, size_t size)
 {
     if (strlen(content) == size) {
@@ -112,5 +126,5 @@ uint64_t random_id(void)
 {
     uint64_t id;
     randombytes_buf(&id, sizeof id);
-    return id >> 11 | 1;
+    return make_id(id);
 }

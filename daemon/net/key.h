@@ -20,6 +20,14 @@ struct secret {
     unsigned char bytes[SECRET_BYTES];
 };
 
+/* All zeros is none. */
+struct ring_key {
+    uint64_t id; /* a hash, which names the key in the clear. Odd, and as small as a random_id() */
+    struct secret secret;
+};
+
+struct ring_key key_identify(const struct secret *secret);
+
 /* Read a key file: 64 hexadecimal digits are the key itself, and any other content is hashed.
  * Returns 0, 1 if there is no such file, or -1. */
 int key_load(struct secret *key, const char *path, struct error *error);

@@ -45,6 +45,8 @@ static void describe_change(const struct handover *handover, struct error *words
     }
     if (words->text[0] == '\0')
         error_append(words, "the same members went on");
+    if (view->key_since == view->number)
+        error_append(words, ", with a new key");
     if (old && old->protocol != view->protocol)
         error_append(words, "; the protocol level is now %u", view->protocol);
 }

@@ -61,6 +61,12 @@ static void hear(void *context, uint64_t from, json_t *message)
         port_check_hear_request(&supervisor->port_checks, from, message);
     else if (strcmp(type, MESSAGE_PORT_RESULT) == 0)
         port_check_hear_result(&supervisor->port_checks, from, message);
+    else if (strcmp(type, MESSAGE_KEY_OFFER) == 0)
+        rekey_hear_offer(&supervisor->rekey, from, message);
+    else if (strcmp(type, MESSAGE_KEY_QUERY) == 0)
+        rekey_hear_query(&supervisor->rekey, from, message);
+    else if (strcmp(type, MESSAGE_KEY_ANSWER) == 0)
+        rekey_hear_answer(&supervisor->rekey, from, message);
     else
         hear_membership(supervisor, from, message);
 }
@@ -82,6 +88,20 @@ static enum hello_verdict check_token(void *context, uint64_t token_id, struct s
 {
     struct supervisor *supervisor = context;
     return invite_check(&supervisor->invites, token_id, secret);
+}
+
+static void on_next_key_proved(void *context)
+{
+    struct supervisor *supervisor = context;
+    keyring_promote(&supervisor->keyring);
+}
+
+/* Tunnels stay, since they carry jobs, and last only while both ends are members. */
+static void on_key_replaced(void *context)
+{
+    struct supervisor *supervisor = context;
+    invite_withdraw_all(&supervisor->invites);
+    peers_drop_old_key(&supervisor->peers);
 }
 
 static void on_moved(void *context)
@@ -113,7 +133,7 @@ static bool would_move(void *context, const char *asker)
 static void save_key(void *context)
 {
     struct supervisor *supervisor = context;
-    disk_save_key(&supervisor->disk, &supervisor->endpoint.key, supervisor->config.key_file);
+    disk_save_key(&supervisor->disk, &supervisor->endpoint.key.secret, supervisor->config.key_file);
 }
 
 static void save_mark(void *context)
@@ -128,12 +148,23 @@ static void join_up(struct supervisor *supervisor)
     struct membership *membership = &supervisor->core.membership;
     struct endpoint *endpoint = &supervisor->endpoint;
     struct peers *peers = &supervisor->peers;
-    endpoint->hooks = (struct endpoint_hooks){ supervisor, own_ring, check_token, serve };
+    endpoint->hooks =
+        (struct endpoint_hooks){ supervisor, own_ring, check_token, serve, on_next_key_proved };
     *peers = (struct peers){
         .endpoint = endpoint,
         .membership = membership,
         .hooks = { supervisor, hear, on_peer_lost },
     };
+    supervisor->keyring = (struct keyring){
+        .endpoint = endpoint,
+        .membership = membership,
+        .disk = &supervisor->disk,
+        .key_file = supervisor->config.key_file,
+        .replaced = on_key_replaced,
+        .context = supervisor,
+    };
+    supervisor->rekey =
+        (struct rekey){ .membership = membership, .peers = peers, .keyring = &supervisor->keyring };
     supervisor->link_setup = (struct link_setup){
         .links = &supervisor->core.links,
         .peers = peers,
@@ -198,6 +229,7 @@ void control_close(struct supervisor *supervisor)
     tunnel_close(&supervisor->tunnels);
     supervisor->control_port = sd_event_source_disable_unref(supervisor->control_port);
     join_stop(&supervisor->join);
+    rekey_close(&supervisor->rekey);
     roaming_close(&supervisor->roaming);
     peer_paths_close(&supervisor->paths);
     peers_close(&supervisor->peers);
@@ -209,7 +241,15 @@ void control_warn(const struct supervisor *supervisor, json_t *warnings)
 {
     advertise_warn(&supervisor->address, warnings);
     peer_paths_warn(&supervisor->paths, warnings);
+    keyring_warn(&supervisor->keyring, warnings);
     shortage_warn(warnings);
+}
+
+void control_step(struct supervisor *supervisor)
+{
+    uint64_t now_ms = clock_now_ms();
+    rekey_step(&supervisor->rekey, now_ms);
+    keyring_step(&supervisor->keyring, now_ms);
 }
 
 void control_tick(struct supervisor *supervisor, uint64_t now_ms)
@@ -220,6 +260,7 @@ void control_tick(struct supervisor *supervisor, uint64_t now_ms)
     endpoint_tick(&supervisor->endpoint, now_ms);
     peers_tick(&supervisor->peers, now_ms);
     join_tick(&supervisor->join, now_ms);
+    rekey_tick(&supervisor->rekey);
     port_check_tick(&supervisor->port_checks, now_ms);
     peer_paths_tick(&supervisor->paths, now_ms);
     roaming_tick(&supervisor->roaming, now_ms);

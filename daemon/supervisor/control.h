@@ -14,6 +14,8 @@ int control_open(struct supervisor *supervisor, struct node_record *self,
 /* May follow a control_open() that failed, or none. */
 void control_close(struct supervisor *supervisor);
 
+/* Call the first after each event, and the second each beat. */
+void control_step(struct supervisor *supervisor);
 void control_tick(struct supervisor *supervisor, uint64_t now_ms);
 
 /* Add the node's trouble with its network and its resources. */

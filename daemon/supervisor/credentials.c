@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/log.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
@@ -81,6 +82,11 @@ int credentials_find(struct credentials *found, const struct config *config,
             return -1;
         return absent && no_token ? ask_for_token(found, path, error) : 0;
     }
+    /* It is only a spare, and one that is left over from the first start must do no harm. */
+    struct error unusable;
+    if (kind == START_RETURNING && config->join[0] != '\0' &&
+        find_token(found, flags->token, config->token_file, &unusable) < 0)
+        log_say(LOG_NOTICE, "going on without a token: %s", unusable.text);
     if (!absent)
         return 0;
     if (kind == START_RETURNING)

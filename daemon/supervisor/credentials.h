@@ -19,8 +19,9 @@ struct credentials {
     char token_text[TOKEN_TEXT_SIZE]; /* for enrolment, which passes it on */
 };
 
-/* Load the key, or make it for a founder. A joining node also looks for a token in the flag, the
- * environment and the token file, and asks for one on the terminal if it has neither. */
+/* Load the key, or make it for a founder. A node that is told whom to join also looks for a token
+ * in the flag, the environment and the token file. A joining one asks on the terminal if it has
+ * neither. */
 int credentials_find(struct credentials *found, const struct config *config,
                      const struct config_flags *flags, enum start_kind kind, struct error *error);
 

@@ -236,10 +236,16 @@ static int enrol(const struct config *config, const struct config_flags *flags, 
     struct credentials found;
     struct error detail = { "this machine already has a ring, and stays in it; to join another, "
                             "run \"ringctl leave\" first" };
-    if (member ? unit_do("start", error) != 0
-               : credentials_find(&found, config, flags, START_JOINING, error) != 0 ||
-                     join_as_service(config->socket, flags, &found, &detail, error) != 0 ||
-                     write_lasting_file(flags, error) != 0)
+    if (credentials_find(&found, config, flags, member ? START_RETURNING : START_JOINING, error) !=
+        0)
+        return -1;
+    /* A member that is out may have missed a new key. */
+    struct error unused;
+    bool stays = member && (!found.has_token || is_in_ring(config->socket, &unused));
+    if (stays ? unit_do("start", error) != 0
+              : join_as_service(config->socket, flags, &found, &detail, error) != 0)
+        return -1;
+    if (!member && write_lasting_file(flags, error) != 0)
         return -1;
     if (unit_do("enable", error) != 0)
         return -1;

@@ -135,6 +135,7 @@ static void serve(struct supervisor *supervisor)
     for (struct error announced = { "" };;) {
         if (!supervisor->exiting)
             leaving_advance(supervisor);
+        control_step(supervisor);
         replica_flush(&supervisor->replica);
         local_retry_deferred(&supervisor->local);
         jobs_step(&supervisor->jobs);

@@ -10,6 +10,7 @@
 #include "daemon/shortage.h"
 #include "daemon/supervisor/eviction.h"
 #include "daemon/supervisor/leaving.h"
+#include "daemon/supervisor/rekeying.h"
 #include "daemon/supervisor/status.h"
 
 static void attach(struct attachments *attachments, struct local_client *client)
@@ -134,6 +135,9 @@ static void serve(void *context, struct local_client *client)
         break;
     case REQUEST_EVICT:
         eviction_serve(&supervisor->core.membership, client);
+        break;
+    case REQUEST_REKEY:
+        rekeying_serve(&supervisor->rekey, client);
         break;
     case REQUEST_TUNNEL:
         tunnel(&supervisor->tunnels, client);

@@ -97,8 +97,10 @@ int startup_read(struct supervisor *supervisor, struct saved_state *saved, struc
     struct credentials found;
     int result = credentials_find(&found, config, &supervisor->flags, kind, error);
     supervisor->endpoint.has_key = found.has_key;
-    supervisor->endpoint.key = found.key;
-    supervisor->join.has_token = found.has_token;
+    if (found.has_key)
+        supervisor->endpoint.key = key_identify(&found.key);
+    supervisor->join.has_token = found.has_token && kind == START_JOINING;
+    supervisor->join.has_spare_token = found.has_token && kind == START_RETURNING;
     supervisor->join.token = found.token;
     sodium_memzero(&found, sizeof found);
     return result;
@@ -281,6 +283,8 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
                      is_network_proven(supervisor, saved->view), error) != 0)
         return -1;
     hosts_open_core(supervisor, &self, saved);
+    if (keyring_open(&supervisor->keyring, error) != 0)
+        return -1;
     const struct membership *membership = &supervisor->core.membership;
     /* OpenSSL loads while the engine starts. */
     if (requests_open(supervisor, error) != 0 || hosts_open_engine(supervisor, error) != 0 ||
@@ -337,6 +341,7 @@ void startup_close(struct supervisor *supervisor)
     attachments_close(&supervisor->attachments);
     health_close(&supervisor->health);
     close_state(supervisor);
+    keyring_close(&supervisor->keyring);
     core_close(&supervisor->core);
     json_decref(supervisor->changes);
 }

@@ -10,6 +10,7 @@
 #include "daemon/cluster/join.h"
 #include "daemon/cluster/link_setup.h"
 #include "daemon/cluster/port_check.h"
+#include "daemon/cluster/rekey.h"
 #include "daemon/cluster/roaming.h"
 #include "daemon/cluster/state.h"
 #include "daemon/cluster/tunnel.h"
@@ -44,6 +45,8 @@ struct supervisor {
 
     struct peers peers;
     struct invites invites;
+    struct keyring keyring;
+    struct rekey rekey;
     struct join join;
     struct engine_process engine;
     struct link_setup link_setup;

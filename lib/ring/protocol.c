@@ -21,6 +21,7 @@ static const struct {
     [REQUEST_HOLD] = { .op = "hold" },
     [REQUEST_AWAIT_LEAVE] = { .op = "await_leave" },
     [REQUEST_EVICT] = { .op = "evict" },
+    [REQUEST_REKEY] = { .op = "rekey" },
     [REQUEST_TUNNEL] = { .op = "tunnel" },
     [REQUEST_TETHER] = { .op = "tether" },
     [REQUEST_REGISTRY_PUT] = { "registry", "put" },

@@ -37,6 +37,7 @@ enum request_op {
     REQUEST_HOLD,        /* release: nothing. A node that leaves or stops waits for this client */
     REQUEST_AWAIT_LEAVE, /* hold, as above: for_good, once the node begins to leave or stop */
     REQUEST_EVICT,       /* node, force: name, rank and forced, once the ring has forgotten it */
+    REQUEST_REKEY,       /* : view, members and absent, once every member has only a new key */
     REQUEST_TUNNEL, /* rank; key, a site's id; create: a descriptor, which leads to its agent */
     REQUEST_TETHER, /* key: a descriptor, whose closing tells the ring. See record.h of jobs */
 

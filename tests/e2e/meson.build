@@ -22,6 +22,7 @@ e2e_tests = {
   'locks': [],
   'messages': [],
   'power_cuts': [],
+  'rekey': [],
   'restarts': [],
   'service': [],
   'stalls': [],

@@ -116,29 +116,6 @@ START_TEST(a_key_file_that_is_open_or_lost_is_refused)
 }
 END_TEST
 
-/* As docs/security.md has it. */
-START_TEST(replacing_the_key_shuts_out_a_machine_that_keeps_the_old)
-{
-    struct daemon *a = cluster_node(0), *b = cluster_node(1), *c = cluster_node(2);
-    cluster_start(3);
-    daemon_separate_key(c);
-    ck_assert_int_eq(ctl(a, NULL, ARGS("evict", "c")).status, 0);
-    ck_assert_int_eq(daemon_end(c, 0), 0);
-    daemon_end(a, SIGTERM);
-    daemon_end(b, SIGTERM);
-    ck_assert_int_eq(rename(a->key_file, c->key_file), 0);
-    struct command fresh =
-        command_finish(command_start(ARGS("head", "-c", "32", "/dev/urandom"), NULL));
-    test_file("ring.key", fresh.out, fresh.out_size);
-
-    daemon_start(a, NULL, NULL);
-    daemon_start(b, NULL, NULL);
-    daemon_await_ring(a, "0=a 1=b");
-    daemon_start(c, a, NULL);
-    daemon_await_failure(c, ARGS("wrong key"));
-}
-END_TEST
-
 START_TEST(a_member_that_missed_the_new_key_says_so)
 {
     struct daemon *a = cluster_node(0), *b = cluster_node(1);
@@ -334,7 +311,6 @@ Suite *test_suite(void)
     tcase_add_test(cases, used_unknown_and_expired_tokens_are_refused_at_both_ends);
     tcase_add_test(cases, joining_without_the_right_key_says_how_to_get_it);
     tcase_add_test(cases, a_key_file_that_is_open_or_lost_is_refused);
-    tcase_add_test(cases, replacing_the_key_shuts_out_a_machine_that_keeps_the_old);
     tcase_add_test(cases, a_member_that_missed_the_new_key_says_so);
     tcase_add_test(cases, an_unknown_protocol_version_is_named_at_both_ends);
     tcase_add_test(cases, a_recorded_handshake_is_secret_and_useless_to_either_end);

@@ -57,14 +57,14 @@ static void play_member(int fd, struct input input, uint16_t level)
     say(fd, &hellos.dialler, sizeof hellos.dialler);
     bool keyed = recv(fd, &hellos.listener, sizeof hellos.listener, 0) == sizeof hellos.listener;
     struct tls *tls =
-        level >= TLS_PROTOCOL ? tls_create(true, &hellos, &endpoint.key, &in, &out) : NULL;
+        level >= TLS_PROTOCOL ? tls_create(true, &hellos, &endpoint.key.secret, &in, &out) : NULL;
     if (tls) {
         tls_shake(tls);
         say_all(fd, &out);
         hear_answer(fd, &in);
     }
-    keyed &=
-        tls ? tls_shake(tls) == TLS_READY : legacy_agree(&legacy, &hellos, true, &endpoint.key);
+    keyed &= tls ? tls_shake(tls) == TLS_READY
+                 : legacy_agree(&legacy, &hellos, true, &endpoint.key.secret);
     assert(keyed);
     while (input.size > 0) {
         struct input line = input_line(&input);
@@ -117,12 +117,14 @@ static void set_up(void)
     assert(ready);
     log_set_level(LOG_EMERG);
     endpoint_open(&endpoint, loop, &(struct node_record){ .id = 1, .session = 1, .name = "a" }, 0);
-    endpoint.hooks = (struct endpoint_hooks){ &peers, NULL, refuse_token, serve };
+    endpoint.hooks = (struct endpoint_hooks){ &peers, NULL, refuse_token, serve, NULL };
     peers = (struct peers){ .endpoint = &endpoint,
                             .membership = &membership,
                             .hooks = { &peers, hear, lose } };
     endpoint.has_key = true;
-    randombytes_buf(&endpoint.key, sizeof endpoint.key);
+    struct secret key;
+    randombytes_buf(&key, sizeof key);
+    endpoint.key = key_identify(&key);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

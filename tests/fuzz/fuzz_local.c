@@ -118,6 +118,7 @@ static void set_up(void)
     node.changes = json_array();
     node.engine.watch = &node.core.engine;
     node.peers.membership = node.health.membership = node.tunnels.membership = membership;
+    node.rekey.membership = membership;
     node.peers.endpoint = node.tunnels.endpoint = &node.endpoint;
     node.tunnels.reach = refuse_agent;
     node.jobs.tethers = (struct tethers){ &node.jobs.sockets, .replica = &node.replica };
@@ -149,6 +150,7 @@ static void set_up(void)
 static void reset(void)
 {
     node.core.departure.step = DEPARTURE_NONE;
+    node.rekey.step = REKEY_IDLE;
     replica_close(&node.replica);
     open_replica();
     hear(NULL, &(struct ring_event){ .kind = RING_EVENT_VIEW });

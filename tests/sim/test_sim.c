@@ -638,6 +638,66 @@ START_TEST(a_view_that_lost_its_levels_on_the_way_is_followed_by_one_that_has_th
 }
 END_TEST
 
+enum {
+    NEXT_KEY = 77,
+};
+
+/* All of a ring of three hold the next key, unless the last is given another; the first asks. */
+static void propose_key(uint64_t key_of_last)
+{
+    for (unsigned i = 0; i < 3; i++)
+        ck_assert(membership_may_hold_key(membership_of(m(i))));
+    membership_hold_key(membership_of(m(1)), NEXT_KEY);
+    membership_hold_key(membership_of(m(2)), key_of_last);
+    membership_propose_key(membership_of(m(0)), sim->now_us / 1000, NEXT_KEY);
+    machine_after_event(m(0));
+}
+
+START_TEST(a_view_names_a_key_only_if_every_member_holds_it)
+{
+    static const uint64_t keys_of_last[] = { NEXT_KEY, NEXT_KEY + 2, 0 };
+    make_ring(3, 3);
+    uint64_t before = view_at(0)->number;
+    propose_key(keys_of_last[_i]);
+    ck_assert(!membership_may_hold_key(membership_of(m(0))));
+    run_ms(LONG_ENOUGH_MS);
+    ck_assert_uint_eq(view_at(2)->number, before + 1);
+    engine_kill(m(1));
+    run_ms(LONG_ENOUGH_MS);
+    ck_assert_uint_gt(view_at(2)->number, before + 1);
+    ck_assert_uint_eq(view_at(2)->key, _i == 0 ? NEXT_KEY : 0);
+    ck_assert_uint_eq(view_at(2)->key_since, _i == 0 ? before + 1 : 0);
+}
+END_TEST
+
+START_TEST(a_node_that_is_being_evicted_takes_no_new_key_along)
+{
+    make_ring(3, 3);
+    propose_key(NEXT_KEY);
+    sim_note_eviction(sim);
+    membership_evict(membership_of(m(0)), sim->now_us / 1000, m(2)->id);
+    run_ms(LONG_ENOUGH_MS);
+    ck_assert(view_at(0)->count == 2 && view_at(0)->key == 0);
+}
+END_TEST
+
+START_TEST(the_view_that_replaces_the_key_admits_nobody)
+{
+    make_ring(4, 3);
+    uint64_t before = view_at(0)->number;
+    propose_key(NEXT_KEY);
+    struct message join = { .type = MESSAGE_JOIN, .node = view_at(0)->nodes[2] };
+    join.node.id = join.node.id / SIM_MACHINES_MAX * SIM_MACHINES_MAX + 3;
+    join.node.rank = -1;
+    join.node.name[0] = 'x';
+    membership_receive(membership_of(m(0)), sim->now_us / 1000, join.node.id, &join);
+    ck_assert_uint_eq(membership_of(m(0))->joiner_count, 1);
+    run_ms(LONG_ENOUGH_MS);
+    ck_assert(view_at(0)->number == before + 1 && view_at(0)->key == NEXT_KEY);
+    ck_assert_uint_eq(view_at(0)->count, 3);
+}
+END_TEST
+
 START_TEST(force_makes_a_new_ring_that_never_merges_with_the_old)
 {
     make_ring(5, 5);
@@ -711,6 +771,9 @@ Suite *test_suite(void)
                         2);
     tcase_add_loop_test(cases, a_release_too_new_for_some_member_waits_outside_with_its_rank, 0, 2);
     tcase_add_test(cases, a_view_that_lost_its_levels_on_the_way_is_followed_by_one_that_has_them);
+    tcase_add_loop_test(cases, a_view_names_a_key_only_if_every_member_holds_it, 0, 3);
+    tcase_add_test(cases, a_node_that_is_being_evicted_takes_no_new_key_along);
+    tcase_add_test(cases, the_view_that_replaces_the_key_admits_nobody);
     tcase_add_test(cases, force_makes_a_new_ring_that_never_merges_with_the_old);
     tcase_add_loop_test(cases, random_runs_keep_the_promises, 0, SEEDS / SEEDS_A_CASE);
     suite_add_tcase(suite, cases);

@@ -29,14 +29,15 @@ static const char *const wire_forms[] = {
     "{'type':'heartbeat','ring':7,'number':3}",
     "{'type':'join','node':" NODE(1, -1, "a") "}",
     "{'type':'view','ring':7,'number':3,'view':{'ring':7,'number':3,'cut_bytes':0,'next_seq':1,"
-    "'next_rank':1,'protocol':4,'ancestors':[],'nodes':[{'id':1,'rank':0,'name':'a','address':'h:1'"
+    "'next_rank':1,'key':11,'key_since':2,"
+    "'protocol':4,'ancestors':[],'nodes':[{'id':1,'rank':0,'name':'a','address':'h:1'"
     ","
     "'version':'1','standing':'member','oldest_protocol':3,'protocol':4}]}}",
     "{'type':'refuse','refusal':1}",
     "{'type':'prepare','ring':7,'number':3,'ballot':257,'missing':[0,4]}",
     "{'type':'promise','ring':7,'number':3,'ballot':257,'accepted_ballot':256,'live':1,"
     "'held_bytes':8,'next_seq':9,'wish':2,'suspects_left':3,'suspects_right':4,'unlinked':5,"
-    "'troubled_links':1,'node':" NODE(2, 1, "b") ",'view':" VIEW(4, PAIR) "}",
+    "'troubled_links':1,'key':11,'node':" NODE(2, 1, "b") ",'view':" VIEW(4, PAIR) "}",
     "{'type':'accept','ring':7,'number':3,'ballot':257,'view':" VIEW(4, PAIR) "}",
     DECIDED(PAIR),
 };

@@ -108,6 +108,8 @@ json_t *codec_from_view(const struct view *view)
                        "next_rank", view->next_rank, "ancestors", ancestors, "nodes", nodes));
     put_level(json, "protocol", view->protocol);
     put_position(json, view->floor);
+    put_number(json, "key", view->key);
+    put_number(json, "key_since", view->key_since);
     return json;
 }
 
@@ -140,6 +142,8 @@ struct view *codec_to_view(json_t *json)
     view->next_seq = unsigned_at(json, "next_seq");
     view->next_rank = (int32_t)unsigned_at(json, "next_rank");
     view->floor = position_at(json);
+    view->key = unsigned_at(json, "key");
+    view->key_since = unsigned_at(json, "key_since");
     view->protocol = level_at(json, "protocol");
     for (; view->ancestor_count < json_array_size(ancestors); view->ancestor_count++) {
         json_t *ancestor = json_array_get(ancestors, view->ancestor_count);
@@ -167,6 +171,7 @@ static void put_report(json_t *json, const struct report *report)
     put_number(json, "suspects_right", report->suspects[SIDE_RIGHT]);
     put_number(json, "unlinked", report->unlinked);
     put_number(json, "troubled_links", report->troubled_links);
+    put_number(json, "key", report->key);
 }
 
 static struct report get_report(const json_t *json)
@@ -179,6 +184,7 @@ static struct report get_report(const json_t *json)
         .suspects = { unsigned_at(json, "suspects_left"), unsigned_at(json, "suspects_right") },
         .unlinked = unsigned_at(json, "unlinked"),
         .troubled_links = unsigned_at(json, "troubled_links"),
+        .key = unsigned_at(json, "key"),
     };
 }
 

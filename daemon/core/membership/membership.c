@@ -197,6 +197,9 @@ static void learn(struct membership *membership, struct view *view)
     if (record && record->standing == STANDING_UNLINKED && handover.was_live)
         delay_return(membership);
     membership->needs.unlinked = 0;
+    membership_hold_key(membership, 0);
+    if (view->key_since == view->number)
+        membership->joiner_count = 0; /* they asked with the old key */
     membership->changing_since_ms = membership->hopeful_ms = membership->next_beat_ms =
         membership->now_ms;
     watch_neighbours(membership);
@@ -301,7 +304,7 @@ static enum urge urge_to_change(const struct membership *membership)
     bool understated = known->speaks.newest != self->speaks.newest;
     /* Planned changes wait for the last one's links, so they never interrupt a link's making. */
     bool planned = understated || membership->joiner_count > 0 || membership->eviction_count > 0 ||
-                   membership_wish(membership) != WISH_STAY;
+                   membership->wants_key || membership_wish(membership) != WISH_STAY;
     /* Where changes are slow, traffic gets a turn between them. */
     bool rests = (membership->came_slowly || membership->disk_serial < membership->view_serial) &&
                  membership->now_ms < membership->changing_since_ms + membership->timing.failure_ms;
@@ -609,6 +612,19 @@ void membership_note_links(struct membership *membership, unsigned troubled, uin
 void membership_note_registry(struct membership *membership, struct registry_position kept)
 {
     membership->needs.kept = kept;
+}
+
+void membership_hold_key(struct membership *membership, uint64_t id)
+{
+    membership->needs.key = id;
+    membership->wants_key = false;
+}
+
+void membership_propose_key(struct membership *membership, uint64_t now_ms, uint64_t id)
+{
+    membership->needs.key = id;
+    membership->wants_key = true;
+    membership_tick(membership, now_ms);
 }
 
 void membership_depart(struct membership *membership, uint64_t now_ms, enum wish wish,

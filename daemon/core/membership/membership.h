@@ -141,7 +141,8 @@ struct membership {
     struct missing missing;
 
     struct watch watches[SIDE_COUNT];
-    struct report needs; /* its wish, and its trouble with links */
+    struct report needs; /* its wish, its trouble with links, and its next key */
+    bool wants_key;      /* it knows that every member holds that key */
     uint64_t drained;
     struct joiner joiners[PENDING_MAX];
     unsigned joiner_count;
@@ -213,6 +214,20 @@ void membership_note_links(struct membership *membership, unsigned troubled, uin
 
 /* Say this before the registry tells anyone that its disk has come so far. */
 void membership_note_registry(struct membership *membership, struct registry_position kept);
+
+/* Whether the node may take a next key. Not once it has reported, since the next view may name the
+ * key that it had then; nor before its view is saved, since a restart must know which views are
+ * later. */
+static inline bool membership_may_hold_key(const struct membership *membership)
+{
+    return membership->live && !membership->changing &&
+           membership->disk_serial >= membership->view_serial;
+}
+
+/* The key with this id is on disk, or for 0 none is. If every member reports the same, the next
+ * view makes it the ring's. The second call also asks for that view. */
+void membership_hold_key(struct membership *membership, uint64_t id);
+void membership_propose_key(struct membership *membership, uint64_t now_ms, uint64_t id);
 
 /* Step out, now that nothing is under way in view `drained`. If another view comes first, this must
  * be called again for that one; UINT64_MAX stands for all. The phase becomes STOPPED or LEFT once

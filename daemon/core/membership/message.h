@@ -47,6 +47,7 @@ struct report {
     uint64_t suspects[SIDE_COUNT]; /* neighbours that have gone silent, or 0 */
     uint64_t unlinked;             /* a neighbour to which its link stays broken; itself; or 0 */
     uint64_t troubled_links;       /* how many of its links have failed lately */
+    uint64_t key; /* the id of a next key that it has on disk, for the next view only; or 0 */
 };
 
 enum {

@@ -155,6 +155,23 @@ static void admit_joiners(const struct membership *membership, struct view *next
     }
 }
 
+/* Only if every member holds the new key, so that none is locked out; and only if all stay, so that
+ * none takes it away. Returns whether it did. */
+static bool replace_key(const struct membership *membership, struct view *next)
+{
+    const struct answer *answers = membership->round.answers;
+    uint64_t key = answers[0].report.key;
+    if (key == 0 || next->member_count != membership->saved.view->member_count)
+        return false;
+    for (unsigned i = 0; i < next->member_count; i++) {
+        if (answers[i].report.key != key)
+            return false;
+    }
+    next->key = key;
+    next->key_since = next->number;
+    return true;
+}
+
 struct view *proposal_build(const struct membership *membership)
 {
     struct view *next = view_copy(membership->saved.view, membership->joiner_count);
@@ -165,7 +182,8 @@ struct view *proposal_build(const struct membership *membership)
     choose_cut(membership, next);
     drop_departed(membership, next);
     view_sort(next);
-    admit_joiners(membership, next, staying);
+    if (!replace_key(membership, next))
+        admit_joiners(membership, next, staying);
     next->protocol = view_common_levels(next).newest;
     return next;
 }
