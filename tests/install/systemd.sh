@@ -129,6 +129,14 @@ is_member b 1
 on b 'systemctl is-enabled ringd; systemctl show --value -p StatusText ringd | grep .'
 passed "sudo ringd --join enrols the service and returns"
 
+on b 'systemctl stop ringd'
+on a 'ringctl rekey' | grep 'shut out: b'
+on b 'systemctl start ringd'
+netns_until 30 on b 'systemctl show -p StatusText ringd | grep "key was replaced"'
+on b "sudo $(on a 'ringctl invite')"
+is_member b 1
+passed "and lets it back in when it has missed a new key"
+
 denial=$(as_alice b 'ringctl status' 2>&1) && die "a user outside the group got in"
 grep usermod <<<"$denial"
 on b 'usermod -aG ringd alice'

@@ -17,9 +17,10 @@ from chaos import summarise
 from checker import violations
 from daemons import MPI_SETTINGS
 from mixed_ring import FIRST_LEVEL, Machine, MixedRing
-from tap import Report, same, until
+from tap import Report, contains, same, until
 
 AT_ONCE_S = 5  # for refusing a job; any timeout is longer
+TLS_LEVEL = 4
 ORDERS: dict[int, dict[str, Sequence[int]]] = {
     2: {"founder first": (0, 1), "founder last": (1, 0)},
     4: {"founder first": (0, 1, 2, 3), "founder last": (3, 2, 1, 0), "mixed order": (2, 0, 3, 1)},
@@ -131,6 +132,9 @@ def upgrade(ring: MixedRing, order: Sequence[int], how: signal.Signals) -> None:
     first, *rest = (ring.machines[rank] for rank in order)
     switch(first, ring.new)
     use_while_mixed(ring)
+    if old_level < TLS_LEVEL:
+        contains(first.log(), "its connections are not TLS")
+        contains(first.ctl("rekey").stderr, "finish the upgrade")
     switch(first, ring.old)
     switch(first, ring.new)
     if len(order) > 2:
@@ -142,6 +146,9 @@ def upgrade(ring: MixedRing, order: Sequence[int], how: signal.Signals) -> None:
         use_while_mixed(ring)
     for machine in rest:
         switch(machine, ring.new)
+    same(first.ask("rekey")["members"], list(ring.ranks))
+    switch(first, ring.old)
+    switch(first, ring.new)
     run_jobs(ring)
     check_history(ring)
     lives = ring.close()
