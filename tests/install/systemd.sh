@@ -194,6 +194,20 @@ new_pid=$(main_pid b)
 end_ticks on a 1
 passed "an upgrade restarts the node, and keeps its rank, key, config and job"
 
+forbid='printf "#!/bin/sh\nexit 101\n" >/usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d'
+begin_ticks on a
+on b "$forbid; dpkg --install /root/next.deb; dpkg --remove ringd; dpkg --install /root/next.deb"
+on b 'rm /usr/sbin/policy-rc.d'
+[[ $(main_pid b) == "$new_pid" ]]
+end_ticks on a 1
+passed "where policy-rc.d forbids it, neither an upgrade nor a removal touches the daemon or its job"
+
+on b 'mv /run/ringd/ringd.sock.jobs /run/ringd/hidden; dpkg --install /root/next.deb
+    systemctl show --value -p RestartKillSignal ringd | grep -x "$(kill -l USR2)"'
+is_member b 1
+[[ $(main_pid b) != "$new_pid" ]]
+passed "a daemon that looks like release 0.1.0 is restarted too, and the unit is left as it was"
+
 on b 'ringctl leave; rm /var/lib/ringd/ring.key'
 install -m 600 "$SYSTEMD_ROOTS/a/var/lib/ringd/ring.key" "$SYSTEMD_ROOTS/b/root/key"
 on b "ringd --join $(netns_address a) --key-file /root/key --listen :7480; systemctl restart ringd"
