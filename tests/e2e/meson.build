@@ -22,7 +22,7 @@ e2e_tests = {
   'locks': [],
   'messages': [],
   'power_cuts': [],
-  'rekey': [],
+  'rekey': [supervisor],
   'restarts': [],
   'service': [],
   'stalls': [],

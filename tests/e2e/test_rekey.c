@@ -1,9 +1,11 @@
 /* Replacing the ring's key while it runs: under traffic, with nodes absent, and through crashes. */
 #include <glob.h>
+#include <sodium.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "daemon/cluster/peers.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
@@ -169,6 +171,56 @@ START_TEST(an_evicted_machine_and_an_unused_token_are_shut_out)
 }
 END_TEST
 
+static void note_opened(struct connection *connection)
+{
+    *(bool *)connection->owner = true;
+}
+
+static void note_closed(struct connection *connection)
+{
+    *(bool *)connection->owner = false;
+}
+
+START_TEST(whoever_is_connected_by_the_old_key_is_hung_up_on)
+{
+    static const struct connection_events events = { .opened = note_opened, .closed = note_closed };
+    cluster_configure("failure_timeout_ms = 600000; heartbeat_ms = 40;"); /* so it is never idle */
+    give_keys(2);
+    cluster_start(2);
+    struct endpoint endpoint = { 0 };
+    struct secret key;
+    struct address address;
+    struct error error;
+    sd_event *loop = NULL;
+    ck_assert(sodium_init() >= 0 && tls_init(&error) == 0 && sd_event_new(&loop) >= 0 &&
+              key_load(&key, B->key_file, &error) == 0 &&
+              address_parse(&address, B->address, false, &error) == 0);
+    endpoint_open(&endpoint, loop, &(struct node_record){ .id = 1, .name = "x" }, 0);
+    endpoint.key = key_identify(&key);
+    endpoint.bound = address;
+    address_set_port(&endpoint.bound, 0);
+    bool open = false;
+    connection_dial(&endpoint, &address, PEERS_SERVICE, NULL, &events, &open);
+    AWAIT(sd_event_run(loop, 0) >= 0 && open);
+
+    /* This one has only said hello, and could still get in, so the command waits for it. */
+    struct hello hello = hello_make(PROTOCOL_OLDEST, 0);
+    int late = test_dial(B->address);
+    ck_assert_int_eq(send(late, &hello, sizeof hello, 0), sizeof hello);
+    ck_assert_int_eq(recv(late, &hello, sizeof hello, MSG_WAITALL), sizeof hello);
+    struct command rekey = ctl_start(A, NULL, ARGS("rekey"));
+    AWAIT(sd_event_run(loop, 0) >= 0 && !open);
+    AWAIT(strcmp(key_of(B), FIRST_KEY) != 0);
+    for (unsigned i = 0; i < 20; i++)
+        daemon_await_ring(A, "0=a 1=b");
+    ck_assert(!has_ended(rekey));
+    close(late);
+    ck_assert_int_eq(command_finish(rekey).status, 0);
+    endpoint_close(&endpoint);
+    sd_event_unref(loop);
+}
+END_TEST
+
 START_TEST(an_absent_node_is_told_how_to_get_back_and_keeps_its_rank)
 {
     give_keys(3);
@@ -327,6 +379,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(cases, be_quick, NULL);
     tcase_add_test(cases, nothing_is_lost_under_traffic);
     tcase_add_test(cases, an_evicted_machine_and_an_unused_token_are_shut_out);
+    tcase_add_test(cases, whoever_is_connected_by_the_old_key_is_hung_up_on);
     tcase_add_loop_test(cases, an_absent_node_is_told_how_to_get_back_and_keeps_its_rank, 0, 2);
     tcase_add_loop_test(cases, nodes_may_be_alone_or_share_a_key_file, 0, 2);
     tcase_add_loop_test(cases, a_member_that_cannot_save_the_key_is_named_and_nothing_changes, 0,
