@@ -47,7 +47,6 @@ configure_file(input: 'ringmpi.pc.in', output: 'ringmpi.pc', configuration: ring
   install_dir: get_option('libdir') / 'pkgconfig')
 
 fortran_dir = get_option('libdir') / 'ringd/fortran'
-meson.add_install_script('fortran_modules.py', mpich.get_variable('includedir'), fortran_dir)
 
 # Build systems look for the other names, beside mpiexec.
 compilers = {

@@ -1,0 +1,10 @@
+# The module ringmpi. Its code is a static library, so that ringd itself needs no libgfortran.
+# -fall-intrinsics is for sizeof.
+add_languages('fortran', native: false)
+fortran_strict = ['-std=f2018', '-pedantic', '-Wall', '-Wextra', '-Wimplicit-interface']
+ringfort_library = static_library('ringfort',
+  'errors.f90', 'job.f90', 'ringmpi.f90', 'ringmpi_h.f90', 'saves.f90',
+  fortran_args: [fortran_strict, '-fall-intrinsics'], pic: true, install: true)
+
+meson.add_install_script('modules.py', mpich.get_variable('includedir'),
+  ringfort_library.full_path() + '.p/ringmpi.mod', fortran_dir)
