@@ -18,6 +18,7 @@ subdir('netns')
 test('demo', find_program('../scripts/demo'), env: programs_env, depends: cluster_programs,
   suite: 'e2e', timeout: 120)
 subdir('ringmpi')
+subdir('languages')
 subdir('io')
 subdir('chaos')
 subdir('operate')

@@ -66,6 +66,28 @@ try_conda_mpich() {
     return 1
 }
 
+# For the tests: export MPI4PY_PYTHON, a Python whose mpi4py is for MPICH, as Debian's is not.
+# Without conda it stays unset, and the tests that need it say that they were skipped.
+find_mpi4py() {
+    local prefix=$cache/mpi4py-$mpich_version-conda tool lock
+    [[ ! ${MPI4PY_PYTHON:-} ]] || return 0
+    tool=$(command -v micromamba mamba conda | head -n 1) || true
+    mkdir -p "$cache"
+    exec {lock}>"$cache/lock"
+    flock "$lock"
+    if [[ $tool && ! -f $prefix/complete ]]; then
+        need_packages ca-certificates
+        say "installing conda-forge's mpi4py with ${tool##*/} in $prefix (300 MB)"
+        rm -rf "$prefix"
+        quietly "$tool" create -y -q -p "$prefix" --override-channels -c conda-forge mpi4py \
+            "mpich=$mpich_version" "libfabric1=$libfabric_version" ||
+            die "cannot install mpi4py; set MPI4PY_PYTHON to a Python that has one for MPICH"
+        touch "$prefix/complete"
+    fi
+    exec {lock}>&-
+    [[ ! -f $prefix/complete ]] || export MPI4PY_PYTHON=$prefix/bin/python3
+}
+
 # compile_mpich ARCHIVE PREFIX, in an empty current directory.
 compile_mpich() {
     tar -xf "$1" --strip-components=1 --no-same-owner &&

@@ -23,6 +23,13 @@ in_root "$debian" --user=ringd --private-network --bind-ro="$root/tests/install:
     <<<'/check/ring.sh /usr/local/bin/job'
 passed "it runs a ring and an MPI job"
 
+in_root "$debian" --bind-ro="$root/examples:/examples" <<'SCRIPT'
+apt-get -qq install -y --no-install-recommends gfortran python3 | tail -n 1
+python3 -c 'import ringd'
+ringfort /examples/walk.f90 -o /tmp/walk
+SCRIPT
+passed "Python imports it, and Fortran finds its module"
+
 in_root "$debian" --private-network <<'SCRIPT'
 dpkg --purge ringd
 left=$(find / -xdev \( -name '*ringd*' -o -name 'libring*' \) && sed -n /ringd/p /etc/{passwd,group})
