@@ -23,6 +23,7 @@ program walk
     call ringmpi_last_change(job, change)
     call begin()
     call run()
+    deallocate (mine)
     call ringmpi_close(job)
     call MPI_Finalize()
 
@@ -56,7 +57,7 @@ contains
         integer(int8), allocatable :: bytes(:)
         integer :: i, pieces
         everyone = reshape([(int([i, 0], int64), i=1, WALKERS)], shape(everyone))
-        pieces = merge(0, ringmpi_saved_count(job), change%newcomer)
+        pieces = ringmpi_saved_count(job)
         do i = 0, pieces - 1
             call ringmpi_load(job, i, bytes)
             position = 0
@@ -104,7 +105,7 @@ contains
         steps = steps + STEPS_PER_ROUND
     end subroutine
 
-    logical function is_done(comm)
+    logical function is_done(comm) result(done)
         type(MPI_Comm), intent(in) :: comm
         character(4096) :: argument
         integer :: wanted, status
@@ -114,9 +115,9 @@ contains
         if (argument /= '') read (argument, *, iostat=status) wanted
         if (status /= 0) error stop 'usage: walk [STEPS [FILE]], where STEPS is a number'
         call get_command_argument(2, argument)
-        inquire (file=argument, exist=is_done)
-        is_done = is_done .or. steps >= wanted
-        call MPI_Bcast(is_done, 1, MPI_LOGICAL, 0, comm)
+        inquire (file=argument, exist=done)
+        done = done .or. steps >= wanted
+        call MPI_Bcast(done, 1, MPI_LOGICAL, 0, comm)
     end function
 
     subroutine report(comm)
@@ -127,8 +128,8 @@ contains
             print '(a, i0, a, i0)', 'result: ', steps, ' steps, sum of squared distances ', squares
     end subroutine
 
-    integer function rank_in(comm)
+    integer function rank_in(comm) result(rank)
         type(MPI_Comm), intent(in) :: comm
-        call MPI_Comm_rank(comm, rank_in)
+        call MPI_Comm_rank(comm, rank)
     end function
 end program

@@ -7,7 +7,10 @@ source "$(dirname "$0")/common.sh"
 # The flags only make it stricter.
 compile() {
     local checks=('-fcheck=all,no-array-temps')
-    [[ $SANITIZE == none ]] || checks+=("-fsanitize=$SANITIZE" "$netns_root/tests/ringmpi/leaks.c")
+    if [[ $SANITIZE != none ]]; then
+        cc -c "$netns_root/tests/ringmpi/leaks.c" -o leaks.o
+        checks+=("-fsanitize=$SANITIZE" leaks.o)
+    fi
     # shellcheck disable=SC2086 # it is a list
     ringfort $FORTRAN_STRICT -Werror "${checks[@]}" "$@"
 }

@@ -45,6 +45,7 @@ def leaving() -> None:
 
         job.sync()
         assert not old and not change.handover, "those that have ended are null"
+        check.assertRaises(MPI.Exception, old.Barrier)
         assert bool(right.comm) == (job.id == 2), "a link that was not replaced lasts"
         last = job.comm_all
         assert last.allreduce(1) == 2

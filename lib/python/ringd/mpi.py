@@ -156,8 +156,8 @@ class Job:
             yield self._link(raw), status
 
     def save(self, state: object) -> None:
-        """Collective over comm_all: pickle `state` as this rank's piece. Once it has returned, the
-        save outlives any one node. If it fails, all raise the same, and the last save stays."""
+        """Collective over comm_all: pickle `state` as this rank's piece. In a job with --restart,
+        the save then outlives any one node. If it fails, all raise the same, and the last stays."""
         piece = pickle_together(self.comm_all, state) if self.comm_all else b""
         libringmpi.check("save", self._handle, piece, len(piece))
 
@@ -167,7 +167,7 @@ class Job:
         return libringmpi.check("saved_count", self._handle)
 
     def load(self, piece: int) -> Any:
-        """What that rank saved. Any process may load any piece, by itself."""
+        """What that rank saved. Any process may load any piece by itself, until the next save."""
         data, size = c_void_p(), c_size_t()
         libringmpi.check("load", self._handle, integer("the piece", piece), byref(data), byref(size))
         return unpickle_and_free(data, size.value)
