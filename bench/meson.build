@@ -3,7 +3,7 @@ executable('load-ring', 'load.c', 'transport_ring.c', dependencies: [base, ring]
 executable('limit', 'limit.c', dependencies: [base, mpi])
 executable('io-overhead', 'io_overhead.c', dependencies: [base, mpi])
 executable('ping-pong', 'ping_pong.c', dependencies: mpi)
-executable('restart', 'restart.c', include_directories: root_include, dependencies: ringmpi)
+executable('restart', 'restart.c', dependencies: [base, ringmpi])
 executable('wire', 'wire.c', dependencies: base)
 executable('writer', 'writer.c', dependencies: ring)
 

@@ -8,12 +8,17 @@
 #include <arpa/inet.h>
 #include <net/if.h>
 #include <pthread.h>
+#include <ringmpi.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <time.h>
+#include <unistd.h>
 
-#include "examples/example.h"
+#include "lib/base/alloc.h"
+#include "lib/base/text.h"
 
 enum {
     PORT = 7478,
@@ -22,6 +27,18 @@ enum {
 };
 
 static int rank, size;
+
+static _Noreturn void die(const char *why)
+{
+    fprintf(stderr, "restart: rank %d: %s\n", rank, why);
+    exit(EXIT_FAILURE);
+}
+
+static void check(int result)
+{
+    if (result != 0)
+        die(ringmpi_error_text());
+}
 
 static double seconds(clockid_t clock)
 {
@@ -111,8 +128,8 @@ static double time_save(struct ringmpi *job, const struct stream *out)
 
 static void compare(struct ringmpi *job, size_t bytes)
 {
-    struct stream out = { .data = allocate(bytes, 1), .bytes = bytes };
-    struct stream in = { .data = allocate(bytes, 1), .bytes = bytes };
+    struct stream out = { .data = must(malloc(bytes)), .bytes = bytes };
+    struct stream in = { .data = must(malloc(bytes)), .bytes = bytes };
     memset(out.data, rank + 1, bytes);
     memset(in.data, 1, bytes);
     connect_ring(&out.fd, &in.fd);
@@ -129,14 +146,17 @@ int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IOLBF, BUFSIZ);
     MPI_Init(&argc, &argv);
-    rank = rank_in(MPI_COMM_WORLD);
-    size = size_of(MPI_COMM_WORLD);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
     struct ringmpi *job;
     check(ringmpi_open(&job));
-    if (argc == 3)
-        compare(job, (size_t)number(argv[2], 1, 2047) << 20);
-    else
+    uint64_t mib;
+    if (argc != 3)
         compute(job);
+    else if (text_to_number(argv[2], 1, 2047, &mib))
+        compare(job, (size_t)mib << 20);
+    else
+        die("give a size from 1 to 2047 MiB");
     check(ringmpi_close(job));
     MPI_Finalize();
     return 0;

@@ -3,15 +3,6 @@
 
 #include <assert.h>
 
-enum {
-    DYING_MAX_MS = 60000, /* that a killed process may take, as on a dead NFS server */
-};
-
-bool life_may_restart(const struct life *life)
-{
-    return life->attempt <= life->limits.restarts && life->outcome == OUTCOME_DONE;
-}
-
 bool life_has_processes(const struct life *life)
 {
     for (size_t i = 0; i < life->shape.sites.count; i++) {
@@ -88,23 +79,4 @@ void life_begin_attempt(struct life *life)
     life->first_world = life->shape.worlds.count;
     life->elastic = false;
     table_clear(&life->carried, NULL);
-}
-
-bool attempts_tick(struct life *life, uint64_t elapsed_ms)
-{
-    bool waits = life_is_restarting(life) && life_has_processes(life), any_open = false;
-    life->restarting_ms += waits ? elapsed_ms : 0;
-    for (size_t i = 0; i < life->shape.sites.count; i++) {
-        const struct job_site *site = life->shape.sites.items[i];
-        if (waits && site->running > 0 && site->reach == SITE_REACHED &&
-            life->restarting_ms >= DYING_MAX_MS)
-            life_site_lost(life, site, "its processes would not end");
-        any_open |= !site->stopping;
-    }
-    if (!any_open && life_is_in_doubt(life))
-        life_end_doubt(life);
-    if (!any_open && life_is_restarting(life))
-        life_abort(life, JOBS_STATUS_FAILED,
-                   "it cannot start again: every node that had its set-up and its saves was lost");
-    return waits;
 }

@@ -7,7 +7,4 @@
 /* A job that may restart has had a failure that is no crash. The first such is kept. */
 void attempts_doubt(struct life *life, int status, const char *reason);
 
-/* Returns whether something is being timed. */
-bool attempts_tick(struct life *life, uint64_t elapsed_ms);
-
 #endif

@@ -1,7 +1,7 @@
 /* One batch of a sweep. */
 #include "jobs/core/batch.h"
 
-#include "jobs/core/warden.h"
+#include "jobs/core/warden_words.h"
 #include "lib/base/alloc.h"
 #include "lib/base/utf8.h"
 #include "lib/base/util.h"

@@ -9,7 +9,8 @@ job_record = declare_dependency(
   dependencies: base)
 
 life = declare_dependency(
-  link_with: static_library('life', 'attempts.c', 'batch.c', 'capacity.c', 'dealer.c', 'grants.c', 'life.c',
-    'outcome.c', 'plan.c', 'processes.c', 'queue.c', 'shape.c', 'sweep.c', 'warden.c',
+  link_with: static_library('life', 'attempts.c', 'batch.c', 'capacity.c', 'deadlines.c',
+    'dealer.c', 'grants.c', 'life.c', 'outcome.c', 'plan.c', 'processes.c', 'queue.c', 'shape.c',
+    'sweep.c', 'warden.c',
     dependencies: job_record),
   dependencies: [hosts, job_record])

@@ -64,7 +64,7 @@ static int found(struct ringmpi *job)
         result = enter_roster(job, job->control, NULL);
         if (!result && presence->self.rank == 0)
             result = presence_check(roster_open(presence->client, presence->job));
-        result = agree(job->control, result ? result : saves_open(job, false));
+        result = agree(job->control, result ? result : saves_open(&job->saves, presence, false));
     }
     return result ? result : change_found(job);
 }
@@ -74,7 +74,7 @@ static int join(struct ringmpi *job, const char *name, int timeout_ms)
     MPI_Comm everyone;
     int result = enter_roster(job, job->control, name);
     if (!result)
-        result = saves_open(job, true);
+        result = saves_open(&job->saves, &job->presence, true);
     if (!result)
         result = admission_request(job, job->control, timeout_ms, &everyone);
     return result ? result : change_apply(job, everyone);

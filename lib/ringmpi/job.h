@@ -4,7 +4,7 @@
 
 #include "lib/ringmpi/neighbours.h"
 #include "lib/ringmpi/presence.h"
-#include "lib/ringmpi/save.h"
+#include "lib/ringmpi/saves.h"
 
 /* Rank 0 of comm_all is the leader: it reads the roster and opens ports for newcomers. */
 enum {

@@ -1,5 +1,4 @@
 /* The save that an attempt starts from. */
-#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -22,33 +21,6 @@ struct piece {
     size_t size;
     bool is_too_large;
 };
-
-/* Or NULL, with errno set. */
-static json_t *read_where(const struct saves *saves)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/" PIECE_WHERE, saves->directory);
-    errno = EINVAL;
-    return json_load_file(path, 0, NULL);
-}
-
-/* A guest has the directory of another job, or none. */
-int saves_open(struct ringmpi *job, bool is_newcomer)
-{
-    struct saves *saves = &job->saves;
-    if (job->presence.client && !job->presence.self.guest)
-        saves->directory = getenv(PIECE_ENV_DIRECTORY);
-    if (!saves->directory || is_newcomer)
-        return 0;
-    json_t *where = read_where(saves);
-    if (!where && errno != ENOENT)
-        return fail(RINGMPI_ERING, "cannot read the job's save in %s: %s", saves->directory,
-                    strerror(errno));
-    saves->start = unsigned_at(where, "save");
-    saves->pieces = (int)json_array_size(json_object_get(where, "holders"));
-    json_decref(where);
-    return 0;
-}
 
 int ringmpi_saved_count(const struct ringmpi *job)
 {
@@ -99,7 +71,7 @@ static int get(struct ringmpi *job, int rank, struct piece *piece)
     struct piece_id id = piece_id(PIECE_SAVE, saves->start, (uint32_t)rank);
     struct error error;
     for (uint64_t deadline_ms = clock_deadline_ms(PATIENCE_MS);; usleep(RETRY_MS * 1000)) {
-        json_t *where = read_where(saves);
+        json_t *where = saves_read_where(saves);
         bool is_latest = unsigned_at(where, "save") == saves->start;
         const json_t *holders = json_array_get(json_object_get(where, "holders"), (size_t)rank);
         bool got = is_latest && (read_own(saves, id.text, piece, &error) ||

@@ -13,7 +13,7 @@ ringmpi_sources = files(
   'neighbours.c',
   'port.c',
   'presence.c',
-  'save.c',
+  'save.c', 'saves.c',
   'spawn.c',
   'split.c',
   'strings.c',

@@ -184,7 +184,7 @@ static void clean_up(struct agent *agent)
     account_clean(&agent->account, 0);
     if (job->orders == 1 && ring_is_working_at(agent->node) && random_below(2) == 0 &&
         record_is_running(registry_find(record_key(job->number, "", "").text)))
-        scenario_grow(job);
+        registry_order_growth(job);
 }
 
 static void dismiss(struct agent *agent)

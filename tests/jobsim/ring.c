@@ -114,6 +114,15 @@ void registry_set(const char *key, json_t *value, unsigned flags, uint64_t owner
         registry_save();
 }
 
+void registry_order_growth(struct job *job)
+{
+    char group[16];
+    snprintf(group, sizeof group, "%u", ++job->orders);
+    registry_set(record_key(job->number, RECORD_GROW, group).text,
+                 json_pack("{s[i]}", "nodes", (int)random_below(world.node_count)),
+                 RING_REGISTRY_PINNED, 0);
+}
+
 void registry_save(void)
 {
     if (world.saved_revision == world.revision)

@@ -17,15 +17,6 @@ enum {
     CALM_MS = 200000, /* by when all must be over */
 };
 
-void scenario_grow(struct job *job)
-{
-    char group[16];
-    snprintf(group, sizeof group, "%u", ++job->orders);
-    registry_set(record_key(job->number, RECORD_GROW, group).text,
-                 json_pack("{s[i]}", "nodes", (int)random_below(world.node_count)),
-                 RING_REGISTRY_PINNED, 0);
-}
-
 /* As ringmpi_open() does. */
 static void open_roster(const struct job *job, const struct job_site *const *sites)
 {
@@ -61,7 +52,7 @@ static void launch(struct job *job)
     plan_update(plan, &life);
     if (job->grows) {
         open_roster(job, sites);
-        scenario_grow(job);
+        registry_order_growth(job);
     }
     job->has_two_sites = life.shape.sites.count > 1;
     life_clear(&life);

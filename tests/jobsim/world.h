@@ -154,6 +154,7 @@ void ring_note_fault(void);
 void ring_step(void);
 json_t *registry_find(const char *key); /* borrowed */
 void registry_set(const char *key, json_t *value, unsigned flags, uint64_t owner);
+void registry_order_growth(struct job *job); /* as "ringctl grow" does */
 void registry_save(void);
 void registry_roll_back(void);
 
@@ -180,8 +181,5 @@ void leaders_step(void);
 
 /* scenario.c */
 void scenario_run(void);
-
-/* As "ringctl grow" does. */
-void scenario_grow(struct job *job);
 
 #endif

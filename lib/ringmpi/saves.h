@@ -1,12 +1,13 @@
 /* A process's part in its job's saves; see jobs/protocol/piece.h. */
-#ifndef RINGMPI_SAVE_H
-#define RINGMPI_SAVE_H
+#ifndef RINGMPI_SAVES_H
+#define RINGMPI_SAVES_H
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "lib/ringmpi/mappings.h"
-#include "lib/ringmpi/ringmpi.h"
+#include "lib/ringmpi/presence.h"
 
 /* All zeros is that of a process whose saves protect nothing. */
 struct saves {
@@ -18,6 +19,9 @@ struct saves {
 };
 
 /* Not collective. Returns 0 or a RINGMPI_E* code. */
-int saves_open(struct ringmpi *job, bool is_newcomer);
+int saves_open(struct saves *saves, const struct presence *presence, bool is_newcomer);
+
+/* A new reference to the agent's word on where the pieces are; or NULL, with errno set. */
+json_t *saves_read_where(const struct saves *saves);
 
 #endif
