@@ -16,7 +16,7 @@
 
 #define SHOW_SHARE                                                 \
     "echo $(grep Cpus_allowed_list /proc/self/status | cut -f 2) " \
-    "${CUDA_VISIBLE_DEVICES-unset}/${OMP_NUM_THREADS-unset}; exec sleep 600"
+    "${CUDA_VISIBLE_DEVICES-unset}/${OMP_NUM_THREADS-unset}"
 
 static void assert_ending(const char *job, int status, const char *limit, const char *reason)
 {
@@ -103,20 +103,21 @@ static void fail_at_close(void *output)
     ck_abort_msg("the agent hung up after \"%s\"", (char *)output);
 }
 
-/* What the first two processes see, at a site on the last member that has these fields. */
+/* What the first two processes see, at a site that has these fields and no grant. */
 static void show_shares(const char *const *fields, char output[KIB])
 {
     struct ring_client *client = daemon_connect(cluster_node(0));
     struct ring_members *members;
     ck_assert_int_eq(ring_members_get(client, DEADLINE_MS, &members), 0);
     struct supply supply = { 0 };
-    for (const char *const *field = ARGS("version=" AGENT_VERSION, "job=1", "caller=/",
-                                         "command=sh", "command=-c", "command=" SHOW_SHARE);
+    for (const char *const *field =
+             ARGS("version=" AGENT_VERSION, "job=1", "caller=/", "command=sh", "command=-c",
+                  "command=" SHOW_SHARE "; exec sleep 600");
          *field != NULL; field++)
         fields_add(&supply.setup, "%s", *field);
     for (; *fields != NULL; fields++)
         fields_add(&supply.setup, "%s", *fields);
-    struct new_site site = { .node = &members->members[members->count - 1] };
+    struct new_site site = { .node = members->members };
     struct error error;
     ck_assert_msg(supply_sites(client, 1, &supply, &site, 1, &error) == 0, "%s", error.text);
 
@@ -142,34 +143,54 @@ static void show_shares(const char *const *fields, char output[KIB])
     ring_members_destroy(members);
 }
 
-/* The daemons are held to CPUs 0 and 1. */
+/* The daemons are held to CPUs 0 and 1. Each line of the output begins with its rank. */
 static const struct {
     const char *config;
     unsigned nodes;
-    const char *fields[8];
-    const char *output;
-} shares[] = {
-    { "slots = 2;", 1, { "slot=1", "slot=0", "cores=1", "gpus=0" }, "1 /1\n0 /1\n" },
-    { "slots = 2;", 1, { "slot=0", "slot=1", "cores=2" }, "0-1 unset/2\n0-1 unset/2\n" },
-    { "slots = 1;",
-      2,
-      { "slot=0", "bind=core", "env=OMP_NUM_THREADS=7" },
-      "1 unset/7\n1 unset/7\n" },
-    { "slots = 3;", 1, { "slot=0", "slot=1" }, "0-1 unset/1\n0-1 unset/1\n" },
-    { "slots = 2;", 1, { "slot=0", "slot=1", "bind=none" }, "0-1 unset/1\n0-1 unset/1\n" },
-    { "",
-      1,
-      { "gpus=2", "gpu=1", "gpu=2", "gpu=5", "gpu=7", "env=CUDA_VISIBLE_DEVICES=0" },
-      "0-1 1,2/unset\n0-1 5,7/unset\n" },
+    const char *options[4];
+    const char *lines[2];
+} grants[] = {
+    { "slots = 2;", 1, { "-n", "2", "--cores", "1" }, { "0: 0 /1\n", "1: 1 /1\n" } },
+    { "slots = 2;", 1, { "-n", "1", "--cores", "2" }, { "0: 0-1 /2\n", "" } },
+    { "slots = 1;", 2, { "--nodes", "b", "--env", "OMP_NUM_THREADS=7" }, { "0: 1 /7\n", "" } },
+    { "slots = 3;", 1, { "-n", "2", "--cores", "1" }, { "0: 0-1 /1\n", "1: 0-1 /1\n" } },
+    { "slots = 2;", 1, { "-n", "2", "--bind", "none" }, { "0: 0-1 /1\n", "1: 0-1 /1\n" } },
 };
 
-START_TEST(each_place_has_its_own_cores_and_gpus)
+START_TEST(a_queued_process_has_the_cores_of_its_slots)
 {
-    cluster_configure(shares[_i].config);
-    cluster_start(shares[_i].nodes);
+    cluster_configure(grants[_i].config);
+    cluster_start(grants[_i].nodes);
+    const char *const *options = grants[_i].options, *const *lines = grants[_i].lines;
+    const char *script = "echo $PMI_RANK: $(" SHOW_SHARE ")";
+    ctl_output(cluster_node(0), ARGS("submit", options[0], options[1], options[2], options[3], "--",
+                                     "sh", "-c", script));
+    assert_ending("1", 0, "", "");
+    const char *output = ctl_output(cluster_node(0), ARGS("logs", "1"));
+    ck_assert_contains(output, lines[0]);
+    ck_assert_contains(output, lines[1]);
+    ck_assert_uint_eq(strlen(output), strlen(lines[0]) + strlen(lines[1]));
+}
+END_TEST
+
+/* Such is the set-up that a rank takes along when it moves. */
+START_TEST(the_slots_of_another_site_bind_nothing)
+{
+    cluster_configure("slots = 2;");
+    cluster_start(1);
     char output[KIB];
-    show_shares(shares[_i].fields, output);
-    ck_assert_str_eq(output, shares[_i].output);
+    show_shares(ARGS("slot=1", "slot=0", "cores=1", "gpus=0"), output);
+    ck_assert_str_eq(output, "0-1 /unset\n0-1 /unset\n");
+}
+END_TEST
+
+START_TEST(each_place_has_its_own_gpus)
+{
+    cluster_start(1);
+    char output[KIB];
+    show_shares(ARGS("gpus=2", "gpu=1", "gpu=2", "gpu=5", "gpu=7", "env=CUDA_VISIBLE_DEVICES=0"),
+                output);
+    ck_assert_str_eq(output, "0-1 1,2/unset\n0-1 5,7/unset\n");
 }
 END_TEST
 
@@ -190,9 +211,13 @@ Suite *test_suite(void)
     tcase_add_test(cases, time_ends_a_deaf_process_while_its_daemon_is_away);
     tcase_add_test(cases, memory_counts_children_and_orphans_but_shared_pages_once);
     tcase_add_loop_test(cases, a_bad_limit_is_refused, 0, COUNT_OF(bad_limits));
-    if (hold_to_two_cores())
-        tcase_add_loop_test(cases, each_place_has_its_own_cores_and_gpus, 0, COUNT_OF(shares));
-    else
+    if (hold_to_two_cores()) {
+        tcase_add_loop_test(cases, a_queued_process_has_the_cores_of_its_slots, 0,
+                            COUNT_OF(grants));
+        tcase_add_test(cases, the_slots_of_another_site_bind_nothing);
+        tcase_add_test(cases, each_place_has_its_own_gpus);
+    } else {
         puts("# skipped the test of binding: CPUs 0 and 1 are not two cores here");
+    }
     return suite;
 }
