@@ -83,6 +83,7 @@ static uint64_t revision_of(void *context, const char *key)
 static bool is_saved(void *context, uint64_t revision)
 {
     (void)context;
+    world.awaits_disk |= revision > world.saved_revision;
     return revision <= world.saved_revision;
 }
 

@@ -14,7 +14,8 @@
 enum {
     MILD_MS = 35000, /* well within the grace, however the faults follow each other */
     HARSH_MS = 150000,
-    CALM_MS = 200000, /* by when all must be over */
+    STANDSTILL_MS = 11000, /* longer than a warden waits for the disk */
+    CALM_MS = 200000,      /* by when all must be over */
 };
 
 /* As ringmpi_open() does. */
@@ -211,18 +212,24 @@ static void note_long_absences(void)
     }
 }
 
-/* In a storm, the power tends to fail just when the disk may lack the reason for a deed. */
+/* In a storm, the power tends to fail just when the disk may lack the reason for a deed. And
+ * once, the ring may stand still for long just when a warden waits for the disk. */
 static void pass(uint64_t duration_ms, bool stormy)
 {
     for (uint64_t end_ms = world.now_ms + duration_ms; world.now_ms < end_ms;) {
         world.now_ms += 1 + random_below(40);
         ring_step();
-        world.tempted = false;
+        world.tempted = world.awaits_disk = false;
         agents_step();
         leaders_step();
         if (stormy && world.tempted && world.saved_revision != world.revision &&
             random_below(3) == 0)
             strike_mildly(world.nodes, 3);
+        if (stormy && world.awaits_disk && !world.has_stood_still && random_below(8) == 0) {
+            strike_mildly(world.nodes, 4);
+            world.has_stood_still = true;
+            end_ms = world.now_ms + STANDSTILL_MS;
+        }
         for (unsigned i = 0; i < world.job_count; i++)
             tend_job(&world.jobs[i]);
     }

@@ -127,6 +127,8 @@ struct world {
     uint64_t now_ms;
     unsigned mishaps; /* one call in so many goes wrong; 0 for none */
     bool tempted;     /* an agent has just done what cannot be undone */
+    bool awaits_disk; /* a warden has just put that off */
+    bool has_stood_still;
 
     unsigned node_count;
     struct node nodes[NODES_MAX];
