@@ -23,6 +23,10 @@ type_on_a() {
     RING_SOCKET=$netns_work/a/ringd.sock netns_run a sh -c "cd /tmp/own && $1" >/dev/null
 }
 
+ring_of_four() {
+    ((members)) || join a b c d
+}
+
 has_checkpoint() {
     [[ $(job_field b "$1" .kept.copies) == 2 ]]
 }
@@ -39,7 +43,6 @@ lose_rank_0() {
 
 # Three options are added, so that it writes checkpoints sooner and two runs can be compared.
 gromacs_finishes_from_its_checkpoint() {
-    join a b c d
     lines '#include "oplsaa.ff/forcefield.itp"' '#include "oplsaa.ff/spce.itp"' '[ system ]' water \
         '[ molecules ]' >topol.top
     lines 'nsteps = 3000' 'dt = 0.002' 'coulombtype = PME' >grompp.mdp
@@ -60,20 +63,24 @@ gromacs_finishes_from_its_checkpoint() {
     rm -r "$netns_work"/?/state/work/*
 }
 
+# Ranks that share cores spin through each other's turns, so it takes fewer steps than on the page.
+# Where they are fast, the first attempt waits at its end for the power to fail.
 lammps_finishes_from_its_checkpoint() {
     lines 'units lj' 'lattice fcc 0.8442' 'region box block 0 7 0 7 0 7' 'create_box 1 box' \
         'create_atoms 1 box' 'mass 1 1' 'velocity all create 3 1234 loop geom' 'pair_style lj/cut 2.5' \
         'pair_coeff 1 1 1 1' >setup.in
-    block LAMMPS text >melt.in
+    block LAMMPS text | sed 's/ 1000/ 40/; s/ 20000/ 300/' >melt.in
+    echo 'shell "if printenv RING_ATTEMPT | grep -qx 1; then sleep 600; fi"' >>melt.in
     type_on_a "$(block LAMMPS sh)"
     lose_rank_0 melt
     on b logs melt >log 2>&1 || true # a's last lines went with it
     local steps
-    steps=$(sed -n 's/^Loop time of .* on 3 procs for \([0-9]*\) steps.*/\1/p' log)
-    ((steps > 0 && steps < 20000))
-    grep -Eq '^ +20000 ' log
-    echo "# went on from step $((20000 - steps)) of 20000"
+    steps=$(sed -n 's/^Loop time of .* on 3 procs for \([0-9]*\) steps.*/\1/p' log | tail -n 1)
+    ((steps > 0 && steps < 300))
+    grep -Eq '^ +300 ' log
+    echo "# went on from step $((300 - steps)) of 300: $(grep '^Loop time' log | tail -n 1)"
     rm -r "$netns_work"/?/state/work/*
 }
 
+before_each=ring_of_four
 run_cases gromacs_finishes_from_its_checkpoint lammps_finishes_from_its_checkpoint
