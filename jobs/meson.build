@@ -13,6 +13,10 @@ site_log = declare_dependency(
     dependencies: [frames, job_record]),
   dependencies: [frames, job_record])
 
+lookout = declare_dependency(
+  link_with: static_library('lookout', 'agent/lookout.c', dependencies: agent_link),
+  dependencies: agent_link)
+
 workdir = declare_dependency(
   link_with: static_library('workdir', 'agent/inputs.c', 'agent/spread.c', 'agent/workdir.c',
     dependencies: intake),
@@ -32,7 +36,6 @@ starter = executable('ringd-starter',
   'agent/launch.c',
   'agent/leftovers.c',
   'agent/limits.c',
-  'agent/lookout.c',
   'agent/pmix.c',
   'agent/porter.c',
   'agent/process.c',
@@ -47,7 +50,7 @@ starter = executable('ringd-starter',
   'coordinator/serve.c',
   'files/server.c',
   'starter/main.c',
-  dependencies: [account, coordinator, agent_link, cores, pieces, site_log, workdir],
+  dependencies: [account, coordinator, agent_link, cores, lookout, pieces, site_log, workdir],
   install: true, install_dir: libexecdir)
 
 # Debian's pmix.pc adds a search path that is not needed, since the library is in the usual one too.

@@ -21,7 +21,7 @@
 
 enum {
     QUIET_MS = 200,     /* after a closing, for the next writer, or for news of a death */
-    PATIENCE_MS = 1000, /* with a file that is never left alone for that long */
+    PATIENCE_MS = 1000, /* with a file that is written anew too often to be left alone */
     READ_PAUSE_MS = 10, /* so that a busy log in the same folder does not keep the agent busy */
     LOOK_MS = 500,
     REMOVALS = IN_DELETE | IN_MOVED_FROM,
@@ -37,6 +37,16 @@ static bool matches(const struct lookout *lookout, const char *path)
     return false;
 }
 
+/* Patience begins at a closing, and again while the file grows: its writers may be taking turns. */
+static void note_closing(json_t *change, const char *path)
+{
+    struct stat status;
+    json_int_t size = stat(path, &status) == 0 ? status.st_size : 0;
+    if (json_object_get(change, "since") == NULL || size > number_at(change, "largest"))
+        json_object_update_new(
+            change, json_pack("{sO sI}", "since", json_object_get(change, "ms"), "largest", size));
+}
+
 static void note(struct lookout *lookout, const char *folder, const char *file, uint32_t mask)
 {
     char path[PATH_MAX];
@@ -44,13 +54,13 @@ static void note(struct lookout *lookout, const char *folder, const char *file, 
     if (!matches(lookout, path))
         return;
     char *name = must(escape_text(path, strlen(path)));
-    const json_t *before = json_object_get(lookout->changes, name);
-    json_int_t now_ms = (json_int_t)clock_now_ms();
-    json_object_set_new(lookout->changes, name,
-                        json_pack("{sI sb sI sI sI}", "mask", (json_int_t)mask, "removed",
-                                  (mask & REMOVALS) != 0, "ms", now_ms, "since",
-                                  before != NULL ? number_at(before, "since") : now_ms, "event",
-                                  (json_int_t)++lookout->events));
+    json_t *change =
+        must(json_pack("{sI sb sI sI}", "mask", (json_int_t)mask, "removed", (mask & REMOVALS) != 0,
+                       "ms", (json_int_t)clock_now_ms(), "event", (json_int_t)++lookout->events));
+    json_object_update_missing(change, json_object_get(lookout->changes, name));
+    if (mask & IN_CLOSE_WRITE)
+        note_closing(change, path);
+    json_object_set_new(lookout->changes, name, change);
     free(name);
 }
 
@@ -230,10 +240,12 @@ void lookout_forget(struct lookout *lookout, json_t *gathered)
     json_t *change;
     json_object_foreach (gathered, name, change) {
         json_t *now = json_object_get(lookout->changes, name);
-        if (number_at(now, "event") == number_at(change, "event"))
+        if (number_at(now, "event") == number_at(change, "event")) {
             json_object_del(lookout->changes, name);
-        else
+        } else {
             json_object_set(now, "since", json_object_get(now, "ms"));
+            json_object_del(now, "largest");
+        }
     }
 }
 

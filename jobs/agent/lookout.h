@@ -19,7 +19,9 @@ struct lookout {
     struct bytes globs; /* fields "glob" */
     sd_event_source *source;
     json_t *folders; /* by inotify's number: a path that ends with '/', or "" */
-    json_t *changes; /* by name: its last "event", with its "mask" and "ms"; "since"; "removed" */
+    /* By name: its last "event", with its "mask" and "ms", and "removed". Once it has been closed,
+     * also the "largest" size that it had then, and "since" when. */
+    json_t *changes;
     uint64_t events;
     uint64_t read_ms; /* when it may be read again, or 0 */
     uint64_t look_ms; /* for new folders */

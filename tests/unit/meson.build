@@ -22,6 +22,7 @@ unit_tests = {
   'key': [scratch],
   'legacy': [net],
   'life': [life],
+  'lookout': [scratch, lookout],
   'pmi': [supervisor],
   'pmi_format': [frames],
   'queue': [life],
