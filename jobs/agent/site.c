@@ -202,12 +202,27 @@ static const char *find_copy(const struct workdir *workdir, const struct bytes *
                : NULL;
 }
 
+/* A mistyped pattern would otherwise cost all the work in silence. */
+static void note_missing_checkpoint(const struct site *site, uint64_t attempt)
+{
+    if (fields_get(&site->setup, "checkpoint") == NULL || vault_has_files(&site->vault))
+        return;
+    struct error words;
+    error_set(&words,
+              "job %" PRIu64 ": attempt %" PRIu64 " has no checkpoint, since no file that matches "
+              "was complete; check --checkpoint, or have the program write one sooner",
+              site->workdir.job, attempt);
+    say(site, words.text);
+}
+
 static int join_attempt(struct site *site, const struct bytes *own, struct error *error)
 {
     uint64_t attempt = fields_number(own, "attempt");
     const char *cause = fields_get(own, "cause");
-    if (cause != NULL && attempt > 1 && attempt > site->vault.started)
+    if (cause != NULL && attempt > 1 && attempt > site->vault.started) {
         readers_log(site->readers, AGENT_ATTEMPT, (uint32_t)attempt, frames_text(cause));
+        note_missing_checkpoint(site, attempt);
+    }
     return vault_begin(&site->vault, attempt, &site->setup, error) < 0 ? JOBS_STATUS_CANNOT_RUN : 0;
 }
 

@@ -227,13 +227,12 @@ static void settle_offers(struct vault *vault, const json_t *call)
 static void take_orders(struct vault *vault, json_t *call)
 {
     bool restores = json_is_true(json_object_get(call, "restore"));
-    bool has_files = json_object_size(json_object_get(vault->kept, "files")) > 0;
     struct error error;
     if (shelf_tell_where(&vault->shelf, json_object_get(call, "where"), &error) < 0 && restores) {
         note_failure(vault, error.text);
     } else if (porter_is_out(&vault->porter)) {
         return;
-    } else if (json_object_get(call, "fetch") != NULL || (restores && has_files)) {
+    } else if (json_object_get(call, "fetch") != NULL || (restores && vault_has_files(vault))) {
         vault->call = json_incref(call);
         send_porter(vault, obey_orders);
     } else if (restores) {

@@ -52,6 +52,12 @@ static inline bool vault_is_open(const struct vault *vault)
     return vault->hooks.send != NULL;
 }
 
+/* Whether the job has kept any checkpoint file. */
+static inline bool vault_has_files(const struct vault *vault)
+{
+    return json_object_size(json_object_get(vault->kept, "files")) > 0;
+}
+
 /* Take an AGENT_CALL from the coordinator. */
 void vault_answer(struct vault *vault, const struct frame *frame);
 
