@@ -69,6 +69,35 @@ static bool await_end(struct ring_client *client, json_t *record)
     return result == 0 || result == RING_ETIMEOUT;
 }
 
+/* Each task of a sweep counts its own attempts. */
+static bool has_restarts_left(const json_t *record)
+{
+    return number_at(record_plan(record), "restarts") >
+           (json_int_t)json_array_size(json_object_get(record, "attempts"));
+}
+
+static void warn_of_harm(const json_t *doomed, bool goes, bool force)
+{
+    json_t *ended = json_array(), *restarted = json_array(), *record;
+    size_t i;
+    json_array_foreach (doomed, i, record)
+        json_array_append(has_restarts_left(record) ? restarted : ended, record);
+    struct error harm = { "" }, jobs;
+    if (json_array_size(ended) > 0) {
+        name_jobs(ended, &jobs);
+        error_append(&harm, "%s %s%s", goes ? "ends" : "end", jobs.text,
+                     json_array_size(restarted) > 0 ? ", and " : "");
+    }
+    if (json_array_size(restarted) > 0) {
+        name_jobs(restarted, &jobs);
+        error_append(&harm, "%s %s an attempt", goes ? "costs" : "cost", jobs.text);
+    }
+    ctl_fail(goes ? "warning: leaving %s%s" : "leaving would %s%s", harm.text,
+             force ? "" : "; --wait lets jobs finish first, and --force leaves all the same");
+    json_decref(ended);
+    json_decref(restarted);
+}
+
 /* Returns whether the node may go. A script that does not say is not stopped, as in 0.1.0. */
 static bool see_to_jobs(struct ring_client *client, bool force, bool wait)
 {
@@ -85,8 +114,7 @@ static bool see_to_jobs(struct ring_client *client, bool force, bool wait)
             goes = await_end(client, json_array_get(doomed, 0));
         } else if (json_array_size(doomed) > 0) {
             goes = force || !isatty(STDIN_FILENO);
-            ctl_fail(goes ? "warning: leaving ends %s%s" : "leaving would end %s%s", jobs.text,
-                     force ? "" : "; --wait lets jobs finish first, and --force ends them");
+            warn_of_harm(doomed, goes, force);
         }
         json_decref(doomed);
         if (!more || !goes)
@@ -111,7 +139,8 @@ static int run(int argc, char **argv)
     if (optind < argc)
         return ctl_usage("unexpected argument \"%s\"", argv[optind]);
     if (force && wait)
-        return ctl_usage("--force ends this node's jobs, and --wait lets them finish; keep one");
+        return ctl_usage(
+            "--force interrupts this node's jobs, and --wait lets them finish; keep one");
     struct ring_client *client = ctl_connect();
     bool goes = client != NULL && see_to_jobs(client, force, wait);
     if (goes)
@@ -136,10 +165,10 @@ const struct ctl_command ctl_leave = {
     .help =
         "Finish the messages under way, leave the ring, and end the daemon. The node's name is\n"
         "free again, and its rank is never reused. To step out and keep the rank, stop the\n"
-        "daemon instead. At a terminal it refuses if that would end a job.\n"
+        "daemon instead. At a terminal it refuses if that would interrupt a job.\n"
         "\n"
         "  --wait   let the jobs that need this node finish first\n"
-        "  --force  end them\n"
+        "  --force  do not wait: they end, or with --restart start again elsewhere\n"
         "\n"
         "Example:\n"
         "  ringctl leave --wait\n",

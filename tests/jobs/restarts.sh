@@ -148,6 +148,7 @@ checkpoints_follow_a_rank_to_its_new_node() {
     power_off b
     ends_with 0 'd has a b.cpt:whole ck/x:deep'
     lacks old.cpt "$(<log)"
+    lacks 'has no checkpoint' "$(<log)"
     come_back b
 }
 
@@ -155,6 +156,29 @@ a_file_that_was_renamed_just_before_a_crash_counts() {
     same 3 "$(on a run -n 1 --restart 3 --checkpoint count -- sh -c '
         n=$(cat count 2>/dev/null); [ "$n" != 3 ] || exec echo $n
         echo $((n + 1)) >new; mv new count; kill -KILL $$' 2>log)"
+}
+
+a_restart_with_no_checkpoint_says_so() {
+    on a run --nodes a,b --restart 1 --checkpoint state.ctp -- sh -c '
+        [ $RING_ATTEMPT = 2 ] || { echo 1 >new$$; mv new$$ state.cpt; kill -KILL $$; }' >log 2>&1
+    same 1 "$(grep -c 'attempt 2 has no checkpoint, since no file that matches' log)"
+}
+
+# This comes last, since c stays out.
+leave_tells_the_jobs_that_start_again_from_those_that_end() {
+    local spent fresh script='[ $RING_ATTEMPT != $0 ] || kill -KILL $$; exec sleep 60'
+    spent=$(on a run --detach --name spent --nodes c -n 1 --restart 1 -- sh -c "$script" 1)
+    netns_until 20 is_in_attempt spent 2
+    fresh=$(on a run --detach --name j --nodes c -n 1 --restart 1 -- sh -c "$script" 0)
+    netns_until 20 has_spare
+    fails 0 "leaving ends job $spent (spent), and costs job $fresh (j) an attempt" on c leave
+    fails 1 'lost node c' on a wait spent
+    netns_until 20 is_in_attempt j 2
+    on a kill j
+}
+
+is_in_attempt() {
+    [[ $(job_field a "$1" .attempt) == "$2" ]]
 }
 
 mistakes_are_refused() {
@@ -179,4 +203,6 @@ run_cases \
     a_file_that_a_crash_cut_short_is_not_used \
     checkpoints_follow_a_rank_to_its_new_node \
     a_file_that_was_renamed_just_before_a_crash_counts \
-    mistakes_are_refused
+    a_restart_with_no_checkpoint_says_so \
+    mistakes_are_refused \
+    leave_tells_the_jobs_that_start_again_from_those_that_end
