@@ -76,12 +76,21 @@ static bool has_restarts_left(const json_t *record)
            (json_int_t)json_array_size(json_object_get(record, "attempts"));
 }
 
-static void warn_of_harm(const json_t *doomed, bool goes, bool force)
+static bool has_other_members(struct ring_client *client)
+{
+    struct ring_members *members;
+    bool has =
+        ring_members_get(client, CTL_REQUEST_TIMEOUT_MS, &members) == 0 && members->count > 1;
+    ring_members_destroy(members);
+    return has;
+}
+
+static void warn_of_harm(const json_t *doomed, bool can_move, bool goes, bool force)
 {
     json_t *ended = json_array(), *restarted = json_array(), *record;
     size_t i;
     json_array_foreach (doomed, i, record)
-        json_array_append(has_restarts_left(record) ? restarted : ended, record);
+        json_array_append(can_move && has_restarts_left(record) ? restarted : ended, record);
     struct error harm = { "" }, jobs;
     if (json_array_size(ended) > 0) {
         name_jobs(ended, &jobs);
@@ -114,7 +123,7 @@ static bool see_to_jobs(struct ring_client *client, bool force, bool wait)
             goes = await_end(client, json_array_get(doomed, 0));
         } else if (json_array_size(doomed) > 0) {
             goes = force || !isatty(STDIN_FILENO);
-            warn_of_harm(doomed, goes, force);
+            warn_of_harm(doomed, has_other_members(client), goes, force);
         }
         json_decref(doomed);
         if (!more || !goes)
