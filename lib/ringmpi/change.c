@@ -32,9 +32,13 @@ static struct ringmpi_change no_change(int size)
     return (struct ringmpi_change){ .old_size = size, .size = size, .handover = MPI_COMM_NULL };
 }
 
+/* A job that keeps saves outlives its last node, so its program must not take that for the end. */
 static enum departure own_departure(const struct ringmpi *job)
 {
-    return job->wants_to_leave ? DEPARTURE_FOR_GOOD : job->presence.node_departure;
+    enum departure of_node = job->presence.node_departure;
+    if (job->wants_to_leave)
+        return DEPARTURE_FOR_GOOD;
+    return of_node != DEPARTURE_NONE && job->saves.directory ? DEPARTURE_FOR_NOW : of_node;
 }
 
 /* No daemon's stop ends a job, so if nobody else would stay, those whose daemons stop do. */

@@ -165,7 +165,7 @@ int presence_glance(struct presence *presence, struct roster *roster)
 
 void presence_stay(struct presence *presence)
 {
-    if (presence->node_departure != DEPARTURE_FOR_NOW)
+    if (presence->node_departure == DEPARTURE_NONE)
         return;
     pthread_join(presence->departure.thread, NULL);
     presence->node_departure = DEPARTURE_NONE;

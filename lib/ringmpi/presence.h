@@ -50,7 +50,7 @@ int presence_enter(struct presence *presence, uint64_t job, uint64_t group, int 
 /* Read the roster, but fail at once if the ring is not there. Returns a RING_E* code. */
 int presence_glance(struct presence *presence, struct roster *roster);
 
-/* Let a daemon that is stopping go, without leaving the job. */
+/* Let a daemon that is stopping or leaving go, without leaving the job. */
 void presence_stay(struct presence *presence);
 
 /* Start following the roster, unless that is under way. */

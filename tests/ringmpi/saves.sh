@@ -96,6 +96,17 @@ the_solver_goes_on_with_fewer_and_grows_again() {
     finish_like_serial
 }
 
+the_solver_moves_when_its_only_node_leaves() {
+    begin a run --name j --nodes e -n 2 --restart 1 -- "$examples/heat" -u stop -p 20 -o cells
+    has_size 2
+    netns_until 10 copies_are 2
+    leave e
+    netns_until 30 logged 'attempt 1 of 2 ended: lost node e: it has left the ring'
+    lacks result: "$(<log)"
+    finish_like_serial
+    join e
+}
+
 on_a_ring_of_one_a_save_outlives_a_process() {
     fresh_ring a
     contains 'attempt 2 of 2 loads 2 pieces of save 1' \
@@ -112,4 +123,5 @@ run_cases \
     a_job_of_one_node_has_a_spare \
     a_second_copy_that_does_not_fit_is_an_error \
     the_solver_goes_on_with_fewer_and_grows_again \
+    the_solver_moves_when_its_only_node_leaves \
     on_a_ring_of_one_a_save_outlives_a_process
