@@ -44,6 +44,7 @@ class Cluster(ABC):
     """Fresh daemons of one system, on hosts 0 to capacity - 1."""
 
     mtu = 1500
+    ordered = True  # all nodes deliver in one order
 
     def __init__(self, hosts: Hosts, capacity: int) -> None:
         self.hosts = hosts
@@ -268,6 +269,45 @@ class Corosync(Cluster):
         time.sleep(max(self._started + 8 - time.monotonic(), 0))
 
 
+class Nats(Cluster):
+    """NATS servers in a full mesh, with no TLS. Each client talks to the server on its host."""
+
+    ordered = False
+
+    def daemon_command(self, host: int) -> list[str]:
+        routes = [f"nats://{self.hosts.address(peer)}:6222" for peer in range(self.capacity)]
+        return ["nats-server", "--name", self.hosts.name(host), "--addr", self.hosts.address(host),
+                "--cluster_name", "bench", "--cluster", routes[host],
+                "--routes", ",".join(routes[:host] + routes[host + 1:])]
+
+    def load_command(self, host: int) -> list[str]:
+        return ["env", f"NATS_URL=nats://{self.hosts.address(host)}:4222",
+                self.hosts.program("load-nats")]
+
+    def window(self, size: int) -> int:
+        """Nothing else holds a sender back, and a server drops a client that falls far behind."""
+        return 512 * 1024 // size
+
+    def await_members(self, observers: range, count: int) -> float:
+        """A server dials again each second, and its log does not tell which routes it has kept."""
+        ready = max(self.daemons[host].expect("Server is ready")[0] for host in observers)
+        time.sleep(1.5)
+        return ready
+
+
+class JetStream(Nats):
+    """The same, through a stream of which every server has a copy in memory."""
+
+    ordered = True
+
+    def daemon_command(self, host: int) -> list[str]:
+        return [*super().daemon_command(host), "--jetstream",
+                "--store_dir", f"{self.directory}/{host}"]
+
+    def load_command(self, host: int) -> list[str]:
+        return ["env", f"NATS_COPIES={self.capacity}", *super().load_command(host)]
+
+
 class Serf(Cluster):
     """Serf's agent, whose log tells its membership."""
 
@@ -300,6 +340,8 @@ SYSTEMS: dict[str, Callable[[Hosts, int], Cluster]] = {
     "corosync-9000": partial(Corosync, mtu=9000),
     "corosync-tuned": partial(Corosync, tuning=("token: 1000", "token_coefficient: 0")),
     "etcd": Etcd,
+    "nats": Nats,
+    "jetstream": JetStream,
     "serf": Serf,
     "serf-local": partial(Serf, profile="local"),
 }

@@ -1,4 +1,4 @@
-"""Measure ringd beside Corosync, Serf, etcd and bare MPI. bench/run starts this among its hosts.
+"""Measure ringd beside its peers and bare MPI. bench/run starts this among its hosts.
 
 Each round runs every system in turn, on fresh clusters, and starts with a different one. The exit
 status is 1 if a system failed or delivered wrongly; a missed target is only reported.
@@ -10,13 +10,13 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import report
 from clusters import SYSTEMS
 from hosts import Failure, Hosts
-from workloads import WORKLOADS, Figures, Workload
+from workloads import DELAY_US, WORKLOADS, Figures, Workload
 
 BASELINES = ["limit", "tcp"]
 
@@ -42,7 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     systems = [*SYSTEMS, *BASELINES]
     parser = argparse.ArgumentParser(
         prog="bench/run",
-        description="Measure ringd beside Corosync, Serf, etcd and bare MPI, as root.",
+        description="Measure ringd beside Corosync, NATS, Serf, etcd and bare MPI, as root.",
         epilog="RINGD_CONFIG names a config file for ringd; RINGD_BUILD, a build to use as it is.")
     parser.add_argument("--short", action="store_true",
                         help="only what the targets against peers need, in under three minutes")
@@ -74,7 +74,9 @@ def sessions(system: str, workloads: list[Workload], short: bool) -> list[list[W
 
 def run_session(hosts: Hosts, system: str, workloads: list[Workload], ms: int) -> Iterator[Figures]:
     first = workloads[0]
-    with closing(SYSTEMS[system](hosts, first.nodes + first.spare)) as cluster:
+    with closing(SYSTEMS[system](hosts, first.nodes + first.spare)) as cluster, (
+            nullcontext() if first.megabits is None
+            else hosts.delayed(first.nodes, DELAY_US, first.megabits)):
         try:
             cluster.form(first.nodes)
             for workload in workloads:

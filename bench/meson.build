@@ -11,3 +11,8 @@ cpg = dependency('libcpg', required: false)
 if cpg.found()
   executable('load-cpg', 'load.c', 'transport_cpg.c', dependencies: [base, cpg])
 endif
+
+nats = dependency('libnats', required: false)
+if nats.found()
+  executable('load-nats', 'load.c', 'transport_nats.c', dependencies: [base, nats])
+endif

@@ -22,8 +22,8 @@ class Target:
     row: str | None = None
 
 
-def at_least(bound: float, system: str) -> Target:
-    return Target(">=", bound, system)
+def at_least(bound: float, system: str, row: str | None = None) -> Target:
+    return Target(">=", bound, system, row)
 
 
 def at_most(bound: float, system: str | None = None, row: str | None = None) -> Target:
@@ -31,21 +31,25 @@ def at_most(bound: float, system: str | None = None, row: str | None = None) -> 
 
 
 ROWS: dict[str, tuple[str, list[Target]]] = {
-    "small": ("64 B, all send, messages/s", [at_least(15, "corosync")]),
-    "medium": ("1 KiB, all send, messages/s", [at_least(8, "corosync")]),
+    "small": ("64 B, all send, messages/s", [at_least(50, "corosync"), at_least(5, "nats")]),
+    "medium": ("1 KiB, all send, messages/s", [at_least(20, "corosync")]),
     "large": ("64 KiB, one sends, messages/s",
-              [at_least(6, "corosync"), at_least(2, "corosync-9000"), at_least(0.4, "limit")]),
-    "latency": ("Send to own delivery, back to back, us", [at_most(0.7, "corosync")]),
-    "paced": ("Send to own delivery, one every 10 ms, us", [at_most(2, "corosync")]),
+              [at_least(6, "corosync"), at_least(2, "corosync-9000"), at_least(0.7, "limit")]),
+    "pipes-small": ("64 B, all send, by ringctl on a new ring, messages/s",
+                    [at_least(20, "corosync", "small")]),
+    "pipes-medium": ("1 KiB, all send, by ringctl on a new ring, messages/s",
+                     [at_least(8, "corosync", "medium")]),
+    "latency": ("Send to own delivery, back to back, us", [at_most(0.3, "corosync")]),
+    "paced": ("Send to own delivery, one every 10 ms, us", [at_most(1, "corosync")]),
     "join": ("Start of a new node until all see it, ms", [at_most(1, "serf")]),
     "kill": ("SIGKILL to exclusion, ms", [at_most(0.1, "corosync-tuned")]),
     "cut": ("Silent cut to exclusion, ms", [at_most(2000)]),
-    "idle-cpu": ("Idle CPU of a node, % of a core", [at_most(1, "serf")]),
+    "idle-cpu": ("Idle CPU of a node, % of a core", [at_most(0.3, "serf")]),
     "idle-rss": ("Idle memory of a node, RSS, MiB", [at_most(0.75, "corosync")]),
     "put": ("One put from the command line, ms", [at_most(1 / 3, "etcd")]),
     "lock": ("A lock round `true` from the command line, ms", [at_most(1 / 3, "etcd")]),
     "writes": ("32 clients, writes confirmed on disk/s", [at_least(1, "etcd")]),
-    "idle-pss": ("Idle memory of a node, PSS, MiB", []),
+    "idle-pss": ("Idle memory of a node, PSS, MiB", [at_most(25)]),
     "descriptors": ("Descriptors of an idle node", []),
     "small-cpu": ("64 B, daemons' CPU for each delivery, ns", []),
     "small-share": ("64 B, worst sender's distance from a fair share, %", [at_most(20)]),
@@ -60,8 +64,8 @@ ROWS: dict[str, tuple[str, list[Target]]] = {
     "b-large": ("Type B, 64 KiB, messages/s", []),
     "memory": ("RSS after one run of 1 KiB messages, MiB", []),
     "memory-long": ("RSS after ten times as long, MiB", [at_most(1.1, row="memory")]),
-    "delayed-1g": ("64 KiB over 1 ms links of 1 Gbit/s, MB/s", [at_least(0.8, "tcp")]),
-    "delayed": ("64 KiB over 1 ms links of unbounded rate, MB/s", [at_least(0.8, "tcp")]),
+    "delayed-1g": ("64 KiB over 1 ms links of 1 Gbit/s, MB/s", [at_least(0.9, "tcp")]),
+    "delayed": ("64 KiB over 1 ms links of unbounded rate, MB/s", [at_least(0.6, "tcp")]),
 }
 # At size, a cost may be twice its value on three nodes. These rows are not costs.
 AT_SIZE: dict[str, list[Target]] = {"small": [], "small-share": [at_most(20)]}

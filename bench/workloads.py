@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from statistics import mean
 
+import pipes
 import values
 from clusters import Client, Cluster, Report
 from hosts import Failure, Hosts
@@ -27,12 +28,12 @@ RETAINED = 64 * KIB * KIB  # ringd's default
 DELAY_US = 1000
 
 
-def check_agreement(reports: list[Report]) -> None:
-    """Every node has delivered all that was sent, and in the same order."""
+def check_agreement(reports: list[Report], ordered: bool = True) -> None:
+    """Every node has delivered all that was sent, and if that is promised, in the same order."""
     sent = sum(report["sent"] for report in reports)
     if any(report["received"] != sent for report in reports):
         raise Failure(f"{sent} messages were sent, but the nodes report {reports}")
-    if len({report["order"] for report in reports}) != 1:
+    if ordered and len({report["order"] for report in reports}) != 1:
         raise Failure("the nodes delivered in different orders")
 
 
@@ -43,7 +44,7 @@ def broadcast(cluster: Cluster, ms: int, size: int, senders: range, window: int 
     reports = cluster.exchange([
         Client(host, size, len(senders), ms if host in senders else 0, window, interval_ms)
         for host in cluster.daemons])
-    check_agreement(reports)
+    check_agreement(reports, cluster.ordered)
     return reports
 
 
@@ -187,9 +188,8 @@ def cut(cluster: Cluster, _ms: int) -> Figures:
     return {"cut": time_change(cluster, range(2), event, 2)}
 
 
-def delayed(row: str, megabits: int, cluster: Cluster, ms: int) -> Figures:
-    with cluster.hosts.delayed(3, DELAY_US, megabits):
-        return {row: rate(broadcast(cluster, ms, LARGE, range(1, 2))) * LARGE / 1e6}
+def delayed(row: str, cluster: Cluster, ms: int) -> Figures:
+    return {row: rate(broadcast(cluster, ms, LARGE, range(1, 2))) * LARGE / 1e6}
 
 
 def delayed_tcp(row: str, megabits: int, hosts: Hosts, ms: int) -> Figures:
@@ -234,6 +234,9 @@ class Workload:
     spare: int = 0  # hosts for newcomers
     alone: bool = False  # it needs a fresh cluster, and spoils it
     short: bool = False
+    # Slow links, of this rate or 0 for any. They are there before the cluster, as real ones are:
+    # TCP's BBR would go on for ten seconds with the round trip that it had seen without them.
+    megabits: int | None = None
     # Something to compare with that is no cluster, and its name.
     baseline: tuple[str, Callable[[Hosts, int], Figures]] | None = None
 
@@ -241,14 +244,17 @@ class Workload:
 # Those that share a cluster run in this order, so "idle" sees daemons that have carried nothing.
 WORKLOADS = [
     Workload("idle", idle, "ringd corosync serf + corosync-tuned serf-local", short=True),
-    Workload("small", partial(all_send, "small", 64), "ringd corosync + corosync-9000", short=True),
-    Workload("medium", partial(all_send, "medium", KIB), "ringd corosync + corosync-9000",
-             short=True),
+    Workload("small", partial(all_send, "small", 64),
+             "ringd corosync nats + corosync-9000 jetstream", short=True),
+    Workload("medium", partial(all_send, "medium", KIB),
+             "ringd corosync + corosync-9000 nats jetstream", short=True),
     Workload("large", large, "ringd corosync corosync-9000", short=True,
              baseline=("limit", limit_large)),
     Workload("latency", partial(latency, "latency", 0), "ringd corosync + corosync-9000",
              short=True, baseline=("limit", limit_latency)),
     Workload("paced", partial(latency, "paced", 10), "ringd corosync + corosync-9000", short=True),
+    *(Workload(row, partial(pipes.all_send, row, size, lines), "ringd", alone=True, short=True)
+      for row, size, lines in (("pipes-small", 64, 500_000), ("pipes-medium", KIB, 50_000))),
     Workload("join", join, "ringd serf + corosync-tuned serf-local", spare=1, alone=True,
              short=True),
     Workload("kill", kill, "ringd corosync-tuned + corosync serf", alone=True, short=True),
@@ -260,7 +266,7 @@ WORKLOADS = [
     Workload("type-b", type_b, "ringd"),
     Workload("pauses", pauses, "ringd", spare=1, alone=True),
     Workload("memory", memory, "ringd", alone=True),
-    *(Workload(row, partial(delayed, row, megabits), "ringd",
+    *(Workload(row, partial(delayed, row), "ringd", alone=True, megabits=megabits,
                baseline=("tcp", partial(delayed_tcp, row, megabits)))
       for row, megabits in (("delayed-1g", 1000), ("delayed", 0))),
     *(workload for nodes in (8, 32) for workload in (

@@ -70,7 +70,7 @@ need_peers() {
     for peer in "${fresh[@]}"; do
         say "disabling the $peer service"
         [[ ! -d /run/systemd/system ]] || quietly systemctl unmask --runtime "$peer"
-        quietly update-rc.d "$peer" disable
+        quietly systemctl disable "$peer" || quietly update-rc.d "$peer" disable
     done
 }
 
