@@ -141,6 +141,11 @@ probe = executable('ringd-probe', 'engine/probe_main.c', probe_sources,
   install_dir: libexecdir,
   install_rpath: mpich_libdir)
 
+ciphers = declare_dependency(sources: files('engine/cipher_openssl.c', 'engine/cipher_vector.c'),
+  compile_args: ipsec_mb.found() ? '-DHAVE_IPSEC_MB' : [],
+  include_directories: root_include,
+  dependencies: [crypto, ipsec_mb])
+
 engine = executable('ringd-engine',
   'engine/acceptor.c',
   'engine/compat/hang_up.c',
@@ -154,7 +159,7 @@ engine = executable('ringd-engine',
   'engine/slots.c',
   'engine/worker.c',
   probe_sources,
-  dependencies: [core, crypto, gate, mpi, threads],
+  dependencies: [ciphers, core, gate, mpi, threads],
   install: true,
   install_dir: libexecdir,
   install_rpath: mpich_libdir)

@@ -32,8 +32,8 @@ struct link *link_open(MPI_Comm comm, const struct engine_command *command)
     link->name = command->link;
     link->comm = comm;
     bool connected = command->type == COMMAND_CONNECT;
-    if (!seal_init(&link->sending, command->keys[connected], true) ||
-        !seal_init(&link->receiving, command->keys[!connected], false))
+    if (!seal_init(&link->sending, command->keys[connected]) ||
+        !seal_init(&link->receiving, command->keys[!connected]))
         link->dead = "OpenSSL has no AES-GCM";
     for (unsigned type = 0; type < FRAME_TYPE_COUNT; type++) {
         /* Mapped, so that pages cost nothing until a frame fills them and go back with the link. */

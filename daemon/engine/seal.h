@@ -1,23 +1,23 @@
-/* AES-256-GCM for one direction of a link. */
+/* The seals of one direction of a link. */
 #ifndef DAEMON_ENGINE_SEAL_H
 #define DAEMON_ENGINE_SEAL_H
 
-#include <openssl/evp.h>
-
+#include "daemon/engine/cipher.h"
 #include "daemon/engine/contract.h"
 
 enum {
-    SEAL_BYTES = 16,
+    SEAL_BYTES = CIPHER_TAG_BYTES,
 };
 
 /* Frames of a type arrive in order, so their count is the nonce, and is never sent. A frame that
  * is lost, repeated or moved fails to open. */
 struct seal {
-    EVP_CIPHER_CTX *cipher;
+    const struct cipher *cipher;
+    void *state;
     uint64_t counts[FRAME_TYPE_COUNT];
 };
 
-bool seal_init(struct seal *seal, const unsigned char key[LINK_KEY_BYTES], bool sending);
+bool seal_init(struct seal *seal, const unsigned char key[LINK_KEY_BYTES]);
 
 /* Accepts a zeroed seal. */
 void seal_close(struct seal *seal);

@@ -6,7 +6,7 @@ fabric_claim = shared_module('fabric_claim', 'fabric_claim.c', override_options:
 ungated = []
 foreach name, program : {'ungated-engine': engine, 'ungated-probe': probe}
   ungated += executable(name, objects: program.extract_all_objects(recursive: false),
-    dependencies: [core, crypto, mpi, threads],
+    dependencies: [core, crypto, ipsec_mb, mpi, threads],
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'ungated.map')
 endforeach
 operate_programs = [cluster_programs, doctor, fabric_claim, probe, unfit_mpich, ungated]

@@ -11,6 +11,7 @@ copies = declare_dependency(dependencies: core,
 unit_tests = {
   'address': [],
   'archive': [scratch, tree_archive],
+  'cipher': [ciphers],
   'codec': [core],
   'config': [scratch],
   'copy': [agent_link],
