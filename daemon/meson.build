@@ -148,6 +148,7 @@ ciphers = declare_dependency(sources: files('engine/cipher_openssl.c', 'engine/c
 
 engine = executable('ringd-engine',
   'engine/acceptor.c',
+  'engine/compat/clearing.c',
   'engine/compat/hang_up.c',
   'engine/compat/listener.c',
   'engine/compat/own_address.c',

@@ -37,8 +37,7 @@ static void outlive_peers(struct helper *helper)
     /* Or a send to a dead peer is retried for ever, and the engine is replaced as stuck. */
     helper_set(helper, "MPIR_CVAR_CH4_OFI_MAX_EAGAIN_RETRY=64");
     /* A send to a dead peer aborts the survivor, even under MPI_ERRORS_RETURN, unless libfabric has
-     * copied the message, as it does up to this size. It also clears 1,024 buffers of this size,
-     * which is most of an engine's memory and of its start. */
+     * copied the message, as it does up to this size. See also clearing.c. */
     helper_set(helper, "FI_TCP_MAX_INJECT=%d", ENVIRONMENT_INJECT_BYTES);
 }
 
@@ -58,8 +57,6 @@ static void start_quickly_and_quietly(struct helper *helper)
     helper_set(helper, "UCX_DEBUG_SIGNO=0");
     /* MPI_Init would survey the hardware, which a lone process has no use for. */
     helper_set(helper, "HWLOC_COMPONENTS=no_os,stop");
-    /* libfabric's buffers are cleared sooner in huge pages. */
-    helper_set(helper, "GLIBC_TUNABLES=glibc.malloc.hugetlb=1");
 }
 
 void environment_for_engine(struct helper *helper, const struct mpi_network *network)
