@@ -4,7 +4,7 @@ import filecmp
 import time
 
 from clusters import Cluster, Ringd
-from hosts import PATIENCE_S, Failure
+from hosts import Failure
 
 SUBSCRIBING_S = 0.3
 
@@ -20,7 +20,7 @@ def all_send(row: str, size: int, lines: int, cluster: Cluster, _ms: int) -> dic
         source.write_text("".join(f"{host} {line} ".ljust(size, "x") + "\n" for line in range(lines)))
         receivers.append(cluster.own(cluster.hosts.start(
             host, "sh", "-c", '"$@" >"$0"; echo "status $?"', str(output),
-            *cluster.ctl(host, "recv", "--count", str(total), "--timeout", str(PATIENCE_S)))))
+            *cluster.ctl(host, "recv", "--count", str(total)))))
         senders.append(cluster.own(cluster.hosts.prepare(
             host, "sh", "-c", '"$@" <"$0"; echo "status $?"', str(source),
             *cluster.ctl(host, "send"))))

@@ -1,9 +1,11 @@
 /* ringctl recv */
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ctl/commands.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
+#include "lib/base/util.h"
 
 static void print_json(const struct ring_event *event)
 {
@@ -36,8 +38,17 @@ static void print_plain(const struct ring_event *event, bool terminal)
     if (terminal)
         text_print_safe(stdout, event->data, event->size);
     else
-        fwrite(event->data, 1, event->size, stdout);
-    putchar('\n');
+        fwrite_unlocked(event->data, 1, event->size, stdout);
+    putchar_unlocked('\n');
+}
+
+/* Only for a file: one long write to a slow pipe would look like a subscriber that has stopped. */
+static void enlarge_buffer(void)
+{
+    static char buffer[256 * KIB];
+    struct stat status;
+    if (fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode))
+        setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
 }
 
 /* Output is flushed whenever nothing more is ready. */
@@ -60,8 +71,9 @@ static int receive(struct ring_client *client, uint64_t count, int timeout_ms, b
     uint64_t deadline_ms = clock_deadline_ms(timeout_ms);
     uint64_t cutoff_ms = timeout_ms < 0 ? UINT64_MAX : deadline_ms + LEAST_MS;
     bool terminal = isatty(STDOUT_FILENO);
+    enlarge_buffer();
     uint64_t received = 0;
-    while (received < count && !ferror(stdout)) {
+    while (received < count && !ferror_unlocked(stdout)) {
         const struct ring_event *event = NULL;
         int result =
             clock_left_ms(cutoff_ms) == 0 ? RING_ETIMEOUT : next_event(client, deadline_ms, &event);

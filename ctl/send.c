@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "ctl/commands.h"
+#include "lib/base/util.h"
 
 enum {
     PAUSE_MS = 20,
@@ -23,6 +24,7 @@ struct sending {
 };
 
 #define BUFFER_BYTES (RING_MESSAGE_MAX + 8)
+#define READ_BYTES (64 * KIB)
 
 static bool resolve_target(struct sending *sending, const char *node)
 {
@@ -80,54 +82,70 @@ static int post_file(struct sending *sending, const char *path)
     return status;
 }
 
+/* Standard input, cut into lines where it lies in the buffer. */
+struct input {
+    char *line; /* the next */
+    char *end;
+    bool ended;
+    bool failed;
+};
+
 /* Input may never end, so outcomes are looked at whenever it pauses. A failure ends it. */
-static ssize_t read_input(void *context, char *bytes, size_t size)
+static void read_more(struct sending *sending, struct input *input)
 {
-    struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
-    if (poll(&input, 1, PAUSE_MS) == 0 && !collect_outcomes(context))
-        return -1;
-    return read(STDIN_FILENO, bytes, size);
+    size_t held = (size_t)(input->end - input->line);
+    if (input->line != sending->buffer)
+        input->line = memmove(sending->buffer, input->line, held);
+    input->end = input->line + held;
+
+    struct pollfd readable = { .fd = STDIN_FILENO, .events = POLLIN };
+    ssize_t count = poll(&readable, 1, PAUSE_MS) == 0 && !collect_outcomes(sending)
+                        ? -1
+                        : read(STDIN_FILENO, input->end, MIN(BUFFER_BYTES - held, READ_BYTES));
+    input->end += MAX(count, 0);
+    input->ended = count <= 0;
+    input->failed = count < 0;
 }
 
-/* getline() would take memory without bound. Returns false at the end of the input. */
-static bool read_line(FILE *input, char *buffer, size_t *size)
+/* Returns NULL at the end of the input. A line that would not fit the buffer is cut off. */
+static const char *read_line(struct sending *sending, struct input *input, size_t *size)
 {
-    int character = EOF;
     *size = 0;
-    while (*size < BUFFER_BYTES && (character = getc_unlocked(input)) != EOF && character != '\n')
-        buffer[(*size)++] = (char)character;
-    if (character == '\n' && *size > 0 && buffer[*size - 1] == '\r')
-        --*size;
-    return character != EOF || (*size > 0 && !ferror(input));
+    for (;;) {
+        char *line = input->line;
+        size_t held = (size_t)(input->end - line);
+        char *newline = memchr(line + *size, '\n', held - *size);
+        if (newline) {
+            input->line = newline + 1;
+            *size = (size_t)(newline - line) - (newline > line && newline[-1] == '\r');
+            return line;
+        }
+        *size = held;
+        if (input->ended || held == BUFFER_BYTES) {
+            input->line = input->end;
+            return held > 0 && !input->failed ? line : NULL;
+        }
+        read_more(sending, input);
+    }
 }
 
-static int post_lines(struct sending *sending, FILE *input)
+static int post_lines(struct sending *sending)
 {
+    struct input input = { .line = sending->buffer, .end = sending->buffer };
     size_t size;
     uintmax_t line = 1;
-    for (; read_line(input, sending->buffer, &size); line++) {
-        size_t bom =
-            line == 1 && size >= 3 && memcmp(sending->buffer, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    for (const char *text; (text = read_line(sending, &input, &size)); line++) {
+        size_t bom = line == 1 && size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
         if (size - bom > RING_MESSAGE_MAX)
             return ctl_fail("line %ju is longer than 16 MiB, the most for a message; it and the "
                             "rest were not sent",
                             line);
-        if (post(sending, sending->buffer + bom, size - bom) != 0)
+        if (post(sending, text + bom, size - bom) != 0)
             return ctl_fail("line %ju and the rest were not sent: %s", line, ring_error_text());
     }
     if (sending->failure != 0)
         return ctl_fail("stopped reading before line %ju", line);
-    return ferror(input) ? ctl_fail("cannot read standard input: %s", strerror(errno)) : CTL_DONE;
-}
-
-static int post_input(struct sending *sending)
-{
-    FILE *input = fopencookie(sending, "r", (cookie_io_functions_t){ .read = read_input });
-    if (!input)
-        return ctl_fail("out of memory");
-    int status = post_lines(sending, input);
-    fclose(input);
-    return status;
+    return input.failed ? ctl_fail("cannot read standard input: %s", strerror(errno)) : CTL_DONE;
 }
 
 static int report_outcomes(struct sending *sending, bool json)
@@ -188,7 +206,7 @@ static int run(int argc, char **argv)
                          ? CTL_DONE
                          : ctl_fail("%s", ring_error_text());
         else
-            status = path ? post_file(&sending, path) : post_input(&sending);
+            status = path ? post_file(&sending, path) : post_lines(&sending);
         status |= report_outcomes(&sending, json);
     }
     ring_close(sending.client);
