@@ -23,7 +23,9 @@ enum {
 enum {
     /* An MPI message on a link, header and seal included. libfabric copies and queues a message of
      * up to FI_TCP_MAX_INJECT bytes. With a larger one, a dead peer would abort the sender. */
-    FRAME_BYTES = 32768,
+    FRAME_BYTES = 131072,
+    FRAME_OLD_BYTES = 32768, /* all that a node can receive below FRAME_LEVEL */
+    FRAME_LEVEL = 4,
     LINK_KEY_BYTES = 32,
     SERVICE_NAME_SIZE = 48,
     ENGINE_EXIT_UNFIT = 3, /* this MPICH cannot make links, so another engine would do no better */

@@ -17,6 +17,7 @@ struct frame_header {
 };
 
 #define FRAME_PAYLOAD_BYTES (FRAME_BYTES - sizeof(struct frame_header) - SEAL_BYTES)
+#define FRAME_OLD_PAYLOAD_BYTES (FRAME_OLD_BYTES - sizeof(struct frame_header) - SEAL_BYTES)
 
 struct frame {
     struct frame_header header;

@@ -24,7 +24,7 @@ enum {
 
 static const struct traffic_tuning tuning = {
     .order = { .window_bytes = ORDER_WINDOW_BYTES, .quantum_bytes = 256 * KIB },
-    .relay = { .entry_bytes = FRAME_PAYLOAD_BYTES - sizeof(struct entry),
+    .relay = { .entry_bytes = FRAME_OLD_PAYLOAD_BYTES - sizeof(struct entry),
                .target_window_bytes = 2 * MIB,
                .ring_window_bytes = 32 * MIB },
 };
@@ -235,10 +235,12 @@ static bool transmit(struct worker *worker, enum side side, enum frame_type type
     for (unsigned sent = 0; sent < BURST_FRAMES; sent++) {
         enter(worker);
         struct link *link = worker->sides[side];
+        size_t capacity = worker->traffic.memory->ledger->level >= FRAME_LEVEL
+                              ? FRAME_PAYLOAD_BYTES
+                              : FRAME_OLD_PAYLOAD_BYTES;
         size_t size = 0;
         if (worker->running && link && !link->dead && link->credits[type] > 0)
-            size = traffic_emit(&worker->traffic, side, type, worker->frame.payload,
-                                FRAME_PAYLOAD_BYTES);
+            size = traffic_emit(&worker->traffic, side, type, worker->frame.payload, capacity);
         leave(worker);
         if (size == 0)
             return sent > 0;

@@ -10,8 +10,8 @@
 #include "lib/base/address.h"
 
 enum {
-    ENVIRONMENT_PMI_FD = 4,           /* where an engine must find its PMI server */
-    ENVIRONMENT_INJECT_BYTES = 32768, /* the longest message that an engine may send */
+    ENVIRONMENT_PMI_FD = 4,            /* where an engine must find its PMI server */
+    ENVIRONMENT_INJECT_BYTES = 131072, /* the longest message that an engine may send */
 };
 
 /* Where a node's MPI processes listen. */
