@@ -123,15 +123,19 @@ def type_b(cluster: Cluster, ms: int) -> Figures:
     return {"b-round-trip": sender["median_us"], "b-small": stream(64), "b-large": stream(LARGE)}
 
 
+def fill_spools(cluster: Cluster, size: int) -> None:
+    """Send until the messages kept for replay have reached their bound."""
+    carried = 0
+    while carried < RETAINED:
+        carried += broadcast(cluster, 300, size, range(3))[0]["received"] * size
+
+
 def memory(cluster: Cluster, ms: int) -> Figures:
-    """The first figure is taken only once the messages kept for replay have reached their bound."""
     def rss_after(duration_ms: int) -> float:
         broadcast(cluster, duration_ms, KIB, range(3))
         return max(daemon.usage().rss_mib for daemon in cluster.daemons.values())
 
-    carried = 0
-    while carried < RETAINED:
-        carried += broadcast(cluster, ms, KIB, range(3))[0]["received"] * KIB
+    fill_spools(cluster, KIB)
     return {"memory": rss_after(ms), "memory-long": rss_after(10 * ms)}
 
 
@@ -189,6 +193,7 @@ def cut(cluster: Cluster, _ms: int) -> Figures:
 
 
 def delayed(row: str, cluster: Cluster, ms: int) -> Figures:
+    fill_spools(cluster, LARGE)
     return {row: rate(broadcast(cluster, ms, LARGE, range(1, 2))) * LARGE / 1e6}
 
 

@@ -19,7 +19,9 @@ enum {
     LINKS_MAX = 10, /* two in use; the rest retired, and catching frames that were on their way */
     RETIRE_BEATS = 2,
     HANG_UP_BEATS = 10, /* well past the silence for which the supervisor gives a link up */
-    BURST_FRAMES = 8,   /* in one direction, before the other has its turn */
+    /* In one direction, before the other has its turn. */
+    BURST_FRAMES = 8,
+    BURST_BYTES = 2 * FRAME_PAYLOAD_BYTES,
 };
 
 static const struct traffic_tuning tuning = {
@@ -38,7 +40,7 @@ struct worker {
     int sleeper_fd;
     struct traffic traffic;
     bool running;
-    bool absorbed; /* in this step; a heartbeat is not worth staying awake for */
+    size_t absorbed_bytes; /* in this step; a heartbeat is not worth staying awake for */
 
     struct link *links[LINKS_MAX]; /* the oldest first */
     unsigned link_count;
@@ -160,7 +162,7 @@ static bool absorb(struct worker *worker, struct link *link, enum frame_type typ
         leave(worker);
         if (result == ABSORB_LATER)
             return false;
-        worker->absorbed = true;
+        worker->absorbed_bytes += size;
         if (result == ABSORB_INVALID)
             link->dead = "a frame broke the protocol";
     }
@@ -232,7 +234,7 @@ static void send_frame(struct worker *worker, struct link *link, enum frame_type
 
 static bool transmit(struct worker *worker, enum side side, enum frame_type type)
 {
-    for (unsigned sent = 0; sent < BURST_FRAMES; sent++) {
+    for (size_t sent = 0; sent < BURST_BYTES;) {
         enter(worker);
         struct link *link = worker->sides[side];
         size_t capacity = worker->traffic.memory->ledger->level >= FRAME_LEVEL
@@ -245,6 +247,7 @@ static bool transmit(struct worker *worker, enum side side, enum frame_type type
         if (size == 0)
             return sent > 0;
         send_frame(worker, link, type, size);
+        sent += size;
     }
     return true;
 }
@@ -278,10 +281,10 @@ static bool step(struct worker *worker)
     take_commands(worker);
     bool busy = collect_link(worker);
     unsigned received = 0;
-    worker->absorbed = false;
-    while (received < BURST_FRAMES && receive(worker))
+    worker->absorbed_bytes = 0;
+    while (received < BURST_FRAMES && worker->absorbed_bytes < BURST_BYTES && receive(worker))
         received++;
-    busy |= worker->absorbed || received == BURST_FRAMES;
+    busy |= worker->absorbed_bytes > 0 || received == BURST_FRAMES;
 
     enter(worker);
     struct traffic *traffic = &worker->traffic;
