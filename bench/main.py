@@ -51,12 +51,12 @@ def parse_arguments() -> argparse.Namespace:
                         help="some of: " + ", ".join(systems))
     parser.add_argument("--rounds", type=int, choices=range(1, 100), metavar="N",
                         help="default 3, or 2 with --short")
-    parser.add_argument("--seconds", type=positive, help="of a run: default 3, or 1 with --short")
+    parser.add_argument("--seconds", type=positive, help="of a run: default 2, or 1 with --short")
     parser.add_argument("--json", metavar="FILE", help="default: bench.json in the build directory")
     parser.add_argument("--count-hosts", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     arguments.rounds = arguments.rounds or (2 if arguments.short else 3)
-    arguments.seconds = arguments.seconds or (1 if arguments.short else 3)
+    arguments.seconds = arguments.seconds or (1 if arguments.short else 2)
     arguments.work = [workload for workload in WORKLOADS if (
         workload.name in arguments.work if arguments.work
         else workload.short or not arguments.short)]
@@ -131,7 +131,7 @@ def main() -> int:
           f"Rounds: {arguments.rounds}, with runs of {arguments.seconds:g} s.")
     path = Path(arguments.json or hosts.build / "bench.json")
     path.write_text(json.dumps({
-        "version": 1, "machine": machine, "rounds": arguments.rounds, "seconds": arguments.seconds,
+        "version": 2, "machine": machine, "rounds": arguments.rounds, "seconds": arguments.seconds,
         "rows": rows, "failures": failures}, indent=1) + "\n", encoding="utf-8")
     print(f"As JSON: {path}")
     for failure in failures:

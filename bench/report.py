@@ -30,6 +30,19 @@ def at_most(bound: float, system: str | None = None, row: str | None = None) -> 
     return Target("<=", bound, system, row)
 
 
+NAMES = {
+    "corosync": "Corosync",
+    "corosync-9000": "Corosync at MTU 9000,",
+    "corosync-tuned": "Corosync with a 1 s token,",
+    "etcd": "etcd",
+    "jetstream": "NATS JetStream",
+    "limit": "The limit,",
+    "nats": "NATS",
+    "serf": "Serf",
+    "serf-local": "Serf's local profile,",
+    "tcp": "One TCP stream,",
+}
+
 ROWS: dict[str, tuple[str, list[Target]]] = {
     "small": ("64 B, all send, messages/s", [at_least(50, "corosync"), at_least(5, "nats")]),
     "medium": ("1 KiB, all send, messages/s", [at_least(20, "corosync")]),
@@ -39,8 +52,8 @@ ROWS: dict[str, tuple[str, list[Target]]] = {
                     [at_least(20, "corosync", "small")]),
     "pipes-medium": ("1 KiB, all send, by ringctl on a new ring, messages/s",
                      [at_least(8, "corosync", "medium")]),
-    "latency": ("Send to own delivery, back to back, us", [at_most(0.3, "corosync")]),
-    "paced": ("Send to own delivery, one every 10 ms, us", [at_most(1, "corosync")]),
+    "latency": ("Send to own delivery, back to back, µs", [at_most(0.3, "corosync")]),
+    "paced": ("Send to own delivery, one every 10 ms, µs", [at_most(1, "corosync")]),
     "join": ("Start of a new node until all see it, ms", [at_most(1, "serf")]),
     "kill": ("SIGKILL to exclusion, ms", [at_most(0.1, "corosync-tuned")]),
     "cut": ("Silent cut to exclusion, ms", [at_most(2000)]),
@@ -59,7 +72,7 @@ ROWS: dict[str, tuple[str, list[Target]]] = {
     "pause-join": ("Longest pause at a join, ms", [at_most(100)]),
     "pause-leave": ("Longest pause at a leave, ms", [at_most(100)]),
     "pause-crash": ("Longest pause at a crash, ms", []),
-    "b-round-trip": ("Type B, 64 B round trip, us", []),
+    "b-round-trip": ("Type B, 64 B round trip, µs", []),
     "b-small": ("Type B, 64 B, messages/s", []),
     "b-large": ("Type B, 64 KiB, messages/s", []),
     "memory": ("RSS after one run of 1 KiB messages, MiB", []),
@@ -80,15 +93,14 @@ def judge(samples: Samples, row: str, target: Target) -> Json | None:
     if "ringd" not in samples[row]:
         return None
     value = median(samples[row]["ringd"])
-    against = target.system or target.row
-    if against:
+    if target.system or target.row:
         other = samples.get(target.row or row, {}).get(target.system or "ringd")
         if not other:
             return None
         value /= median(other)
     met = value >= target.bound if target.relation == ">=" else value <= target.bound
-    return {"against": against, "value": value, "relation": target.relation,
-            "bound": target.bound, "met": met}
+    return {"system": target.system, "row": target.row, "value": value,
+            "relation": target.relation, "bound": target.bound, "met": met}
 
 
 def describe_machine() -> Json:
@@ -107,28 +119,47 @@ def summarise(samples: Samples) -> list[Json]:
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    """To three figures, which is more than two runs agree on."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
 
 
-def verdict_text(verdict: Json) -> str:
-    ratio = f"{number(verdict['value'])} x {verdict['against']}, " if verdict["against"] else ""
-    return (f"{ratio}wants {verdict['relation']} {number(verdict['bound'])}: "
-            + ("met" if verdict["met"] else "MISSED"))
+def figures_text(figures: Json) -> str:
+    spread = f" ({number(figures['min'])} to {number(figures['max'])})"
+    return number(figures["median"]) + (spread if len(figures["samples"]) > 1 else "")
+
+
+def target_text(verdict: Json) -> str:
+    return (f"at {'least' if verdict['relation'] == '>=' else 'most'} {number(verdict['bound'])}"
+            + ("" if verdict["met"] else ": **missed**"))
+
+
+def comparisons(row: Json, rows: dict[str, Json]) -> list[list[str]]:
+    """Peer, ratio and target: for each of the row's targets, and then for each other system."""
+    cells = []
+    for verdict in row["targets"]:
+        system, other = verdict["system"], verdict["row"]
+        if system:
+            peer = f"{NAMES[system]} {figures_text(rows[other or row['row']]['systems'][system])}"
+        else:
+            peer = f"ringd's {number(rows[other]['systems']['ringd']['median'])} above" if other else ""
+        cells.append([peer, number(verdict["value"]) if peer else "", target_text(verdict)])
+    own = row["systems"].get("ringd")
+    judged = ["ringd", *(verdict["system"] for verdict in row["targets"])]
+    return cells + [[f"{NAMES[system]} {figures_text(figures)}",
+                     number(own["median"] / figures["median"]) if own and figures["median"] else "",
+                     ""] for system, figures in sorted(row["systems"].items()) if system not in judged]
 
 
 def table(rows: list[Json]) -> str:
-    """Markdown, with a line for each row and system. A target stands by the system it names."""
-    lines = [["Work", "System", "Median", "Range", "ringd's target"]]
+    """Markdown, as docs/performance.md has it: medians, with their ranges in brackets."""
+    by_name = {row["row"]: row for row in rows}
+    lines = [["Work", "ringd", "Peer", "Ratio", "Target"]]
     for row in rows:
-        title = row["title"]
-        for system in sorted(row["systems"], key=lambda name: (name != "ringd", name)):
-            figures = row["systems"][system]
-            verdicts = [verdict_text(verdict) for verdict in row["targets"] if system == (
-                verdict["against"] if verdict["against"] in row["systems"] else "ringd")]
-            lines.append([title, system, number(figures["median"]),
-                          f"{number(figures['min'])} to {number(figures['max'])}",
-                          "; ".join(verdicts)])
-            title = ""
-    widths = [max(map(len, column)) for column in zip(*lines)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+        own = row["systems"].get("ringd")
+        start = [row["title"], figures_text(own) if own else ""]
+        for cells in comparisons(row, by_name) or [["", "", ""]]:
+            lines.append(start + cells)
+            start = ["", ""]
+    text = ["|" + "".join(f" {cell} |" if cell else " |" for cell in line) for line in lines]
+    return "\n".join([text[0], "|---" * len(lines[0]) + "|", *text[1:]])
