@@ -38,11 +38,11 @@ static int reopen_for_reading(int fd)
 static struct store_geometry geometry_for(unsigned retain_mib)
 {
     /* Beyond what is retained, a spool holds what is still on its way round. */
-    uint64_t spool_bytes = retain_mib * MIB + 2 * ORDER_WINDOW_BYTES;
+    uint64_t spool_bytes = retain_mib * MIB + ORDER_WINDOW_BYTES + MIB;
     return (struct store_geometry){
         .spool_bytes = spool_bytes,
         .lane_bytes = roundup(RECORD_SPAN_MAX, 4 * KIB),
-        .lane_hot_bytes = 2 * ORDER_WINDOW_BYTES,
+        .lane_hot_bytes = ORDER_WINDOW_BYTES,
         .entry_bytes = 128 * KIB,
         /* All that both spools hold may be one subscriber's, and more comes until a hold
          * is heard. */

@@ -34,7 +34,7 @@ enum {
 /* Set in an engine's environment if an earlier one got ready, so that MPICH is probed only once. */
 #define ENGINE_PROVEN_VARIABLE "RINGD_MPICH_PROVEN"
 
-#define ORDER_WINDOW_BYTES (2 * MIB)
+#define ORDER_WINDOW_BYTES (4 * MIB) /* at most: see window.h */
 
 /* What the supervisor and the engine share, and clients do not. */
 struct engine_shared {

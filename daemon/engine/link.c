@@ -130,6 +130,6 @@ void link_send(struct link *link, enum frame_type type, struct frame *frame, siz
 
 bool link_owes_credits(const struct link *link)
 {
-    return link->inflows[FRAME_A].credits_owed >= LINK_CREDITS / 2 ||
-           link->inflows[FRAME_B].credits_owed >= LINK_CREDITS / 2;
+    return link->inflows[FRAME_A].credits_owed >= LINK_CREDITS / 4 ||
+           link->inflows[FRAME_B].credits_owed >= LINK_CREDITS / 4;
 }

@@ -12,6 +12,7 @@
 #include "daemon/engine/link.h"
 #include "daemon/engine/slots.h"
 #include "daemon/engine/spin.h"
+#include "daemon/engine/window.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
@@ -25,7 +26,7 @@ enum {
 };
 
 static const struct traffic_tuning tuning = {
-    .order = { .window_bytes = ORDER_WINDOW_BYTES, .quantum_bytes = 256 * KIB },
+    .order = { .window_bytes = WINDOW_LEAST_BYTES, .quantum_bytes = 256 * KIB },
     .relay = { .entry_bytes = FRAME_OLD_PAYLOAD_BYTES - sizeof(struct entry),
                .target_window_bytes = 2 * MIB,
                .ring_window_bytes = 32 * MIB },
@@ -39,6 +40,7 @@ struct worker {
     struct acceptor *acceptor;
     int sleeper_fd;
     struct traffic traffic;
+    struct window window;
     bool running;
     size_t absorbed_bytes; /* in this step; a heartbeat is not worth staying awake for */
 
@@ -88,7 +90,10 @@ static void enter(struct worker *worker)
     if (pthread_mutex_lock(&worker->shared->lock) != 0)
         _exit(1); /* the supervisor died holding it */
     worker->mapped = slots_follow(&worker->slots, worker->traffic.memory);
+    uint64_t view = worker->traffic.view;
     worker->running = traffic_resume(&worker->traffic) && worker->mapped;
+    if (worker->traffic.view != view)
+        worker->window = (struct window){ 0 };
     if (worker->links_revision != worker->shared->links_revision) {
         worker->links_revision = worker->shared->links_revision;
         memcpy(worker->wanted, worker->shared->links, sizeof worker->wanted);
@@ -275,6 +280,20 @@ static void report_once(uint64_t *reported_view, uint64_t view, enum engine_repo
     *reported_view = view;
 }
 
+/* Take what clients have posted. Returns whether anything moved. */
+static bool fill(struct worker *worker)
+{
+    struct order *order = &worker->traffic.order;
+    uint64_t now_us = clock_now_us();
+    uint64_t filled = order->filled;
+    window_note_stable(&worker->window, order->stable, now_us);
+    order->tuning.window_bytes = window_bytes(&worker->window);
+    bool moved = traffic_fill(&worker->traffic);
+    if (order->filled != filled)
+        window_note_append(&worker->window, order->filled, now_us);
+    return moved;
+}
+
 /* Returns whether anything happened. */
 static bool step(struct worker *worker)
 {
@@ -288,7 +307,7 @@ static bool step(struct worker *worker)
 
     enter(worker);
     struct traffic *traffic = &worker->traffic;
-    busy |= worker->running && traffic_fill(traffic);
+    busy |= worker->running && fill(worker);
     bool formed = worker->running && traffic->order.formed;
     bool drained = worker->running && traffic_drained(traffic);
     if (worker->mapped)

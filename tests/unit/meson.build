@@ -34,6 +34,7 @@ unit_tests = {
   'stream': [supervisor],
   'text': [],
   'tls': [net],
+  'window': [core],
   'wire': [agent_link],
 }
 
