@@ -1,4 +1,4 @@
-"""Measure ringd beside Corosync, Serf, etcd and bare MPI. bench/run starts this among its hosts.
+"""Measure ringd beside its peers and bare MPI. bench/run starts this among its hosts.
 
 Each round runs every system in turn, on fresh clusters, and starts with a different one. The exit
 status is 1 if a system failed or delivered wrongly; a missed target is only reported.
@@ -10,13 +10,13 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import report
 from clusters import SYSTEMS
 from hosts import Failure, Hosts
-from workloads import WORKLOADS, Figures, Workload
+from workloads import DELAY_US, WORKLOADS, Figures, Workload
 
 BASELINES = ["limit", "tcp"]
 
@@ -42,7 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     systems = [*SYSTEMS, *BASELINES]
     parser = argparse.ArgumentParser(
         prog="bench/run",
-        description="Measure ringd beside Corosync, Serf, etcd and bare MPI, as root.",
+        description="Measure ringd beside Corosync, NATS, Serf, etcd and bare MPI, as root.",
         epilog="RINGD_CONFIG names a config file for ringd; RINGD_BUILD, a build to use as it is.")
     parser.add_argument("--short", action="store_true",
                         help="only what the targets against peers need, in under three minutes")
@@ -51,12 +51,12 @@ def parse_arguments() -> argparse.Namespace:
                         help="some of: " + ", ".join(systems))
     parser.add_argument("--rounds", type=int, choices=range(1, 100), metavar="N",
                         help="default 3, or 2 with --short")
-    parser.add_argument("--seconds", type=positive, help="of a run: default 3, or 1 with --short")
+    parser.add_argument("--seconds", type=positive, help="of a run: default 2, or 1 with --short")
     parser.add_argument("--json", metavar="FILE", help="default: bench.json in the build directory")
     parser.add_argument("--count-hosts", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     arguments.rounds = arguments.rounds or (2 if arguments.short else 3)
-    arguments.seconds = arguments.seconds or (1 if arguments.short else 3)
+    arguments.seconds = arguments.seconds or (1 if arguments.short else 2)
     arguments.work = [workload for workload in WORKLOADS if (
         workload.name in arguments.work if arguments.work
         else workload.short or not arguments.short)]
@@ -74,7 +74,9 @@ def sessions(system: str, workloads: list[Workload], short: bool) -> list[list[W
 
 def run_session(hosts: Hosts, system: str, workloads: list[Workload], ms: int) -> Iterator[Figures]:
     first = workloads[0]
-    with closing(SYSTEMS[system](hosts, first.nodes + first.spare)) as cluster:
+    with closing(SYSTEMS[system](hosts, first.nodes + first.spare)) as cluster, (
+            nullcontext() if first.megabits is None
+            else hosts.delayed(first.nodes, DELAY_US, first.megabits)):
         try:
             cluster.form(first.nodes)
             for workload in workloads:
@@ -129,7 +131,7 @@ def main() -> int:
           f"Rounds: {arguments.rounds}, with runs of {arguments.seconds:g} s.")
     path = Path(arguments.json or hosts.build / "bench.json")
     path.write_text(json.dumps({
-        "version": 1, "machine": machine, "rounds": arguments.rounds, "seconds": arguments.seconds,
+        "version": 2, "machine": machine, "rounds": arguments.rounds, "seconds": arguments.seconds,
         "rows": rows, "failures": failures}, indent=1) + "\n", encoding="utf-8")
     print(f"As JSON: {path}")
     for failure in failures:

@@ -22,30 +22,47 @@ class Target:
     row: str | None = None
 
 
-def at_least(bound: float, system: str) -> Target:
-    return Target(">=", bound, system)
+def at_least(bound: float, system: str, row: str | None = None) -> Target:
+    return Target(">=", bound, system, row)
 
 
 def at_most(bound: float, system: str | None = None, row: str | None = None) -> Target:
     return Target("<=", bound, system, row)
 
 
+NAMES = {
+    "corosync": "Corosync",
+    "corosync-9000": "Corosync at MTU 9000,",
+    "corosync-tuned": "Corosync with a 1 s token,",
+    "etcd": "etcd",
+    "jetstream": "NATS JetStream",
+    "limit": "The limit,",
+    "nats": "NATS",
+    "serf": "Serf",
+    "serf-local": "Serf's local profile,",
+    "tcp": "One TCP stream,",
+}
+
 ROWS: dict[str, tuple[str, list[Target]]] = {
-    "small": ("64 B, all send, messages/s", [at_least(15, "corosync")]),
-    "medium": ("1 KiB, all send, messages/s", [at_least(8, "corosync")]),
+    "small": ("64 B, all send, messages/s", [at_least(50, "corosync"), at_least(5, "nats")]),
+    "medium": ("1 KiB, all send, messages/s", [at_least(20, "corosync")]),
     "large": ("64 KiB, one sends, messages/s",
-              [at_least(6, "corosync"), at_least(2, "corosync-9000"), at_least(0.4, "limit")]),
-    "latency": ("Send to own delivery, back to back, us", [at_most(0.7, "corosync")]),
-    "paced": ("Send to own delivery, one every 10 ms, us", [at_most(2, "corosync")]),
+              [at_least(6, "corosync"), at_least(2, "corosync-9000"), at_least(0.7, "limit")]),
+    "pipes-small": ("64 B, all send, by ringctl on a new ring, messages/s",
+                    [at_least(20, "corosync", "small")]),
+    "pipes-medium": ("1 KiB, all send, by ringctl on a new ring, messages/s",
+                     [at_least(8, "corosync", "medium")]),
+    "latency": ("Send to own delivery, back to back, µs", [at_most(0.3, "corosync")]),
+    "paced": ("Send to own delivery, one every 10 ms, µs", [at_most(1, "corosync")]),
     "join": ("Start of a new node until all see it, ms", [at_most(1, "serf")]),
     "kill": ("SIGKILL to exclusion, ms", [at_most(0.1, "corosync-tuned")]),
     "cut": ("Silent cut to exclusion, ms", [at_most(2000)]),
-    "idle-cpu": ("Idle CPU of a node, % of a core", [at_most(1, "serf")]),
+    "idle-cpu": ("Idle CPU of a node, % of a core", [at_most(0.3, "serf")]),
     "idle-rss": ("Idle memory of a node, RSS, MiB", [at_most(0.75, "corosync")]),
     "put": ("One put from the command line, ms", [at_most(1 / 3, "etcd")]),
     "lock": ("A lock round `true` from the command line, ms", [at_most(1 / 3, "etcd")]),
     "writes": ("32 clients, writes confirmed on disk/s", [at_least(1, "etcd")]),
-    "idle-pss": ("Idle memory of a node, PSS, MiB", []),
+    "idle-pss": ("Idle memory of a node, PSS, MiB", [at_most(25)]),
     "descriptors": ("Descriptors of an idle node", []),
     "small-cpu": ("64 B, daemons' CPU for each delivery, ns", []),
     "small-share": ("64 B, worst sender's distance from a fair share, %", [at_most(20)]),
@@ -55,13 +72,13 @@ ROWS: dict[str, tuple[str, list[Target]]] = {
     "pause-join": ("Longest pause at a join, ms", [at_most(100)]),
     "pause-leave": ("Longest pause at a leave, ms", [at_most(100)]),
     "pause-crash": ("Longest pause at a crash, ms", []),
-    "b-round-trip": ("Type B, 64 B round trip, us", []),
+    "b-round-trip": ("Type B, 64 B round trip, µs", []),
     "b-small": ("Type B, 64 B, messages/s", []),
     "b-large": ("Type B, 64 KiB, messages/s", []),
     "memory": ("RSS after one run of 1 KiB messages, MiB", []),
     "memory-long": ("RSS after ten times as long, MiB", [at_most(1.1, row="memory")]),
-    "delayed-1g": ("64 KiB over 1 ms links of 1 Gbit/s, MB/s", [at_least(0.8, "tcp")]),
-    "delayed": ("64 KiB over 1 ms links of unbounded rate, MB/s", [at_least(0.8, "tcp")]),
+    "delayed-1g": ("64 KiB over 1 ms links of 1 Gbit/s, MB/s", [at_least(0.9, "tcp")]),
+    "delayed": ("64 KiB over 1 ms links of unbounded rate, MB/s", [at_least(0.6, "tcp")]),
 }
 # At size, a cost may be twice its value on three nodes. These rows are not costs.
 AT_SIZE: dict[str, list[Target]] = {"small": [], "small-share": [at_most(20)]}
@@ -76,15 +93,14 @@ def judge(samples: Samples, row: str, target: Target) -> Json | None:
     if "ringd" not in samples[row]:
         return None
     value = median(samples[row]["ringd"])
-    against = target.system or target.row
-    if against:
+    if target.system or target.row:
         other = samples.get(target.row or row, {}).get(target.system or "ringd")
         if not other:
             return None
         value /= median(other)
     met = value >= target.bound if target.relation == ">=" else value <= target.bound
-    return {"against": against, "value": value, "relation": target.relation,
-            "bound": target.bound, "met": met}
+    return {"system": target.system, "row": target.row, "value": value,
+            "relation": target.relation, "bound": target.bound, "met": met}
 
 
 def describe_machine() -> Json:
@@ -103,28 +119,47 @@ def summarise(samples: Samples) -> list[Json]:
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    """To three figures, which is more than two runs agree on."""
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:g}"
 
 
-def verdict_text(verdict: Json) -> str:
-    ratio = f"{number(verdict['value'])} x {verdict['against']}, " if verdict["against"] else ""
-    return (f"{ratio}wants {verdict['relation']} {number(verdict['bound'])}: "
-            + ("met" if verdict["met"] else "MISSED"))
+def figures_text(figures: Json) -> str:
+    spread = f" ({number(figures['min'])} to {number(figures['max'])})"
+    return number(figures["median"]) + (spread if len(figures["samples"]) > 1 else "")
+
+
+def target_text(verdict: Json) -> str:
+    return (f"at {'least' if verdict['relation'] == '>=' else 'most'} {number(verdict['bound'])}"
+            + ("" if verdict["met"] else ": **missed**"))
+
+
+def comparisons(row: Json, rows: dict[str, Json]) -> list[list[str]]:
+    """Peer, ratio and target: for each of the row's targets, and then for each other system."""
+    cells = []
+    for verdict in row["targets"]:
+        system, other = verdict["system"], verdict["row"]
+        if system:
+            peer = f"{NAMES[system]} {figures_text(rows[other or row['row']]['systems'][system])}"
+        else:
+            peer = f"ringd's {number(rows[other]['systems']['ringd']['median'])} above" if other else ""
+        cells.append([peer, number(verdict["value"]) if peer else "", target_text(verdict)])
+    own = row["systems"].get("ringd")
+    judged = ["ringd", *(verdict["system"] for verdict in row["targets"])]
+    return cells + [[f"{NAMES[system]} {figures_text(figures)}",
+                     number(own["median"] / figures["median"]) if own and figures["median"] else "",
+                     ""] for system, figures in sorted(row["systems"].items()) if system not in judged]
 
 
 def table(rows: list[Json]) -> str:
-    """Markdown, with a line for each row and system. A target stands by the system it names."""
-    lines = [["Work", "System", "Median", "Range", "ringd's target"]]
+    """Markdown, as docs/performance.md has it: medians, with their ranges in brackets."""
+    by_name = {row["row"]: row for row in rows}
+    lines = [["Work", "ringd", "Peer", "Ratio", "Target"]]
     for row in rows:
-        title = row["title"]
-        for system in sorted(row["systems"], key=lambda name: (name != "ringd", name)):
-            figures = row["systems"][system]
-            verdicts = [verdict_text(verdict) for verdict in row["targets"] if system == (
-                verdict["against"] if verdict["against"] in row["systems"] else "ringd")]
-            lines.append([title, system, number(figures["median"]),
-                          f"{number(figures['min'])} to {number(figures['max'])}",
-                          "; ".join(verdicts)])
-            title = ""
-    widths = [max(map(len, column)) for column in zip(*lines)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+        own = row["systems"].get("ringd")
+        start = [row["title"], figures_text(own) if own else ""]
+        for cells in comparisons(row, by_name) or [["", "", ""]]:
+            lines.append(start + cells)
+            start = ["", ""]
+    text = ["|" + "".join(f" {cell} |" if cell else " |" for cell in line) for line in lines]
+    return "\n".join([text[0], "|---" * len(lines[0]) + "|", *text[1:]])

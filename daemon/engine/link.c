@@ -32,8 +32,8 @@ struct link *link_open(MPI_Comm comm, const struct engine_command *command)
     link->name = command->link;
     link->comm = comm;
     bool connected = command->type == COMMAND_CONNECT;
-    if (!seal_init(&link->sending, command->keys[connected], true) ||
-        !seal_init(&link->receiving, command->keys[!connected], false))
+    if (!seal_init(&link->sending, command->keys[connected]) ||
+        !seal_init(&link->receiving, command->keys[!connected]))
         link->dead = "OpenSSL has no AES-GCM";
     for (unsigned type = 0; type < FRAME_TYPE_COUNT; type++) {
         /* Mapped, so that pages cost nothing until a frame fills them and go back with the link. */
@@ -130,6 +130,6 @@ void link_send(struct link *link, enum frame_type type, struct frame *frame, siz
 
 bool link_owes_credits(const struct link *link)
 {
-    return link->inflows[FRAME_A].credits_owed >= LINK_CREDITS / 2 ||
-           link->inflows[FRAME_B].credits_owed >= LINK_CREDITS / 2;
+    return link->inflows[FRAME_A].credits_owed >= LINK_CREDITS / 4 ||
+           link->inflows[FRAME_B].credits_owed >= LINK_CREDITS / 4;
 }

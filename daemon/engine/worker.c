@@ -12,6 +12,7 @@
 #include "daemon/engine/link.h"
 #include "daemon/engine/slots.h"
 #include "daemon/engine/spin.h"
+#include "daemon/engine/window.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
@@ -19,12 +20,14 @@ enum {
     LINKS_MAX = 10, /* two in use; the rest retired, and catching frames that were on their way */
     RETIRE_BEATS = 2,
     HANG_UP_BEATS = 10, /* well past the silence for which the supervisor gives a link up */
-    BURST_FRAMES = 8,   /* in one direction, before the other has its turn */
+    /* In one direction, before the other has its turn. */
+    BURST_FRAMES = 8,
+    BURST_BYTES = 2 * FRAME_PAYLOAD_BYTES,
 };
 
 static const struct traffic_tuning tuning = {
-    .order = { .window_bytes = ORDER_WINDOW_BYTES, .quantum_bytes = 256 * KIB },
-    .relay = { .entry_bytes = FRAME_PAYLOAD_BYTES - sizeof(struct entry),
+    .order = { .window_bytes = WINDOW_LEAST_BYTES, .quantum_bytes = 256 * KIB },
+    .relay = { .entry_bytes = FRAME_OLD_PAYLOAD_BYTES - sizeof(struct entry),
                .target_window_bytes = 2 * MIB,
                .ring_window_bytes = 32 * MIB },
 };
@@ -37,8 +40,9 @@ struct worker {
     struct acceptor *acceptor;
     int sleeper_fd;
     struct traffic traffic;
+    struct window window;
     bool running;
-    bool absorbed; /* in this step; a heartbeat is not worth staying awake for */
+    size_t absorbed_bytes; /* in this step; a heartbeat is not worth staying awake for */
 
     struct link *links[LINKS_MAX]; /* the oldest first */
     unsigned link_count;
@@ -86,7 +90,10 @@ static void enter(struct worker *worker)
     if (pthread_mutex_lock(&worker->shared->lock) != 0)
         _exit(1); /* the supervisor died holding it */
     worker->mapped = slots_follow(&worker->slots, worker->traffic.memory);
+    uint64_t view = worker->traffic.view;
     worker->running = traffic_resume(&worker->traffic) && worker->mapped;
+    if (worker->traffic.view != view)
+        worker->window = (struct window){ 0 };
     if (worker->links_revision != worker->shared->links_revision) {
         worker->links_revision = worker->shared->links_revision;
         memcpy(worker->wanted, worker->shared->links, sizeof worker->wanted);
@@ -160,7 +167,7 @@ static bool absorb(struct worker *worker, struct link *link, enum frame_type typ
         leave(worker);
         if (result == ABSORB_LATER)
             return false;
-        worker->absorbed = true;
+        worker->absorbed_bytes += size;
         if (result == ABSORB_INVALID)
             link->dead = "a frame broke the protocol";
     }
@@ -232,17 +239,20 @@ static void send_frame(struct worker *worker, struct link *link, enum frame_type
 
 static bool transmit(struct worker *worker, enum side side, enum frame_type type)
 {
-    for (unsigned sent = 0; sent < BURST_FRAMES; sent++) {
+    for (size_t sent = 0; sent < BURST_BYTES;) {
         enter(worker);
         struct link *link = worker->sides[side];
+        size_t capacity = worker->traffic.memory->ledger->level >= FRAME_LEVEL
+                              ? FRAME_PAYLOAD_BYTES
+                              : FRAME_OLD_PAYLOAD_BYTES;
         size_t size = 0;
         if (worker->running && link && !link->dead && link->credits[type] > 0)
-            size = traffic_emit(&worker->traffic, side, type, worker->frame.payload,
-                                FRAME_PAYLOAD_BYTES);
+            size = traffic_emit(&worker->traffic, side, type, worker->frame.payload, capacity);
         leave(worker);
         if (size == 0)
             return sent > 0;
         send_frame(worker, link, type, size);
+        sent += size;
     }
     return true;
 }
@@ -270,20 +280,34 @@ static void report_once(uint64_t *reported_view, uint64_t view, enum engine_repo
     *reported_view = view;
 }
 
+/* Take what clients have posted. Returns whether anything moved. */
+static bool fill(struct worker *worker)
+{
+    struct order *order = &worker->traffic.order;
+    uint64_t now_us = clock_now_us();
+    uint64_t filled = order->filled;
+    window_note_stable(&worker->window, order->stable, now_us);
+    order->tuning.window_bytes = window_bytes(&worker->window);
+    bool moved = traffic_fill(&worker->traffic);
+    if (order->filled != filled)
+        window_note_append(&worker->window, order->filled, now_us);
+    return moved;
+}
+
 /* Returns whether anything happened. */
 static bool step(struct worker *worker)
 {
     take_commands(worker);
     bool busy = collect_link(worker);
     unsigned received = 0;
-    worker->absorbed = false;
-    while (received < BURST_FRAMES && receive(worker))
+    worker->absorbed_bytes = 0;
+    while (received < BURST_FRAMES && worker->absorbed_bytes < BURST_BYTES && receive(worker))
         received++;
-    busy |= worker->absorbed || received == BURST_FRAMES;
+    busy |= worker->absorbed_bytes > 0 || received == BURST_FRAMES;
 
     enter(worker);
     struct traffic *traffic = &worker->traffic;
-    busy |= worker->running && traffic_fill(traffic);
+    busy |= worker->running && fill(worker);
     bool formed = worker->running && traffic->order.formed;
     bool drained = worker->running && traffic_drained(traffic);
     if (worker->mapped)

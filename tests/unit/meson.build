@@ -11,6 +11,7 @@ copies = declare_dependency(dependencies: core,
 unit_tests = {
   'address': [],
   'archive': [scratch, tree_archive],
+  'cipher': [ciphers],
   'codec': [core],
   'config': [scratch],
   'copy': [agent_link],
@@ -34,6 +35,7 @@ unit_tests = {
   'stream': [supervisor],
   'text': [],
   'tls': [net],
+  'window': [core],
   'wire': [agent_link],
 }
 
