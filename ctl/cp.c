@@ -135,13 +135,12 @@ const struct ctl_command ctl_cp = {
     .name = "cp",
     .summary = "Put files on nodes",
     .usage = "[--nodes SET] [--timeout D] [--json] SOURCE... DEST",
-    .help =
-        "Copies files and directories from this machine to DEST on every node, as the daemon's\n"
-        "user. A node is sent only the files that it lacks, and each appears whole or not at "
-        "all.\n\n"
-        "  --nodes SET  only to these, such as 0-2 or a,c\n"
-        "  --timeout D  give up a node that is silent for so long; by default 60 seconds\n"
-        "  --json       print JSON\n"
-        "\n  ringctl cp mesh.bin tables /var/tmp/inputs/\n",
+    .help = "Copies files and directories from this machine to DEST on every node, as your jobs'\n"
+            "user. A node is sent only the files that it lacks, and each appears whole or not at "
+            "all.\n\n"
+            "  --nodes SET  only to these, such as 0-2 or a,c\n"
+            "  --timeout D  give up a node that is silent for so long; by default 60 seconds\n"
+            "  --json       print JSON\n"
+            "\n  ringctl cp mesh.bin tables /var/tmp/inputs/\n",
     .run = cp_main,
 };

@@ -2,6 +2,7 @@
 #include "ctl/ctl.h"
 
 #include <math.h>
+#include <pwd.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -168,4 +169,10 @@ void ctl_print_health(FILE *out, const json_t *status)
     if (working)
         fprintf(out, " (view %lld)", number_at(status, "view"));
     fputc('\n', out);
+}
+
+const char *ctl_user(void)
+{
+    const struct passwd *user = getpwuid(getuid());
+    return user != NULL ? user->pw_name : "";
 }

@@ -56,4 +56,7 @@ const char *ctl_colour(enum ctl_colour colour);
 /* Print the line that says how a node is, from its status. */
 void ctl_print_health(FILE *out, const json_t *status);
 
+/* The caller's name, or "". */
+const char *ctl_user(void);
+
 #endif

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "ctl/accounts.h"
 #include "ctl/commands.h"
 #include "lib/base/object.h"
 #include "lib/base/paths.h"
@@ -115,6 +116,7 @@ static int run(int argc, char **argv)
     if (!findings)
         return CTL_FAILED;
 
+    accounts_examine(findings);
     bool healthy = count_level(findings, "problem") == 0;
     json_t *report = json_pack("{s:b, s:o}", "healthy", healthy, "findings", findings);
     if (json)

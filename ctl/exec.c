@@ -85,15 +85,14 @@ const struct ctl_command ctl_exec = {
     .name = "exec",
     .summary = "Run a command on each node",
     .usage = "[OPTION...] -- COMMAND...",
-    .help =
-        "Runs the command once on each node, as the daemon's user and with no shell. Each line\n"
-        "of output starts with its node's name. Standard input goes to the first node.\n\n"
-        "  --no-prefix       write the output as it is, as an archive needs\n"
-        "  --fold            at the end, write it once for all nodes that gave the same\n"
-        "  --stdin-all       give standard input to every node\n"
-        "  --tty             give the command a terminal, on one node\n" JOB_DETACH_HELP
-            JOB_OPTIONS_HELP "\n  ringctl exec --fold -- uname -r\n"
-        "  ringctl exec --nodes 0-2 -- sh -c 'df -h $HOME'\n"
-        "  ringctl exec --nodes b --tty -- bash\n",
+    .help = "Runs the command once on each node, with no shell. Each line\n"
+            "of output starts with its node's name. Standard input goes to the first node.\n\n"
+            "  --no-prefix       write the output as it is, as an archive needs\n"
+            "  --fold            at the end, write it once for all nodes that gave the same\n"
+            "  --stdin-all       give standard input to every node\n"
+            "  --tty             give the command a terminal, on one node\n" JOB_DETACH_HELP
+                JOB_OPTIONS_HELP "\n  ringctl exec --fold -- uname -r\n"
+            "  ringctl exec --nodes 0-2 -- sh -c 'df -h $HOME'\n"
+            "  ringctl exec --nodes b --tty -- bash\n",
     .run = exec_main,
 };

@@ -51,7 +51,7 @@ static int end_job(const struct kill *kill, json_t *record)
     int signal = kill->signal != 0 ? kill->signal : SIGTERM;
     int grace_ms = kill->grace_ms >= 0 ? kill->grace_ms : ORDER_GRACE_MS;
     struct error reason;
-    error_set(&reason, "ended by \"ringctl kill\", from %s on %s", description_user(), kill->node);
+    error_set(&reason, "ended by \"ringctl kill\", from %s on %s", ctl_user(), kill->node);
     json_t *order = order_to_end(OUTCOME_KILLED, JOBS_STATUS_SIGNALLED + signal, reason.text,
                                  signal, (uint64_t)grace_ms);
     int result =
@@ -73,7 +73,7 @@ static int end_job(const struct kill *kill, json_t *record)
 
 static int kill_job(const struct kill *kill, const char *job)
 {
-    json_t *record = record_find(kill->client, job);
+    json_t *record = record_find_own(kill->client, job);
     bool ends = kill->signal == 0 || kill->grace_ms >= 0;
     int status;
     if (record == NULL ||

@@ -57,7 +57,7 @@ static int logs_main(int argc, char **argv)
     }
     const char *job = record_argument(argc, argv);
     struct ring_client *client = ctl_connect();
-    json_t *record = client != NULL ? record_find(client, job) : NULL;
+    json_t *record = client != NULL ? record_find_own(client, job) : NULL;
     uint64_t count = unsigned_at(json_object_get(record, "plan"), "processes");
     int status;
     if (record == NULL || !record_check_plan(record))

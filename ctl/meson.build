@@ -1,4 +1,5 @@
 ctl_sources = files(
+  'accounts.c',
   'attach.c',
   'barrier.c',
   'bench.c',

@@ -146,7 +146,7 @@ const struct ctl_command ctl_run = {
     .summary = "Run an MPI program",
     .usage = "[-n N] [OPTION...] -- PROGRAM...",
     .help =
-        "Runs a program for MPICH or Open MPI, as the daemon's user and with no shell. Ranks are\n"
+        "Runs a program for MPICH or Open MPI, with no shell. Ranks are\n"
         "dealt round the nodes in ring order. Standard input goes to rank 0.\n\n"
         "  -n N              the number of processes; by default one for each node or "
         "slot\n" RUN_OPTIONS_HELP

@@ -109,7 +109,7 @@ pid_t helper_run(struct helper *helper, struct error *error)
     }
 
     char **environment = make_environment(helper);
-    char *arguments[] = { path, (char *)helper->argument, NULL };
+    char *arguments[] = { path, (char *)helper->arguments[0], (char *)helper->arguments[1], NULL };
     pid_t pid = 0;
     int failure =
         arranged ? posix_spawn(&pid, path, &actions, &attributes, arguments, environment) : EMFILE;

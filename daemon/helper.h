@@ -13,9 +13,9 @@ enum {
 };
 
 struct helper {
-    const char *name;        /* its file's name */
-    const char *argument;    /* or NULL */
-    int fds[HELPER_FDS_MAX]; /* become 3, 4 and so on. Standard input is /dev/null */
+    const char *name;         /* its file's name */
+    const char *arguments[2]; /* each may be NULL */
+    int fds[HELPER_FDS_MAX];  /* become 3, 4 and so on. Standard input is /dev/null */
     int fd_count;
     bool keep_signals_blocked;
     bool outlives; /* the daemon, and so is in a session of its own, with no standard output */

@@ -58,7 +58,9 @@ net = declare_dependency(
 
 supervisor_sources = files(
   'clients/attachments.c',
+  'clients/callers.c',
   'clients/entries.c',
+  'clients/envelope.c',
   'clients/figures.c',
   'clients/health.c',
   'clients/local.c',
@@ -88,7 +90,9 @@ supervisor_sources = files(
   'jobs/jobs.c',
   'jobs/machine.c',
   'jobs/offer.c',
+  'jobs/rights.c',
   'jobs/sockets.c',
+  'jobs/starters.c',
   'jobs/tethers.c',
   'supervisor/changes.c',
   'supervisor/config.c',

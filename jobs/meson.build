@@ -3,6 +3,7 @@ subdir('protocol')
 subdir('files')
 subdir('coordinator')
 subdir('preload')
+subdir('pam')
 
 account = declare_dependency(
   link_with: static_library('account', 'agent/account.c', dependencies: [frames, job_record]),
@@ -75,4 +76,11 @@ tree_archive = declare_dependency(
     dependencies: [agent_link, dependency('libarchive')]),
   dependencies: [agent_link, dependency('libarchive')])
 archiver = executable('ringd-archive', 'archive/main.c', dependencies: tree_archive,
+  install: true, install_dir: libexecdir)
+
+launcher_policy = declare_dependency(
+  link_with: static_library('launcher_policy', 'launcher/policy.c', dependencies: base),
+  dependencies: base)
+launcher = executable('ringd-launcher', 'launcher/main.c',
+  dependencies: [launcher_policy, systemd, dependency('pam')],
   install: true, install_dir: libexecdir)

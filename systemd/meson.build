@@ -7,11 +7,16 @@ systemd_paths = {
   'delegation': delegation,
   'bindir': get_option('prefix') / get_option('bindir'),
   'datadir': get_option('prefix') / get_option('datadir'),
+  'libexecdir': get_option('prefix') / libexecdir,
   'unitdir': get_option('prefix') / 'lib/systemd/system',
 }
 
 configure_file(input: 'ringd.service.in', output: 'ringd.service', configuration: systemd_paths,
   install_dir: systemd_paths['unitdir'])
+configure_file(input: 'ringd-launcher@.service.in', output: 'ringd-launcher@.service',
+  configuration: systemd_paths, install_dir: systemd_paths['unitdir'])
+install_data('ringd-launcher.socket', install_dir: systemd_paths['unitdir'])
+install_data('launcher.conf', install_dir: get_option('datadir') / 'ringd')
 
 # Under share/, systemd finds a user unit for ~/.local as well as for /usr and /usr/local.
 install_data(

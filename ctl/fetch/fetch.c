@@ -65,6 +65,7 @@ static void fetch_sites(struct fetch *fetch)
             continue;
         }
         struct bytes request = { 0 };
+        fields_add(&request, "job=%" PRIu64, record_number(fetch->record));
         fields_add(&request, "site=%s", text_at(site, "id"));
         char *tree = stage_fetch(&fetch->stage, fetch->client, node, &request);
         char name[NAME_MAX] = "";
@@ -200,7 +201,7 @@ static int fetch_main(int argc, char **argv)
     if (fetch.target != NULL && fetch.target[0] == '\0')
         return ctl_usage("DIR is empty");
     fetch.members = job_connect(&fetch.client);
-    fetch.record = fetch.members != NULL ? record_find(fetch.client, job) : NULL;
+    fetch.record = fetch.members != NULL ? record_find_own(fetch.client, job) : NULL;
     char usual[32];
     snprintf(usual, sizeof usual, "job-%" PRIu64, record_number(fetch.record));
     if (fetch.target == NULL)

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "ctl/ctl.h"
 #include "ctl/options.h"
 #include "jobs/archive/archive.h"
 #include "jobs/protocol/shipment.h"
@@ -66,8 +67,11 @@ static enum unpack_outcome unpack(int tunnel, const char *kind, const char *path
 static int ask(struct ring_client *client, const struct ring_member *node,
                const struct bytes *request)
 {
-    int tunnel = shipment_tunnel(client, node->rank, SHIPMENT_SERVER, false);
-    if (tunnel < 0) {
+    int tunnel;
+    if (ring_request_fds(client,
+                         REQUEST(REQUEST_TUNNEL, .rank = node->rank, .key = SHIPMENT_SERVER,
+                                 .job = (int64_t)fields_number(request, "job")),
+                         CTL_REQUEST_TIMEOUT_MS, NULL, &tunnel, 1) != 0) {
         ctl_fail("cannot reach node %s: %s", node->name, ring_error_text());
         return -1;
     }

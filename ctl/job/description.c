@@ -2,7 +2,6 @@
 #include "ctl/job/description.h"
 
 #include <errno.h>
-#include <pwd.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -22,12 +21,6 @@
 enum {
     COMMAND_BYTES_MAX = 2048, /* of a command line, in a record */
 };
-
-const char *description_user(void)
-{
-    const struct passwd *user = getpwuid(getuid());
-    return user != NULL ? user->pw_name : "";
-}
 
 void description_channel(uint64_t job, char channel[RING_CHANNEL_MAX + 1])
 {
@@ -234,8 +227,8 @@ void description_sign(json_t *record, uint64_t job, const struct ring_members *m
     json_object_update_new(record,
                            json_pack("{sI ss so ss so s[]}", "job", (json_int_t)job, "origin",
                                      ring_members_find(members, members->rank)->name, "user",
-                                     utf8_json_string(description_user()), "state", "running",
-                                     "started", date_to_json(time(NULL)), "nodes"));
+                                     utf8_json_string(ctl_user()), "state", "running", "started",
+                                     date_to_json(time(NULL)), "nodes"));
 }
 
 int description_mark_traced(struct ring_client *client, uint64_t job, const struct job_spec *spec,

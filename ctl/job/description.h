@@ -5,9 +5,6 @@
 #include "ctl/job/options.h"
 #include "jobs/protocol/supply.h"
 
-/* The name of the user who runs ringctl. */
-const char *description_user(void);
-
 /* The channel on which a scatter's input travels. */
 void description_channel(uint64_t job, char channel[RING_CHANNEL_MAX + 1]);
 

@@ -123,7 +123,7 @@ int launch_prepare(struct launch *launch, struct ring_client *client,
     uint64_t job = 0;
     int result = description_supply(&supply, spec, spans_nodes(placement), &error);
     choose_sites(launch, placement); /* after that, since it raises a limit that jobs inherit */
-    if (result == 0 && ring_registry_count(client, "jobs", &job) < 0)
+    if (result == 0 && ring_registry_count(client, RECORD_COUNTER, &job) < 0)
         result = error_set(&error, "cannot start a job: %s", ring_error_text());
     description_sign(launch->record, job, members);
     if (result == 0 && !spec->detach)

@@ -67,6 +67,22 @@ const char *record_argument(int argc, char **argv)
     return argv[optind];
 }
 
+static bool is_called(const json_t *record, const char *name, const char *user)
+{
+    return name[0] != '\0' && strcmp(text_at(record, "name"), name) == 0 &&
+           (user == NULL || strcmp(text_at(record, "user"), user) == 0);
+}
+
+/* The caller, if one of its jobs has that name; or else NULL, for anybody. */
+static const char *whose_name(const json_t *list, const char *name)
+{
+    const char *user = ctl_user();
+    size_t i = 0;
+    while (i < json_array_size(list) && !is_called(json_array_get(list, i), name, user))
+        i++;
+    return i < json_array_size(list) ? user : NULL;
+}
+
 json_t *record_find(struct ring_client *client, const char *job)
 {
     uint64_t number = 0;
@@ -76,9 +92,10 @@ json_t *record_find(struct ring_client *client, const char *job)
     if (list == NULL)
         return NULL;
     json_t *record, *found = NULL, *rival = NULL;
+    const char *user = number == 0 ? whose_name(list, job) : NULL;
     size_t i;
     json_array_foreach (list, i, record) {
-        if (number == 0 && (job[0] == '\0' || strcmp(text_at(record, "name"), job) != 0))
+        if (number == 0 && !is_called(record, job, user))
             continue;
         if (record_has_ended(found))
             found = record;
@@ -95,6 +112,22 @@ json_t *record_find(struct ring_client *client, const char *job)
     return found;
 }
 
+/* A daemon that does not know the request has no owners. */
+json_t *record_find_own(struct ring_client *client, const char *job)
+{
+    json_t *record = record_find(client, job), *answer = NULL;
+    if (record != NULL)
+        ring_request(client, REQUEST(REQUEST_ACCESS, .job = (int64_t)record_number(record)),
+                     CTL_REQUEST_TIMEOUT_MS, &answer);
+    if (json_object_get(answer, "refusal") != NULL) {
+        ctl_fail("%s", text_at(answer, "refusal"));
+        json_decref(record);
+        record = NULL;
+    }
+    json_decref(answer);
+    return record;
+}
+
 bool record_check_running(const json_t *record, const char *job)
 {
     if (record_is_queued(record))
@@ -106,7 +139,7 @@ bool record_check_running(const json_t *record, const char *job)
 
 json_t *record_find_running(struct ring_client *client, const char *job)
 {
-    json_t *record = record_find(client, job);
+    json_t *record = record_find_own(client, job);
     if (record == NULL || record_check_running(record, job))
         return record;
     json_decref(record);

@@ -16,6 +16,8 @@ const char *record_argument(int argc, char **argv);
  * name is that of the unended job which has it, or else of the latest. Returns NULL after reporting
  * why there is none. The second takes only a running job. */
 json_t *record_find(struct ring_client *client, const char *job);
+json_t *record_find_own(struct ring_client *client,
+                        const char *job); /* if the caller may act on it */
 json_t *record_find_running(struct ring_client *client, const char *job);
 
 /* Whether it runs. If not, reports that, of the JOB argument. */

@@ -14,10 +14,10 @@ enum {
 /* A removal could not be waited onto the disks. */
 int drain_set(struct ring_client *client, const struct ring_member *node, const char *reason)
 {
-    json_t *drain = reason == NULL ? json_null()
-                                   : json_pack("{so so so}", "reason", utf8_json_string(reason),
-                                               "user", utf8_json_string(description_user()),
-                                               "since", date_to_json(time(NULL)));
+    json_t *drain =
+        reason == NULL ? json_null()
+                       : json_pack("{so so so}", "reason", utf8_json_string(reason), "user",
+                                   utf8_json_string(ctl_user()), "since", date_to_json(time(NULL)));
     unsigned flags = reason == NULL ? RING_REGISTRY_HISTORY : RING_REGISTRY_PINNED;
     if (ring_registry_put(client, record_drain_key(node->rank).text, drain,
                           flags | RING_REGISTRY_SAVED) < 0)

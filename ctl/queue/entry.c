@@ -41,7 +41,7 @@ int entry_begin(struct entry *entry, json_t *record)
     entry->record = record;
     if (check_room(entry) < 0)
         return -1;
-    if (ring_registry_count(entry->client, "jobs", &entry->job) < 0)
+    if (ring_registry_count(entry->client, RECORD_COUNTER, &entry->job) < 0)
         return -ctl_fail("cannot queue a job: %s", ring_error_text());
     description_sign(record, entry->job, entry->members);
     json_object_update_new(record, json_pack("{ss sO}", "state", "queued", "submitted",

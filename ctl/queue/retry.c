@@ -77,7 +77,7 @@ static int retry_main(int argc, char **argv)
     }
     const char *job = record_argument(argc, argv);
     struct entry entry;
-    json_t *record = entry_open(&entry) == 0 ? record_find(entry.client, job) : NULL;
+    json_t *record = entry_open(&entry) == 0 ? record_find_own(entry.client, job) : NULL;
     entry.json = json;
     struct harvest harvest = { 0 };
     int status = record != NULL && harvest_open(&harvest, entry.client, record) == 0

@@ -100,7 +100,7 @@ static int tasks_main(int argc, char **argv)
     }
     const char *job = record_argument(argc, argv);
     struct ring_client *client = ctl_connect();
-    json_t *record = client != NULL ? record_find(client, job) : NULL;
+    json_t *record = client != NULL ? record_find_own(client, job) : NULL;
     struct harvest harvest = { 0 };
     int status = CTL_FAILED;
     if (record != NULL && harvest_open(&harvest, client, record) == 0) {

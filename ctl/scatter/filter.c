@@ -132,7 +132,7 @@ static bool hear(void *context, const struct tail *tail, const struct frame *fra
     } else if (frame->type == AGENT_WATCHED) {
         part->sent = fields_number(&frame->payload, "received");
         part->taken = fields_number(&frame->payload, "taken");
-        part->by_tunnel = tail->watches > 1;
+        part->by_tunnel = tail->watches > 1 || fields_get(&frame->payload, "by_tunnel") != NULL;
         part->input_ended = false;
     }
     return frame->type == AGENT_STDOUT;

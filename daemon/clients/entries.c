@@ -20,10 +20,20 @@ static void *next_with_prefix(json_t *entries, void *at, const char *prefix)
     return at;
 }
 
+/* A new reference to as much of it as the client may see, or NULL. */
+static json_t *screen(const struct replica *replica, const struct local_client *client,
+                      const char *key, json_t *value)
+{
+    return value && replica->screen ? replica->screen(replica->screen_context, client, key, value)
+                                    : json_incref(value);
+}
+
 /* Both kinds, merged so that the least recently written comes first. The list's "revision" is a
  * checksum, so that it stays the same whatever happens to other keys, or to this daemon. */
-static json_t *list(const struct table *table, const char *prefix)
+static json_t *list(const struct replica *replica, const struct local_client *client)
 {
+    const struct table *table = &replica->registry.table;
+    const char *prefix = client->request.key;
     json_t *list = must(json_object());
     uint64_t sums[2] = { 0 };
     json_t *kinds[] = { table->entries[KIND_HISTORY], table->entries[KIND_OWNED] };
@@ -33,9 +43,13 @@ static json_t *list(const struct table *table, const char *prefix)
         unsigned i = !at[0] || (at[1] && number_at(json_object_iter_value(at[1]), "revision") <
                                              number_at(json_object_iter_value(at[0]), "revision"));
         const json_t *entry = json_object_iter_value(at[i]);
-        json_object_set(list, json_object_iter_key(at[i]), json_object_get(entry, "value"));
-        sums[1] = unsigned_at(entry, "revision");
-        sums[0] = table_checksum(sums, sizeof sums);
+        const char *key = json_object_iter_key(at[i]);
+        json_t *value = screen(replica, client, key, json_object_get(entry, "value"));
+        if (value) {
+            json_object_set_new(list, key, value);
+            sums[1] = unsigned_at(entry, "revision");
+            sums[0] = table_checksum(sums, sizeof sums);
+        }
         at[i] = next_with_prefix(kinds[i], json_object_iter_next(kinds[i], at[i]), prefix);
     }
     return must(json_pack("{s:o, s:I}", "entries", list, "revision", (json_int_t)(sums[0] | 1)));
@@ -48,7 +62,7 @@ static void await_change(void *context, struct local_client *client)
     struct replica *replica = context;
     if (!client->draft && membership_quorate(replica->membership) &&
         registry_is_current(&replica->registry)) {
-        json_t *answer = list(&replica->registry.table, client->request.key);
+        json_t *answer = list(replica, client);
         if (number_at(answer, "revision") != client->request.revision) {
             json_object_set_new(answer, "changed", json_true());
             local_reply(client, answer);
@@ -79,19 +93,30 @@ void entries_note_change(struct local *local, const char *key)
     }
 }
 
-static json_t *result_of(const struct registry *registry, const struct request *request,
+static json_t *take_number(const struct table *table, struct local_client *client)
+{
+    const char *key = client->request.key;
+    json_int_t number = strtoll(text_at(table_get(table, KIND_COUNTER, key), "value"), NULL, 10);
+    if (strcmp(key, "jobs") == 0)
+        client->job = (uint64_t)number;
+    return json_pack("{s:I}", "number", number);
+}
+
+static json_t *result_of(const struct replica *replica, struct local_client *client,
                          enum registry_outcome outcome)
 {
+    const struct request *request = &client->request;
+    const struct registry *registry = &replica->registry;
     const struct table *table = &registry->table;
-    json_t *value = json_object_get(operations_find_own(table, request->key), "value");
-    if (request->op == REQUEST_REGISTRY_GET)
-        return json_pack("{s:O*, s:b}", "value", value, "absent", !value);
+    if (request->op == REQUEST_REGISTRY_GET) {
+        json_t *value = screen(replica, client, request->key,
+                               json_object_get(operations_find_own(table, request->key), "value"));
+        return json_pack("{s:o*, s:b}", "value", value, "absent", !value);
+    }
     if (request->op == REQUEST_REGISTRY_LIST)
-        return list(table, request->key);
+        return list(replica, client);
     if (request->op == REQUEST_REGISTRY_COUNT)
-        return json_pack(
-            "{s:I}", "number",
-            strtoll(text_at(table_get(table, KIND_COUNTER, request->key), "value"), NULL, 10));
+        return take_number(table, client);
     /* A power cut can take revisions back, but far fewer than a later view makes up for. */
     return json_pack("{s:b, s:b, s:I}", "absent", outcome == REGISTRY_ABSENT, "taken",
                      outcome == REGISTRY_TAKEN, "term",
@@ -112,7 +137,7 @@ static void answer(struct replica *replica, struct local_client *client,
                    const struct registry_result *result)
 {
     if (result->outcome == REGISTRY_DONE && client->request.saved) {
-        client->draft = result_of(&replica->registry, &client->request, result->outcome);
+        client->draft = result_of(replica, client, result->outcome);
         client->note = replica->registry.table.revision;
         local_defer(client, await_saving, replica);
     } else if (result->outcome == REGISTRY_FULL)
@@ -122,7 +147,7 @@ static void answer(struct replica *replica, struct local_client *client,
     else if (result->outcome == REGISTRY_INVALID)
         local_fail(client, "the registry cannot do that");
     else
-        local_reply(client, result_of(&replica->registry, &client->request, result->outcome));
+        local_reply(client, result_of(replica, client, result->outcome));
 }
 
 /* What a guard's holder writes is saved at once, even if it does not wait for that. */

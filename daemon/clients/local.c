@@ -28,10 +28,16 @@ enum {
 #define UNFINISHED_BYTES_MAX (16 * MIB) /* of requests that have begun, over all clients */
 #define SMALL_REQUEST_BYTES (4 * KIB)   /* is taken even beyond that */
 
-static void forget_request(struct local_client *client)
+void local_resume(struct local_client *client)
 {
     client->local->deferred_count -= client->retry != NULL;
     client->retry = NULL;
+}
+
+static void forget_request(struct local_client *client)
+{
+    local_resume(client);
+    client->patience_ms = 0;
     json_decref(client->request_json);
     json_decref(client->draft);
     client->request_json = client->draft = NULL;
@@ -186,7 +192,10 @@ static void on_connection(void *context, sd_event *loop, int fd)
         drop(client);
 
     client = must(calloc(1, sizeof *client));
-    *client = (struct local_client){ .local = local, .id = ++local->next_id, .slot = -1 };
+    *client = (struct local_client){
+        .local = local, .id = ++local->next_id, .slot = -1, .peer = { 0, (uid_t)-1, (gid_t)-1 }
+    };
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &client->peer, &(socklen_t){ sizeof client->peer });
     stream_open(&client->stream, loop, fd, PRIORITY_OTHERS, &events, client);
     TAILQ_INSERT_TAIL(&local->clients, client, in_list);
     struct error error;
@@ -225,7 +234,7 @@ static int admit_group(const char *path, const char *chosen_group, struct error 
     bool chosen = chosen_group[0] != '\0';
     if (!chosen && strcmp(path, PATHS_SYSTEM_SOCKET) != 0)
         return 0;
-    const char *name = chosen ? chosen_group : PATHS_SERVICE_ACCOUNT;
+    const char *name = chosen ? chosen_group : ACCOUNT_OF_SERVICE;
     const struct group *group = getgrnam(name);
     if (!group)
         return chosen ? error_set(error, "socket_group: there is no group %s; add it with groupadd",
@@ -282,13 +291,6 @@ struct local_client *local_find(struct local *local, uint64_t id)
     while (client && client->id != id)
         client = TAILQ_NEXT(client, in_list);
     return client;
-}
-
-pid_t local_pid(const struct local_client *client)
-{
-    struct ucred peer = { 0 };
-    getsockopt(client->stream.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer });
-    return peer.pid;
 }
 
 bool local_is_held(const struct local *local)

@@ -3,8 +3,10 @@
 #define DAEMON_CLIENTS_LOCAL_H
 
 #include <sys/queue.h>
+#include <sys/socket.h>
 #include <sys/un.h>
 
+#include "lib/base/account.h"
 #include "lib/base/error.h"
 #include "lib/base/stream.h"
 #include "lib/ring/protocol.h"
@@ -17,16 +19,21 @@ typedef void local_handler(void *context, struct local_client *client);
 struct local_client {
     struct local *local;
     struct stream stream;
-    uint64_t id;  /* of this connection, never reused */
-    int slot;     /* in the store, or -1 */
-    bool holding; /* it keeps the node from leaving */
-    bool spoken;  /* it has made a request */
-    bool user;    /* and not as one of ringd's own programs */
+    uint64_t id;              /* of this connection, never reused */
+    struct ucred peer;        /* as of its connecting; the pid is 0 if the daemon cannot see it */
+    struct account_name name; /* of that user, once callers_name() has found it */
+    uint64_t job;             /* the number that it has last taken for one, or 0 */
+    int slot;                 /* in the store, or -1 */
+    bool holding;             /* it keeps the node from leaving */
+    bool spoken;              /* it has made a request */
+    bool user;                /* and not as one of ringd's own programs */
     uint64_t partial_ms;
 
+    uint64_t submitted; /* operations on the registry; its own ids for requests may repeat */
     json_int_t request_id;
     struct request request; /* until it is answered */
     json_t *request_json;   /* which has its text */
+    uint64_t patience_ms;   /* until when it may wait to be admitted, or 0 */
 
     local_handler *retry; /* if the request is deferred */
     void *retry_context;
@@ -72,13 +79,11 @@ void local_fail(struct local_client *client, const char *format, ...)
 /* Leave a request open. `retry` is called after every event, until the request is answered, the
  * client makes another, or the client goes. */
 void local_defer(struct local_client *client, local_handler *retry, void *context);
+void local_resume(struct local_client *client); /* it is no longer deferred */
 void local_retry_deferred(struct local *local);
 
 /* The client with this id, or NULL if it has gone. */
 struct local_client *local_find(struct local *local, uint64_t id);
-
-/* The process that connected, or 0 if it is in a PID namespace that the daemon cannot see. */
-pid_t local_pid(const struct local_client *client);
 
 /* Whether some client keeps the node from leaving. */
 bool local_is_held(const struct local *local);

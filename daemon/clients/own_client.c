@@ -1,11 +1,13 @@
 /* The supervisor as a client of its own ring. */
 #include "daemon/clients/own_client.h"
 
+#include <assert.h>
 #include <sys/eventfd.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
+#include "lib/ring/figures.h"
 
 #define UNPOSTED_MAX (64 * MIB)
 
@@ -61,7 +63,9 @@ static void hear_until(struct own_client *client, uint64_t deadline_ms)
     struct ring_event event;
     int result;
     while ((result = reader_next(&client->reader, &event)) == 0) {
-        client->hooks.hear(client->hooks.context, &event);
+        if (event.kind != RING_EVENT_MESSAGE || client->reader.entry.slot == STORE_SLOT_OF_DAEMON ||
+            strcmp(event.channel, FIGURES_CHANNEL) == 0)
+            client->hooks.hear(client->hooks.context, &event);
         if (clock_now_ms() >= deadline_ms)
             break;
     }
@@ -106,6 +110,8 @@ int own_client_open(struct own_client *client, sd_event *loop, struct attachment
     if (reader_open(&client->reader, &memory->store, memory->slots[slot], CHANNEL_MASK_DAEMON, NULL,
                     0) != 0)
         abort();
+    assert(slot == STORE_SLOT_OF_DAEMON);
+    client->reader.wary = true;
     sd_event_add_io(loop, &client->bell, shared->bells[slot], EPOLLIN, on_bell, client);
     must(client->bell);
     return 0;

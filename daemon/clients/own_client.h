@@ -1,5 +1,6 @@
 /* The supervisor as a client of its own ring, on the channels whose names begin with "ringd."
- * but not "ringd.tools.". */
+ * but not "ringd.tools.". Any client can send there too, so of what did not come from a
+ * supervisor's slot it hears only questions for its figures. */
 #ifndef DAEMON_CLIENTS_OWN_CLIENT_H
 #define DAEMON_CLIENTS_OWN_CLIENT_H
 

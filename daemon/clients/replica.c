@@ -13,12 +13,14 @@
 #include "lib/base/text.h"
 
 #define CHANNEL "ringd.registry"
+#define SEALED_CHANNEL "ringd.registry.sealed"
 #define NO_QUORUM "this node is not in a working ring; see \"ringctl status\""
 
 enum {
     LEASE_TIMEOUTS = 5,
     CHECK_MS = 10000,
     GATHER_MS = 40,
+    ENVELOPES_PROTOCOL = 4,
 };
 
 struct owner_key {
@@ -44,7 +46,13 @@ static bool post(struct replica *replica, int to, json_t *message)
 {
     size_t size;
     char *bytes = registry_encode(message, &size);
-    bool taken = own_client_post(replica->own_client, to, CHANNEL, bytes, size);
+    struct bytes sealed = { 0 };
+    if (replica->screen && replica->membership->saved.view->protocol >= ENVELOPES_PROTOCOL)
+        envelopes_seal(&replica->envelopes, bytes, size, &sealed);
+    bool taken = sealed.size > 0 ? own_client_post(replica->own_client, to, SEALED_CHANNEL,
+                                                   sealed.data, sealed.size)
+                                 : own_client_post(replica->own_client, to, CHANNEL, bytes, size);
+    bytes_clear(&sealed);
     free(bytes);
     return taken;
 }
@@ -109,9 +117,9 @@ static void await_operation(void *context, struct local_client *client)
 void replica_submit(struct replica *replica, struct local_client *client, int version,
                     json_t *operation, replica_answerer *answerer)
 {
-    json_object_update_new(must(operation),
-                           json_pack("{s:i, s:I, s:I}", "version", version, "client",
-                                     (json_int_t)client->id, "request", client->request_id));
+    json_object_update_new(must(operation), json_pack("{s:i, s:I, s:I}", "version", version,
+                                                      "client", (json_int_t)client->id, "request",
+                                                      (json_int_t)++client->submitted));
     replica->answerers[client->request.op] = answerer;
     client->note = (uint64_t)version;
     if (post(replica, RING_ALL, operation))
@@ -203,7 +211,7 @@ static void on_applied(void *context, int32_t from, const json_t *operation,
 
     struct local_client *client = local_find(replica->local, id);
     if (client && client->retry == await_operation &&
-        (uint64_t)client->request_id == unsigned_at(operation, "request"))
+        client->submitted == unsigned_at(operation, "request"))
         replica->answerers[client->request.op](replica, client, result);
 }
 
@@ -324,16 +332,33 @@ void replica_written(struct replica *replica)
     membership_note_registry(replica->membership, journal_position(&replica->registry.journal));
 }
 
+static void deliver(struct replica *replica, const struct ring_event *event, const void *data,
+                    size_t size)
+{
+    json_t *message = registry_decode(data, size);
+    registry_deliver(&replica->registry, event->from, event->type == 'A', message);
+    json_decref(message);
+}
+
 void replica_hear(struct replica *replica, const struct ring_event *event)
 {
     const struct view *view = replica->membership->saved.view;
     if (event->kind == RING_EVENT_VIEW && view_position(view, replica->membership->self.id) >= 0)
         registry_view(&replica->registry, view);
-    if (event->kind != RING_EVENT_MESSAGE || strcmp(event->channel, CHANNEL) != 0)
+    if (event->kind != RING_EVENT_MESSAGE)
         return;
-    json_t *message = registry_decode(event->data, event->size);
-    registry_deliver(&replica->registry, event->from, event->type == 'A', message);
-    json_decref(message);
+    struct bytes opened = { 0 };
+    if (strcmp(event->channel, CHANNEL) == 0)
+        deliver(replica, event, event->data, event->size);
+    else if (strcmp(event->channel, SEALED_CHANNEL) != 0)
+        return;
+    else if (envelopes_open(&replica->envelopes, event->data, event->size, &opened))
+        deliver(replica, event, opened.data, opened.size);
+    else
+        log_sparingly(LOG_WARNING,
+                      "missed a change to the registry that was sealed with an earlier "
+                      "key; the next comparison of copies mends that");
+    bytes_clear(&opened);
 }
 
 bool replica_holds_back(struct replica *replica, bool for_good)

@@ -5,6 +5,7 @@
 
 #include <limits.h>
 
+#include "daemon/clients/envelope.h"
 #include "daemon/clients/local.h"
 #include "daemon/clients/own_client.h"
 #include "daemon/core/membership/membership.h"
@@ -24,6 +25,12 @@ struct replica {
     void (*write)(void *context, struct bytes text, uint64_t offset); /* as for a journal */
     void (*changed)(void *context, const char *key); /* as for the registry. May be NULL */
     void *context;
+    /* Set if some entries are private: returns a new reference to as much of a value as a client
+     * may see, or NULL. Changes are then sealed on their way, too. */
+    json_t *(*screen)(void *context, const struct local_client *client, const char *key,
+                      json_t *value);
+    void *screen_context;
+    struct envelopes envelopes;
 
     struct registry registry;
     char path[PATH_MAX];

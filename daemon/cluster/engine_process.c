@@ -140,7 +140,7 @@ static pid_t run(struct engine_process *engine, int commands, int pmi, struct er
     const struct engine_inheritance *given = &engine->inheritance;
     struct helper helper = {
         .name = "ringd-engine",
-        .argument = engine->service,
+        .arguments = { engine->service },
         .fds = { commands, pmi, given->store_fd, given->shared_fd, given->doorbell,
                  given->slots_fd },
         .fd_count = ENGINE_FD_END - ENGINE_FD_COMMANDS,

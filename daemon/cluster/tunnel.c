@@ -13,7 +13,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
-/* The first two are followed by a site's id. */
+/* The first two are followed by a site's id, a space, and an account. */
 #define SERVICE_SITE "site "
 #define SERVICE_NEW_SITE "new-site "
 #define SERVICE_LEVEL2 "tunnel"
@@ -22,6 +22,7 @@
 
 enum {
     SITES_PROTOCOL = 3,
+    SITE_SIZE = 64,
     REMOTE_MAX = 16384,
     KEEPALIVE_SECONDS = 5, /* notices a broken path between two nodes that both stay members */
 };
@@ -173,24 +174,28 @@ static int check_room(const struct tunnels *tunnels, struct error *error)
 }
 
 int tunnel_open(struct tunnels *tunnels, int32_t rank, const char *site, bool create,
-                struct error *error)
+                const struct account_name *account, struct error *error)
 {
     const struct view *view = tunnels->membership->saved.view;
     const struct node_record *peer = view ? view_find_rank(view, rank) : NULL;
     bool is_here = peer && peer->id == tunnels->membership->self.id;
     if (is_here && !create)
-        return tunnels->reach(tunnels->context, site, false, error);
+        return tunnels->reach(tunnels->context, site, false, account, error);
     if (check_room(tunnels, error) != 0)
         return -1;
     if (is_here)
-        return tunnels->reach(tunnels->context, site, true, error);
+        return tunnels->reach(tunnels->context, site, true, account, error);
     if (!peer || peer->standing != STANDING_MEMBER)
         return error_set(error, "it is not in the ring");
     if (peer->speaks.newest < SITES_PROTOCOL)
         return error_set(error, "it has an earlier" UPGRADE_ADVICE);
 
-    char service[64] = "";
-    text_append(service, sizeof service, "%s%s", create ? SERVICE_NEW_SITE : SERVICE_SITE, site);
+    if (!text_is_word(site, SITE_SIZE - 1))
+        return error_set(error, "that is no site's id");
+
+    char service[sizeof SERVICE_NEW_SITE + SITE_SIZE + sizeof *account] = "";
+    text_append(service, sizeof service, "%s%s %s", create ? SERVICE_NEW_SITE : SERVICE_SITE, site,
+                account->text);
     struct address address;
     int ends[2];
     if (address_parse(&address, peer->address, false, error) != 0)
@@ -227,8 +232,14 @@ void tunnel_serve(struct tunnels *tunnels, struct connection *connection, const 
     if (!create && strncmp(service, SERVICE_SITE, strlen(SERVICE_SITE)) != 0)
         return;
     struct error error;
+    char site[SITE_SIZE];
+    struct account_name account = { "" };
+    const char *id = strchr(service, ' ') + 1, *name = strchrnul(id, ' ');
+    snprintf(site, sizeof site, "%.*s", (int)(name - id), id);
+    if (name[0] != '\0' && account_is_name(name + 1, strlen(name + 1)))
+        text_copy(account.text, sizeof account.text, name + 1);
     int fd = check_room(tunnels, &error) == 0
-                 ? tunnels->reach(tunnels->context, strchr(service, ' ') + 1, create, &error)
+                 ? tunnels->reach(tunnels->context, site, create, &account, &error)
                  : -1;
     if (fd >= 0)
         join_ends(tunnels, fd, connection, connection->peer_id);

@@ -6,13 +6,15 @@
 
 #include "daemon/core/membership/membership.h"
 #include "daemon/net/connection.h"
+#include "lib/base/account.h"
 
 struct tunnels {
     /* Set by the owner. */
     struct endpoint *endpoint;
     const struct membership *membership;
     /* Returns a socket to a site's agent on this node, or -1. */
-    int (*reach)(void *context, const char *site, bool create, struct error *error);
+    int (*reach)(void *context, const char *site, bool create, const struct account_name *account,
+                 struct error *error);
     void *context;
 
     LIST_HEAD(, tunnel) remote;
@@ -20,9 +22,9 @@ struct tunnels {
 };
 
 /* Returns the client's end, which closes if the other node cannot be reached; or -1 with
- * an error. */
+ * an error. This node vouches to the other that the client may act as `account`. */
 int tunnel_open(struct tunnels *tunnels, int32_t rank, const char *site, bool create,
-                struct error *error);
+                const struct account_name *account, struct error *error);
 
 /* Adopt an accepted connection, if it asks for a tunnel and can have it. */
 void tunnel_serve(struct tunnels *tunnels, struct connection *connection, const char *service);

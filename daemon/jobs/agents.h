@@ -5,6 +5,7 @@
 
 #include "daemon/engine/compat/environment.h"
 #include "daemon/jobs/sockets.h"
+#include "daemon/jobs/starters.h"
 #include "jobs/core/warden.h"
 
 /* What they are told of their node. */
@@ -18,38 +19,29 @@ struct agent_setting {
     struct mpi_network network;
 };
 
-/* The process that forks them: jobs/starter/main.c. It is kept only while jobs are being started.
- */
-struct starter {
-    int fd; /* to it, if `used_ms` is not 0 */
-    uint64_t used_ms;
-    struct mpi_network network; /* which is in its environment */
+/* What it takes to start one. */
+struct agents {
+    struct starters *starters;
+    struct sockets *sockets;
+    struct agent_setting setting;
+    struct account_name account; /* whose it is; that counts only if the starters go by account */
 };
-
-/* Call it each beat; and with UINT64_MAX at the end. */
-void starter_tick(struct starter *starter, uint64_t now_ms);
 
 /* Returns a socket to the agent of a site, or -1 with an error. With `create` that is a new one;
  * otherwise, if the site has gone, it is one that only serves the log. */
-int agents_reach(struct starter *starter, struct sockets *sockets,
-                 const struct agent_setting *setting, const char *site, bool create,
-                 struct error *error);
+int agents_reach(const struct agents *agents, const char *site, bool create, struct error *error);
 
 /* Start the agent of a site that the queue has granted, as a warden's host does. */
-void agents_start_granted(struct starter *starter, struct sockets *sockets,
-                          const struct agent_setting *setting, const json_t *grant);
+void agents_start_granted(const struct agents *agents, const json_t *grant);
 
 /* End what a killed agent has left, and remove its socket. */
-void agents_sweep(struct starter *starter, const struct sockets *sockets,
-                  const struct agent_setting *setting, const char *site);
+void agents_sweep(const struct agents *agents, const char *site);
 
 /* Have the deposits fetched that were made while this node was not in the ring. */
-void agents_restock(struct starter *starter, const struct sockets *sockets,
-                    const struct agent_setting *setting);
+void agents_restock(const struct agents *agents);
 
 /* With `old_orders`, some member has release 0.1.0. */
-void agents_start_coordinator(struct starter *starter, const struct agent_setting *setting,
-                              uint64_t job, bool old_orders);
+void agents_start_coordinator(const struct agents *agents, uint64_t job, bool old_orders);
 
 /* `detail` may be NULL. */
 void agents_tell(struct socket_watch *watch, enum warden_word word, const json_t *detail);

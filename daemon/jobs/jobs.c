@@ -1,6 +1,7 @@
 /* This node's part in the ring's jobs. */
 #include "daemon/jobs/jobs.h"
 
+#include "daemon/jobs/rights.h"
 #include "jobs/core/queue.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
@@ -9,6 +10,18 @@
 enum {
     STARTS_MS = 10, /* of one step, so that a thousand coordinators do not hold up the ring */
 };
+
+static struct agents agents_of(struct jobs *jobs, struct account_name account)
+{
+    return (struct agents){ &jobs->starters, &jobs->sockets, jobs->setting(jobs->context),
+                            account };
+}
+
+static struct account_name owner_of(const struct jobs *jobs, uint64_t job)
+{
+    return jobs->starters.by_account ? rights_owner(jobs->replica, job)
+                                     : (struct account_name){ "" };
+}
 
 static json_t *find(void *context, const char *key)
 {
@@ -61,14 +74,16 @@ static void note_open_jobs(void *context)
     struct jobs *jobs = context;
     const char *key;
     json_t *entry;
-    jobs->has_deposits = false;
+    json_object_clear(jobs->depositors);
     json_object_foreach (jobs->replica->registry.table.entries[KIND_HISTORY], key, entry) {
         const char *text = text_at(entry, "value");
         if (record_job_of_key(key) == 0 ||
             !(strstr(text, "\"running\"") || strstr(text, "\"queued\"")))
             continue;
         jobs_note_change(jobs, key);
-        jobs->has_deposits |= strstr(text, "\"deposits\"") != NULL;
+        if (strstr(text, "\"deposits\""))
+            json_object_set_new(jobs->depositors, owner_of(jobs, record_job_of_key(key)).text,
+                                json_integer((json_int_t)record_job_of_key(key)));
     }
 }
 
@@ -80,13 +95,35 @@ static void tell(void *context, const char *site, enum warden_word word, const j
         agents_tell(watch, word, detail);
 }
 
+/* The job of an account that is gone can have no coordinator, and must still be killed. */
+static bool end_if_ordered(struct jobs *jobs, uint64_t job)
+{
+    struct record_key key = record_key(job, "", "");
+    json_t *record = find(jobs, key.text);
+    json_t *order = record_order(&(struct record_source){ job, find, jobs }, record);
+    bool ends = order != NULL && record_is_running(record);
+    if (ends) {
+        size_t i;
+        json_t *site;
+        json_array_foreach (record_sites(record), i, site)
+            json_object_set_new(site, "closed", json_true());
+        record_end(record, order, date_now(jobs));
+        put(jobs, key.text, record, KEEPING_LAST, NULL);
+    }
+    json_decref(order);
+    json_decref(record);
+    return ends;
+}
+
 static bool coordinate(void *context, uint64_t job)
 {
     struct jobs *jobs = context;
     if (clock_now_ms() >= jobs->starts_end_ms)
         return false;
-    struct agent_setting setting = jobs->setting(jobs->context);
-    agents_start_coordinator(&jobs->starter, &setting, job,
+    const struct agents agents = agents_of(jobs, owner_of(jobs, job));
+    if (json_object_get(jobs->starters.refused, agents.account.text) && end_if_ordered(jobs, job))
+        return true;
+    agents_start_coordinator(&agents, job,
                              jobs->replica->membership->saved.view->protocol < REGISTRY_PROTOCOL);
     return true;
 }
@@ -96,8 +133,9 @@ static bool start(void *context, const json_t *grant)
     struct jobs *jobs = context;
     if (clock_now_ms() >= jobs->starts_end_ms)
         return false;
-    struct agent_setting setting = jobs->setting(jobs->context);
-    agents_start_granted(&jobs->starter, &jobs->sockets, &setting, grant);
+    const struct agents agents =
+        agents_of(jobs, owner_of(jobs, record_job_of_site(text_at(grant, "id"))));
+    agents_start_granted(&agents, grant);
     return true;
 }
 
@@ -108,6 +146,8 @@ static void on_heard(void *context, const char *name, const struct frame *frame)
     if (json_is_object(report) && record_job_of_site(name) != 0)
         warden_hear(&jobs->warden, name, report);
     json_decref(report);
+    if (frame->type == AGENT_ABSENT && record_job_of_site(name) != 0)
+        sockets_remove(&jobs->sockets, name);
 }
 
 /* An agent is told everything again on a new connection. */
@@ -126,9 +166,10 @@ static void on_lost(void *context, const char *name, bool abandoned)
         return;
     }
     warden_remove_site(&jobs->warden, name);
-    struct agent_setting setting = jobs->setting(jobs->context);
-    if (abandoned)
-        agents_sweep(&jobs->starter, &jobs->sockets, &setting, name);
+    if (!abandoned)
+        return;
+    const struct agents agents = agents_of(jobs, sockets_owner(&jobs->sockets, name));
+    agents_sweep(&agents, name);
 }
 
 /* The step that follows every wake-up does the work. */
@@ -146,7 +187,9 @@ void jobs_open(struct jobs *jobs, sd_event *loop, const struct offer *offer)
         (struct warden_host){ jobs, find, revision_of, is_saved, tell, coordinate, start, put };
     jobs->dealer.host =
         (struct dealer_host){ jobs, find, put, remove_key, note_open_jobs, date_now };
-    machine_open(&jobs->machine, offer);
+    machine_open(&jobs->machine, offer, jobs->starters.by_account);
+    jobs->depositors = must(json_object());
+    jobs->starters.refused = must(json_object());
     jobs->tethers = (struct tethers){ &jobs->sockets, .replica = jobs->replica };
     sd_event_add_time(loop, &jobs->timer, CLOCK_MONOTONIC, UINT64_MAX, 1000, on_timer, NULL);
     sd_event_source_set_enabled(must(jobs->timer), SD_EVENT_ON);
@@ -160,7 +203,10 @@ void jobs_close(struct jobs *jobs, bool for_good)
         agents_give_up(&jobs->sockets, "it has left the ring, or was evicted", true);
     warden_leave(&jobs->warden);
     sockets_close(&jobs->sockets, for_good);
-    starter_tick(&jobs->starter, UINT64_MAX);
+    starters_tick(&jobs->starters, UINT64_MAX);
+    json_decref(jobs->depositors);
+    json_decref(jobs->starters.refused);
+    jobs->depositors = jobs->starters.refused = NULL;
     tethers_close(&jobs->tethers);
     warden_clear(&jobs->warden);
     dealer_clear(&jobs->dealer);
@@ -173,14 +219,15 @@ static bool is_current(const struct jobs *jobs)
            registry_is_current(&jobs->replica->registry);
 }
 
-int jobs_reach(void *context, const char *site, bool create, struct error *error)
+int jobs_reach(void *context, const char *site, bool create, const struct account_name *account,
+               struct error *error)
 {
     struct jobs *jobs = context;
-    struct agent_setting setting = jobs->setting(jobs->context);
+    const struct agents agents = agents_of(jobs, *account);
     if (record_site_is_granted(site) && sockets_find(&jobs->sockets, site) == NULL &&
         (!is_current(jobs) || warden_may_make(&jobs->warden, site)))
-        return error_set(error, "%s has yet to start its part of the job", setting.name);
-    return agents_reach(&jobs->starter, &jobs->sockets, &setting, site, create, error);
+        return error_set(error, "%s has yet to start its part of the job", agents.setting.name);
+    return agents_reach(&agents, site, create, error);
 }
 
 void jobs_note_change(struct jobs *jobs, const char *key)
@@ -191,14 +238,20 @@ void jobs_note_change(struct jobs *jobs, const char *key)
     }
     if (record_job_of_key(key) != 0)
         warden_note_job(&jobs->warden, record_job_of_key(key));
+    if (strncmp(key, RECORD_MACHINES, strlen(RECORD_MACHINES)) == 0)
+        jobs->machine.compared = false;
     dealer_note_change(&jobs->dealer, key);
 }
 
 static void restock(struct jobs *jobs, uint64_t since)
 {
-    struct agent_setting setting = jobs->setting(jobs->context);
-    if (jobs->since != since && jobs->has_deposits)
-        agents_restock(&jobs->starter, &jobs->sockets, &setting);
+    const char *account;
+    json_t *job;
+    json_object_foreach (jobs->since != since ? jobs->depositors : NULL, account, job) {
+        const struct agents agents =
+            agents_of(jobs, owner_of(jobs, (uint64_t)json_integer_value(job)));
+        agents_restock(&agents);
+    }
     jobs->since = since;
 }
 
@@ -230,6 +283,7 @@ void jobs_step(struct jobs *jobs)
     }
     if (jobs->view != view->number) {
         jobs->view = view->number;
+        jobs->machine.compared = false;
         note_open_jobs(jobs);
         warden_note_view(&jobs->warden);
         dealer_note_view(&jobs->dealer);
@@ -245,7 +299,7 @@ void jobs_step(struct jobs *jobs)
 
 void jobs_tick(struct jobs *jobs, uint64_t now_ms)
 {
-    starter_tick(&jobs->starter, now_ms);
+    starters_tick(&jobs->starters, now_ms);
     sockets_tick(&jobs->sockets);
     if (is_current(jobs))
         tethers_step(&jobs->tethers, now_ms);

@@ -13,16 +13,16 @@ struct jobs {
     struct replica *replica;
     struct agent_setting (*setting)(void *context); /* as it is now */
     void *context;
+    struct starters starters;
 
     struct machine machine;
-    struct starter starter;
     struct sockets sockets;
     struct tethers tethers;
     struct warden warden;
     struct dealer dealer;
     sd_event_source *timer;
     uint64_t view;          /* in which all jobs were last looked at, or 0 */
-    bool has_deposits;      /* one of those that had not ended then */
+    json_t *depositors;     /* by account: a queued job of its that had not ended then */
     uint64_t since;         /* the view in which this node entered, as of then */
     uint64_t starts_end_ms; /* of the time that this step has for starting processes */
 };
@@ -34,7 +34,8 @@ void jobs_open(struct jobs *jobs, sd_event *loop, const struct offer *offer);
 void jobs_close(struct jobs *jobs, bool for_good);
 
 /* As agents_reach(), with the jobs as its context. */
-int jobs_reach(void *context, const char *site, bool create, struct error *error);
+int jobs_reach(void *context, const char *site, bool create, const struct account_name *account,
+               struct error *error);
 
 /* A key of the registry has changed; or any may have, if that is NULL. */
 void jobs_note_change(struct jobs *jobs, const char *key);

@@ -39,11 +39,38 @@ int sockets_connect(const struct sockets *sockets, const char *name)
     return open_socket(sockets, name, false);
 }
 
+struct path {
+    char text[PATH_MAX];
+};
+
+static struct path path_of(const struct sockets *sockets, const char *prefix, const char *name)
+{
+    struct path path = { "" };
+    text_append(path.text, sizeof path.text, "%s/%s%s", sockets->directory, prefix, name);
+    return path;
+}
+
+struct account_name sockets_owner(const struct sockets *sockets, const char *name)
+{
+    struct account_name owner = { "" };
+    if (readlink(path_of(sockets, ".", name).text, owner.text, sizeof owner.text - 1) < 0)
+        text_copy(owner.text, sizeof owner.text, ACCOUNT_OF_SERVICE);
+    return owner;
+}
+
 void sockets_remove(const struct sockets *sockets, const char *name)
 {
-    char path[PATH_MAX] = "";
-    text_append(path, sizeof path, "%s/%s", sockets->directory, name);
-    unlink(path);
+    unlink(path_of(sockets, "", name).text);
+    unlink(path_of(sockets, ".", name).text);
+}
+
+/* A link cannot be empty, and no account has this name. */
+static bool set_owner(const struct sockets *sockets, const char *name,
+                      const struct account_name *owner)
+{
+    struct path path = path_of(sockets, ".", name);
+    unlink(path.text);
+    return symlink(owner->text[0] != '\0' ? owner->text : "/", path.text) == 0;
 }
 
 static void forget(struct socket_watch *watch)
@@ -94,10 +121,17 @@ static void add_watch(struct sockets *sockets, const char *name)
     look(watch);
 }
 
-int sockets_listen(struct sockets *sockets, const char *name)
+int sockets_listen(struct sockets *sockets, const char *name, const struct account_name *owner)
 {
     mkdir(sockets->directory, 0700);
     int fd = open_socket(sockets, name, true);
+    if (fd >= 0 && owner && !set_owner(sockets, name, owner)) {
+        int failure = errno;
+        close(fd);
+        sockets_remove(sockets, name);
+        errno = failure;
+        return -1;
+    }
     if (fd >= 0)
         add_watch(sockets, name);
     return fd;

@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 
 #include "jobs/protocol/wire.h"
+#include "lib/base/account.h"
 
 enum {
     SOCKET_NAME_SIZE = 80,
@@ -44,9 +45,13 @@ void sockets_open(struct sockets *sockets, sd_event *loop, const char *socket,
 /* With `for_good`, remove them all and their directory. All zeros may be closed. */
 void sockets_close(struct sockets *sockets, bool for_good);
 
-/* These return a descriptor, or -1 with errno set. A new listener is watched. */
-int sockets_listen(struct sockets *sockets, const char *name);
+/* These return a descriptor, or -1 with errno set. A new listener is watched. Its `owner`, which
+ * may be NULL, is kept as the link ".NAME", for the next daemon too. */
+int sockets_listen(struct sockets *sockets, const char *name, const struct account_name *owner);
 int sockets_connect(const struct sockets *sockets, const char *name);
+
+/* The daemon's own account, for one that has no other. */
+struct account_name sockets_owner(const struct sockets *sockets, const char *name);
 
 void sockets_remove(const struct sockets *sockets, const char *name);
 

@@ -53,7 +53,7 @@ void tethers_serve(struct tethers *tethers, struct local_client *client)
     struct name name = respell(key, '/', '+');
     if (!sockets_find(tethers->sockets, name.text))
         sockets_remove(tethers->sockets, name.text);
-    int fd = sockets_listen(tethers->sockets, name.text);
+    int fd = sockets_listen(tethers->sockets, name.text, NULL);
     if (fd < 0) {
         local_fail(client, "cannot make a socket in %s: %s", tethers->sockets->directory,
                    shortage_explain(errno));

@@ -71,6 +71,18 @@ static int check_log_level(const char *value, struct error *error)
     return error_set(error, "\"%s\" is no level; use error, warning, info or debug", value);
 }
 
+bool config_by_account(const struct config *config)
+{
+    return strcasecmp(config->job_user, "submitter") == 0;
+}
+
+static int check_job_user(const char *value, struct error *error)
+{
+    if (strcasecmp(value, "submitter") == 0 || strcasecmp(value, "daemon") == 0)
+        return 0;
+    return error_set(error, "\"%s\" is neither \"submitter\" nor \"daemon\"", value);
+}
+
 static int check_name(const char *value, struct error *error)
 {
     if (node_name_valid(value))
@@ -124,6 +136,8 @@ static const struct setting settings[] = {
     { FIELD(key_file), .kind = KIND_PATH },
     { FIELD(socket), .kind = KIND_PATH, .check = check_socket },
     { FIELD(socket_group), .kind = KIND_TEXT },
+    { FIELD(admin_group), .kind = KIND_TEXT },
+    { FIELD(job_user), .kind = KIND_TEXT, .check = check_job_user },
     { FIELD(log_level), .kind = KIND_TEXT, .check = check_log_level, .live = true },
     { FIELD(encrypt_links), .kind = KIND_SWITCH, .live = true },
     { FIELD(require_tls), .kind = KIND_SWITCH, .live = true },

@@ -26,6 +26,8 @@ struct config {
     char key_file[PATH_MAX];
     char socket[PATH_MAX];
     char socket_group[CONFIG_WORD_SIZE];
+    char admin_group[CONFIG_WORD_SIZE];
+    char job_user[CONFIG_WORD_SIZE];
     char log_level[CONFIG_WORD_SIZE];
     bool encrypt_links;
     bool require_tls;
@@ -68,6 +70,9 @@ const char *config_flag(const struct config_flags *flags, const char *flag);
 /* Copy the settings that can change while the daemon runs, and list in `stale` the names of the
  * others that differ. */
 void config_reload(struct config *config, const struct config *fresh, char *stale, size_t size);
+
+/* Whether `job_user` is "submitter". */
+bool config_by_account(const struct config *config);
 
 /* `log_level` as a syslog priority. */
 int config_log_priority(const struct config *config);

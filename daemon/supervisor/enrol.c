@@ -138,9 +138,9 @@ static int give_key(const struct secret *key, struct error *error)
     static struct config service;
     if (config_load(&service, &(struct config_flags){ 0 }, error) != 0)
         return -1;
-    const struct passwd *user = getpwnam(PATHS_SERVICE_ACCOUNT);
+    const struct passwd *user = getpwnam(ACCOUNT_OF_SERVICE);
     if (!user || setegid(user->pw_gid) != 0 || seteuid(user->pw_uid) != 0)
-        return error_set(error, "there is no user " PATHS_SERVICE_ACCOUNT
+        return error_set(error, "there is no user " ACCOUNT_OF_SERVICE
                                 "; run the installation's libexec/ringd/setup-service");
     int result = key_save(key, service.key_file, error);
     if (seteuid(0) != 0 || setegid(0) != 0)

@@ -21,6 +21,7 @@ static json_t *gather_warnings(struct supervisor *supervisor)
     replica_warn(&supervisor->replica, warnings);
     engine_warn(&supervisor->engine, warnings);
     attachments_warn(&supervisor->attachments, warnings);
+    machine_warn(&supervisor->jobs.machine, warnings);
     return warnings;
 }
 
@@ -49,6 +50,7 @@ static int on_timer(sd_event_source *source, uint64_t due_us, void *context)
     attachments_tick(&supervisor->attachments, elapsed_ms,
                      supervisor->config.subscriber_timeout_ms);
     requests_tick(supervisor, elapsed_ms);
+    envelopes_note_key(&supervisor->replica.envelopes);
     own_client_poll(&supervisor->own_client);
     replica_tick(&supervisor->replica, disk_is_unfit(&supervisor->registry_disk));
     health_update(&supervisor->health, gather_warnings(supervisor));

@@ -30,6 +30,7 @@ static const char help[] =
     "  --key-file FILE           the ring's key (default: ring.key in the state directory)\n"
     "  --socket PATH             where ringctl and programs connect\n"
     "  --check-config            check the settings and exit\n"
+    "  --print-job-user          print that setting and exit\n"
     "  --version, --help\n"
     "\n"
     "Examples:\n"
@@ -44,6 +45,7 @@ enum action {
     ACTION_TOKEN = 't',
     ACTION_CONFIG = 'c',
     ACTION_CHECK = 'k',
+    ACTION_JOB_USER = 'u',
     ACTION_VERSION = 'V',
     ACTION_HELP = 'h',
     ACTION_MISUSE = '?',
@@ -62,6 +64,7 @@ static const struct option options[] = {
     { "token", required_argument, NULL, ACTION_TOKEN },
     { "config", required_argument, NULL, ACTION_CONFIG },
     { "check-config", no_argument, NULL, ACTION_CHECK },
+    { "print-job-user", no_argument, NULL, ACTION_JOB_USER },
     { "version", no_argument, NULL, ACTION_VERSION },
     { "help", no_argument, NULL, ACTION_HELP },
     { 0 },
@@ -88,8 +91,8 @@ static enum action parse_flags(int argc, char **argv, struct config_flags *flags
             flags->token = optarg;
         else if (option == ACTION_CONFIG)
             flags->file = optarg;
-        else if (option == ACTION_CHECK)
-            action = ACTION_CHECK;
+        else if (option == ACTION_CHECK || option == ACTION_JOB_USER)
+            action = (enum action)option;
         else
             return (enum action)option;
     }
@@ -156,6 +159,10 @@ int main(int argc, char **argv)
     }
     if (action == ACTION_CHECK) {
         puts("The settings are valid.");
+        return 0;
+    }
+    if (action == ACTION_JOB_USER) {
+        puts(config_by_account(&supervisor.config) ? "submitter" : "daemon");
         return 0;
     }
     if (sodium_init() < 0) {

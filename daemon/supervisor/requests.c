@@ -52,7 +52,7 @@ static void subscribe(struct attachments *attachments, const struct view *view,
         return;
     }
     uint64_t live_from =
-        attachments_subscribe(attachments, (unsigned)client->slot, local_pid(client), interest,
+        attachments_subscribe(attachments, (unsigned)client->slot, client->peer.pid, interest,
                               request->channel, request->replay);
     json_t *ranks = json_array();
     for (unsigned i = 0; view && i < view->member_count; i++)
@@ -88,11 +88,14 @@ static void invite(struct supervisor *supervisor, struct local_client *client)
     sodium_memzero(token, sizeof token);
 }
 
-static void tunnel(struct tunnels *tunnels, struct local_client *client)
+static void tunnel(struct tunnels *tunnels, const struct rights *rights,
+                   struct local_client *client)
 {
     struct error error;
     const struct request *request = &client->request;
-    int fd = tunnel_open(tunnels, (int32_t)request->rank, request->key, request->create, &error);
+    const struct account_name account = rights_account_for(rights, client);
+    int fd = tunnel_open(tunnels, (int32_t)request->rank, request->key, request->create, &account,
+                         &error);
     if (fd < 0) {
         local_fail(client, "%s", error.text);
         return;
@@ -105,6 +108,8 @@ static void tunnel(struct tunnels *tunnels, struct local_client *client)
 static void serve(void *context, struct local_client *client)
 {
     struct supervisor *supervisor = context;
+    if (!rights_admit(&supervisor->rights, client, serve, supervisor))
+        return;
     switch (client->request.op) {
     case REQUEST_ATTACH:
         attach(&supervisor->attachments, client);
@@ -139,8 +144,11 @@ static void serve(void *context, struct local_client *client)
     case REQUEST_REKEY:
         rekeying_serve(&supervisor->rekey, client);
         break;
+    case REQUEST_ACCESS:
+        rights_serve_access(&supervisor->rights, client);
+        break;
     case REQUEST_TUNNEL:
-        tunnel(&supervisor->tunnels, client);
+        tunnel(&supervisor->tunnels, &supervisor->rights, client);
         break;
     case REQUEST_TETHER:
         tethers_serve(&supervisor->jobs.tethers, client);

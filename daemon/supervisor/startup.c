@@ -232,6 +232,28 @@ static struct agent_setting agent_setting(void *context)
     };
 }
 
+static int open_jobs(struct supervisor *supervisor, struct error *error)
+{
+    const struct config *config = &supervisor->config;
+    bool by_account = config_by_account(config);
+    supervisor->rights =
+        (struct rights){ &supervisor->replica, by_account, .admin_group = config->admin_group };
+    supervisor->jobs = (struct jobs){
+        &supervisor->replica,
+        agent_setting,
+        supervisor,
+        .starters = { by_account, supervisor->resolved.state_dir,
+                      .group = config->socket_group[0] != '\0' ? config->socket_group
+                                                               : ACCOUNT_OF_SERVICE },
+    };
+    if (rights_open(&supervisor->rights, supervisor->loop, error) != 0 ||
+        starters_check(&supervisor->jobs.starters, error) != 0)
+        return -1;
+    jobs_open(&supervisor->jobs, supervisor->loop,
+              &(struct offer){ config->slots, config->memory, config->gpus, config->labels });
+    return 0;
+}
+
 static int open_registry(struct supervisor *supervisor, struct error *error)
 {
     const char *state_dir = supervisor->config.state_dir;
@@ -242,6 +264,9 @@ static int open_registry(struct supervisor *supervisor, struct error *error)
         .write = write_registry,
         .changed = on_registry_change,
         .context = supervisor,
+        .screen = config_by_account(&supervisor->config) ? rights_screen : NULL,
+        .screen_context = &supervisor->rights,
+        .envelopes = { &supervisor->endpoint.key, .next_key = &supervisor->endpoint.next_key },
     };
     if (replica_open(&supervisor->replica, supervisor->loop, state_dir, error) != 0)
         return -1;
@@ -296,10 +321,8 @@ int startup_open(struct supervisor *supervisor, struct saved_state *saved, struc
         return -1;
     if (open_registry(supervisor, error) != 0)
         return -1;
-    supervisor->jobs = (struct jobs){ &supervisor->replica, agent_setting, .context = supervisor };
-    const struct config *config = &supervisor->config;
-    jobs_open(&supervisor->jobs, supervisor->loop,
-              &(struct offer){ config->slots, config->memory, config->gpus, config->labels });
+    if (open_jobs(supervisor, error) != 0)
+        return -1;
     supervisor->health =
         (struct health){ .membership = membership, .own_client = &supervisor->own_client };
     struct disk_hooks disk_hooks = { supervisor, on_saved, on_not_saved, on_key_saved };
@@ -337,6 +360,7 @@ void startup_close(struct supervisor *supervisor)
     control_close(supervisor);
     close_registry(supervisor);
     jobs_close(&supervisor->jobs, supervisor->identity.departed && supervisor_view(supervisor));
+    rights_close(&supervisor->rights);
     own_client_close(&supervisor->own_client);
     attachments_close(&supervisor->attachments);
     health_close(&supervisor->health);

@@ -170,6 +170,8 @@ json_t *status_json(struct supervisor *supervisor)
     json_object_set_new(status, "warnings", health_json(&supervisor->health));
     json_object_set_new(status, "links", links_json(supervisor));
     json_object_set_new(status, "traffic", shared_memory_traffic_json(&supervisor->shared));
+    json_object_set_new(status, "job_user",
+                        json_string(supervisor->rights.enforced ? "submitter" : "daemon"));
     json_object_set_new(status, "key_file", json_string(supervisor->resolved.key_file));
     json_object_set_new(status, "changes", json_deep_copy(supervisor->changes));
     return status;

@@ -15,6 +15,7 @@
 #include "daemon/cluster/state.h"
 #include "daemon/cluster/tunnel.h"
 #include "daemon/jobs/jobs.h"
+#include "daemon/jobs/rights.h"
 #include "daemon/log.h"
 #include "daemon/supervisor/config.h"
 
@@ -62,6 +63,7 @@ struct supervisor {
     struct replica replica;
     struct health health;
     struct jobs jobs;
+    struct rights rights;
 };
 
 /* End the event loop after the present event; with a line in the log and status 1, for

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "jobs/agent/cgroup.h"
@@ -48,6 +49,7 @@ struct agent {
 
     sd_event_source *listener; /* NULL if it only reads, and once it has been dismissed */
     char socket[PATH_MAX];
+    char mark[PATH_MAX]; /* or "" */
     uint64_t check_ms;
     uint64_t address_seen_ms;
     LIST_HEAD(, connection) connections;
@@ -144,6 +146,8 @@ static void watch(struct agent *agent, struct connection *connection, const stru
     fields_add(&fields, "from=%" PRIu64, from);
     fields_add(&fields, "received=%" PRIu64, agent->site.input.received);
     fields_add(&fields, "taken=%" PRIu64, agent->site.input.taken);
+    if (agent->site.input.channel.client == NULL)
+        fields_add(&fields, "by_tunnel=yes");
     wire_send(&connection->wire, FRAME(AGENT_WATCHED, 0, end, fields));
     bytes_clear(&fields);
     if (agent->verdict.size > 0)
@@ -225,6 +229,8 @@ static void on_frame(void *context, const struct frame *frame)
     if (serve_results(agent, connection, frame) ||
         vault_serve(&agent->site.vault, &connection->wire, frame))
         return;
+    if (frame->type == AGENT_WARDEN + WARDEN_DISMISS && connection != agent->supplier)
+        agent->warden = connection;
     if (frame->type == AGENT_WARDEN + WARDEN_HOLDER) {
         agent->warden = connection;
         granted_report(&agent->granted, &connection->wire, true);
@@ -351,13 +357,17 @@ static void check_listener(struct agent *agent, uint64_t now_ms)
         dismiss(agent, "its agent's socket was removed");
 }
 
-/* The socket goes first, which tells the daemon that nothing is left to sweep. */
+/* The socket goes first, which tells the daemon that nothing is left to sweep. The agent of an
+ * account cannot remove it, and has the daemon do so. */
 static void withdraw(struct agent *agent)
 {
-    unlink(agent->socket);
+    bool removed = unlink(agent->socket) == 0;
+    unlink(agent->mark);
     agent->listener = sd_event_source_disable_unref(agent->listener);
     struct connection *connection;
     LIST_FOREACH (connection, &agent->connections, link) {
+        if (!removed && connection == agent->warden)
+            wire_send(&connection->wire, FRAME(AGENT_ABSENT));
         if (connection->reader.wire == NULL)
             stream_end(&connection->wire.stream, 0);
     }
@@ -422,6 +432,21 @@ static void open_loop(struct agent *agent, int listener)
     }
 }
 
+/* An account cannot see the daemon's sockets, so its sites leave marks of their own. Returns their
+ * directory. */
+static const char *mark_site(struct agent *agent, const struct bytes *node, bool runs)
+{
+    static char directory[PATH_MAX];
+    text_append(directory, PATH_MAX, "%s/running", fields_get(node, "state"));
+    text_append(agent->mark, PATH_MAX, "%s/%s", directory, fields_get(node, "site"));
+    mkdir(directory, 0700);
+    if (runs)
+        mknod(agent->mark, S_IFREG | 0600, 0);
+    else
+        unlink(agent->mark);
+    return directory;
+}
+
 static void serve(struct agent *agent, const struct bytes *node, int caller, int listener)
 {
     bool runs = listener >= 0;
@@ -431,6 +456,8 @@ static void serve(struct agent *agent, const struct bytes *node, int caller, int
                          .limit_bytes = fields_number(node, "logs_mib") * MIB };
     text_append(log->directory, PATH_MAX, "%s/logs", fields_get(node, "state"));
     text_append(agent->socket, PATH_MAX, "%s/%s", log->sockets, log->site);
+    if (fields_get(node, "account") != NULL)
+        log->sockets = mark_site(agent, node, runs);
     log_open(log, !runs);
     agent->readers.final = !runs;
 

@@ -118,6 +118,11 @@ static void supply(struct granted *granted)
         granted->site->supplied = true;
         return;
     }
+    const char *refusal = fields_get(granted->site->node, "refusal");
+    if (refusal != NULL) {
+        fail(granted, refusal);
+        return;
+    }
     granted->claimed = granted->claimed || claim(granted);
     if (!granted->claimed)
         return;

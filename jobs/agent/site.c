@@ -60,6 +60,8 @@ static int open_vault(struct site *site, struct error *error)
 int site_set_up(struct site *site, const struct bytes *fields, struct error *error)
 {
     const char *version = fields_get(fields, "version"), *holder = fields_get(fields, "holder");
+    if (fields_get(site->node, "refusal") != NULL)
+        return error_set(error, "%s", fields_get(site->node, "refusal"));
     if (version == NULL || strcmp(version, AGENT_VERSION) != 0 || !fields_get(fields, "caller") ||
         !fields_get(fields, "command"))
         return error_set(error, "it has another release of ringd than this ringctl; finish the "
@@ -73,8 +75,9 @@ int site_set_up(struct site *site, const struct bytes *fields, struct error *err
         note(site, error);
     if (open_vault(site, error) < 0)
         return -1;
+    /* Other accounts can read a channel, and send on it. */
     const char *channel = fields_get(fields, "channel");
-    return channel != NULL
+    return channel != NULL && fields_get(site->node, "account") == NULL
                ? input_listen(&site->input, fields_get(site->node, "socket"), channel, error)
                : 0;
 }

@@ -96,13 +96,15 @@ void capacity_add_job(struct capacity *capacity, const json_t *record)
     if (!record_is_running(record) || plan_kind_of(record) != JOB_RUN)
         return;
     const struct needs needs = needs_of(record);
+    uint64_t *counts = plan_count_by_site(record);
     size_t i;
     const json_t *site;
     json_array_foreach (record_sites(record), i, site) {
         struct capacity_node *node = node_at(capacity, number_at(site, "rank"));
         if (node != NULL && record_site_is_open(site))
-            use(node, &needs, site, record_is_sweep(record) ? 1 : plan_count_at(record, i));
+            use(node, &needs, site, record_is_sweep(record) ? 1 : counts[i]);
     }
+    free(counts);
 }
 
 static size_t count_rank(const struct needs *needs, const char *list,

@@ -92,13 +92,7 @@ static void edit(const struct round *round, json_t *record)
 static void end(const struct round *round, json_t *record, json_t *order)
 {
     const struct dealer_host *host = &round->dealer->host;
-    json_object_update_new(
-        record, json_pack("{sO sO so sO*}", "state", json_object_get(order, "state"), "status",
-                          json_object_get(order, "status"), "ended", host->date(host->context),
-                          "limit", json_object_get(order, "limit")));
-    if (text_at(order, "reason")[0] != '\0')
-        json_object_set(record, "reason", json_object_get(order, "reason"));
-    json_object_del(record, "waiting");
+    record_end(record, order, host->date(host->context));
     json_decref(order);
     edit(round, record);
 }

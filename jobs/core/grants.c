@@ -63,7 +63,7 @@ uint64_t grants_find(const struct warden_host *host, struct ward *ward, const js
     json_array_foreach (record_is_running(record) ? record_sites(record) : NULL, i, site) {
         const char *id = text_at(site, "id");
         if (number_at(site, "rank") != self || !record_site_is_open(site) ||
-            !record_site_is_granted(id))
+            !record_site_is_granted(id) || record_job_of_site(id) != ward->job)
             continue;
         json_t *told = json_incref(json_object_get(before, id));
         told = told != NULL ? told : must(json_object());

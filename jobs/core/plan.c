@@ -1,12 +1,9 @@
 /* A job's plan. */
 #include "jobs/core/plan.h"
 
+#include "lib/base/alloc.h"
 #include "lib/base/escape.h"
 #include "lib/base/util.h"
-
-enum {
-    NOTES_MAX = 64,
-};
 
 static const char *const kind_names[] = {
     [JOB_RUN] = "run",
@@ -204,13 +201,14 @@ void plan_add_note(json_t *plan, json_t *words)
     json_t *notes = json_object_get(plan, "notes");
     if (index_in(notes, words) == json_array_size(notes))
         json_array_append(notes, words);
-    if (json_array_size(notes) > NOTES_MAX)
+    if (json_array_size(notes) > PLAN_NOTES_MAX)
         json_array_remove(notes, 0);
 }
 
-uint64_t plan_count_at(const json_t *record, size_t site)
+uint64_t *plan_count_by_site(const json_t *record)
 {
-    uint64_t count = 0;
+    size_t site_count = json_array_size(record_sites(record));
+    uint64_t *counts = must(calloc(site_count + 1, sizeof *counts));
     size_t i, rank;
     const json_t *world, *number;
     json_array_foreach (json_object_get(record_plan(record), "worlds"), i, world) {
@@ -219,10 +217,19 @@ uint64_t plan_count_at(const json_t *record, size_t site)
         uint64_t size = unsigned_at(world, "size");
         size_t period = json_array_size(json_object_get(world, "sites"));
         json_array_foreach (json_object_get(world, "sites"), rank, number) {
-            if ((size_t)json_integer_value(number) == site)
-                count += size / period + (rank < size % period);
+            size_t site = (size_t)json_integer_value(number);
+            if (site < site_count)
+                counts[site] += size / period + (rank < size % period);
         }
     }
+    return counts;
+}
+
+uint64_t plan_count_at(const json_t *record, size_t site)
+{
+    uint64_t *counts = plan_count_by_site(record);
+    uint64_t count = counts[MIN(site, json_array_size(record_sites(record)))];
+    free(counts);
     return count;
 }
 

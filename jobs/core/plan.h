@@ -50,6 +50,13 @@ void plan_add_note(json_t *plan, json_t *words);
 /* How many processes its latest attempt has placed at the site of this number. */
 uint64_t plan_count_at(const json_t *record, size_t site);
 
+/* The same for all its sites, and then a 0. Free it. */
+uint64_t *plan_count_by_site(const json_t *record);
+
+enum {
+    PLAN_NOTES_MAX = 64,
+};
+
 /* Give a queued job its sites, as capacity_take() made them, and its first world. */
 void plan_grant(json_t *record, json_t *sites);
 

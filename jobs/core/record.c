@@ -110,6 +110,17 @@ static json_t *find(const struct record_source *source, const char *rest, const 
     return source->find(source->context, record_key(source->job, rest, last).text);
 }
 
+void record_end(json_t *record, const json_t *order, json_t *date)
+{
+    json_object_update_new(record, json_pack("{ss sI so sO*}", "state",
+                                             order_state_name(order_outcome(order)), "status",
+                                             (json_int_t)number_at(order, "status"), "ended", date,
+                                             "limit", json_object_get(order, "limit")));
+    if (text_at(order, "reason")[0] != '\0')
+        json_object_set(record, "reason", json_object_get(order, "reason"));
+    json_object_del(record, "waiting");
+}
+
 json_t *record_drain(const struct record_source *source, int rank)
 {
     json_t *drain = source->find(source->context, record_drain_key(rank).text);

@@ -32,12 +32,17 @@
 #define RECORD_HIDDEN_NAME "pmix:"
 
 /* Before each node's rank. Its daemon keeps {"host", "cores"} there, with what it offers to the
- * queue: {"slots", "memory" in bytes, "gpus", "labels": [NAME...]}. */
+ * queue: {"slots", "memory" in bytes, "gpus", "labels": [NAME...]}; and "job_user", if that is
+ * "submitter". */
 #define RECORD_MACHINES "machine/"
 
 /* Before the rank of a node that is to get no queued work: {"reason", "user", "since"}, or
  * null once it has been resumed. */
 #define RECORD_DRAINS "drain/"
+
+/* The counters of jobs' numbers, and of the groups on their rosters. */
+#define RECORD_COUNTER "jobs"
+#define RECORD_GROUP_COUNTER "roster/group"
 
 /* The lease of the queue's dealer. */
 #define RECORD_DEALER "dealer"
@@ -93,6 +98,9 @@ void record_holder(const struct record_source *source, const json_t *record,
 
 /* A new reference to the order by which the job is to end, or NULL. */
 json_t *record_order(const struct record_source *source, const json_t *record);
+
+/* End it as the order says, where no coordinator does. Takes the reference to the date. */
+void record_end(json_t *record, const json_t *order, json_t *date);
 
 /* A new reference to the order that drains a node, or NULL. */
 json_t *record_drain(const struct record_source *source, int rank);

@@ -65,6 +65,14 @@ void sweep_begin(json_t *record, uint64_t first, uint64_t count, unsigned restar
     give_back(record, 0, count, 1);
 }
 
+bool sweep_is_bounded(const json_t *record)
+{
+    size_t batches = json_array_size(part(record, "batches"));
+    return json_array_size(part(record, "notes")) <= PLAN_NOTES_MAX &&
+           batches <= SWEEP_BATCHES_MAX &&
+           batches * json_array_size(part(record, "todo")) <= SWEEP_BATCHES_TIMES_RANGES_MAX;
+}
+
 bool sweep_can_deal(const json_t *record)
 {
     return !record_has_ended(record) && part(record, "stopped") == NULL &&
@@ -168,8 +176,10 @@ static void take_results(json_t *record, const json_t *batch, const json_t *repo
     json_object_set(plan, "stopped", json_object_get(report, "hopeless"));
     size_t i;
     json_t *note;
-    json_array_foreach (json_object_get(report, "notes"), i, note)
-        plan_add_note(plan, note);
+    json_array_foreach (json_object_get(report, "notes"), i, note) {
+        if (i < PLAN_NOTES_MAX)
+            plan_add_note(plan, note);
+    }
     uint64_t before_us = unsigned_at(plan, "task_us");
     uint64_t task_us = unsigned_at(report, "ms") * 1000 / MAX(size, 1UL);
     if (size > 0)

@@ -29,6 +29,7 @@ enum {
     SWEEP_TASKS_MAX = 1000000,
     SWEEP_NUMBER_MAX = 9999999, /* of a task */
     SWEEP_BATCHES_MAX = 4096,   /* at once */
+    SWEEP_BATCHES_TIMES_RANGES_MAX = 1 << 20,
 };
 
 /* Make a queued record a sweep. */
@@ -54,5 +55,8 @@ json_t *sweep_verdict(const json_t *record);
 
 /* Whether the results that a batch has kept are its tasks' own. */
 bool sweep_counts(const json_t *record, uint64_t batch);
+
+/* Whether a record from a user has lists so short that the daemons can work through them. */
+bool sweep_is_bounded(const json_t *record);
 
 #endif

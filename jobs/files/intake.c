@@ -109,13 +109,15 @@ static void on_event(void *context, const struct ring_event *event)
     }
 }
 
-/* The first event shows that the subscription is in force. */
+/* Other accounts could read a channel, and send on it. The first event shows that the subscription
+ * is in force. */
 static bool listen_to(struct intake *intake, const struct bytes *name)
 {
     static const struct subscription_events events = { on_event, on_trouble };
     char channel[RING_CHANNEL_MAX + 1] = "";
     const struct ring_event *view;
-    if (name->size == 0 || name->size > RING_CHANNEL_MAX || has_all(intake))
+    if (name->size == 0 || name->size > RING_CHANNEL_MAX || has_all(intake) ||
+        fields_get(intake->node, "account") != NULL)
         return false;
     memcpy(channel, name->data, name->size);
     if (subscription_open(&intake->channel, intake->loop, fields_get(intake->node, "socket"),

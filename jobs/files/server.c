@@ -7,6 +7,7 @@
 
 #include "jobs/files/targets.h"
 #include "jobs/files/tidy.h"
+#include "jobs/protocol/caller.h"
 #include "jobs/protocol/deposit.h"
 #include "jobs/protocol/depot.h"
 #include "lib/base/paths.h"
@@ -98,6 +99,18 @@ static void pack(struct server *server, const struct bytes *request)
     wire_send(&server->wire, FRAME(AGENT_READY));
 }
 
+static void tell_who(struct server *server, const struct bytes *request)
+{
+    const char *directory = fields_get(request, "caller");
+    struct bytes fields = { 0 };
+    fields_add(&fields, "uid=%u", getuid());
+    fields_add(&fields, "gid=%u", getgid());
+    if (directory != NULL && chdir(directory) == 0 ? !caller_is_elsewhere(request)
+                                                   : errno == EACCES)
+        fields_add(&fields, "shared=yes");
+    wire_send_fields(&server->wire, AGENT_REPLY, &fields);
+}
+
 static void open_intake(struct server *server, const struct frame *frame)
 {
     bytes_append(&server->opening, frame->payload.data, frame->payload.size);
@@ -128,6 +141,8 @@ static void on_frame(void *context, const struct frame *frame)
         forward(server, frame);
     } else if (frame->type == AGENT_PACK) {
         pack(server, &frame->payload);
+    } else if (frame->type == AGENT_WHO) {
+        tell_who(server, &frame->payload);
     } else {
         wire_hang_up(&server->wire);
     }

@@ -10,6 +10,7 @@
 #include "jobs/core/record.h"
 #include "jobs/protocol/deposit.h"
 #include "jobs/protocol/depot.h"
+#include "lib/base/account.h"
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -160,18 +161,24 @@ static void drop_oldest(struct spares *spares, uint64_t room_bytes, size_t count
     }
 }
 
+static bool is_own(const struct bytes *node, const json_t *record)
+{
+    const char *account = fields_get(node, "account");
+    return account == NULL || strcmp(account, account_of_user(text_at(record, "user"))) == 0;
+}
+
 /* A new object with a key for each id; or NULL if the ring cannot say. */
-static json_t *find_needed(const char *socket)
+static json_t *find_needed(const struct bytes *node)
 {
     struct ring_client *client;
     json_t *entries = NULL, *record, *id;
-    if (ring_connect(socket, &client) == 0)
+    if (ring_connect(fields_get(node, "socket"), &client) == 0)
         ring_registry_list(client, "job/", &entries, NULL);
     ring_close(client);
     json_t *needed = entries != NULL ? must(json_object()) : NULL;
     const char *key, *name;
     json_object_foreach (entries, key, record) {
-        if (record_has_ended(record))
+        if (record_has_ended(record) || !is_own(node, record))
             continue;
         json_t *deposits = json_object_get(record, "deposits");
         json_object_foreach (deposits, name, id)
@@ -193,14 +200,14 @@ static void leave_out(struct spares *spares, const json_t *needed)
     bytes_clear(&all);
 }
 
-static void tidy_deposits(const char *state_dir, const char *socket,
+static void tidy_deposits(const char *state_dir, const struct bytes *node,
                           const struct tidy_limits *limits)
 {
     struct spares spares = { state_dir, .part = DEPOT_DEPOSITS };
     visit_part(state_dir, spares.part, add_deposit, &spares);
     json_t *needed = spares.bytes > room_for(&spares, limits->deposit_bytes) ||
                              count_of(&spares) > limits->deposits
-                         ? find_needed(socket)
+                         ? find_needed(node)
                          : NULL;
     if (needed != NULL) {
         leave_out(&spares, needed);
@@ -215,7 +222,7 @@ void tidy_within(const struct bytes *node, const struct tidy_limits *limits)
     const char *state_dir = fields_get(node, "state");
     visit_part(state_dir, DEPOT_HELD, sweep_folder, (void *)state_dir);
     visit_part(state_dir, DEPOT_WORK, sweep_link, NULL);
-    tidy_deposits(state_dir, fields_get(node, "socket"), limits);
+    tidy_deposits(state_dir, node, limits);
     struct spares spares = { state_dir, .part = DEPOT_FILES };
     visit_part(state_dir, spares.part, add_content, &spares);
     drop_oldest(&spares, room_for(&spares, limits->content_bytes), limits->contents);
@@ -225,7 +232,7 @@ void tidy_within(const struct bytes *node, const struct tidy_limits *limits)
 /* What cannot be had now is asked for again by the first agent that needs it. */
 void tidy_restock(const struct bytes *node)
 {
-    json_t *needed = find_needed(fields_get(node, "socket"));
+    json_t *needed = find_needed(node);
     struct ring_client *client;
     bool connected = ring_connect(fields_get(node, "socket"), &client) == 0;
     for (void *at = json_object_iter(needed); connected && at != NULL;

@@ -71,7 +71,7 @@ enum agent_frame {
     AGENT_CALL,    /* number: that of a roll call; see jobs/coordinator/custody.h */
 
     /* To the coordinator: all so far after AGENT_ATTACH, and then each as it happens. */
-    AGENT_ABSENT = 32, /* there is no such site here any more */
+    AGENT_ABSENT = 32, /* there is no such site here any more. To the daemon too, as it goes */
     AGENT_SUPERSEDED,  /* a later term has attached */
     AGENT_SUPPLY,      /* the set-up's fields; then setup_bytes, and folder, in the depot */
     AGENT_STOPPING,    /* the first order that it got */
@@ -108,7 +108,7 @@ enum agent_frame {
 
     /* To ringctl, besides the log. */
     AGENT_WATCHED = 80, /* first of all; number: the log's size now; fields from, received and
-                         * taken */
+                         * taken, and by_tunnel if input cannot come on a channel */
     AGENT_MISSING,      /* number: the log goes on from this offset */
     AGENT_FINAL,        /* that was the whole log */
     AGENT_TAKEN,        /* number: so much input has been written to its process */
@@ -127,6 +127,8 @@ enum agent_frame {
     AGENT_PACK,          /* field site, or job and deposit for a sweep. Answered by AGENT_PACKED,
                           * AGENT_NOTE for each file that is left out, and last AGENT_READY */
     AGENT_PACKED,        /* the next bytes of a tar archive */
+    AGENT_WHO, /* fields caller and caller_id. AGENT_REPLY has uid and gid, and shared if that is
+                  the same directory, or barred */
 
     /* About a sweep's results: see result.h. Each is answered by AGENT_REPLY. */
     AGENT_RESULTS = 128, /* number: a position. Those from there on, or some of them */

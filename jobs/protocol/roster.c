@@ -199,7 +199,7 @@ struct roster_invitation roster_invitation(const struct roster *roster, uint64_t
 
 int roster_new_group(struct ring_client *client, uint64_t *group)
 {
-    return ring_registry_count(client, "roster/group", group);
+    return ring_registry_count(client, RECORD_GROUP_COUNTER, group);
 }
 
 int roster_tether(struct ring_client *client, uint64_t job, const struct roster_process *process,

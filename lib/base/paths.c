@@ -14,7 +14,7 @@ bool paths_are_system(void)
     if (geteuid() == 0)
         return true;
     const struct passwd *user = getpwuid(geteuid());
-    return user && strcmp(user->pw_name, PATHS_SERVICE_ACCOUNT) == 0;
+    return user && strcmp(user->pw_name, ACCOUNT_OF_SERVICE) == 0;
 }
 
 static const char *absolute_from(const char *variable)

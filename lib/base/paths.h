@@ -5,12 +5,12 @@
 #include <limits.h>
 #include <stdbool.h>
 
+#include "lib/base/account.h"
 #include "lib/base/error.h"
 
 #define PATHS_SYSTEM_CONFIG "/etc/ringd/ringd.conf"
 #define PATHS_SYSTEM_STATE "/var/lib/ringd"
 #define PATHS_SYSTEM_SOCKET "/run/ringd/ringd.sock"
-#define PATHS_SERVICE_ACCOUNT "ringd" /* the system service's user and group */
 
 struct paths {
     char config[PATH_MAX];

@@ -25,7 +25,7 @@ static int explain_denial(const char *path)
     return ring_fail(
         RING_EDENIED,
         "cannot use %s: Permission denied; run \"sudo usermod -aG %s %s\" and log in again", path,
-        group ? group->gr_name : PATHS_SERVICE_ACCOUNT, user ? user->pw_name : "$USER");
+        group ? group->gr_name : ACCOUNT_OF_SERVICE, user ? user->pw_name : "$USER");
 }
 
 static int connect_to(struct ring_client *client, const char *path)

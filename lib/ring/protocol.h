@@ -38,7 +38,9 @@ enum request_op {
     REQUEST_AWAIT_LEAVE, /* hold, as above: for_good, once the node begins to leave or stop */
     REQUEST_EVICT,       /* node, force: name, rank and forced, once the ring has forgotten it */
     REQUEST_REKEY,       /* : view, members and absent, once every member has only a new key */
-    REQUEST_TUNNEL, /* rank; key, a site's id; create: a descriptor, which leads to its agent */
+    REQUEST_ACCESS,      /* job: refusal, in words, unless the client may act on that */
+    REQUEST_TUNNEL, /* rank; key, a site's id; create; job, for a server of files: a descriptor,
+                       which leads to its agent */
     REQUEST_TETHER, /* key: a descriptor, whose closing tells the ring. See record.h of jobs */
 
     /* lib/ring/registry.h says what these mean. */
@@ -85,6 +87,7 @@ struct request {
     int64_t members;
     int64_t seconds;
     int64_t rank;
+    int64_t job;
     int64_t revision;
     int64_t timeout_ms;
     const char *channel;

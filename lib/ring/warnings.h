@@ -11,6 +11,7 @@ enum warning_kind {
     WARNING_NO_NETWORK,
     WARNING_NO_RESOURCE,
     WARNING_REGISTRY,
+    WARNING_JOB_USER,
     WARNING_KIND_COUNT,
 };
 
@@ -18,8 +19,8 @@ enum warning_kind {
 static inline const char *warning_name(enum warning_kind kind)
 {
     static const char *const names[WARNING_KIND_COUNT] = {
-        "slow_disk",     "full_disk",  "slow_subscriber", "failing_engine",
-        "large_packets", "no_network", "no_resource",     "registry",
+        "slow_disk",  "full_disk",   "slow_subscriber", "failing_engine", "large_packets",
+        "no_network", "no_resource", "registry",        "job_user",
     };
     return names[kind];
 }

@@ -4,16 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "jobs/core/record.h"
 #include "jobs/protocol/piece.h"
 #include "lib/base/text.h"
 #include "lib/base/util.h"
+#include "lib/ring/registry.h"
 #include "lib/ring/request.h"
 #include "lib/ringmpi/agree.h"
 #include "lib/ringmpi/fail.h"
@@ -240,33 +239,27 @@ static int name_copies(const struct save *save)
     return 0;
 }
 
-/* Its agent is reached without the daemon, which may be restarting. */
 static int offer(const struct save *save)
 {
-    struct sockaddr_un address = { .sun_family = AF_UNIX };
-    char sockets[PATH_MAX];
-    snprintf(sockets, sizeof sockets, "%s" AGENT_SOCKETS_SUFFIX,
-             ring_socket_path(save->job->presence.client));
-    int directory = open(sockets, O_PATH | O_CLOEXEC);
-    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", directory,
-             save->savers[save->rank].site);
-    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct ring_client *client = save->job->presence.client;
+    const char *text = getenv("RING_RANK");
+    const struct request *request =
+        REQUEST(REQUEST_TUNNEL, .rank = text ? strtol(text, NULL, 10) : 0,
+                .key = save->savers[save->rank].site);
+    int fd;
+    int result =
+        presence_check(ring_request_fds(client, request, RING_REGISTRY_TIMEOUT_MS, NULL, &fd, 1));
+    if (result)
+        return result;
     struct error error;
     struct frame reply = { 0 };
-    int result = 0;
-    if (connect(fd, (struct sockaddr *)&address, sizeof address) != 0)
-        result =
-            fail(RINGMPI_ERING, "cannot reach the job's agent in %s: %s", sockets, strerror(errno));
-    else if (ask_agent(fd, FRAME(AGENT_SAVE, (uint32_t)save->size, .number = save->version), -1,
-                       &reply, &error) < 0)
+    if (ask_agent(fd, FRAME(AGENT_SAVE, (uint32_t)save->size, .number = save->version), -1, &reply,
+                  &error) < 0)
         result =
             reply.process != 0
                 ? fail(RINGMPI_ENOMEM, "cannot keep the save: %s. The last save stays", error.text)
                 : fail(RINGMPI_ERING, "the job's agent has gone in the middle of a save");
-    if (fd >= 0)
-        close(fd);
-    if (directory >= 0)
-        close(directory);
+    close(fd);
     return result;
 }
 

@@ -159,6 +159,11 @@ static int read_part(struct reader *reader, const struct place *place, struct ri
     return 0;
 }
 
+static bool distrusts(const struct reader *reader)
+{
+    return reader->wary && reader->entry.slot != STORE_SLOT_OF_DAEMON;
+}
+
 static int read_entry(struct reader *reader, const struct place *place, struct ring_event *event)
 {
     const struct entry *entry = &reader->entry;
@@ -167,7 +172,7 @@ static int read_entry(struct reader *reader, const struct place *place, struct r
     if (entry->size > reader->store->geometry.entry_bytes)
         return RING_EPROTOCOL;
     if (entry->kind == ENTRY_PART)
-        return read_part(reader, place, event);
+        return distrusts(reader) ? READ_ON : read_part(reader, place, event);
 
     spool_read(place->from, place->at + sizeof *entry, reader->body, entry->size);
     if (!spool_holds(place->from, place->at))
@@ -267,15 +272,23 @@ static int advance(struct reader *reader, struct ring_event *event)
     return advance_in_spools(reader, event);
 }
 
+static int reject_records(struct reader *reader)
+{
+    if (!distrusts(reader))
+        return RING_EPROTOCOL;
+    reader->next = reader->end;
+    return READ_ON;
+}
+
 static int read_record(struct reader *reader, struct ring_event *event)
 {
     size_t left = (size_t)(reader->end - reader->next);
     const struct record *record = (const void *)reader->next;
     if (left < sizeof *record || record_span(record) > left || record->channel_size == 0)
-        return RING_EPROTOCOL;
+        return reject_records(reader);
     const char *channel = (const char *)(record + 1);
     if (channel[record->channel_size - 1] != '\0')
-        return RING_EPROTOCOL;
+        return reject_records(reader);
     reader->next += record_span(record);
     reader->entry.seq += reader->sifted ? record->skipped : 0;
     uint64_t seq = record_is_users(record) ? reader->entry.seq++ : 0;

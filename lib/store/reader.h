@@ -5,6 +5,10 @@
 
 #include "lib/store/store.h"
 
+enum {
+    STORE_SLOT_OF_DAEMON = 0, /* on every node, since its supervisor attaches first */
+};
+
 struct assembly;
 
 struct reader {
@@ -17,6 +21,9 @@ struct reader {
     uint64_t overflow_cursor;
     struct filter filter;
     char channel[RING_CHANNEL_MAX + 1]; /* empty for every channel in the filter */
+
+    bool wary; /* may be set: it takes only small, sound messages from slots that are not a daemon's
+                */
 
     struct entry entry; /* the one whose records are being handed out */
     bool sifted;

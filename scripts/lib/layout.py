@@ -22,6 +22,7 @@ CONSTANTS = f"{STORE} lib/ring/registry.h lib/ring/protocol.h"
 CORE = "daemon/core daemon/core/traffic daemon/core/membership daemon/core/registry"
 ENGINE = "daemon/engine/contract.h daemon/engine/pmi.h daemon/engine/compat/environment.h"
 DAEMON = f"{RING} {CORE} daemon daemon/net"
+LAUNCH = "jobs/launcher/contract.h"
 JOBS = f"{RING} jobs/core jobs/protocol"
 
 # What each part may include beside itself: other parts, or single headers of theirs. A part is a
@@ -42,7 +43,7 @@ USES = {
     "daemon/engine": f"{STORE} {CORE} daemon daemon/engine/compat mpi.h",
     "daemon/cluster": f"{DAEMON} {ENGINE}",
     "daemon/clients": f"{DAEMON} {ENGINE}",
-    "daemon/jobs": f"{DAEMON} {ENGINE} daemon/clients jobs/core jobs/protocol",
+    "daemon/jobs": f"{DAEMON} {ENGINE} daemon/clients jobs/core jobs/protocol {LAUNCH}",
     "daemon/supervisor": f"{DAEMON} {ENGINE} daemon/cluster daemon/clients daemon/jobs",
     "daemon/doctor": f"{DAEMON} daemon/cluster daemon/supervisor/config.h",
     "jobs/core": "lib/base lib/ring/ring.h",
@@ -50,7 +51,8 @@ USES = {
     "jobs/files": JOBS,
     "jobs/agent": f"{JOBS} jobs/files",
     "jobs/coordinator": JOBS,
-    "jobs/starter": f"{JOBS} jobs/agent/agent.h jobs/coordinator/serve.h jobs/files",
+    "jobs/starter": f"{JOBS} jobs/agent/agent.h jobs/coordinator/serve.h jobs/files {LAUNCH}",
+    "jobs/launcher": "lib/base",
     "jobs/archive": JOBS,
     "jobs/inspect": JOBS,
     "jobs/pmix": JOBS,

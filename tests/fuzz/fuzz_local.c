@@ -35,8 +35,10 @@ static void write_nothing(void *context, struct bytes text, uint64_t offset)
     bytes_clear(&text);
 }
 
-static int refuse_agent(void *context, const char *site, bool create, struct error *error)
+static int refuse_agent(void *context, const char *site, bool create,
+                        const struct account_name *account, struct error *error)
 {
+    (void)account;
     (void)context;
     (void)site;
     (void)create;

@@ -21,6 +21,7 @@ fuzz_targets = {
   'lines': [agent_link],
   'local': [supervisor],
   'pmi': [supervisor],
+  'policy': [launcher_policy],
   'reader': [memory],
   'registry': [copies],
   'shares': [agent_link, declare_dependency(sources: files('../../ctl/scatter/shares.c'))],

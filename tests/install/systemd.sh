@@ -2,11 +2,14 @@
 # Usage: tests/install/systemd.sh [DEB]
 #
 # Boots two Debian 12 containers with systemd on a private network, and takes the package through
-# its life there: enrolment, jobs, reload, watchdog, reboot, upgrade, the user unit, and purge.
+# its life there: enrolment, users' jobs, reload, watchdog, reboot, upgrade, the user unit, and purge.
+# RELEASE_PACKAGE may name a package of the first release, which is otherwise built.
 # shellcheck disable=SC2016 # single quotes keep variables for the containers' shells
 set -euo pipefail
 # shellcheck source=tests/install/roots.sh
 source "$(dirname "$0")/roots.sh"
+# shellcheck source=tests/release/released.sh
+source "$root/tests/release/released.sh"
 
 [[ $# -gt 1 || ${1:-} == -* ]] && usage 2
 need_package "$@"
@@ -18,14 +21,17 @@ if [[ ! ${NETNS_WORK:-} ]]; then
     trap 'rm -rf "$work"' EXIT
     make_root "$work/a"
     cp "$package" "$work/a/root/new.deb"
+    first=$(<"$root/tests/release/fixtures/0.1.0/commit")
+    cp "${RELEASE_PACKAGE:-$("$(build_release "$first")/../scripts/package")}" "$work/a/root/old.deb"
     in_root "$work/a" <<SCRIPT
 apt-get -qq update
 apt-get -qq satisfy -y --no-install-recommends systemd dbus dbus-user-session sudo libopenmpi3 \
     '$(dpkg-deb --field "$package" Depends)' >/dev/null 2>&1
-useradd --create-home alice && chmod 700 /home/alice
+useradd --create-home alice && useradd --create-home bob && chmod 700 /home/*
 : >/etc/machine-id
 SCRIPT
     build_job "$work/a/home/alice/job"
+    cp "$work/a/home/alice/job" "$work/a/usr/local/bin"
     mpicc.openmpi "$root/tests/install/job.c" -o "$work/a/usr/local/bin/job-openmpi"
     cp -a "$work/a" "$work/b"
     export SYSTEMD_ROOTS=$work
@@ -52,6 +58,23 @@ on() {
 
 as_alice() {
     on "$1" "runuser --login alice --command ${2@Q}"
+}
+
+as_bob() {
+    on "$1" "runuser --login bob --command ${2@Q}"
+}
+
+# refused TEXT COMMAND...: it fails, and says so.
+refused() {
+    local words
+    words=$("${@:2}" 2>&1) && die "this was allowed: ${*:2}"
+    grep -F -- "$1" <<<"$words" || die "refused in other words: $words"
+}
+
+# set_job_user HOST VALUE
+set_job_user() {
+    on "$1" "sed -i 's/^job_user.*/job_user = \"$2\";/' /etc/ringd/ringd.conf
+        /usr/libexec/ringd/setup-service"
 }
 
 is_up() {
@@ -109,7 +132,7 @@ for host in a b; do
     boot $host
     on $host 'dpkg --install /root/new.deb'
 done
-on a 'systemd-analyze verify --man=no ringd.service
+on a 'systemd-analyze verify --man=no ringd.service ringd-launcher.socket
     systemd-analyze security --threshold=25 ringd.service | tail -n 1'
 passed "the package installs, and its unit scores 2.5 or lower"
 
@@ -137,22 +160,52 @@ on b "sudo $(on a 'ringctl invite')"
 is_member b 1
 passed "and lets it back in when it has missed a new key"
 
-denial=$(as_alice b 'ringctl status' 2>&1) && die "a user outside the group got in"
-grep usermod <<<"$denial"
-on b 'usermod -aG ringd alice'
+refused usermod as_alice b 'ringctl status'
+on b 'usermod -aG ringd alice; usermod -aG ringd bob'
+refused 'usermod -aG ringd alice' as_alice b 'ringctl run -n 2 -- true'
+on a 'usermod -aG ringd alice; usermod -aG ringd bob'
 as_alice b 'ringctl run -n 4 --copy -- ./job' | grep -x '4 ranks add up to 6'
 on b 'test -s /var/lib/ringd/ring.key'
 as_alice b 'test ! -r /var/lib/ringd/ring.key'
 passed "a user of the group, whose home is private, runs a job on both machines"
 
+for user in alice bob; do
+    as_$user a 'ringctl run -n 2 -- sh -c "job && id >\$HOME/result"' | grep -x '2 ranks add up to 1'
+    for host in a b; do
+        on $host "cd /home/$user; id $user | cmp - result; stat -c %U:%G result | grep -x $user:$user"
+    done
+done
+passed "two users each run an MPI job that writes in their own homes, with their own ids"
+
+begin_ticks as_alice a
+refused "is alice's" as_bob b "ringctl kill $ticks"
+refused "is alice's" as_bob b "ringctl logs $ticks"
+refused 'for administrators' as_bob b 'ringctl invite'
+for as in as_bob on; do
+    for secret in /var/lib/ringd/ring.key "/var/lib/ringd-users/$(on b 'id -u alice')/."; do
+        refused 'Permission denied' $as a "ringctl exec --nodes b -- cat $secret"
+    done
+done
+refused 'Permission denied' on a "ringctl exec --nodes b -- ls /proc/$(main_pid b)/root/"
+end_ticks as_alice a 1
+passed "neither a colleague nor a job, even root's, reaches another's job or the key"
+
+as_bob a 'ringctl exec --nodes b -- cat /proc/self/status' | grep 'Seccomp_filters:' |
+    grep -w "$(on b 'grep Seccomp_filters: /proc/1/status | cut -f 2')"
+as_bob a 'ringctl exec --nodes b -- sh -c "ulimit -l"' |
+    grep -x "b: $(on b 'systemd-run -qP -p LimitMEMLOCK=infinity sh -c "ulimit -l"')"
+as_bob a 'ringctl exec --nodes b -- ls /dev' | cut -c 4- | cmp - <(on b 'ls /dev')
+on b "test ! -e /proc/$(main_pid b)/root/home/bob; ! find /usr/libexec/ringd -perm /6000 | grep ."
+passed "jobs are outside the daemon's sandbox, which has no homes, and nothing is setuid"
+
 as_alice b 'ringexec -n 2 -bind-to core job-openmpi' | grep -x '2 ranks add up to 1'
 as_alice b 'script -qec "ringctl exec --nodes a --tty -- tty" /dev/null' | grep /dev/pts/
-passed "the sandbox allows Open MPI, binding and a terminal"
+passed "a job may use Open MPI, binding and a terminal"
 
 job=$(on a 'ringctl exec --detach --nodes b -- sh -c "env -i setsid sleep 1234 & echo up; wait"')
 netns_until 30 on a "ringctl logs $job | grep up"
 on a "ringctl ps $job --stacks --json" | jq -e '.stacks[0].stack | length > 0'
-on b 'grep "^0::.*/ringd.service/job-" /proc/$(pgrep -fx "sleep 1234")/cgroup'
+on b 'grep "^0::.*/ringd-launcher@.*/job-" /proc/$(pgrep -fx "sleep 1234")/cgroup'
 on b 'kill -KILL $(pgrep -f "^ringd-agent '"$job"'-")'
 netns_until 30 on b '! pgrep -fx "sleep 1234"'
 passed "a job has a cgroup, by which even a process that hides is ended; and its stack can be read"
@@ -197,7 +250,8 @@ passed "an upgrade restarts the node, and keeps its rank, key, config and job"
 forbid='printf "#!/bin/sh\nexit 101\n" >/usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d'
 begin_ticks on a
 on b "$forbid; dpkg --install /root/next.deb; dpkg --remove ringd; dpkg --install /root/next.deb"
-on b 'rm /usr/sbin/policy-rc.d'
+# A unit that was removed while it ran has lost its socket.
+on b 'rm /usr/sbin/policy-rc.d; systemctl restart ringd-launcher.socket'
 [[ $(main_pid b) == "$new_pid" ]]
 end_ticks on a 1
 passed "where policy-rc.d forbids it, neither an upgrade nor a removal touches the daemon or its job"
@@ -207,6 +261,17 @@ on b 'mv /run/ringd/ringd.sock.jobs /run/ringd/hidden; dpkg --install /root/next
 is_member b 1
 [[ $(main_pid b) != "$new_pid" ]]
 passed "a daemon that looks like release 0.1.0 is restarted too, and the unit is left as it was"
+
+set_job_user b daemon
+is_member b 1
+netns_until 10 on a '{ ringctl status || true; } | grep job_user'
+on b 'test ! -e /run/ringd-launcher.sock'
+as_alice b 'ringexec -host b -n 1 -bind-to core job-openmpi' | grep -x '1 ranks add up to 0'
+as_alice b 'ringctl exec --nodes b --tty -- id -un' | grep -w ringd
+set_job_user b submitter
+is_member b 1
+as_alice b 'ringctl exec --nodes b -- id -un' | grep -x 'b: alice'
+passed "job_user can be changed either way, and members that disagree say so"
 
 on b 'ringctl leave; rm /var/lib/ringd/ring.key'
 install -m 600 "$SYSTEMD_ROOTS/a/var/lib/ringd/ring.key" "$SYSTEMD_ROOTS/b/root/key"
@@ -223,6 +288,24 @@ left=$(on b 'find /etc /var/lib /run /usr -path /run/systemd -prune -o -name "*r
     pgrep ringd || (($? == 1))')
 [[ ! $left ]] || die "left behind: $left"
 passed "a purge leaves nothing, not even a job"
+
+# What bob may do: run as whom, invite, and end a job of alice's.
+rights_of_bob() {
+    on b 'ringctl wait --members 1 --timeout 60' >/dev/null
+    as_alice b 'ringctl exec -- sh -c "echo up; exec sleep 600"' >"$netns_work/up" 2>&1 &
+    netns_until 30 grep -q 'b: up' "$netns_work/up"
+    as_bob b "ringctl kill $(on b 'ringctl jobs --json' | jq '[.jobs[].job] | max') >/dev/null &&
+        ringctl invite >/dev/null && ringctl exec -- id -un"
+    wait $! || rm "$netns_work/up"
+}
+
+on b 'dpkg --install /root/old.deb; systemctl enable --now ringd
+    usermod -aG ringd alice; usermod -aG ringd bob'
+[[ $(rights_of_bob) == 'b: ringd' ]]
+on b 'dpkg --install /root/new.deb; test ! -e /run/ringd-launcher.sock'
+[[ $(rights_of_bob) == 'b: ringd' ]]
+on b 'dpkg --purge ringd'
+passed "an upgrade from the first release changes nobody's rights"
 
 on a 'systemctl disable --now ringd; loginctl enable-linger alice'
 as_alice a 'systemctl --user enable --now ringd'

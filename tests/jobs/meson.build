@@ -12,8 +12,9 @@ if open_mpi.found()
 endif
 
 foreach name : ['run', 'launch', 'files', 'openmpi', 'endings', 'survival', 'returning', 'addresses', 'families',
-    'queue', 'sweeps', 'restarts']
-  test('jobs-' + name, find_program(name + '.sh'), depends: [job_guests, examples['grow']],
+    'queue', 'sweeps', 'restarts', 'users']
+  test('jobs-' + name, find_program(name + '.sh'),
+    depends: [job_guests, examples['grow'], examples['heat'], examples['aggregators']],
     env: { 'RINGD_BUILD': meson.project_build_root() },
     suite: 'jobs', timeout: 240)
 endforeach
