@@ -15,7 +15,8 @@ subdir('e2e')
 subdir('jobs')
 subdir('netns')
 
-test('demo', find_program('../scripts/demo'), env: programs_env, depends: cluster_programs,
+test('demo', find_program('../scripts/demo'), env: programs_env,
+  depends: [cluster_programs, examples['heat']],
   suite: 'e2e', timeout: 120)
 subdir('ringmpi')
 subdir('languages')
