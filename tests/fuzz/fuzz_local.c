@@ -94,7 +94,8 @@ static void open_parts(void)
     atexit(remove_socket);
     attachments_open(&node.attachments, node.loop, &node.shared);
     struct own_client_hooks hooks = { NULL, hear, fail };
-    if (requests_open(&node, &error) != 0 ||
+    node.rights.replica = &node.replica;
+    if (rights_open(&node.rights, node.loop, &error) != 0 || requests_open(&node, &error) != 0 ||
         own_client_open(&node.own_client, node.loop, &node.attachments, &hooks, &error) != 0)
         fail(NULL, error.text);
 }
