@@ -8,22 +8,23 @@ import json
 import socket
 import struct
 import sys
+from typing import Any
 
 
-def connect(path):
+def connect(path: str) -> socket.socket:
     daemon = socket.socket(socket.AF_UNIX)
     daemon.connect(path)
     daemon.settimeout(30)
     return daemon
 
 
-def send(daemon, name, fields):
+def send(daemon: socket.socket, name: str, fields: dict[str, Any]) -> None:
     op, _, verb = name.partition(" ")
     body = json.dumps({"version": 1, "id": 1, "op": op, "verb": verb, **fields}).encode()
     daemon.sendall(struct.pack("<I", len(body)) + body)
 
 
-def ask(daemon, name, fields):
+def ask(daemon: socket.socket, name: str, fields: dict[str, Any]) -> Any:
     send(daemon, name, fields)
     stream = daemon.makefile("rb")
     return json.loads(stream.read(struct.unpack("<I", stream.read(4))[0]))

@@ -7,8 +7,10 @@ role's column of the table in docs/security.md. Prints how many it made.
 import json
 import os
 import re
+import socket
 import sys
 from pathlib import Path
+from typing import Any
 
 from ask import ask, connect
 
@@ -20,7 +22,7 @@ named = json.dumps({"job": job})
 
 # By the table's first cell: requests, as the name in lib/ring/protocol.c and its fields. In this
 # order, since a node that has left answers no more.
-ROWS = {
+ROWS: dict[str, list[tuple[str, dict[str, Any]]]] = {
     "Send and receive messages": [("attach", {}), ("slot", {}), ("subscribe", {"interest": 1})],
     "See the ring, its nodes, and the list of jobs": [
         ("status", {}),
@@ -77,13 +79,13 @@ ROWS = {
 }
 
 
-def documented():
+def documented() -> dict[str, str]:
     lines = (ROOT / "docs/security.md").read_text().split("\n| Request |")[1].split("\n\n")[0]
-    head, _, *rows = ([cell.strip() for cell in line.strip("| ").split("|")] for line in lines.split("\n"))
+    head, _, *rows = (re.split(r" *\| *", line.strip("| ")) for line in lines.split("\n"))
     return {row[0]: row[1 + head.index(role)] for row in rows}
 
 
-def answer_to(daemon, name, fields):
+def answer_to(daemon: socket.socket, name: str, fields: dict[str, Any]) -> Any:
     daemon.settimeout(0.3 if name == "await_leave" else 30)
     try:
         return ask(daemon, name, fields)
@@ -92,8 +94,10 @@ def answer_to(daemon, name, fields):
         return {}
 
 
-spellings = re.findall(r'\[REQUEST_\w+\] = \{ (?:\.op = )?"(\w+)"(?:, "(\w+)")?', (ROOT / "lib/ring/protocol.c").read_text())
-assert {" ".join(pair).strip() for pair in spellings} == {name for row in ROWS.values() for name, _ in row}
+protocol = (ROOT / "lib/ring/protocol.c").read_text()
+spellings = re.findall(r'\[REQUEST_\w+\] = \{ (?:\.op = )?"(\w+)"(?:, "(\w+)")?', protocol)
+tried = {name for row in ROWS.values() for name, _ in row}
+assert tried == {" ".join(pair).strip() for pair in spellings}
 table = documented()
 assert list(table) == list(ROWS), table
 for row, requests in ROWS.items():

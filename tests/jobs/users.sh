@@ -149,12 +149,13 @@ a_colleague_cannot_touch_a_job() {
 a_job_reads_no_secret() {
     begin_anns
     local places="$netns_work/[abc] $netns_work/ring.key $netns_work/home /dev/shm /proc/[0-9]*/environ"
-    local search="grep -rlsa -D skip -e '${secret%?}[0-9]' -e '$(head -c 31 "$netns_work/ring.key")[0-9a-f]' $places"
+    local search
+    search="grep -rlsa -D skip -e '${secret%?}[0-9]' -e '$(head -c 31 "$netns_work/ring.key")[0-9a-f]' $places"
     contains /state-users/ "$(netns_run a sh -c "$search" || true)"
     contains /ring.key "$(netns_run a sh -c "$search" || true)"
-    lines "$search || true" >search
-    same "" "$(as bob a ringctl run -n 3 -- sh "$PWD/search")"
-    same "" "$(on a run -n 3 -- sh "$PWD/search")"
+    lines "$search || true" >script
+    same "" "$(as bob a ringctl run -n 3 -- sh "$PWD/script")"
+    same "" "$(on a run -n 3 -- sh "$PWD/script")"
     as ann a ringctl kill "$job"
 }
 
