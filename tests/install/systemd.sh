@@ -267,7 +267,7 @@ is_member b 1
 netns_until 10 on a '{ ringctl status || true; } | grep job_user'
 on b 'test ! -e /run/ringd-launcher.sock'
 as_alice b 'ringexec -host b -n 1 -bind-to core job-openmpi' | grep -x '1 ranks add up to 0'
-as_alice b 'ringctl exec --nodes b --tty -- id -un' | grep -w ringd
+as_alice b 'script -qec "ringctl exec --nodes b --tty -- id -un" /dev/null' | grep -w ringd
 set_job_user b submitter
 is_member b 1
 as_alice b 'ringctl exec --nodes b -- id -un' | grep -x 'b: alice'
