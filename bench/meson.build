@@ -4,6 +4,7 @@ executable('limit', 'limit.c', dependencies: [base, mpi])
 executable('io-overhead', 'io_overhead.c', dependencies: [base, mpi])
 executable('ping-pong', 'ping_pong.c', dependencies: mpi)
 executable('restart', 'restart.c', dependencies: [base, ringmpi])
+executable('reduce', 'reduce.c', dependencies: mpi)
 executable('wire', 'wire.c', dependencies: base)
 executable('writer', 'writer.c', dependencies: ring)
 

@@ -150,6 +150,15 @@ ciphers = declare_dependency(sources: files('engine/cipher_openssl.c', 'engine/c
   include_directories: root_include,
   dependencies: [crypto, ipsec_mb])
 
+# It calls nothing of MPICH, but must load the same libfabric.
+fabric = executable('ringd-fabric', 'engine/fabric_main.c', 'engine/compat/fabric.c',
+  dependencies: [base, mpi],
+  override_options: 'b_asneeded=false',
+  link_args: '-Wl,--no-as-needed',
+  install: true,
+  install_dir: libexecdir,
+  install_rpath: mpich_libdir)
+
 engine = executable('ringd-engine',
   'engine/acceptor.c',
   'engine/compat/clearing.c',

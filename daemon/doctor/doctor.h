@@ -21,8 +21,10 @@ struct doctor {
     char mpi_address[ADDRESS_TEXT_SIZE];
 };
 
-/* machine.c: try MPICH; see what a name of this machine, or of another, resolves to. */
+/* machine.c: try MPICH; look for a faster fabric than TCP; see what a name of this machine, or of
+ * another, resolves to. */
 void doctor_check_mpich(struct doctor *doctor);
+void doctor_check_fabric(struct doctor *doctor);
 void doctor_check_host_names(struct doctor *doctor);
 
 /* visit.c: try the key and both kinds of port, in both directions, with each peer. */

@@ -1,5 +1,6 @@
-/* The checks that need no other node: MPICH, and names that resolve to loopback. */
+/* The checks that need no other node: MPICH, its fabrics, and names that resolve to loopback. */
 #include <fcntl.h>
+#include <glob.h>
 #include <spawn.h>
 #include <string.h>
 #include <strings.h>
@@ -11,7 +12,7 @@
 #include "lib/base/paths.h"
 #include "lib/base/text.h"
 
-/* Returns whether the probe passed, with its line in `words` if it printed one. */
+/* Returns whether the program succeeded, with its line in `words` if it printed one. */
 static bool run_probe(char *path, struct error *words)
 {
     int ends[2];
@@ -48,6 +49,35 @@ void doctor_check_mpich(struct doctor *doctor)
                         "install ringd again with scripts/install, which finds or builds an MPICH "
                         "that works, or from the Debian package; for MPICH's own words, run %s",
                         path);
+}
+
+static bool has_rdma_device(void)
+{
+    glob_t devices;
+    bool any = glob("/sys/class/infiniband/*", 0, NULL, &devices) == 0;
+    globfree(&devices);
+    return any;
+}
+
+void doctor_check_fabric(struct doctor *doctor)
+{
+    char path[PATH_MAX];
+    paths_helper(path, "ringd-fabric");
+    struct error provider = { "" };
+    if (run_probe(path, &provider)) {
+        findings_add(doctor->findings, LEVEL_OK, "fabric",
+                     "jobs use TCP, but MPI can use the faster fabric %s here", provider.text);
+        findings_advise(doctor->findings,
+                        "if all of a job's nodes have it, give \"ringctl run\" the option "
+                        "--env FI_PROVIDER=%s",
+                        provider.text);
+    } else if (has_rdma_device()) {
+        findings_add(doctor->findings, LEVEL_OK, "fabric",
+                     "jobs use TCP: this machine has an RDMA device, but MPI cannot use it");
+        findings_advise(doctor->findings,
+                        "see that its port is up, and install ringd with MPICH_PREFIX naming an "
+                        "MPICH that has its driver");
+    }
 }
 
 /* Whether HOST[:PORT] is a name, other than the one that means just that, for loopback. */

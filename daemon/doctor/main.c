@@ -249,6 +249,7 @@ static void stand_in_for_daemon(struct doctor *doctor)
 static void examine(struct doctor *doctor, sd_event *loop, json_t *flags)
 {
     doctor_check_mpich(doctor);
+    doctor_check_fabric(doctor);
     if (!load_settings(doctor, flags) || !ask_daemon(doctor))
         return;
     struct node_record self = { .id = random_id(), .session = random_id(), .name = "doctor" };

@@ -2,7 +2,6 @@
 #include "jobs/agent/environment.h"
 
 #include <libgen.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,6 +64,7 @@ static void preload_stand_ins(const char *directory)
     if (strpbrk(directory, " :") != NULL)
         return;
     append_to_variable("LD_PRELOAD", directory, "/preload/libringd-endings.so");
+    append_to_variable("LD_PRELOAD", directory, "/preload/libringd-yield.so");
     if (needs_node_name())
         append_to_variable("LD_PRELOAD", directory, "/preload/libringd-nodename.so");
     if (getenv("FI_TCP_PORT_LOW_RANGE") != NULL)
@@ -120,19 +120,15 @@ static void keep_open_mpi_to_the_rings_network(void)
     setenv("OMPI_MCA_btl_tcp_port_range_v6", text, 0);
 }
 
-/* With more ranks than processors, one that spins keeps out the one that it waits for. */
-static void yield_if_crowded(uint64_t neighbours)
+/* They do so only while the node is overbooked; see daemon/engine/compat/yield.c. */
+static void let_ranks_yield(void)
 {
-    cpu_set_t usable;
-    if (sched_getaffinity(0, sizeof usable, &usable) != 0 ||
-        neighbours <= (uint64_t)CPU_COUNT(&usable))
-        return;
     setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
     setenv("MPIR_CVAR_CH4_PROGRESS_THROTTLE", "1", 0);
     setenv("MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT", "10", 0);
 }
 
-static void prepare_for_mpi(const struct bytes *fields)
+static void prepare_for_mpi(void)
 {
     setenv("PMI_FD", "3", 1);
     /* MPICH 5 refuses to choose when it is offered PMIx too. */
@@ -148,7 +144,7 @@ static void prepare_for_mpi(const struct bytes *fields)
     setenv("OMPI_MCA_ess_base_stream_buffering", "1", 0);
     setenv("OMPI_MCA_ompi_stream_buffering", "1", 0);
     keep_open_mpi_to_the_rings_network();
-    yield_if_crowded(fields_number(fields, "neighbours"));
+    let_ranks_yield();
 }
 
 /* The tracer lies beside the agent. */
@@ -173,6 +169,6 @@ int environment_set(const struct bytes *fields, struct error *error)
     if (getcwd(directory, sizeof directory) != NULL)
         setenv("PWD", directory, 1);
     if (fields_get(fields, "pmi") != NULL)
-        prepare_for_mpi(fields);
+        prepare_for_mpi();
     return fields_get(fields, "trace_io") != NULL ? preload_io_tracer(error) : 0;
 }

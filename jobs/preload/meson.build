@@ -17,6 +17,7 @@ stand_ins = {
   'nodename': [compat / 'node_name.c'],
   'ownaddress': [compat / 'one_address.c', compat / 'own_address.c'],
   'ports': [compat / 'port_reuse.c'],
+  'yield': [compat / 'yield.c'],
 }
 foreach name, sources : stand_ins
   shared_module('ringd-' + name, sources, 'preloaded.c',

@@ -170,6 +170,8 @@ static void hang(const char *how)
             MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
             MPI_Send(&rank, 1, MPI_INT, size, 0, MPI_COMM_WORLD);
         }
+        if (strcmp(how, "receive") == 0)
+            MPI_Recv(&rank, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         if (strcmp(how, "crash") == 0)
             raise(SIGKILL);
         if (strcmp(how, "exit") == 0)

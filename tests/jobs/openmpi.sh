@@ -116,9 +116,28 @@ ranks_that_start_alone_are_an_error() {
     on a exec -- find /dev/shm -name 'sm_segment.*' -delete
 }
 
+# A process that spins is switched out a few times in a tick of its own CPU time.
+gives_way() {
+    local pid switches
+    pid=$(on a ps "$1" --json | jq '.processes[0].pid')
+    switches=$(awk '/ctxt_switches/ { sum += $2 } END { print sum }' "/proc/$pid/status" 2>/dev/null)
+    ((switches > 1000 && switches > 50 * $(awk '{ print $14 + $15 }' "/proc/$pid/stat")))
+}
+
+jobs_of_either_mpi_that_share_a_core_yield() {
+    local core
+    core=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+    on a run --detach -n 1 --name open -- taskset -c "$core" "$guest" hang receive >/dev/null
+    on a run --detach -n 1 --name mpich -- taskset -c "$core" "$netns_build/tests/jobs/guest" hang receive >/dev/null
+    netns_until 30 gives_way open
+    netns_until 30 gives_way mpich
+    on a kill open
+    on a kill mpich
+}
+
 run_cases ranks_form_one_world_and_know_their_neighbours \
     it_keeps_to_the_rings_network_and_shares_memory few_ports_serve_job_after_job \
     another_address_on_the_interface_is_left_out failures_end_the_job_with_their_cause \
     spawn_obeys_a_hostfile_and_the_jobs_hosts two_jobs_meet_by_a_published_name \
     start_comes_through_the_coordinators_death another_user_is_hung_up_on \
-    ranks_that_start_alone_are_an_error
+    ranks_that_start_alone_are_an_error jobs_of_either_mpi_that_share_a_core_yield

@@ -69,6 +69,18 @@ an_mpich_that_cannot_connect() {
     says problem 'MPICH 4.0.2 (ch4:ofi) cannot accept and connect' scripts/install
 }
 
+a_faster_fabric_is_named_with_the_way_to_use_it() {
+    ASAN_OPTIONS=verify_asan_link_order=0 OTHER_FABRIC='verbs;ofi_rxm' \
+        LD_PRELOAD=$netns_build/tests/operate/libother_fabric.so newcomer
+    problems
+    says ok 'the faster fabric verbs here' '--env FI_PROVIDER=verbs'
+    same verbs "$(on a run -n 1 --env FI_PROVIDER=verbs -- printenv FI_PROVIDER)"
+    netns_run c sh -c 'mount -t tmpfs tmpfs /sys/class && mkdir -p /sys/class/infiniband/mlx5_0'
+    newcomer
+    netns_run c umount /sys/class
+    says ok 'has an RDMA device, but MPI cannot use it' MPICH_PREFIX
+}
+
 a_closed_control_port_at_either_end() {
     firewall a "ip saddr $(netns_address c) tcp dport 7470 drop"
     newcomer
@@ -154,6 +166,7 @@ run_cases \
     a_sound_ring_and_a_sound_newcomer_pass \
     no_daemon_no_key_and_a_bad_config_are_named \
     an_mpich_that_cannot_connect \
+    a_faster_fabric_is_named_with_the_way_to_use_it \
     a_closed_control_port_at_either_end \
     a_closed_mpi_port_at_either_end \
     a_wrong_key \

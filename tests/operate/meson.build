@@ -1,6 +1,7 @@
 unfit_mpich = shared_module('unfit_mpich', 'unfit_mpich.c', dependencies: mpi_headers,
   override_options: 'b_sanitize=none')
 fabric_claim = shared_module('fabric_claim', 'fabric_claim.c', override_options: 'b_sanitize=none')
+other_fabric = shared_module('other_fabric', 'other_fabric.c', override_options: 'b_sanitize=none')
 
 # These keep the gate's stand-ins to themselves, so libfabric really goes round it.
 ungated = []
@@ -9,7 +10,8 @@ foreach name, program : {'ungated-engine': engine, 'ungated-probe': probe}
     dependencies: [core, crypto, ipsec_mb, mpi, threads],
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'ungated.map')
 endforeach
-operate_programs = [cluster_programs, doctor, fabric_claim, probe, unfit_mpich, ungated]
+operate_programs = [cluster_programs, doctor, fabric, fabric_claim, other_fabric, probe, unfit_mpich,
+  ungated]
 
 foreach name : ['libraries', 'manual', 'seeing']
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: cluster,

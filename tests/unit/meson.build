@@ -7,6 +7,11 @@ copies = declare_dependency(dependencies: core,
   link_with: static_library('copies', '../support/copies.c', include_directories: tests_include,
     dependencies: core))
 
+yielding = declare_dependency(
+  link_with: static_library('yielding', '../../daemon/engine/compat/yield.c',
+    c_args: ['-Dclock_gettime=fake_clock_gettime', '-Ddladdr=fake_dladdr',
+      '-Dgetrusage=fake_getrusage', '-Dsyscall=fake_syscall']))
+
 # Each NAME is built from test_NAME.c, with these dependencies.
 unit_tests = {
   'address': [],
@@ -37,6 +42,7 @@ unit_tests = {
   'tls': [net],
   'window': [core],
   'wire': [agent_link],
+  'yield': [yielding],
 }
 
 foreach name, dependencies : unit_tests
