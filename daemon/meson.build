@@ -7,6 +7,7 @@ core_sources = files(
   'core/membership/links.c',
   'core/membership/membership.c',
   'core/membership/proposal.c',
+  'core/membership/view_codec.c',
   'core/traffic/handover.c',
   'core/traffic/holds.c',
   'core/traffic/lane.c',

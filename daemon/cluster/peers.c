@@ -7,7 +7,6 @@
 #include "daemon/log.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
-#include "lib/base/object.h"
 
 enum {
     PEERS_MAX = 2 * NODES_MAX,
@@ -155,7 +154,8 @@ struct connection *peers_visit(struct peers *peers, const struct address *addres
     return peer->connection;
 }
 
-void peers_send(struct peers *peers, uint64_t id, const char *address, json_t *message)
+/* A peer that has room for a message, or NULL. */
+static struct peer *reach(struct peers *peers, uint64_t id, const char *address)
 {
     struct peer *peer = find(peers, id, address);
     struct address parsed;
@@ -163,12 +163,27 @@ void peers_send(struct peers *peers, uint64_t id, const char *address, json_t *m
     if (!peer && address && peers->count < PEERS_MAX &&
         address_parse(&parsed, address, false, &error) == 0)
         peer = dial(peers, id, &parsed);
-    if (peer && strcmp(text_at(message, "type"), "view") == 0)
-        peer->given_view = true;
-    if (peer && connection_backlog(peer->connection) < BACKLOG_MAX)
+    return peer && connection_backlog(peer->connection) < BACKLOG_MAX ? peer : NULL;
+}
+
+void peers_send(struct peers *peers, uint64_t id, const char *address, json_t *message)
+{
+    struct peer *peer = reach(peers, id, address);
+    if (peer)
         connection_send_json(peer->connection, message);
     else
         json_decref(message);
+}
+
+void peers_send_membership(struct peers *peers, uint64_t id, const char *address,
+                           const struct message *message)
+{
+    struct peer *peer = reach(peers, id, address);
+    if (!peer)
+        return;
+    peer->given_view |= message->type == MESSAGE_VIEW;
+    const struct bytes *text = codec_write_message(&peers->encoder, message);
+    connection_send(peer->connection, text->data, text->size);
 }
 
 void peers_serve(struct peers *peers, struct connection *connection)
@@ -238,4 +253,5 @@ void peers_close(struct peers *peers)
         next = LIST_NEXT(peer, in_list);
         connection_destroy(peer->connection);
     }
+    codec_close(&peers->encoder);
 }

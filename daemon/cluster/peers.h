@@ -3,6 +3,7 @@
 #ifndef DAEMON_CLUSTER_PEERS_H
 #define DAEMON_CLUSTER_PEERS_H
 
+#include "daemon/core/membership/codec.h"
 #include "daemon/core/membership/membership.h"
 #include "daemon/net/connection.h"
 
@@ -23,6 +24,7 @@ struct peers {
 
     LIST_HEAD(, peer) list; /* the newest first */
     unsigned count;
+    struct encoder encoder;
     bool closing;
     uint64_t rebuffed_by; /* a node that is up, but has another key or protocol; or 0 */
     struct error rebuff;
@@ -31,6 +33,8 @@ struct peers {
 /* Send, at best effort, taking the reference to `message`. `address` is dialled if there is no
  * connection to that node and it is not NULL. */
 void peers_send(struct peers *peers, uint64_t id, const char *address, json_t *message);
+void peers_send_membership(struct peers *peers, uint64_t id, const char *address,
+                           const struct message *message);
 
 /* Find out who listens at an address. `visited` is called once, when the connection has opened (it
  * then serves for peers_send()) or has failed to. Returns the connection. */

@@ -8,16 +8,18 @@
 #include <sodium.h>
 #include <unistd.h>
 
-#include "daemon/core/membership/codec.h"
+#include "daemon/core/membership/view_codec.h"
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 #include "lib/base/object.h"
 #include "lib/base/text.h"
+#include "lib/base/writer.h"
 
 #define STATE_FILE_MAX (4 * MIB)
-#define STATE_ROOM (512 * KIB) /* for two views of NODES_MAX nodes */
+#define STATE_ROOM_MIN (512 * KIB)
 
 enum {
+    ROOM_FACTOR = 4, /* for an accepted view beside the present one, and with twice the nodes */
     CHECKSUM_BYTES = 16,
     CHECKSUM_TEXT_SIZE = 2 * CHECKSUM_BYTES + 1,
 };
@@ -51,19 +53,17 @@ int state_lock(const char *directory, struct error *error)
         directory, (int)lock.l_pid);
 }
 
-static void checksum(const json_t *state, char text[CHECKSUM_TEXT_SIZE])
+static void checksum(const char *canonical, size_t size, char text[CHECKSUM_TEXT_SIZE])
 {
-    char *canonical = must(json_dumps(state, JSON_COMPACT | JSON_SORT_KEYS));
     unsigned char hash[CHECKSUM_BYTES];
-    crypto_generichash(hash, sizeof hash, (unsigned char *)canonical, strlen(canonical), NULL, 0);
+    crypto_generichash(hash, sizeof hash, (const unsigned char *)canonical, size, NULL, 0);
     sodium_bin2hex(text, CHECKSUM_TEXT_SIZE, hash, sizeof hash);
-    free(canonical);
 }
 
 static bool read_view(json_t *state, const char *field, struct view **view)
 {
     json_t *json = json_object_get(state, field);
-    *view = json ? codec_to_view(json) : NULL;
+    *view = json ? codec_read_view(json, NULL) : NULL;
     return *view || !json;
 }
 
@@ -90,8 +90,11 @@ int state_parse(const char *text, size_t size, struct identity *identity, struct
     json_t *state = json_object_get(file, "state");
     uint64_t format = unsigned_at(file, "format");
     char expected[CHECKSUM_TEXT_SIZE] = "";
-    if (json_is_object(state))
-        checksum(state, expected);
+    if (json_is_object(state)) {
+        char *canonical = must(json_dumps(state, JSON_COMPACT | JSON_SORT_KEYS));
+        checksum(canonical, strlen(canonical), expected);
+        free(canonical);
+    }
 
     int result = 0;
     if (format > STATE_FORMAT)
@@ -125,29 +128,53 @@ int state_load(const char *directory, struct identity *identity, struct saved_st
     return result == 0 ? 0 : error_wrap(error, "cannot use the state file %s", path);
 }
 
+static void write_truth(struct bytes *text, const char *field, bool truth)
+{
+    const char *word = truth ? "true" : "false";
+    writer_raw(text, field, word, strlen(word));
+}
+
+/* In order of the fields' names, so that the text is the checksum's own. */
+static void write_fields(struct bytes *text, const struct identity *identity,
+                         const struct saved_state *saved)
+{
+    writer_open(text, NULL, '{');
+    if (saved->accepted)
+        codec_write_view(text, "accepted", saved->accepted, NULL);
+    writer_integer(text, "accepted_ballot", (int64_t)saved->accepted_ballot);
+    write_truth(text, "departed", identity->departed);
+    writer_integer(text, "id", (int64_t)identity->id);
+    writer_integer(text, "incarnation", (int64_t)identity->incarnation);
+    if (identity->joining)
+        write_truth(text, "joining", true);
+    writer_string(text, "name", identity->name);
+    writer_integer(text, "promised", (int64_t)saved->promised);
+    if (saved->view)
+        codec_write_view(text, "view", saved->view, NULL);
+    writer_close(text, '}');
+}
+
 char *state_format(const struct identity *identity, const struct saved_state *saved)
 {
-    json_t *state = must(json_pack("{s:I, s:s, s:I, s:b, s:I, s:I, s:o*, s:o*}", "id", identity->id,
-                                   "name", identity->name, "incarnation", identity->incarnation,
-                                   "departed", identity->departed, "promised", saved->promised,
-                                   "accepted_ballot", saved->accepted_ballot, "view",
-                                   saved->view ? codec_from_view(saved->view) : NULL, "accepted",
-                                   saved->accepted ? codec_from_view(saved->accepted) : NULL));
-    if (identity->joining)
-        json_object_set_new(state, "joining", json_true());
+    struct bytes state = { 0 }, file = { 0 };
+    write_fields(&state, identity, saved);
     char sum[CHECKSUM_TEXT_SIZE];
-    checksum(state, sum);
-    json_t *file =
-        json_pack("{s:i, s:s, s:o}", "format", STATE_FORMAT, "checksum", sum, "state", state);
-    char *text = must(json_dumps(file, JSON_INDENT(1)));
-    json_decref(file);
-    return text;
+    checksum(state.data, state.size, sum);
+    writer_open(&file, NULL, '{');
+    writer_integer(&file, "format", STATE_FORMAT);
+    writer_string(&file, "checksum", sum);
+    writer_raw(&file, "state", state.data, state.size);
+    writer_close(&file, '}');
+    bytes_append(&file, "", 1);
+    bytes_clear(&state);
+    return file.data;
 }
 
 int state_write(const char *directory, const char *text, struct error *error)
 {
     char path[PATH_MAX];
-    if (file_swap(path_in(path, directory, "state.json"), text, strlen(text), STATE_ROOM) == 0)
+    size_t size = strlen(text), room = MAX(ROOM_FACTOR * size, STATE_ROOM_MIN);
+    if (file_swap(path_in(path, directory, "state.json"), text, size, room) == 0)
         return 0;
     int failure = errno;
     error_set(error, "cannot save the state file %s: %s; the old one is intact", path,

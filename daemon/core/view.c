@@ -14,6 +14,7 @@ struct view *view_copy(const struct view *from, unsigned extra)
     if (from)
         memcpy(view, from, used);
     view->references = 1;
+    view->digest = 0;
     return view;
 }
 
@@ -49,20 +50,32 @@ void view_release(struct view *view)
 
 const struct node_record *view_find(const struct view *view, uint64_t id)
 {
-    for (unsigned i = 0; i < view->count; i++) {
+    for (unsigned i = 0; id != 0 && i < view->count; i++) {
         if (view->nodes[i].id == id)
             return &view->nodes[i];
     }
     return NULL;
 }
 
+/* The first place from `low` up to `high` whose rank is not below `rank`. */
+static unsigned place_of(const struct view *view, int32_t rank, unsigned low, unsigned high)
+{
+    while (low < high) {
+        unsigned middle = (low + high) / 2;
+        if (view->nodes[middle].rank < rank)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 const struct node_record *view_find_rank(const struct view *view, int32_t rank)
 {
-    for (unsigned i = 0; i < view->count; i++) {
-        if (view->nodes[i].rank == rank)
-            return &view->nodes[i];
-    }
-    return NULL;
+    unsigned place = place_of(view, rank, 0, view->member_count);
+    if (place == view->member_count || view->nodes[place].rank != rank)
+        place = place_of(view, rank, view->member_count, view->count);
+    return place < view->count && view->nodes[place].rank == rank ? &view->nodes[place] : NULL;
 }
 
 const struct node_record *view_find_name(const struct view *view, const char *name)
@@ -74,18 +87,25 @@ const struct node_record *view_find_name(const struct view *view, const char *na
     return NULL;
 }
 
+static int position_of(const struct view *view, const struct node_record *node)
+{
+    return node && node->standing == STANDING_MEMBER ? (int)(node - view->nodes) : -1;
+}
+
 int view_position(const struct view *view, uint64_t id)
 {
-    const struct node_record *node = view_find(view, id);
-    return node && node->standing == STANDING_MEMBER ? (int)(node - view->nodes) : -1;
+    return position_of(view, view_find(view, id));
+}
+
+int view_position_of_rank(const struct view *view, int32_t rank)
+{
+    return position_of(view, view_find_rank(view, rank));
 }
 
 const struct node_record *view_neighbour(const struct view *view, int32_t rank, enum side side)
 {
     unsigned count = view->member_count;
-    unsigned below = 0;
-    while (below < count && view->nodes[below].rank < rank)
-        below++;
+    unsigned below = place_of(view, rank, 0, count);
     bool is_member = below < count && view->nodes[below].rank == rank;
     if (side == SIDE_RIGHT && !is_member)
         return &view->nodes[below < count ? below : 0];

@@ -77,6 +77,7 @@ static inline bool position_before(struct registry_position a, struct registry_p
 /* Shared by reference, and never changed once it is shared. */
 struct view {
     unsigned references;
+    uint64_t digest; /* 0 until codec_digest() is asked for it */
     uint64_t ring;
     uint64_t number;
     uint64_t cut_bytes; /* how much of the previous view's traffic is delivered */
@@ -103,13 +104,15 @@ void view_sort(struct view *view);
 void view_assign(struct view **slot, struct view *view);
 void view_release(struct view *view);
 
-/* A member or absent node, or NULL. Names match in any letter case. */
+/* A member or absent node, or NULL. Names match in any letter case. To find a rank is quick, and
+ * needs the nodes in their order. */
 const struct node_record *view_find(const struct view *view, uint64_t id);
 const struct node_record *view_find_rank(const struct view *view, int32_t rank);
 const struct node_record *view_find_name(const struct view *view, const char *name);
 
 /* A node's place among the members, or -1. */
 int view_position(const struct view *view, uint64_t id);
+int view_position_of_rank(const struct view *view, int32_t rank);
 
 /* The member next to `rank`, whether or not that is a member's. */
 const struct node_record *view_neighbour(const struct view *view, int32_t rank, enum side side);

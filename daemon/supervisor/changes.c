@@ -33,13 +33,13 @@ static void describe_change(const struct handover *handover, struct error *words
     words->text[0] = '\0';
     for (unsigned i = 0; i < view->count; i++) {
         const struct node_record *now = &view->nodes[i];
-        const char *event = what_happened(view, old ? view_find(old, now->id) : NULL, now);
+        const char *event = what_happened(view, old ? view_find_rank(old, now->rank) : NULL, now);
         if (event && (old || now->since == view->number))
             error_append(words, "%s%s %s", words->text[0] ? ", " : "", now->name,
                          view->number == 1 ? "founded the ring" : event);
     }
     for (unsigned i = 0; old && i < old->count; i++) {
-        if (!view_find(view, old->nodes[i].id))
+        if (!view_find_rank(view, old->nodes[i].rank))
             error_append(words, "%s%s left or was evicted", words->text[0] ? ", " : "",
                          old->nodes[i].name);
     }

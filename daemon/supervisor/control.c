@@ -37,7 +37,7 @@ static void follow_network(struct supervisor *supervisor)
 static void hear_membership(struct supervisor *supervisor, uint64_t from, json_t *json)
 {
     struct message message;
-    if (!codec_to_message(json, &message))
+    if (!codec_read_message(json, supervisor->core.membership.saved.view, &message))
         return;
     if (message.type == MESSAGE_JOIN) {
         follow_network(supervisor); /* the request may be the first sign that the network is up */

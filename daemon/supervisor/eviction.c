@@ -64,7 +64,7 @@ void eviction_serve(void *context, struct local_client *client)
         } else if (membership_evict(membership, clock_now_ms(), id)) {
             local_defer(client, report, membership);
         } else {
-            local_fail(client, "%d evictions are waiting already; try again", PENDING_MAX);
+            local_fail(client, "%d evictions are waiting already; try again", EVICTIONS_MAX);
         }
     }
 }

@@ -1,7 +1,6 @@
 /* The supervisor as the core's host. */
 #include "daemon/supervisor/hosts.h"
 
-#include "daemon/core/membership/codec.h"
 #include "daemon/supervisor/changes.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
@@ -10,7 +9,7 @@ static void send_message(void *context, uint64_t id, const char *address,
                          const struct message *message)
 {
     struct supervisor *supervisor = context;
-    peers_send(&supervisor->peers, id, address, codec_from_message(message));
+    peers_send_membership(&supervisor->peers, id, address, message);
 }
 
 static void save(void *context, const struct saved_state *saved, uint64_t serial)

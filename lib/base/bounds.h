@@ -3,8 +3,8 @@
 #define BASE_BOUNDS_H
 
 enum {
-    MEMBERS_MAX = 256, /* nodes in the ring at one time */
-    NODES_MAX = 512,   /* members and absent nodes together */
+    MEMBERS_MAX = 1024, /* nodes in the ring at one time */
+    NODES_MAX = 2048,   /* members and absent nodes together */
 };
 
 /* What one node can offer to the queue. */

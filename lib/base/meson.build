@@ -10,6 +10,7 @@ base_sources = files(
   'samples.c',
   'text.c',
   'utf8.c',
+  'writer.c',
 )
 
 base = declare_dependency(

@@ -36,7 +36,7 @@ START_TEST(a_node_that_cannot_save_stays_and_saves_once_it_can)
     struct daemon *a = cluster_node(0), *b = cluster_node(1), *c = cluster_node(2);
     cluster_start(2);
     const char *path = test_path("b/state.json");
-    AWAIT(strstr(test_read(path, NULL), "\"rank\": 1"));
+    AWAIT(strstr(test_read(path, NULL), "\"rank\":1"));
     /* As on a full disk, the write stops part of the way. */
     struct rlimit limit = { 700, RLIM_INFINITY };
     ck_assert_int_eq(prlimit(b->pid, RLIMIT_FSIZE, &limit, NULL), 0);
@@ -51,7 +51,7 @@ START_TEST(a_node_that_cannot_save_stays_and_saves_once_it_can)
     limit.rlim_cur = RLIM_INFINITY;
     ck_assert_int_eq(prlimit(b->pid, RLIMIT_FSIZE, &limit, NULL), 0);
     AWAIT(daemon_warning(c, "full_disk")[0] == '\0');
-    ck_assert_contains(test_read(path, NULL), "\"rank\": 2");
+    ck_assert_contains(test_read(path, NULL), "\"rank\":2");
 }
 END_TEST
 

@@ -7,28 +7,6 @@ static uint64_t now_ms(const struct machine *machine)
     return machine->sim->now_us / 1000;
 }
 
-static void send(void *context, uint64_t id, const char *address, const struct message *message)
-{
-    (void)address;
-    struct machine *machine = context;
-    struct sim *sim = machine->sim;
-    unsigned to = sim_machine_of(sim, id)->index;
-    if (!machine_sends(machine, to) || (sim->drops && sim->drops(machine->index, to, message)))
-        return;
-    check_vote(machine, id, message);
-    sim->control_messages += message->type != MESSAGE_HEARTBEAT;
-    struct message *copy = must(malloc(sizeof *copy));
-    *copy = *message;
-    copy->view = NULL;
-    view_assign(&copy->view, message->view);
-    sim_schedule(sim, sim_delay_us(sim),
-                 (struct sim_event){ .kind = EVENT_MESSAGE,
-                                     .machine = to,
-                                     .peer = machine->id,
-                                     .number = id,
-                                     .message = copy });
-}
-
 static struct holding freeze(void *context)
 {
     const struct machine *machine = context;
@@ -131,11 +109,13 @@ void machine_start(struct machine *machine, unsigned contact)
                                 .speaks = machine->speaks,
                                 .session = 1 + sim_random(sim, UINT32_MAX) };
     snprintf(self.name, sizeof self.name, "n%ju", (uintmax_t)self.id);
+    snprintf(self.address, sizeof self.address, "10.0.%u.%u:7470", machine->index / 256,
+             machine->index % 256);
     struct saved_state saved = { 0 };
     disk_copy(&saved, &machine->disk);
     self.engine = engine_boot(machine);
     struct core_hosts hosts = {
-        .membership = { machine, send, disk_save, freeze, reaches, notice, date },
+        .membership = { machine, control_send, disk_save, freeze, reaches, notice, date },
         .traffic = { machine, install, installed, sweep },
         .engine = engine_host(machine),
         .links = links_host(machine),
@@ -180,6 +160,7 @@ void machine_kill(struct machine *machine, bool power_stays_on)
     clients_close(machine);
     engine_discard(process);
     core_close(&process->core);
+    codec_close(&process->encoder);
     free(process);
     machine->process = NULL;
 }
@@ -241,7 +222,7 @@ static void greet(struct machine *machine)
     const struct machine *contact = &sim->machines[machine->contact];
     if (contact != machine && contact->process)
         membership_greet(membership, now_ms(machine), contact->id);
-    if (!machine_working(contact))
+    if (!contact->process || !membership_quorate(membership_of(contact)))
         machine->contact = (unsigned)sim_random(sim, sim->machine_count);
     machine_schedule(machine, (membership->ready ? SIM_HEARTBEAT_MS : 10) * 1000,
                      (struct sim_event){ .kind = EVENT_GREET });
@@ -262,12 +243,7 @@ void machine_handle(struct machine *machine, const struct sim_event *event)
     } else if (event->kind == EVENT_GREET) {
         greet(machine);
     } else if (event->kind == EVENT_MESSAGE) {
-        const struct message *message = event->message;
-        if (message->type > MESSAGE_PROBE)
-            sim_say(machine, "hears type %d from m%u: view %ju, ballot %ju", (int)message->type,
-                    sim_machine_of(sim, event->peer)->index, (uintmax_t)message->number,
-                    (uintmax_t)message->ballot);
-        membership_receive(&process->core.membership, now_ms(machine), event->peer, message);
+        control_hear(machine, event);
         if (machine->event_us > 0)
             machine->paused_until_us = sim->now_us + sim_random(sim, machine->event_us);
     } else if (event->kind == EVENT_DISCONNECT) {

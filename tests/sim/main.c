@@ -1,4 +1,4 @@
-/* ringsim: runs seeds of the simulator, or counts what broadcasts and joins cost. */
+/* ringsim: runs seeds of the simulator, or counts what broadcasts and changes of view cost. */
 #include <getopt.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -126,44 +126,6 @@ static int run_seeds(const struct plan *plan)
     return progress->failures > 0;
 }
 
-static uintmax_t frames_for_broadcast(struct sim *sim, unsigned sender)
-{
-    uint64_t before = sim->frames;
-    clients_post(&sim->machines[sender], 0, RING_ALL, 64);
-    check_settles(sim);
-    sim_run_ms(sim, 100);
-    return sim->frames - before;
-}
-
-static int print_costs(void)
-{
-    static const unsigned sizes[] = { 3, 8, 32, 128, 256 };
-    puts("nodes  frames for a lone broadcast:   for the last join:\n"
-         "       from the holder  from another  control messages  frames");
-    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        unsigned size = sizes[i];
-        struct sim *sim = scenario_ring(1, size, size - 1, NULL);
-        sim_run_ms(sim, 100);
-        uintmax_t control = sim->control_messages;
-        uintmax_t frames = sim->frames;
-        machine_start(&sim->machines[size - 1], 0);
-        check_settles(sim);
-        sim_run_ms(sim, 100);
-        control = sim->control_messages - control;
-        frames = sim->frames - frames;
-        uintmax_t other = frames_for_broadcast(sim, size / 2);
-        printf("%5u  %15ju  %12ju  %16ju  %6ju\n", size, frames_for_broadcast(sim, size / 2), other,
-               control, frames);
-        bool failed = sim->failure[0] != '\0';
-        if (failed)
-            puts(sim->failure);
-        sim_destroy(sim);
-        if (failed)
-            return 1;
-    }
-    return 0;
-}
-
 int main(int argc, char **argv)
 {
     static const struct option options[] = {
@@ -179,7 +141,7 @@ int main(int argc, char **argv)
     uint64_t machines = 0;
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'c')
-            return print_costs();
+            return !costs_print();
         plan.trace |= option == 't';
         plan.keep_going |= option == 'k';
         if (option == '?' ||

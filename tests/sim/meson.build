@@ -1,11 +1,11 @@
 simulator_library = static_library('simulator',
-  'checker.c', 'clients.c', 'disk.c', 'engine.c', 'links.c', 'machine.c', 'process.c', 'run.c',
-  'registry_checker.c', 'replica.c',
+  'checker.c', 'clients.c', 'control.c', 'disk.c', 'engine.c', 'links.c', 'machine.c', 'process.c',
+  'run.c', 'registry_checker.c', 'replica.c',
   'scenario.c', 'world.c',
   dependencies: [base, sodium])
 simulator = declare_dependency(link_with: simulator_library, dependencies: core)
 
-executable('ringsim', 'main.c', dependencies: simulator)
+executable('ringsim', 'main.c', 'costs.c', dependencies: simulator)
 
 test('sim', executable('test_sim', 'test_sim.c', dependencies: [simulator, test_main]),
   protocol: 'tap', suite: 'sim', timeout: 900)

@@ -12,6 +12,7 @@ static void release_event(struct sim_event *event)
     if (event->message)
         view_release(event->message->view);
     free(event->message);
+    free(event->text);
     free(event->frame); /* NOLINT(clang-analyzer-unix.Malloc): it cannot follow the heap's order */
 }
 

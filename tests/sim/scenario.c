@@ -28,11 +28,20 @@ struct sim *scenario_ring(uint64_t seed, unsigned machine_count, unsigned member
     return sim;
 }
 
+struct sim *scenario_crowd(uint64_t seed, unsigned machine_count, unsigned members)
+{
+    struct sim *sim = scenario_ring(seed, machine_count, 1, NULL);
+    for (unsigned i = 1; i < members; i++)
+        machine_start(&sim->machines[i], 0);
+    check_settles(sim);
+    return sim;
+}
+
 /* Mostly a few machines, where faults meet most often; sometimes dozens, and rarely hundreds. */
 unsigned scenario_size(uint64_t seed)
 {
     if (seed % 1000 == 0)
-        return seed % 2000 == 0 ? SIM_MACHINES_MAX : 33 + (unsigned)(seed / 1000 * 37 % 223);
+        return seed % 2000 == 0 ? 256 : 33 + (unsigned)(seed / 1000 * 37 % 223);
     return seed % 20 == 0 ? 9 + (unsigned)(seed / 20 % 24) : 1 + (unsigned)(seed % 8);
 }
 

@@ -7,6 +7,7 @@
 
 #include <stdio.h>
 
+#include "daemon/core/membership/codec.h"
 #include "daemon/core/membership/core.h"
 #include "daemon/core/traffic/traffic.h"
 #include "lib/store/reader.h"
@@ -93,6 +94,7 @@ struct process {
     struct core core;
     struct memory memory;
     struct traffic traffic;
+    struct encoder encoder;
     uint64_t engine;  /* 0 while it has none that works */
     bool engine_dead; /* and the supervisor is about to learn it */
     struct engine_signs signs;
@@ -137,6 +139,9 @@ struct machine {
     uint64_t engine_life_us; /* after which each new engine dies, at the most; 0 for never */
     uint64_t mute_engine;    /* the id of one that lives, but never says that the ring has formed */
     struct process *process;
+
+    uint64_t control_messages; /* that it has sent and heard, other than heartbeats */
+    uint64_t control_bytes;    /* of those, if the simulator `encodes` */
 };
 
 struct sim_message {
@@ -186,6 +191,7 @@ struct sim_event {
     uint64_t number;       /* a view, an engine, or a truth, by kind */
     struct link_name link; /* as its receiver names it */
     struct message *message;
+    char *text; /* of the message, if the simulator `encodes` */
     struct sim_frame *frame;
 };
 
@@ -220,10 +226,10 @@ struct sim {
     struct sim_view *views;
     size_t view_count;
     struct sim_registry *registry; /* or NULL */
+    bool encodes;                  /* control messages pass through the codec, which is slow */
     bool mended;
     bool forced; /* a second ring has been asked for */
 
-    uint64_t control_messages; /* other than heartbeats */
     uint64_t frames;
     uint64_t gaps;
     uint64_t held_steps; /* of engines, while their node held a channel */
@@ -266,6 +272,13 @@ void machine_pause(struct machine *machine, uint64_t duration_us);
 void machine_depart(struct machine *machine, enum wish wish);
 void machine_handle(struct machine *machine, const struct sim_event *event);
 void machine_after_event(struct machine *machine);
+
+/* control.c: the messages of the membership protocol. */
+void control_send(void *context, uint64_t id, const char *address, const struct message *message);
+void control_hear(struct machine *machine, const struct sim_event *event);
+
+/* costs.c: print what rings of several sizes spend. Returns false if one fails. */
+bool costs_print(void);
 
 /* process.c */
 bool process_survives(struct process *process);
@@ -345,6 +358,8 @@ void message_fill(uint32_t id, unsigned char *bytes, size_t size);
 
 /* scenario.c */
 struct sim *scenario_ring(uint64_t seed, unsigned machine_count, unsigned members, FILE *trace);
+/* The same, but all start at once. */
+struct sim *scenario_crowd(uint64_t seed, unsigned machine_count, unsigned members);
 /* One random run, from an empty world to a settled one. */
 struct sim *scenario_random(uint64_t seed, unsigned machine_count, FILE *trace);
 unsigned scenario_size(uint64_t seed);

@@ -490,10 +490,19 @@ START_TEST(with_all_disks_slow_nodes_join_and_leave_and_no_send_fails)
 }
 END_TEST
 
+/* Each is counted at both ends. */
+static uint64_t control_messages(void)
+{
+    uint64_t ends = 0;
+    for (unsigned i = 0; i < sim->machine_count; i++)
+        ends += m(i)->control_messages;
+    return (ends + 1) / 2;
+}
+
 START_TEST(a_large_ring_of_slow_machines_agrees_after_losing_a_third)
 {
     make_ring(96, 96);
-    uint64_t before = sim->control_messages;
+    uint64_t before = control_messages();
     for (unsigned i = 0; i < 96; i++) {
         m(i)->event_us = 20000;
         if (i % 3 == 2)
@@ -502,7 +511,7 @@ START_TEST(a_large_ring_of_slow_machines_agrees_after_losing_a_third)
     check_flows(sim, 15 * SIM_FAILURE_MS);
     settle();
     ck_assert_uint_eq(view_at(0)->member_count, 64);
-    ck_assert_uint_le(sim->control_messages - before, 96 * 96);
+    ck_assert_uint_le(control_messages() - before, 96 * 96);
 }
 END_TEST
 
@@ -631,6 +640,7 @@ START_TEST(a_view_that_lost_its_levels_on_the_way_is_followed_by_one_that_has_th
     make_ring(3, 3);
     struct view *view = membership_of(m(0))->saved.view;
     view->protocol = PROTOCOL_UNRECORDED;
+    view->digest = 0;
     for (unsigned i = 0; i < view->count; i++)
         view->nodes[i].speaks = (struct levels){ PROTOCOL_UNRECORDED, PROTOCOL_UNRECORDED };
     run_ms(LONG_ENOUGH_MS);
@@ -695,6 +705,42 @@ START_TEST(the_view_that_replaces_the_key_admits_nobody)
     run_ms(LONG_ENOUGH_MS);
     ck_assert(view_at(0)->number == before + 1 && view_at(0)->key == NEXT_KEY);
     ck_assert_uint_eq(view_at(0)->count, 3);
+}
+END_TEST
+
+START_TEST(a_join_sends_members_the_difference_and_an_old_release_the_whole)
+{
+    enum {
+        SIZE = 64,
+        WHOLE_BYTES = SIZE * 150, /* at the least */
+    };
+    sim = scenario_crowd(1, SIZE, SIZE - 1);
+    restart_speaking(9, 2, 2, true);
+    for (unsigned i = 0; i < SIZE; i++)
+        m(i)->control_bytes = 0;
+    machine_start(m(SIZE - 1), 0);
+    settle();
+    ck_assert_uint_eq(view_at(9)->member_count, SIZE);
+    ck_assert_uint_gt(m(9)->control_bytes, 2 * WHOLE_BYTES);
+    unsigned heavy = 0;
+    for (unsigned i = 0; i < SIZE; i++)
+        heavy += m(i)->control_bytes > WHOLE_BYTES / 2;
+    ck_assert_uint_le(heavy, 7); /* the proposer; that node and the newcomer, with neighbours */
+}
+END_TEST
+
+START_TEST(a_ring_grows_beyond_256_only_without_level_2)
+{
+    sim = scenario_crowd(2, 258, 256);
+    restart_speaking(9, 2, 2, true);
+    machine_start(m(256), 0);
+    run_ms(SIM_FAILURE_MS);
+    ck_assert(view_at(0)->member_count == 256 && phase_of(256) == PHASE_JOINING);
+    restart_speaking(9, PROTOCOL_OLDEST, PROTOCOL_NEWEST, true);
+    m(257)->speaks = (struct levels){ 2, 2 };
+    machine_start(m(257), 0);
+    run_ms(SIM_FAILURE_MS);
+    ck_assert(view_at(0)->member_count == 257 && phase_of(257) == PHASE_JOINING);
 }
 END_TEST
 
@@ -774,6 +820,8 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, a_view_names_a_key_only_if_every_member_holds_it, 0, 3);
     tcase_add_test(cases, a_node_that_is_being_evicted_takes_no_new_key_along);
     tcase_add_test(cases, the_view_that_replaces_the_key_admits_nobody);
+    tcase_add_test(cases, a_join_sends_members_the_difference_and_an_old_release_the_whole);
+    tcase_add_test(cases, a_ring_grows_beyond_256_only_without_level_2);
     tcase_add_test(cases, force_makes_a_new_ring_that_never_merges_with_the_old);
     tcase_add_loop_test(cases, random_runs_keep_the_promises, 0, SEEDS / SEEDS_A_CASE);
     suite_add_tcase(suite, cases);

@@ -9,6 +9,7 @@
 #include "daemon/core/membership/agreement.h"
 
 #include "daemon/core/membership/proposal.h"
+#include "daemon/core/membership/view_codec.h"
 #include "lib/base/alloc.h"
 
 enum {
@@ -19,16 +20,25 @@ enum {
     GENERATION_SHIFT = 32,
 };
 
+struct view *membership_view_of(const struct membership *membership, uint64_t digest)
+{
+    struct view *own = membership->saved.view, *previous = membership->previous;
+    if (own && codec_digest(own) == digest)
+        return own;
+    return previous && codec_digest(previous) == digest ? previous : NULL;
+}
+
 void membership_send(struct membership *membership, uint64_t id, const char *address,
                      struct message message)
 {
-    const struct view *view = membership->saved.view;
+    struct view *view = membership->saved.view;
     /* To an outsider, any word but the view itself proves that this node has saved it. */
     if (membership->disk_serial < membership->view_serial && membership->position >= 0 &&
         message.type != MESSAGE_VIEW && view_position(view, id) < 0)
         return;
     message.ring = view ? view->ring : 0;
     message.number = view ? view->number : 0;
+    message.digest = view ? codec_digest(view) : 0;
     membership->host.send(membership->host.context, id, address, &message);
 }
 
@@ -89,7 +99,7 @@ static void note_ballot(struct membership *membership, uint64_t ballot)
 
 /* A proposer does not wait for its own disk, so after a crash it may not know which ballots it has
  * used. Its count of starts keeps them apart. The gap below that is for a node of level 2, which
- * takes the next multiple of MEMBERS_MAX. */
+ * takes the next multiple of 256. */
 static uint64_t next_ballot(const struct membership *membership)
 {
     uint64_t highest = MAX(membership->highest_ballot, membership->saved.promised);
@@ -168,7 +178,7 @@ static void answer_request(struct membership *membership, unsigned position,
     }
     enum message_type type = accepting ? MESSAGE_ACCEPTED : MESSAGE_PROMISE;
     if (membership->owed.ballot != request->ballot || accepting)
-        membership->owed = (struct owed_vote){ request->ballot, type, position };
+        membership->owed = (struct owed_vote){ request->ballot, type, position, request->digest };
     if (news) {
         yield_to(membership, position, request->missing.count > 0);
         membership_save(membership);
@@ -204,6 +214,7 @@ static void take_report(struct membership *membership, unsigned position,
         note_progress(membership);
     answer->reported = true;
     answer->given_up = false;
+    answer->digest = vote->digest;
     answer->node = vote->node;
     answer->report = vote->report;
     if (vote->view && vote->accepted_ballot > round->value_ballot) {
@@ -241,6 +252,7 @@ void agreement_saved(struct membership *membership)
     if (owed.ballot == 0)
         return;
     struct message vote = make_vote(membership, owed.type, owed.ballot);
+    vote.base = membership_view_of(membership, owed.digest);
     if ((int)owed.position != membership->position)
         send_to_member(membership, owed.position, vote);
     else if (membership->round.answers && membership->round.ballot == owed.ballot)
@@ -289,7 +301,7 @@ static struct tally count_answers(const struct membership *membership)
 }
 
 /* Each repeated request brings another answer, so none is repeated while answers are still coming.
- * A view is large, and goes at first only to those who are known to be there. */
+ * A whole view is large, and goes at first only to those who are known to be there. */
 static bool needs_request(const struct membership *membership, const struct answer *answer)
 {
     const struct round *round = &membership->round;
@@ -328,6 +340,7 @@ void agreement_remind(struct membership *membership)
             continue;
         if (needs_request(membership, answer)) {
             answer->asked_ms = membership->now_ms;
+            request.base = membership_view_of(membership, answer->digest);
             send_to_member(membership, i, request);
         }
         if (slow && answer->reported)
@@ -369,7 +382,7 @@ static void begin_step(struct membership *membership, enum message_type vote)
     note_progress(membership);
     for (unsigned i = 0; i < membership->saved.view->member_count; i++)
         round->answers[i].asked_ms = 0;
-    membership->owed = (struct owed_vote){ round->ballot, vote, (unsigned)membership->position };
+    membership->owed = (struct owed_vote){ round->ballot, vote, (unsigned)membership->position, 0 };
     membership_save(membership);
     agreement_remind(membership);
 }

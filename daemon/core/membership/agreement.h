@@ -38,6 +38,9 @@ void agreement_reset(struct membership *membership);
 /* Have the host write the state. */
 void membership_save(struct membership *membership);
 
+/* The view with that digest, if it is this node's or the one before; or NULL. */
+struct view *membership_view_of(const struct membership *membership, uint64_t digest);
+
 /* Send with this node's ring and view filled in. */
 void membership_send(struct membership *membership, uint64_t id, const char *address,
                      struct message message);

@@ -3,6 +3,7 @@
 
 #include "daemon/core/membership/agreement.h"
 #include "daemon/core/membership/proposal.h"
+#include "daemon/core/membership/view_codec.h"
 #include "lib/base/text.h"
 
 enum {
@@ -39,6 +40,7 @@ void membership_close(struct membership *membership)
 {
     agreement_reset(membership);
     view_assign(&membership->saved.view, NULL);
+    view_assign(&membership->previous, NULL);
     view_assign(&membership->undismissed, NULL);
 }
 
@@ -79,11 +81,19 @@ static void send_plain(struct membership *membership, uint64_t id, const char *a
                        enum message_type type)
 {
     struct message message = { .type = type };
-    if (type == MESSAGE_VIEW)
-        message.view = membership->saved.view;
     if (type == MESSAGE_JOIN)
         message.node = membership->self;
     membership_send(membership, id, address, message);
+}
+
+/* `digest` is of the view that the receiver has, or 0. */
+static void send_view(struct membership *membership, uint64_t id, const char *address,
+                      uint64_t digest)
+{
+    membership_send(membership, id, address,
+                    (struct message){ .type = MESSAGE_VIEW,
+                                      .view = membership->saved.view,
+                                      .base = membership_view_of(membership, digest) });
 }
 
 static void watch_neighbours(struct membership *membership)
@@ -96,23 +106,31 @@ static void watch_neighbours(struct membership *membership)
     }
 }
 
+static bool has_place_for(struct view *view, struct joiner *joiner)
+{
+    if (joiner->checked == codec_digest(view))
+        return true;
+    joiner->checked = codec_digest(view);
+    const struct node_record *known = view_find(view, joiner->node.id);
+    if (known) /* so that it is not taken for a newcomer if it is evicted meanwhile */
+        joiner->node.rank = known->rank;
+    bool outside = known ? known->standing != STANDING_MEMBER : joiner->node.rank < 0;
+    enum refusal refusal;
+    return outside && proposal_admits(view, &joiner->node, &refusal);
+}
+
 /* Drop the requests that the view has met, that it rules out, or that nobody repeats. */
 static void prune_requests(struct membership *membership)
 {
-    const struct view *view = membership->saved.view;
+    struct view *view = membership->saved.view;
     unsigned kept = 0;
     for (unsigned i = 0; i < membership->joiner_count; i++) {
         struct joiner *joiner = &membership->joiners[i];
-        const struct node_record *known = view_find(view, joiner->node.id);
-        if (known) /* so that it is not taken for a newcomer if it is evicted meanwhile */
-            joiner->node.rank = known->rank;
-        bool outside = known ? known->standing != STANDING_MEMBER : joiner->node.rank < 0;
-        enum refusal refusal;
         /* One that caused a slow change may be asking others by now, and would cause the
          * next too. */
         bool asks = joiner->expires_ms > membership->now_ms ||
                     (joiner->expires_ms != 0 && membership->changing && !membership->stalled);
-        if (outside && asks && proposal_admits(view, &joiner->node, &refusal))
+        if (asks && has_place_for(view, joiner))
             membership->joiners[kept++] = *joiner;
     }
     membership->joiner_count = kept;
@@ -141,9 +159,9 @@ static void dismiss_leavers(struct membership *membership, const struct view *pr
 {
     for (unsigned i = 0; i < previous->member_count; i++) {
         const struct node_record *node = &previous->nodes[i];
-        const struct node_record *now = view_find(membership->saved.view, node->id);
+        const struct node_record *now = view_find_rank(membership->saved.view, node->rank);
         if (!now || now->standing == STANDING_STOPPED) {
-            send_plain(membership, node->id, node->address, MESSAGE_VIEW);
+            send_view(membership, node->id, node->address, 0);
             send_plain(membership, node->id, node->address, MESSAGE_HEARTBEAT);
         }
     }
@@ -161,8 +179,8 @@ static void learn(struct membership *membership, struct view *view)
         return;
     }
 
-    struct view *previous = NULL;
-    view_assign(&previous, membership->saved.view);
+    struct view *previous = membership->saved.view;
+    view_assign(&membership->previous, previous);
     bool same_ring = !previous || previous->ring == view->ring;
     struct handover handover = {
         .previous = previous,
@@ -207,21 +225,27 @@ static void learn(struct membership *membership, struct view *view)
     membership->view_serial = membership->save_serial;
     if (handover.follows && membership->position == 0 && !membership->undismissed)
         view_assign(&membership->undismissed, previous);
-    view_release(previous);
 }
 
-/* Tell everyone concerned, the members that it leaves out included. */
+/* Tell everyone concerned: the members, also those that it leaves out, and the entrants. */
 static void announce(struct membership *membership, struct view *view)
 {
     const struct view *old = membership->saved.view;
-    struct message message = {
-        .type = MESSAGE_VIEW, .ring = view->ring, .number = view->number, .view = view
-    };
+    const struct answer *answers = membership->round.answers;
+    struct message message = { .type = MESSAGE_VIEW,
+                               .ring = view->ring,
+                               .number = view->number,
+                               .digest = codec_digest(view),
+                               .view = view };
     for (unsigned i = 0; i < view->member_count + old->member_count; i++) {
         bool is_new = i < view->member_count;
         const struct node_record *node =
             is_new ? &view->nodes[i] : &old->nodes[i - view->member_count];
-        if (node->id != membership->self.id && (is_new || view_position(view, node->id) < 0))
+        int before = view_position_of_rank(old, node->rank);
+        message.base =
+            answers && before >= 0 ? membership_view_of(membership, answers[before].digest) : NULL;
+        if (node->id != membership->self.id &&
+            (is_new || view_position_of_rank(view, node->rank) < 0))
             membership->host.send(membership->host.context, node->id, node->address, &message);
     }
     learn(membership, view);
@@ -412,11 +436,11 @@ static void hear_join(struct membership *membership, const struct node_record *n
     unsigned i = 0;
     while (i < membership->joiner_count && membership->joiners[i].node.id != node->id)
         i++;
-    if (i == PENDING_MAX)
+    if (i == JOINERS_MAX)
         return; /* it will ask again */
     membership->joiner_count = MAX(membership->joiner_count, i + 1);
     membership->joiners[i] =
-        (struct joiner){ *node, membership->now_ms + 2 * membership->timing.heartbeat_ms };
+        (struct joiner){ *node, membership->now_ms + 2 * membership->timing.heartbeat_ms, 0 };
 }
 
 static void hear_view(struct membership *membership, uint64_t from, struct view *view)
@@ -441,10 +465,13 @@ static bool compare_views(struct membership *membership, uint64_t from,
 {
     const struct view *own = membership->saved.view;
     bool related = !own || message->ring == own->ring || message->ring == 0;
+    /* Half of the votes come after the decision, whose announcement is on its way to them. */
+    if (own && related && message->type == MESSAGE_ACCEPTED && message->number + 1 == own->number)
+        return false;
     if (related && message->number > (own ? own->number : 0))
         send_plain(membership, from, NULL, MESSAGE_HEARTBEAT);
     else if (own && (!related || message->number < own->number))
-        send_plain(membership, from, NULL, MESSAGE_VIEW);
+        send_view(membership, from, NULL, message->digest);
     else
         return own != NULL;
     return false;
@@ -637,7 +664,7 @@ void membership_depart(struct membership *membership, uint64_t now_ms, enum wish
 
 bool membership_evict(struct membership *membership, uint64_t now_ms, uint64_t id)
 {
-    if (membership->eviction_count == PENDING_MAX)
+    if (membership->eviction_count == EVICTIONS_MAX)
         return false;
     membership->evictions[membership->eviction_count++] = id;
     membership_tick(membership, now_ms);

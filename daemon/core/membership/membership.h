@@ -69,7 +69,8 @@ enum phase {
 };
 
 enum {
-    PENDING_MAX = 16, /* joins, and evictions, that wait at one member */
+    JOINERS_MAX = 64, /* that wait at one member */
+    EVICTIONS_MAX = 16,
 };
 
 struct answer {
@@ -79,6 +80,7 @@ struct answer {
     bool given_up;
     uint64_t saving_ms; /* when it last said that its vote in this step waits for its disk, or 0 */
     uint64_t asked_ms;  /* for that vote, or 0 */
+    uint64_t digest;    /* of its view, once it has reported */
     struct node_record node;
     struct report report;
 };
@@ -100,6 +102,7 @@ struct owed_vote {
     uint64_t ballot; /* 0 for none */
     enum message_type type;
     unsigned position; /* of the proposer */
+    uint64_t digest;   /* of the proposer's view */
 };
 
 struct watch {
@@ -111,6 +114,7 @@ struct watch {
 struct joiner {
     struct node_record node;
     uint64_t expires_ms;
+    uint64_t checked; /* the digest of the last view that was found to have a place for it */
 };
 
 struct membership {
@@ -122,6 +126,7 @@ struct membership {
     uint64_t save_serial;     /* of the latest state that was given to the host */
     uint64_t disk_serial;     /* of the one on disk */
     uint64_t view_serial;     /* of the first that had the present view */
+    struct view *previous;    /* the view before, which others may still have */
     struct view *undismissed; /* a view whose leavers wait until this node has saved a later one */
     uint64_t random;
     uint64_t now_ms;
@@ -144,9 +149,9 @@ struct membership {
     struct report needs; /* its wish, its trouble with links, and its next key */
     bool wants_key;      /* it knows that every member holds that key */
     uint64_t drained;
-    struct joiner joiners[PENDING_MAX];
+    struct joiner joiners[JOINERS_MAX];
     unsigned joiner_count;
-    uint64_t evictions[PENDING_MAX];
+    uint64_t evictions[EVICTIONS_MAX];
     unsigned eviction_count;
 
     struct round round;

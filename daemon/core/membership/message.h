@@ -64,9 +64,11 @@ struct message {
     enum message_type type;
     uint64_t ring; /* the sender's, and its view's number; both 0 before it is admitted */
     uint64_t number;
+    uint64_t digest; /* of that view; 0 from a node that takes no differences */
     uint64_t ballot;
     uint64_t accepted_ballot; /* PROMISE: of `view` */
     struct view *view;        /* VIEW, ACCEPT; PROMISE, if a value was accepted */
+    struct view *base;        /* if set, the receiver has it, and is sent only the difference */
     struct node_record node;  /* JOIN, PROMISE, REPORT: the sender */
     struct report report;     /* PROMISE, REPORT */
     struct missing missing;   /* PREPARE */

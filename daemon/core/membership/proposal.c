@@ -1,6 +1,12 @@
 /* Choosing the next view from a round's answers. */
 #include "daemon/core/membership/proposal.h"
 
+/* A node of level 2 refuses a larger view. */
+enum {
+    LEVEL_2_MEMBERS_MAX = 256,
+    LEVEL_2_NODES_MAX = 512,
+};
+
 /* Take what a node says of itself, but not what only the ring decides. */
 static void refresh(struct node_record *record, const struct node_record *said)
 {
@@ -124,13 +130,17 @@ bool proposal_admits(const struct view *view, const struct node_record *node, en
         return false;
     }
     struct levels common = view_common_levels(view);
-    if (node->speaks.oldest > common.newest || node->speaks.newest < common.oldest) {
+    bool known = view_find(view, node->id);
+    bool outgrows_level_2 =
+        view->member_count >= LEVEL_2_MEMBERS_MAX || view->count + !known > LEVEL_2_NODES_MAX;
+    common.oldest = MAX(common.oldest, outgrows_level_2 ? 3 : 0);
+    if (MAX(node->speaks.oldest, common.oldest) > MIN(node->speaks.newest, common.newest)) {
         *refusal = REFUSAL_PROTOCOL;
         return false;
     }
     *refusal = REFUSAL_RING_FULL;
     return view->member_count < MEMBERS_MAX &&
-           (view_find(view, node->id) || (view->count < NODES_MAX && view->next_rank < INT32_MAX));
+           (known || (view->count < NODES_MAX && view->next_rank < INT32_MAX));
 }
 
 /* No more enter at once than stay, so that entrants who vanish do not take the majority along. */
