@@ -25,6 +25,7 @@ struct peer {
     uint64_t heard_ms;
     bool given_view;
     LIST_ENTRY(peer) in_list;
+    LIST_ENTRY(peer) in_bucket;
 };
 
 static void on_record(struct connection *connection, const unsigned char *bytes, size_t size)
@@ -59,11 +60,19 @@ static void end_visit(struct peer *peer)
         visited(peer->visitor, peer->connection);
 }
 
+static void set_id(struct peer *peer, uint64_t id)
+{
+    peer->id = id;
+    LIST_INSERT_HEAD(&peer->peers->by_id[id % PEERS_BUCKETS], peer, in_bucket);
+}
+
 static void on_opened(struct connection *connection)
 {
     struct peer *peer = connection->owner;
-    if (peer->visited && !is_own_identity(connection))
-        peer->id = connection->peer_id;
+    if (peer->visited && !is_own_identity(connection)) {
+        LIST_REMOVE(peer, in_bucket);
+        set_id(peer, connection->peer_id);
+    }
     if (peer->id != connection->peer_id) {
         connection->fault = FAULT_UNREACHABLE;
         error_set(&connection->reason, "another node, %s, is at that address",
@@ -79,7 +88,7 @@ static struct peer *find(const struct peers *peers, uint64_t id, const char *add
 {
     struct peer *dialling = NULL;
     struct peer *peer;
-    LIST_FOREACH (peer, &peers->list, in_list) {
+    LIST_FOREACH (peer, &peers->by_id[id % PEERS_BUCKETS], in_bucket) {
         if (peer->id != id || !stream_is_writable(&peer->connection->stream))
             continue;
         if (peer->connection->open)
@@ -116,6 +125,7 @@ static void on_closed(struct connection *connection)
 {
     struct peer *peer = connection->owner;
     LIST_REMOVE(peer, in_list);
+    LIST_REMOVE(peer, in_bucket);
     peer->peers->count--;
     if (!peer->peers->closing)
         report_closing(peer);
@@ -128,7 +138,7 @@ static struct peer *add(struct peers *peers, uint64_t id)
 {
     struct peer *peer = must(calloc(1, sizeof *peer));
     peer->peers = peers;
-    peer->id = id;
+    set_id(peer, id);
     peer->heard_ms = clock_now_ms();
     LIST_INSERT_HEAD(&peers->list, peer, in_list);
     peers->count++;

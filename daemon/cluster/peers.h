@@ -9,6 +9,10 @@
 
 #define PEERS_SERVICE "ring"
 
+enum {
+    PEERS_BUCKETS = 256,
+};
+
 struct peers_hooks {
     void *context;
     void (*message)(void *context, uint64_t from, json_t *message);
@@ -22,7 +26,8 @@ struct peers {
     const struct membership *membership; /* for names */
     struct peers_hooks hooks;
 
-    LIST_HEAD(, peer) list; /* the newest first */
+    LIST_HEAD(, peer) list;
+    LIST_HEAD(, peer) by_id[PEERS_BUCKETS]; /* the newest first */
     unsigned count;
     struct encoder encoder;
     bool closing;

@@ -31,8 +31,11 @@ struct sim *scenario_ring(uint64_t seed, unsigned machine_count, unsigned member
 struct sim *scenario_crowd(uint64_t seed, unsigned machine_count, unsigned members)
 {
     struct sim *sim = scenario_ring(seed, machine_count, 1, NULL);
-    for (unsigned i = 1; i < members; i++)
+    for (unsigned i = 0; i < members; i++) {
         machine_start(&sim->machines[i], 0);
+        for (unsigned j = 0; j < SIM_LAGGARDS; j++)
+            sim->machines[i].process->laggards[j].pace = PACE_PROMPT;
+    }
     check_settles(sim);
     return sim;
 }

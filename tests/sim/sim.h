@@ -358,7 +358,7 @@ void message_fill(uint32_t id, unsigned char *bytes, size_t size);
 
 /* scenario.c */
 struct sim *scenario_ring(uint64_t seed, unsigned machine_count, unsigned members, FILE *trace);
-/* The same, but all start at once. */
+/* The same, but all start at once, and no subscriber is slow. */
 struct sim *scenario_crowd(uint64_t seed, unsigned machine_count, unsigned members);
 /* One random run, from an empty world to a settled one. */
 struct sim *scenario_random(uint64_t seed, unsigned machine_count, FILE *trace);

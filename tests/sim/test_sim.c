@@ -515,6 +515,33 @@ START_TEST(a_large_ring_of_slow_machines_agrees_after_losing_a_third)
 }
 END_TEST
 
+static bool proposed[SIM_MACHINES_MAX];
+
+static bool note_proposer(unsigned from, unsigned to, const struct message *message)
+{
+    (void)to;
+    proposed[from] |= message->type == MESSAGE_PREPARE;
+    return false;
+}
+
+/* The first to be alarmed is among the survivors, among the killed, or without power. */
+START_TEST(few_of_a_crowd_propose_when_all_notice_a_failure)
+{
+    sim = scenario_crowd(2, 96, 96);
+    sim->delay_us = 50000;
+    sim->drops = note_proposer;
+    for (unsigned i = 0; i < 96; i++) {
+        if (m(i)->rank % 3 == (_i == 0))
+            machine_kill(m(i), _i < 2);
+    }
+    check_flows(sim, 15 * SIM_FAILURE_MS);
+    unsigned proposers = 0;
+    for (unsigned i = 0; i < 96; i++)
+        proposers += proposed[i];
+    ck_assert_uint_le(proposers, 2);
+}
+END_TEST
+
 START_TEST(a_proposer_that_forgot_its_ballot_does_not_use_it_again)
 {
     make_ring(3, 3);
@@ -807,6 +834,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, one_slow_or_broken_disk_costs_a_join_a_beat_or_two, 0, 6);
     tcase_add_test(cases, with_all_disks_slow_nodes_join_and_leave_and_no_send_fails);
     tcase_add_test(cases, a_large_ring_of_slow_machines_agrees_after_losing_a_third);
+    tcase_add_loop_test(cases, few_of_a_crowd_propose_when_all_notice_a_failure, 0, 3);
     tcase_add_test(cases, a_proposer_that_forgot_its_ballot_does_not_use_it_again);
     tcase_add_test(cases, an_engine_is_replaced_before_its_1024th_link);
     tcase_add_test(cases, a_held_node_takes_sends_until_it_is_let_go_or_told_twice);

@@ -161,6 +161,9 @@ static const struct {
     { VIEW(4, NODE(2, 1, "b")), 0 },
     { VIEW(4, NODE(1, 0, "c") "," NODE(2, 1, "b")), 1 },
     { VIEW(4, NODE(2, 1, "b") ",{'id':1,'rank':0,'name':'a','standing':'lost'}"), 1 },
+    { VIEW(4, NODE(2, 1, "b") ",{'id':1,'rank':0,'name':'a','address':'h:1','version':'1',"
+                              "'standing':'lost','last_seen':5}"),
+      1 },
 };
 
 START_TEST(a_difference_has_what_changed_and_gives_the_whole)

@@ -15,7 +15,10 @@
 enum {
     SETBACKS_MAX = 4,   /* each doubles the time that a round is given */
     STEP_TIMEOUTS = 60, /* for which a step waits for disks, at first */
-    CROWD = 8,          /* in a larger ring, members take turns to propose */
+    CROWD = 8,          /* in a larger ring, members leave proposing to a few, and take turns */
+    ALARMS_MAX = 8,
+    NO_MORE_ALARMS = ALARMS_MAX + 1,
+    ALARM_LEVEL = 3, /* an older node ignores them */
     TURN_MS = 4,
     GENERATION_SHIFT = 32,
 };
@@ -85,8 +88,8 @@ void agreement_reset(struct membership *membership)
     view_assign(&membership->saved.accepted, NULL);
     membership->highest_ballot = membership->proposer = membership->yield_until_ms = 0;
     membership->owed.ballot = 0;
-    membership->setbacks = membership->missing.count = 0;
-    membership->waited_turn = false;
+    membership->setbacks = membership->missing.count = membership->alarms = 0;
+    membership->alarmed = false;
 }
 
 static void note_ballot(struct membership *membership, uint64_t ballot)
@@ -148,6 +151,8 @@ static void yield_to(struct membership *membership, unsigned position, bool fail
     bool waiting = membership->yield_until_ms > membership->now_ms && !membership->round.answers;
     end_round(membership);
     membership->proposer = view->nodes[position].id;
+    membership->alarms = failing ? NO_MORE_ALARMS : 0;
+    membership->alarmed = false;
     if (failing && waiting)
         return;
     uint64_t spread_ms = failing
@@ -349,6 +354,11 @@ void agreement_remind(struct membership *membership)
     }
 }
 
+static bool awaits_alarmed(const struct membership *membership)
+{
+    return membership->alarms > 0 && membership->alarms != NO_MORE_ALARMS;
+}
+
 void agreement_give_up_on(struct membership *membership, uint64_t id, bool certain)
 {
     int position = view_position(membership->saved.view, id);
@@ -360,7 +370,10 @@ void agreement_give_up_on(struct membership *membership, uint64_t id, bool certa
     } else if (answer) {
         answer->asked_ms = 0; /* the request may have been lost with the connection */
     }
-    if (id == membership->proposer) {
+    if (id == membership->proposer && awaits_alarmed(membership)) {
+        if (certain)
+            membership->yield_until_ms = membership->now_ms;
+    } else if (id == membership->proposer) {
         uint64_t spread_ms =
             grown_ms(membership, membership->timing.heartbeat_ms / 2 + turns_ms(membership));
         uint64_t soon_ms = membership->now_ms + jitter_ms(membership, spread_ms);
@@ -396,6 +409,7 @@ static void begin_round(struct membership *membership)
     note_ballot(membership, membership->round.ballot);
     membership->saved.promised = membership->round.ballot;
     membership->proposer = 0;
+    membership->alarms = NO_MORE_ALARMS;
     take_own_report(membership);
     begin_step(membership, MESSAGE_PROMISE);
 }
@@ -447,15 +461,57 @@ static void note_missing(struct membership *membership)
     }
 }
 
-/* A failure is noticed by many at once. What is planned is usually known to one. */
+/* Every member has the same few to alarm, in the same order. They are spread round the ring by the
+ * golden ratio, since neighbours fail together. */
+static unsigned alarm_position(const struct view *view, unsigned number)
+{
+    return (unsigned)((uint64_t)(number * 0x9e3779b9U) * view->member_count >> 32);
+}
+
+static bool is_suspected(const struct membership *membership, uint64_t id)
+{
+    const struct watch *left = &membership->watches[SIDE_LEFT];
+    const struct watch *right = &membership->watches[SIDE_RIGHT];
+    return (left->id == id && left->suspected) || (right->id == id && right->suspected);
+}
+
+/* Ask the next of those few to propose, and give it time to. When none has, this node's turn comes
+ * at random. Returns whether it has something to wait for. */
+static bool raise_alarm(struct membership *membership)
+{
+    const struct view *view = membership->saved.view;
+    unsigned most = view->protocol >= ALARM_LEVEL ? (view->member_count - 1) / CROWD : 0;
+    while (membership->alarms < MIN(most, (unsigned)ALARMS_MAX)) {
+        unsigned position = alarm_position(view, membership->alarms++);
+        if ((int)position == membership->position)
+            return false;
+        if (is_suspected(membership, view->nodes[position].id))
+            continue;
+        send_to_member(membership, position, (struct message){ .type = MESSAGE_ALARM });
+        membership->proposer = view->nodes[position].id;
+        membership->yield_until_ms =
+            membership->now_ms +
+            grown_ms(membership, membership->timing.heartbeat_ms + turns_ms(membership) / 2);
+        return true;
+    }
+    bool has_had_turn = most == 0 && membership->proposer != 0; /* in yield_to() */
+    membership->alarms = NO_MORE_ALARMS;
+    membership->yield_until_ms =
+        membership->now_ms + (has_had_turn ? 0 : jitter_ms(membership, turns_ms(membership)));
+    return membership->yield_until_ms > membership->now_ms;
+}
+
+/* A failure is noticed by many at once, and if each of a crowd proposed, each would dial all the
+ * rest. What is planned is usually known to one. */
 static bool may_begin(struct membership *membership, enum urge urge)
 {
-    if (urge == URGE_FAILURE && !membership->waited_turn && membership->proposer == 0) {
-        membership->waited_turn = true;
-        membership->yield_until_ms =
-            membership->now_ms + jitter_ms(membership, turns_ms(membership));
-    }
-    return urge != URGE_NONE && membership->now_ms >= membership->yield_until_ms;
+    if (membership->alarmed && awaits_alarmed(membership))
+        return true;
+    if (membership->now_ms < membership->yield_until_ms)
+        return false;
+    if (urge == URGE_FAILURE && !membership->alarmed && membership->alarms != NO_MORE_ALARMS)
+        return !raise_alarm(membership);
+    return urge != URGE_NONE || membership->alarmed;
 }
 
 struct view *agreement_drive(struct membership *membership, enum urge urge)
@@ -493,6 +549,8 @@ struct view *agreement_drive(struct membership *membership, enum urge urge)
 static void back_off(struct membership *membership)
 {
     end_round(membership);
+    membership->alarms = 0;
+    membership->alarmed = false;
     uint64_t pause_ms =
         grown_ms(membership, membership->timing.heartbeat_ms / 4 + turns_ms(membership));
     membership->yield_until_ms = membership->now_ms + pause_ms + jitter_ms(membership, pause_ms);
@@ -505,6 +563,8 @@ void agreement_receive(struct membership *membership, unsigned position,
     note_ballot(membership, message->ballot);
     if (message->type == MESSAGE_PREPARE || message->type == MESSAGE_ACCEPT)
         answer_request(membership, position, message);
+    else if (message->type == MESSAGE_ALARM)
+        membership->alarmed = true;
     else if (message->type == MESSAGE_WAIT)
         hear_wait(membership, position, message->ballot);
     else if (message->type != MESSAGE_REJECT && round->answers && message->ballot == round->ballot)

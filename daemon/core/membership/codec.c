@@ -8,7 +8,7 @@
 
 static const char *const type_names[MESSAGE_TYPE_COUNT] = {
     "heartbeat", "probe",  "view",     "join",   "refuse", "prepare",
-    "promise",   "accept", "accepted", "reject", "report", "wait",
+    "promise",   "accept", "accepted", "reject", "report", "wait", "alarm",
 };
 
 static void write_report(struct bytes *text, const struct report *report)

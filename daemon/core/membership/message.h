@@ -18,6 +18,7 @@ enum message_type {
     MESSAGE_REJECT, /* a ballot; `ballot` is the higher one that the sender has promised */
     MESSAGE_REPORT, /* all that a promise tells, from a member whose vote is not on its disk yet */
     MESSAGE_WAIT,   /* from a proposer: its round is slow, but alive */
+    MESSAGE_ALARM,  /* the sender has seen a failure, and asks the receiver to propose */
     MESSAGE_TYPE_COUNT,
 };
 

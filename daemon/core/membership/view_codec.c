@@ -42,11 +42,8 @@ void codec_write_node(struct bytes *text, const char *field, const struct node_r
 }
 
 /* By their texts, so that no field can be forgotten. */
-static bool is_unchanged(const struct node_record *node, const struct view *base)
+static bool is_same_node(const struct node_record *node, const struct node_record *before)
 {
-    const struct node_record *before = view_find_rank(base, node->rank);
-    if (!before)
-        return false;
     struct bytes texts[2] = { { 0 } };
     codec_write_node(&texts[0], NULL, before);
     codec_write_node(&texts[1], NULL, node);
@@ -55,6 +52,24 @@ static bool is_unchanged(const struct node_record *node, const struct view *base
     bytes_clear(&texts[0]);
     bytes_clear(&texts[1]);
     return same;
+}
+
+/* Many may go absent at once, so of those only that much is said. */
+static void write_change(struct bytes *text, const struct node_record *node,
+                         const struct node_record *before)
+{
+    struct node_record absent = *before;
+    absent.standing = node->standing;
+    absent.last_seen = node->last_seen;
+    if (!is_same_node(node, &absent)) {
+        codec_write_node(text, NULL, node);
+    } else if (node->standing != before->standing || node->last_seen != before->last_seen) {
+        writer_open(text, NULL, '{');
+        writer_number(text, "last_seen", (uint64_t)node->last_seen);
+        writer_integer(text, "rank", node->rank);
+        writer_string(text, "standing", standing_name(node->standing));
+        writer_close(text, '}');
+    }
 }
 
 static void write_ancestors(struct bytes *text, const struct view *view)
@@ -94,7 +109,10 @@ static void write_view(struct bytes *text, const char *field, const struct view 
     writer_integer(text, "next_seq", (int64_t)view->next_seq);
     writer_open(text, "nodes", '[');
     for (unsigned i = 0; i < view->count; i++) {
-        if (!base || !is_unchanged(&view->nodes[i], base))
+        const struct node_record *before = base ? view_find_rank(base, view->nodes[i].rank) : NULL;
+        if (before)
+            write_change(text, &view->nodes[i], before);
+        else
             codec_write_node(text, NULL, &view->nodes[i]);
     }
     writer_close(text, ']');
@@ -148,12 +166,23 @@ static bool copy_printable(char *to, size_t size, const char *from)
     return text_copy(to, size, from);
 }
 
+/* STANDING_COUNT if it has none. */
+static enum standing standing_at(const json_t *json)
+{
+    enum standing standing = 0;
+    while (standing < STANDING_COUNT &&
+           strcmp(standing_name(standing), text_at(json, "standing")) != 0)
+        standing++;
+    return standing;
+}
+
 bool codec_read_node(const json_t *json, struct node_record *node)
 {
     json_int_t rank = number_at(json, "rank");
     *node = (struct node_record){
         .id = unsigned_at(json, "id"),
         .rank = (int32_t)rank,
+        .standing = standing_at(json),
         .incarnation = unsigned_at(json, "incarnation"),
         .session = unsigned_at(json, "session"),
         .engine = unsigned_at(json, "engine"),
@@ -162,15 +191,24 @@ bool codec_read_node(const json_t *json, struct node_record *node)
         .engine_failed = unsigned_at(json, "engine_failed") != 0,
         .speaks = { level_at(json, "oldest_protocol"), level_at(json, "protocol") },
     };
-    while (node->standing < STANDING_COUNT &&
-           strcmp(standing_name(node->standing), text_at(json, "standing")) != 0)
-        node->standing++;
     return node->id != 0 && node->speaks.oldest <= node->speaks.newest && rank >= -1 &&
            rank < INT32_MAX && node->standing < STANDING_COUNT &&
            text_copy(node->name, sizeof node->name, text_at(json, "name")) &&
            node_name_valid(node->name) &&
            copy_printable(node->address, sizeof node->address, text_at(json, "address")) &&
            copy_printable(node->version, sizeof node->version, text_at(json, "version"));
+}
+
+static bool read_change(const json_t *json, const struct view *base, struct node_record *node)
+{
+    const struct node_record *before =
+        base ? view_find_rank(base, (int32_t)number_at(json, "rank")) : NULL;
+    if (!before || json_object_get(json, "id"))
+        return codec_read_node(json, node);
+    *node = *before;
+    node->standing = standing_at(json);
+    node->last_seen = (int64_t)unsigned_at(json, "last_seen");
+    return node->standing < STANDING_COUNT;
 }
 
 static int compare_ids(const void *first, const void *second)
@@ -250,7 +288,7 @@ struct view *codec_read_view(const json_t *json, struct view *base)
     }
     bool valid = true;
     for (; valid && view->count < json_array_size(nodes); view->count++)
-        valid = codec_read_node(json_array_get(nodes, view->count), &view->nodes[view->count]);
+        valid = read_change(json_array_get(nodes, view->count), base, &view->nodes[view->count]);
     if (base)
         add_unchanged(view, base, json_object_get(json, "forgotten"));
     view_sort(view);
