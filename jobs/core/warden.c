@@ -15,7 +15,8 @@ enum {
     CALM_MS = 20000,      /* after which earlier starts are forgotten */
     UNRECORDED_MS = 2000, /* between such words */
     PRESENT_MS = 500,
-    SAVING_LOOK_MS = 20,
+    SAVING_LOOK_MS = 20, /* for each SITES_A_LOOK of the record, which each look parses */
+    SITES_A_LOOK = 8,
     SAVING_MAX_MS = 10000,
     /* Coordinators that this node has started and that have no lease yet. A crowd of them would
      * all miss their turns, and so bring on more. */
@@ -156,7 +157,7 @@ static uint64_t tend_site(const struct warden *warden, const struct record_sourc
     json_object_set_new(told, "closed", json_true());
     if (now_ms < ward_since(told, "unsaved", now_ms) + SAVING_MAX_MS &&
         !ward_is_on_disk(host, source->job, told, "closing"))
-        return now_ms + SAVING_LOOK_MS;
+        return now_ms + SAVING_LOOK_MS * (1 + json_array_size(record_sites(record)) / SITES_A_LOOK);
     host->tell(host->context, id, WARDEN_DISMISS, NULL);
     return UINT64_MAX;
 }

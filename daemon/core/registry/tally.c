@@ -18,9 +18,14 @@ static bool has_saved(const struct member_say *member, uint64_t revision)
 
 uint64_t tally_confirmed(const struct member_say *said, const struct view *view, uint64_t known)
 {
+    uint64_t unconfirmed = UINT64_MAX;
     for (unsigned i = 0; i < view->member_count; i++) {
-        if (said[i].saved > known && quorum_says(said, view, has_saved, said[i].saved))
+        if (said[i].saved <= known || said[i].saved >= unconfirmed)
+            continue;
+        if (quorum_says(said, view, has_saved, said[i].saved))
             known = said[i].saved;
+        else
+            unconfirmed = said[i].saved;
     }
     return known;
 }
