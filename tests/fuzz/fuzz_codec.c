@@ -2,7 +2,7 @@
 #include "daemon/core/membership/codec.h"
 #include "fuzz/fuzz.h"
 
-/* What differences are from. Its digest is in the seed "codec.difference". */
+/* What differences are from. */
 static struct view *own_view(void)
 {
     static struct view *view;
@@ -11,10 +11,9 @@ static struct view *own_view(void)
     view = view_copy(NULL, 3);
     view->ring = view->number = 1;
     for (; view->count < 3; view->count++)
-        view->nodes[view->count] = (struct node_record){ .id = view->count + 1,
-                                                         .rank = view->next_rank++,
-                                                         .speaks = { 2, 2 },
-                                                         .name = "a" };
+        view->nodes[view->count] = (struct node_record){
+            .id = view->count + 1, .rank = view->next_rank++, .speaks = { 2, 2 }, .name = "a"
+        };
     view_sort(view);
     return view;
 }
@@ -37,6 +36,8 @@ static json_t *recode(json_t *json, struct view *base)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     json_t *json = input_json((struct input){ data, size });
+    json_object_set_new(json_object_get(json, "difference"), "base",
+                        json_integer((json_int_t)codec_digest(own_view())));
     json_t *once = recode(json, NULL);
     json_t *difference = recode(once, own_view());
     json_t *twice = recode(difference, NULL);

@@ -7,8 +7,8 @@
 #include "lib/base/writer.h"
 
 static const char *const type_names[MESSAGE_TYPE_COUNT] = {
-    "heartbeat", "probe",  "view",     "join",   "refuse", "prepare",
-    "promise",   "accept", "accepted", "reject", "report", "wait", "alarm",
+    "heartbeat", "probe",    "view",   "join",   "refuse", "prepare", "promise",
+    "accept",    "accepted", "reject", "report", "wait",   "alarm",
 };
 
 static void write_report(struct bytes *text, const struct report *report)
@@ -119,7 +119,8 @@ static bool read_view(const json_t *json, struct view *own, struct message *mess
         return tells;
     }
     if (difference || whole)
-        message->view = difference ? codec_read_view(difference, own) : codec_read_view(whole, NULL);
+        message->view =
+            difference ? codec_read_view(difference, own) : codec_read_view(whole, NULL);
     if ((message->view || (!difference && !whole)) && view_fits(message))
         return true;
     view_assign(&message->view, NULL);
@@ -142,7 +143,8 @@ bool codec_read_message(const json_t *json, struct view *own, struct message *me
         message->type++;
     if (message->type == MESSAGE_TYPE_COUNT || message->ballot > COUNTER_MAX ||
         unsigned_at(json, "refusal") >= REFUSAL_COUNT || unsigned_at(json, "wish") >= WISH_COUNT ||
-        (carries_node(message->type) && !codec_read_node(json_object_get(json, "node"), &message->node)))
+        (carries_node(message->type) &&
+         !codec_read_node(json_object_get(json, "node"), &message->node)))
         return false;
 
     json_t *ranks = json_object_get(json, "missing");

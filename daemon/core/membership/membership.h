@@ -160,7 +160,7 @@ struct membership {
     unsigned setbacks; /* rounds, its own or others', that this view has outlived */
     unsigned alarms;   /* that it has sent since it last heard of a round */
     bool alarmed;      /* another member has asked it to propose */
-    uint64_t proposer; /* whose round this node waits for, or has asked for, until `yield_until_ms` */
+    uint64_t proposer; /* whose round it awaits, or has asked for, until `yield_until_ms` */
     uint64_t yield_until_ms;
 
     bool ready; /* its engine is, so that admitting it would not keep the ring waiting */

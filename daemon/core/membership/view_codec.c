@@ -271,7 +271,8 @@ struct view *codec_read_view(const json_t *json, struct view *base)
         unsigned_at(json, "next_rank") > INT32_MAX ||
         unsigned_at(json, "base") != (base ? codec_digest(base) : 0))
         return NULL;
-    struct view *view = view_copy(NULL, (unsigned)json_array_size(nodes) + (base ? base->count : 0));
+    struct view *view =
+        view_copy(NULL, (unsigned)json_array_size(nodes) + (base ? base->count : 0));
     view->ring = unsigned_at(json, "ring");
     view->number = unsigned_at(json, "number");
     view->cut_bytes = unsigned_at(json, "cut_bytes");

@@ -91,7 +91,7 @@ static void look(uint64_t now_us)
 }
 
 /* A yield may pass over threads of other sessions and cgroups, and each rank has its own. So when
- * yields have come straight back for a while, it sleeps for as short a time as the kernel allows. */
+ * yields have come straight back for a while, it takes the shortest sleep that there is. */
 static void give_way(uint64_t now_us)
 {
     if (now_us > thread.called_us + TURN_US)
