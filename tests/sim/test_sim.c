@@ -524,8 +524,17 @@ static bool note_proposer(unsigned from, unsigned to, const struct message *mess
     return false;
 }
 
+static unsigned take_proposers(void)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < sim->machine_count; i++)
+        count += proposed[i];
+    memset(proposed, 0, sizeof proposed);
+    return count;
+}
+
 /* The first to be alarmed is among the survivors, among the killed, or without power. */
-START_TEST(few_of_a_crowd_propose_when_all_notice_a_failure)
+START_TEST(few_of_a_crowd_propose_when_a_third_goes_or_returns)
 {
     sim = scenario_crowd(2, 96, 96);
     sim->delay_us = 50000;
@@ -535,10 +544,15 @@ START_TEST(few_of_a_crowd_propose_when_all_notice_a_failure)
             machine_kill(m(i), _i < 2);
     }
     check_flows(sim, 15 * SIM_FAILURE_MS);
-    unsigned proposers = 0;
-    for (unsigned i = 0; i < 96; i++)
-        proposers += proposed[i];
-    ck_assert_uint_le(proposers, 2);
+    ck_assert_uint_le(take_proposers(), 2);
+
+    sim->delay_us = 200;
+    for (unsigned i = 0; i < 96; i++) {
+        machine_start(m(i), i);
+        run_ms(20);
+    }
+    settle();
+    ck_assert_uint_le(take_proposers(), 2);
 }
 END_TEST
 
@@ -834,7 +848,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(cases, one_slow_or_broken_disk_costs_a_join_a_beat_or_two, 0, 6);
     tcase_add_test(cases, with_all_disks_slow_nodes_join_and_leave_and_no_send_fails);
     tcase_add_test(cases, a_large_ring_of_slow_machines_agrees_after_losing_a_third);
-    tcase_add_loop_test(cases, few_of_a_crowd_propose_when_all_notice_a_failure, 0, 3);
+    tcase_add_loop_test(cases, few_of_a_crowd_propose_when_a_third_goes_or_returns, 0, 3);
     tcase_add_test(cases, a_proposer_that_forgot_its_ballot_does_not_use_it_again);
     tcase_add_test(cases, an_engine_is_replaced_before_its_1024th_link);
     tcase_add_test(cases, a_held_node_takes_sends_until_it_is_let_go_or_told_twice);

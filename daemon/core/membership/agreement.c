@@ -461,11 +461,9 @@ static void note_missing(struct membership *membership)
     }
 }
 
-/* Every member has the same few to alarm, in the same order. They are spread round the ring by the
- * golden ratio, since neighbours fail together. */
-static unsigned alarm_position(const struct view *view, unsigned number)
+unsigned membership_spread(unsigned count, unsigned turn)
 {
-    return (unsigned)((uint64_t)(number * 0x9e3779b9U) * view->member_count >> 32);
+    return count <= CROWD ? turn % count : (unsigned)((uint64_t)(turn * 0x9e3779b9U) * count >> 32);
 }
 
 static bool is_suspected(const struct membership *membership, uint64_t id)
@@ -475,14 +473,14 @@ static bool is_suspected(const struct membership *membership, uint64_t id)
     return (left->id == id && left->suspected) || (right->id == id && right->suspected);
 }
 
-/* Ask the next of those few to propose, and give it time to. When none has, this node's turn comes
+/* Ask the next of a few, whom all choose alike, to propose. When none has, this node's turn comes
  * at random. Returns whether it has something to wait for. */
 static bool raise_alarm(struct membership *membership)
 {
     const struct view *view = membership->saved.view;
     unsigned most = view->protocol >= ALARM_LEVEL ? (view->member_count - 1) / CROWD : 0;
     while (membership->alarms < MIN(most, (unsigned)ALARMS_MAX)) {
-        unsigned position = alarm_position(view, membership->alarms++);
+        unsigned position = membership_spread(view->member_count, membership->alarms++);
         if ((int)position == membership->position)
             return false;
         if (is_suspected(membership, view->nodes[position].id))

@@ -38,6 +38,10 @@ void agreement_reset(struct membership *membership);
 /* Have the host write the state. */
 void membership_save(struct membership *membership);
 
+/* Which of `count` nodes to try at a turn, from 0. In a crowd they are spread round the ring by the
+ * golden ratio, since neighbours fail together. */
+unsigned membership_spread(unsigned count, unsigned turn);
+
 /* The view with that digest, if it is this node's or the one before; or NULL. */
 struct view *membership_view_of(const struct membership *membership, uint64_t digest);
 

@@ -8,7 +8,8 @@
 
 enum {
     RETRY_MS = 5,          /* after a connection closes, to learn quickly whether its owner lives */
-    PROBES_A_BEAT = 3,     /* by a node that is looking for the ring */
+    PROBES_A_TURN = 3,     /* by a node that is looking for the ring */
+    NODES_A_BEAT = 32,     /* for each so many, that turn is a beat longer */
     CALL_BEATS = 25,       /* between the ring's calls to absent nodes */
     SLOW_CHANGE_MAX = 120, /* failure timeouts */
     RETURN_DELAY_MAX = 60, /* in failure timeouts, for a node whose links keep breaking */
@@ -167,6 +168,13 @@ static void dismiss_leavers(struct membership *membership, const struct view *pr
     }
 }
 
+/* Beats that a node spends on each turn of its search. Most of a ring may be searching at once, and
+ * each probe is a new connection. */
+static unsigned beats_a_turn(const struct view *view)
+{
+    return 1 + view->count / NODES_A_BEAT;
+}
+
 /* Make a decided view the current one. */
 static void learn(struct membership *membership, struct view *view)
 {
@@ -214,6 +222,9 @@ static void learn(struct membership *membership, struct view *view)
     }
     if (record && record->standing == STANDING_UNLINKED && handover.was_live)
         delay_return(membership);
+    /* A crowd that returns asks one member, so that only that one proposes. */
+    if (membership->position < 0 && beats_a_turn(view) > 1)
+        membership->next_probe = 1;
     membership->needs.unlinked = 0;
     membership_hold_key(membership, 0);
     if (view->key_since == view->number)
@@ -270,18 +281,22 @@ static bool may_return(struct membership *membership)
 static void look_for_ring(struct membership *membership)
 {
     const struct view *view = membership->saved.view;
+    unsigned beats = beats_a_turn(view), turn = membership->next_probe / beats;
     if (membership->position < 0) {
         const struct node_record *member =
-            &view->nodes[membership->next_probe % view->member_count];
+            &view->nodes[membership_spread(view->member_count, turn)];
         send_plain(membership, member->id, member->address,
                    may_return(membership) ? MESSAGE_JOIN : MESSAGE_PROBE);
     }
-    for (unsigned i = 0; i < MIN(view->count, (unsigned)PROBES_A_BEAT); i++) {
-        unsigned turn = (membership->next_probe * PROBES_A_BEAT + i) % view->count;
-        if (view->nodes[turn].id != membership->self.id)
-            send_plain(membership, view->nodes[turn].id, view->nodes[turn].address, MESSAGE_PROBE);
+    if (membership->next_probe++ % beats != 0)
+        return;
+    for (unsigned i = 0; i < MIN(view->count, (unsigned)PROBES_A_TURN); i++) {
+        unsigned place = membership_spread(view->count, turn * PROBES_A_TURN + i);
+        const struct node_record *node =
+            &view->nodes[(place + (unsigned)membership->self.rank) % view->count];
+        if (node->id != membership->self.id)
+            send_plain(membership, node->id, node->address, MESSAGE_PROBE);
     }
-    membership->next_probe++;
 }
 
 /* Every node that an absent one knows may have left since, so the ring also looks for it. */
