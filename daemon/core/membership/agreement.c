@@ -479,6 +479,8 @@ static bool raise_alarm(struct membership *membership)
 {
     const struct view *view = membership->saved.view;
     unsigned most = view->protocol >= ALARM_LEVEL ? (view->member_count - 1) / CROWD : 0;
+    uint64_t patience_ms = MIN(membership->timing.heartbeat_ms + turns_ms(membership) / 2,
+                               membership->timing.failure_ms / 2);
     while (membership->alarms < MIN(most, (unsigned)ALARMS_MAX)) {
         unsigned position = membership_spread(view->member_count, membership->alarms++);
         if ((int)position == membership->position)
@@ -487,9 +489,7 @@ static bool raise_alarm(struct membership *membership)
             continue;
         send_to_member(membership, position, (struct message){ .type = MESSAGE_ALARM });
         membership->proposer = view->nodes[position].id;
-        membership->yield_until_ms =
-            membership->now_ms +
-            grown_ms(membership, membership->timing.heartbeat_ms + turns_ms(membership) / 2);
+        membership->yield_until_ms = membership->now_ms + grown_ms(membership, patience_ms);
         return true;
     }
     bool has_had_turn = most == 0 && membership->proposer != 0; /* in yield_to() */
