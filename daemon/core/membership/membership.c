@@ -238,11 +238,23 @@ static void learn(struct membership *membership, struct view *view)
         view_assign(&membership->undismissed, previous);
 }
 
+/* The view that the member at `position` has, by this node's round; or NULL. One that did not
+ * answer is likely gone, and if it cannot read a difference, its next word gets it the whole. */
+static struct view *base_for(const struct membership *membership, int position)
+{
+    if (!membership->round.answers || position < 0)
+        return NULL;
+    const struct answer *answer = &membership->round.answers[position];
+    struct view *own = membership->saved.view;
+    if (!answer->reported && membership->round.accepting && own->protocol > PROTOCOL_UNRECORDED)
+        return own;
+    return membership_view_of(membership, answer->digest);
+}
+
 /* Tell everyone concerned: the members, also those that it leaves out, and the entrants. */
 static void announce(struct membership *membership, struct view *view)
 {
     const struct view *old = membership->saved.view;
-    const struct answer *answers = membership->round.answers;
     struct message message = { .type = MESSAGE_VIEW,
                                .ring = view->ring,
                                .number = view->number,
@@ -252,9 +264,7 @@ static void announce(struct membership *membership, struct view *view)
         bool is_new = i < view->member_count;
         const struct node_record *node =
             is_new ? &view->nodes[i] : &old->nodes[i - view->member_count];
-        int before = view_position_of_rank(old, node->rank);
-        message.base =
-            answers && before >= 0 ? membership_view_of(membership, answers[before].digest) : NULL;
+        message.base = base_for(membership, view_position_of_rank(old, node->rank));
         if (node->id != membership->self.id &&
             (is_new || view_position_of_rank(view, node->rank) < 0))
             membership->host.send(membership->host.context, node->id, node->address, &message);
