@@ -58,6 +58,13 @@ START_TEST(format_1_opens_and_survives_saving)
     saved.accepted_ballot = 257;
     saved.accepted = view_copy(saved.view, 0);
     saved.accepted->number++;
+    /* Each field that may be left out, since the checksum depends on their order. */
+    identity.joining = saved.accepted->nodes[0].engine_failed = true;
+    saved.accepted->key = saved.accepted->key_since = saved.accepted->nodes[0].last_seen = 1;
+    saved.accepted->floor = (struct registry_position){ 1, 1 };
+    saved.accepted->ancestor_count = 1;
+    saved.accepted->protocol = PROTOCOL_NEWEST;
+    saved.accepted->nodes[0].speaks = (struct levels){ PROTOCOL_NEWEST, PROTOCOL_NEWEST };
     ck_assert_int_eq(state_save(scratch_directory(), &identity, &saved, &error), 0);
     release();
     ck_assert_int_eq(state_load(scratch_directory(), &identity, &saved, &error), 0);
