@@ -282,6 +282,7 @@ struct sim *scenario_random(uint64_t seed, unsigned machine_count, FILE *trace)
 {
     static const uint64_t pauses_us[] = { 0, 500, 5000, 100000, 1000000, 3000000 };
     struct sim *sim = sim_create(seed, machine_count, trace);
+    sim->encodes = seed % 9 == 1;
     if (seed % 7 == 0 && machine_count <= REGISTRY_MACHINES_MAX)
         sim_add_registry(sim);
     bool faults = sim_random(sim, 4) != 0;

@@ -46,6 +46,7 @@ static void run_ms(uint64_t duration_ms)
 static void make_ring(unsigned machines, unsigned members)
 {
     sim = scenario_ring(1, machines, members, NULL);
+    sim->encodes = true;
     ck_assert_str_eq(sim->failure, "");
 }
 
@@ -756,6 +757,7 @@ START_TEST(a_join_sends_members_the_difference_and_an_old_release_the_whole)
         WHOLE_BYTES = SIZE * 150, /* at the least */
     };
     sim = scenario_crowd(1, SIZE, SIZE - 1);
+    sim->encodes = true;
     restart_speaking(9, 2, 2, true);
     for (unsigned i = 0; i < SIZE; i++)
         m(i)->control_bytes = 0;

@@ -11,7 +11,6 @@ struct sim *sim_create(uint64_t seed, unsigned machine_count, FILE *trace)
     sim->now_us = 1000000;
     sim->trace = trace;
     sim->delay_us = 200;
-    sim->encodes = seed % 9 == 1;
     sim->machine_count = machine_count;
     sim->machines = must(calloc(machine_count, sizeof *sim->machines));
     sim->cuts = must(calloc(machine_count, machine_count));
