@@ -557,6 +557,28 @@ START_TEST(few_of_a_crowd_propose_when_a_third_goes_or_returns)
 }
 END_TEST
 
+static uint64_t heard_from_us;
+
+static bool lose_alarms(unsigned from, unsigned to, const struct message *message)
+{
+    return note_proposer(from, to, message) || message->type == MESSAGE_ALARM ||
+           (message->type == MESSAGE_PREPARE && sim->now_us < heard_from_us);
+}
+
+START_TEST(few_of_a_crowd_propose_though_no_alarm_brings_a_round)
+{
+    sim = scenario_crowd(2, 96, 96);
+    heard_from_us = sim->now_us + 6 * SIM_FAILURE_MS * 1000UL;
+    sim->drops = lose_alarms;
+    for (unsigned i = 0; i < 96; i++) {
+        if (m(i)->rank % 3 == 1)
+            machine_kill(m(i), true);
+    }
+    check_flows(sim, 30 * SIM_FAILURE_MS);
+    ck_assert_uint_le(take_proposers(), 20);
+}
+END_TEST
+
 START_TEST(a_proposer_that_forgot_its_ballot_does_not_use_it_again)
 {
     make_ring(3, 3);
@@ -851,6 +873,7 @@ Suite *test_suite(void)
     tcase_add_test(cases, with_all_disks_slow_nodes_join_and_leave_and_no_send_fails);
     tcase_add_test(cases, a_large_ring_of_slow_machines_agrees_after_losing_a_third);
     tcase_add_loop_test(cases, few_of_a_crowd_propose_when_a_third_goes_or_returns, 0, 3);
+    tcase_add_test(cases, few_of_a_crowd_propose_though_no_alarm_brings_a_round);
     tcase_add_test(cases, a_proposer_that_forgot_its_ballot_does_not_use_it_again);
     tcase_add_test(cases, an_engine_is_replaced_before_its_1024th_link);
     tcase_add_test(cases, a_held_node_takes_sends_until_it_is_let_go_or_told_twice);

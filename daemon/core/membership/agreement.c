@@ -492,10 +492,15 @@ static bool raise_alarm(struct membership *membership)
         membership->yield_until_ms = membership->now_ms + grown_ms(membership, patience_ms);
         return true;
     }
-    bool has_had_turn = most == 0 && membership->proposer != 0; /* in yield_to() */
     membership->alarms = NO_MORE_ALARMS;
-    membership->yield_until_ms =
-        membership->now_ms + (has_had_turn ? 0 : jitter_ms(membership, turns_ms(membership)));
+    uint64_t spread_ms = most == 0 && membership->proposer != 0 ? 0 : turns_ms(membership);
+    /* So many are hardly all dead. Either this node is cut off, and must come to say so, or the
+     * machines are overloaded, and more rounds would make that worse. */
+    if (most >= ALARMS_MAX) {
+        freeze(membership);
+        spread_ms = view->member_count * membership->timing.failure_ms / 2;
+    }
+    membership->yield_until_ms = membership->now_ms + jitter_ms(membership, spread_ms);
     return membership->yield_until_ms > membership->now_ms;
 }
 
