@@ -7,6 +7,7 @@ core_sources = files(
   'core/membership/links.c',
   'core/membership/membership.c',
   'core/membership/proposal.c',
+  'core/membership/view_codec.c',
   'core/traffic/handover.c',
   'core/traffic/holds.c',
   'core/traffic/lane.c',
@@ -149,6 +150,15 @@ ciphers = declare_dependency(sources: files('engine/cipher_openssl.c', 'engine/c
   compile_args: ipsec_mb.found() ? '-DHAVE_IPSEC_MB' : [],
   include_directories: root_include,
   dependencies: [crypto, ipsec_mb])
+
+# It calls nothing of MPICH, but must load the same libfabric.
+fabric = executable('ringd-fabric', 'engine/fabric_main.c', 'engine/compat/fabric.c',
+  dependencies: [base, mpi],
+  override_options: 'b_asneeded=false',
+  link_args: '-Wl,--no-as-needed',
+  install: true,
+  install_dir: libexecdir,
+  install_rpath: mpich_libdir)
 
 engine = executable('ringd-engine',
   'engine/acceptor.c',

@@ -7,7 +7,6 @@
 #include "daemon/log.h"
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
-#include "lib/base/object.h"
 
 enum {
     PEERS_MAX = 2 * NODES_MAX,
@@ -26,6 +25,7 @@ struct peer {
     uint64_t heard_ms;
     bool given_view;
     LIST_ENTRY(peer) in_list;
+    LIST_ENTRY(peer) in_bucket;
 };
 
 static void on_record(struct connection *connection, const unsigned char *bytes, size_t size)
@@ -60,11 +60,19 @@ static void end_visit(struct peer *peer)
         visited(peer->visitor, peer->connection);
 }
 
+static void set_id(struct peer *peer, uint64_t id)
+{
+    peer->id = id;
+    LIST_INSERT_HEAD(&peer->peers->by_id[id % PEERS_BUCKETS], peer, in_bucket);
+}
+
 static void on_opened(struct connection *connection)
 {
     struct peer *peer = connection->owner;
-    if (peer->visited && !is_own_identity(connection))
-        peer->id = connection->peer_id;
+    if (peer->visited && !is_own_identity(connection)) {
+        LIST_REMOVE(peer, in_bucket);
+        set_id(peer, connection->peer_id);
+    }
     if (peer->id != connection->peer_id) {
         connection->fault = FAULT_UNREACHABLE;
         error_set(&connection->reason, "another node, %s, is at that address",
@@ -80,7 +88,7 @@ static struct peer *find(const struct peers *peers, uint64_t id, const char *add
 {
     struct peer *dialling = NULL;
     struct peer *peer;
-    LIST_FOREACH (peer, &peers->list, in_list) {
+    LIST_FOREACH (peer, &peers->by_id[id % PEERS_BUCKETS], in_bucket) {
         if (peer->id != id || !stream_is_writable(&peer->connection->stream))
             continue;
         if (peer->connection->open)
@@ -117,6 +125,7 @@ static void on_closed(struct connection *connection)
 {
     struct peer *peer = connection->owner;
     LIST_REMOVE(peer, in_list);
+    LIST_REMOVE(peer, in_bucket);
     peer->peers->count--;
     if (!peer->peers->closing)
         report_closing(peer);
@@ -129,7 +138,7 @@ static struct peer *add(struct peers *peers, uint64_t id)
 {
     struct peer *peer = must(calloc(1, sizeof *peer));
     peer->peers = peers;
-    peer->id = id;
+    set_id(peer, id);
     peer->heard_ms = clock_now_ms();
     LIST_INSERT_HEAD(&peers->list, peer, in_list);
     peers->count++;
@@ -155,7 +164,8 @@ struct connection *peers_visit(struct peers *peers, const struct address *addres
     return peer->connection;
 }
 
-void peers_send(struct peers *peers, uint64_t id, const char *address, json_t *message)
+/* A peer that has room for a message, or NULL. */
+static struct peer *reach(struct peers *peers, uint64_t id, const char *address)
 {
     struct peer *peer = find(peers, id, address);
     struct address parsed;
@@ -163,12 +173,27 @@ void peers_send(struct peers *peers, uint64_t id, const char *address, json_t *m
     if (!peer && address && peers->count < PEERS_MAX &&
         address_parse(&parsed, address, false, &error) == 0)
         peer = dial(peers, id, &parsed);
-    if (peer && strcmp(text_at(message, "type"), "view") == 0)
-        peer->given_view = true;
-    if (peer && connection_backlog(peer->connection) < BACKLOG_MAX)
+    return peer && connection_backlog(peer->connection) < BACKLOG_MAX ? peer : NULL;
+}
+
+void peers_send(struct peers *peers, uint64_t id, const char *address, json_t *message)
+{
+    struct peer *peer = reach(peers, id, address);
+    if (peer)
         connection_send_json(peer->connection, message);
     else
         json_decref(message);
+}
+
+void peers_send_membership(struct peers *peers, uint64_t id, const char *address,
+                           const struct message *message)
+{
+    struct peer *peer = reach(peers, id, address);
+    if (!peer)
+        return;
+    peer->given_view |= message->type == MESSAGE_VIEW;
+    const struct bytes *text = codec_write_message(&peers->encoder, message);
+    connection_send(peer->connection, text->data, text->size);
 }
 
 void peers_serve(struct peers *peers, struct connection *connection)
@@ -238,4 +263,5 @@ void peers_close(struct peers *peers)
         next = LIST_NEXT(peer, in_list);
         connection_destroy(peer->connection);
     }
+    codec_close(&peers->encoder);
 }

@@ -28,11 +28,23 @@ struct sim *scenario_ring(uint64_t seed, unsigned machine_count, unsigned member
     return sim;
 }
 
+struct sim *scenario_crowd(uint64_t seed, unsigned machine_count, unsigned members)
+{
+    struct sim *sim = scenario_ring(seed, machine_count, 1, NULL);
+    for (unsigned i = 0; i < members; i++) {
+        machine_start(&sim->machines[i], 0);
+        for (unsigned j = 0; j < SIM_LAGGARDS; j++)
+            sim->machines[i].process->laggards[j].pace = PACE_PROMPT;
+    }
+    check_settles(sim);
+    return sim;
+}
+
 /* Mostly a few machines, where faults meet most often; sometimes dozens, and rarely hundreds. */
 unsigned scenario_size(uint64_t seed)
 {
     if (seed % 1000 == 0)
-        return seed % 2000 == 0 ? SIM_MACHINES_MAX : 33 + (unsigned)(seed / 1000 * 37 % 223);
+        return seed % 2000 == 0 ? 256 : 33 + (unsigned)(seed / 1000 * 37 % 223);
     return seed % 20 == 0 ? 9 + (unsigned)(seed / 20 % 24) : 1 + (unsigned)(seed % 8);
 }
 
@@ -270,6 +282,7 @@ struct sim *scenario_random(uint64_t seed, unsigned machine_count, FILE *trace)
 {
     static const uint64_t pauses_us[] = { 0, 500, 5000, 100000, 1000000, 3000000 };
     struct sim *sim = sim_create(seed, machine_count, trace);
+    sim->encodes = seed % 9 == 1;
     if (seed % 7 == 0 && machine_count <= REGISTRY_MACHINES_MAX)
         sim_add_registry(sim);
     bool faults = sim_random(sim, 4) != 0;

@@ -9,26 +9,39 @@
 #include "daemon/core/membership/agreement.h"
 
 #include "daemon/core/membership/proposal.h"
+#include "daemon/core/membership/view_codec.h"
 #include "lib/base/alloc.h"
 
 enum {
     SETBACKS_MAX = 4,   /* each doubles the time that a round is given */
     STEP_TIMEOUTS = 60, /* for which a step waits for disks, at first */
-    CROWD = 8,          /* in a larger ring, members take turns to propose */
+    CROWD = 8,          /* in a larger ring, members leave proposing to a few, and take turns */
+    ALARMS_MAX = 8,
+    NO_MORE_ALARMS = ALARMS_MAX + 1,
+    ALARM_LEVEL = 3, /* an older node ignores them */
     TURN_MS = 4,
     GENERATION_SHIFT = 32,
 };
 
+struct view *membership_view_of(const struct membership *membership, uint64_t digest)
+{
+    struct view *own = membership->saved.view, *previous = membership->previous;
+    if (own && codec_digest(own) == digest)
+        return own;
+    return previous && codec_digest(previous) == digest ? previous : NULL;
+}
+
 void membership_send(struct membership *membership, uint64_t id, const char *address,
                      struct message message)
 {
-    const struct view *view = membership->saved.view;
+    struct view *view = membership->saved.view;
     /* To an outsider, any word but the view itself proves that this node has saved it. */
     if (membership->disk_serial < membership->view_serial && membership->position >= 0 &&
         message.type != MESSAGE_VIEW && view_position(view, id) < 0)
         return;
     message.ring = view ? view->ring : 0;
     message.number = view ? view->number : 0;
+    message.digest = view ? codec_digest(view) : 0;
     membership->host.send(membership->host.context, id, address, &message);
 }
 
@@ -75,8 +88,8 @@ void agreement_reset(struct membership *membership)
     view_assign(&membership->saved.accepted, NULL);
     membership->highest_ballot = membership->proposer = membership->yield_until_ms = 0;
     membership->owed.ballot = 0;
-    membership->setbacks = membership->missing.count = 0;
-    membership->waited_turn = false;
+    membership->setbacks = membership->missing.count = membership->alarms = 0;
+    membership->alarmed = false;
 }
 
 static void note_ballot(struct membership *membership, uint64_t ballot)
@@ -89,7 +102,7 @@ static void note_ballot(struct membership *membership, uint64_t ballot)
 
 /* A proposer does not wait for its own disk, so after a crash it may not know which ballots it has
  * used. Its count of starts keeps them apart. The gap below that is for a node of level 2, which
- * takes the next multiple of MEMBERS_MAX. */
+ * takes the next multiple of 256. */
 static uint64_t next_ballot(const struct membership *membership)
 {
     uint64_t highest = MAX(membership->highest_ballot, membership->saved.promised);
@@ -138,6 +151,8 @@ static void yield_to(struct membership *membership, unsigned position, bool fail
     bool waiting = membership->yield_until_ms > membership->now_ms && !membership->round.answers;
     end_round(membership);
     membership->proposer = view->nodes[position].id;
+    membership->alarms = failing ? NO_MORE_ALARMS : 0;
+    membership->alarmed = false;
     if (failing && waiting)
         return;
     uint64_t spread_ms = failing
@@ -168,7 +183,7 @@ static void answer_request(struct membership *membership, unsigned position,
     }
     enum message_type type = accepting ? MESSAGE_ACCEPTED : MESSAGE_PROMISE;
     if (membership->owed.ballot != request->ballot || accepting)
-        membership->owed = (struct owed_vote){ request->ballot, type, position };
+        membership->owed = (struct owed_vote){ request->ballot, type, position, request->digest };
     if (news) {
         yield_to(membership, position, request->missing.count > 0);
         membership_save(membership);
@@ -204,6 +219,7 @@ static void take_report(struct membership *membership, unsigned position,
         note_progress(membership);
     answer->reported = true;
     answer->given_up = false;
+    answer->digest = vote->digest;
     answer->node = vote->node;
     answer->report = vote->report;
     if (vote->view && vote->accepted_ballot > round->value_ballot) {
@@ -241,6 +257,7 @@ void agreement_saved(struct membership *membership)
     if (owed.ballot == 0)
         return;
     struct message vote = make_vote(membership, owed.type, owed.ballot);
+    vote.base = membership_view_of(membership, owed.digest);
     if ((int)owed.position != membership->position)
         send_to_member(membership, owed.position, vote);
     else if (membership->round.answers && membership->round.ballot == owed.ballot)
@@ -289,7 +306,7 @@ static struct tally count_answers(const struct membership *membership)
 }
 
 /* Each repeated request brings another answer, so none is repeated while answers are still coming.
- * A view is large, and goes at first only to those who are known to be there. */
+ * A whole view is large, and goes at first only to those who are known to be there. */
 static bool needs_request(const struct membership *membership, const struct answer *answer)
 {
     const struct round *round = &membership->round;
@@ -328,12 +345,18 @@ void agreement_remind(struct membership *membership)
             continue;
         if (needs_request(membership, answer)) {
             answer->asked_ms = membership->now_ms;
+            request.base = membership_view_of(membership, answer->digest);
             send_to_member(membership, i, request);
         }
         if (slow && answer->reported)
             send_to_member(membership, i,
                            (struct message){ .type = MESSAGE_WAIT, .ballot = round->ballot });
     }
+}
+
+static bool awaits_alarmed(const struct membership *membership)
+{
+    return membership->alarms > 0 && membership->alarms != NO_MORE_ALARMS;
 }
 
 void agreement_give_up_on(struct membership *membership, uint64_t id, bool certain)
@@ -347,7 +370,10 @@ void agreement_give_up_on(struct membership *membership, uint64_t id, bool certa
     } else if (answer) {
         answer->asked_ms = 0; /* the request may have been lost with the connection */
     }
-    if (id == membership->proposer) {
+    if (id == membership->proposer && awaits_alarmed(membership)) {
+        if (certain)
+            membership->yield_until_ms = membership->now_ms;
+    } else if (id == membership->proposer) {
         uint64_t spread_ms =
             grown_ms(membership, membership->timing.heartbeat_ms / 2 + turns_ms(membership));
         uint64_t soon_ms = membership->now_ms + jitter_ms(membership, spread_ms);
@@ -369,7 +395,7 @@ static void begin_step(struct membership *membership, enum message_type vote)
     note_progress(membership);
     for (unsigned i = 0; i < membership->saved.view->member_count; i++)
         round->answers[i].asked_ms = 0;
-    membership->owed = (struct owed_vote){ round->ballot, vote, (unsigned)membership->position };
+    membership->owed = (struct owed_vote){ round->ballot, vote, (unsigned)membership->position, 0 };
     membership_save(membership);
     agreement_remind(membership);
 }
@@ -383,6 +409,7 @@ static void begin_round(struct membership *membership)
     note_ballot(membership, membership->round.ballot);
     membership->saved.promised = membership->round.ballot;
     membership->proposer = 0;
+    membership->alarms = NO_MORE_ALARMS;
     take_own_report(membership);
     begin_step(membership, MESSAGE_PROMISE);
 }
@@ -434,15 +461,60 @@ static void note_missing(struct membership *membership)
     }
 }
 
-/* A failure is noticed by many at once. What is planned is usually known to one. */
+unsigned membership_spread(unsigned count, unsigned turn)
+{
+    return count <= CROWD ? turn % count : (unsigned)((uint64_t)(turn * 0x9e3779b9U) * count >> 32);
+}
+
+static bool is_suspected(const struct membership *membership, uint64_t id)
+{
+    const struct watch *left = &membership->watches[SIDE_LEFT];
+    const struct watch *right = &membership->watches[SIDE_RIGHT];
+    return (left->id == id && left->suspected) || (right->id == id && right->suspected);
+}
+
+/* Ask the next of a few, whom all choose alike, to propose. When none has, this node's turn comes
+ * at random. Returns whether it has something to wait for. */
+static bool raise_alarm(struct membership *membership)
+{
+    const struct view *view = membership->saved.view;
+    unsigned most = view->protocol >= ALARM_LEVEL ? (view->member_count - 1) / CROWD : 0;
+    uint64_t patience_ms = MIN(membership->timing.heartbeat_ms + turns_ms(membership) / 2,
+                               membership->timing.failure_ms / 2);
+    while (membership->alarms < MIN(most, (unsigned)ALARMS_MAX)) {
+        unsigned position = membership_spread(view->member_count, membership->alarms++);
+        if ((int)position == membership->position)
+            return false;
+        if (is_suspected(membership, view->nodes[position].id))
+            continue;
+        send_to_member(membership, position, (struct message){ .type = MESSAGE_ALARM });
+        membership->proposer = view->nodes[position].id;
+        membership->yield_until_ms = membership->now_ms + grown_ms(membership, patience_ms);
+        return true;
+    }
+    membership->alarms = NO_MORE_ALARMS;
+    uint64_t spread_ms = most == 0 && membership->proposer != 0 ? 0 : turns_ms(membership);
+    /* So many are hardly all dead. Either this node is cut off, and must come to say so, or the
+     * machines are overloaded, and more rounds would make that worse. */
+    if (most >= ALARMS_MAX) {
+        freeze(membership);
+        spread_ms = view->member_count * membership->timing.failure_ms / 2;
+    }
+    membership->yield_until_ms = membership->now_ms + jitter_ms(membership, spread_ms);
+    return membership->yield_until_ms > membership->now_ms;
+}
+
+/* A failure is noticed by many at once, and if each of a crowd proposed, each would dial all the
+ * rest. What is planned is usually known to one. */
 static bool may_begin(struct membership *membership, enum urge urge)
 {
-    if (urge == URGE_FAILURE && !membership->waited_turn && membership->proposer == 0) {
-        membership->waited_turn = true;
-        membership->yield_until_ms =
-            membership->now_ms + jitter_ms(membership, turns_ms(membership));
-    }
-    return urge != URGE_NONE && membership->now_ms >= membership->yield_until_ms;
+    if (membership->alarmed && awaits_alarmed(membership))
+        return true;
+    if (membership->now_ms < membership->yield_until_ms)
+        return false;
+    if (urge == URGE_FAILURE && !membership->alarmed && membership->alarms != NO_MORE_ALARMS)
+        return !raise_alarm(membership);
+    return urge != URGE_NONE || membership->alarmed;
 }
 
 struct view *agreement_drive(struct membership *membership, enum urge urge)
@@ -480,6 +552,8 @@ struct view *agreement_drive(struct membership *membership, enum urge urge)
 static void back_off(struct membership *membership)
 {
     end_round(membership);
+    membership->alarms = 0;
+    membership->alarmed = false;
     uint64_t pause_ms =
         grown_ms(membership, membership->timing.heartbeat_ms / 4 + turns_ms(membership));
     membership->yield_until_ms = membership->now_ms + pause_ms + jitter_ms(membership, pause_ms);
@@ -492,6 +566,8 @@ void agreement_receive(struct membership *membership, unsigned position,
     note_ballot(membership, message->ballot);
     if (message->type == MESSAGE_PREPARE || message->type == MESSAGE_ACCEPT)
         answer_request(membership, position, message);
+    else if (message->type == MESSAGE_ALARM)
+        membership->alarmed = true;
     else if (message->type == MESSAGE_WAIT)
         hear_wait(membership, position, message->ballot);
     else if (message->type != MESSAGE_REJECT && round->answers && message->ballot == round->ballot)
