@@ -127,7 +127,7 @@ void ctl_print_safe(const char *before, const char *text)
 
 void ctl_print_json(const json_t *value)
 {
-    json_dumpf(value, stdout, JSON_ENCODE_ANY);
+    json_dumpf(value, stdout, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     putchar('\n');
 }
 

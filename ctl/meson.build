@@ -19,6 +19,8 @@ ctl_sources = files(
   'io/io.c',
   'io/output.c',
   'io/plan.c',
+  'io/trial.c',
+  'io/tune.c',
   'jobs.c',
   'kill.c',
   'kv/change.c',

@@ -2,8 +2,10 @@
 #include <string.h>
 
 #include "ctl/commands.h"
+#include "io/model/traffic.h"
 #include "lib/base/object.h"
 #include "lib/base/util.h"
+#include "lib/ring/registry.h"
 #include "lib/ring/warnings.h"
 
 struct metric {
@@ -79,6 +81,15 @@ static void sample_warnings(json_t *samples, const json_t *status, const char *f
     }
 }
 
+/* This node's part in each traced job. Prometheus keeps the label "job" for itself. */
+static void sample_io(json_t *samples, const json_t *status, const char *field)
+{
+    const char *job;
+    json_t *figures;
+    json_object_foreach (json_object_get(status, "io"), job, figures)
+        add_sample(samples, json_pack("{s:s}", "ring_job", job), number_at(figures, field));
+}
+
 /* Only the first needs no daemon. */
 static const struct metric metrics[] = {
     { "ringd_up", "Whether the daemon answers.", sample_up, NULL },
@@ -105,6 +116,14 @@ static const struct metric metrics[] = {
       "bytes_sent" },
     { "ringd_link_received_bytes_total", "Bytes received on the MPI link from a rank.",
       sample_links, "bytes_received" },
+    { "ringd_io_written_bytes_total", "Bytes that a traced job's MPI-IO wrote from this node.",
+      sample_io, "bytes_written" },
+    { "ringd_io_read_bytes_total", "Bytes that a traced job's MPI-IO read on this node.", sample_io,
+      "bytes_read" },
+    { "ringd_io_written_bytes_per_second", "The latest rate of those writes.", sample_io,
+      "bytes_written_per_second" },
+    { "ringd_io_read_bytes_per_second", "The latest rate of those reads.", sample_io,
+      "bytes_read_per_second" },
 };
 
 static json_t *collect(const json_t *status)
@@ -153,11 +172,36 @@ static void print_families(const json_t *families)
     }
 }
 
+/* The figures of each traced job on a node, by number, from this node's own copy of the registry.
+ */
+static json_t *read_io(const char *node)
+{
+    struct ring_client *client;
+    json_t *entries = NULL;
+    uint64_t revision = 0;
+    if (ring_connect(ctl_socket(), &client) == 0)
+        ring_registry_glance(client, IO_KEY_TRAFFIC, &entries, &revision);
+    ring_close(client);
+    json_t *jobs = json_object();
+    const char *key;
+    json_t *entry;
+    json_object_foreach (entries, key, entry) {
+        char job[24];
+        snprintf(job, sizeof job, "%lld", number_at(entry, "job"));
+        if (json_object_get(jobs, job) == NULL)
+            json_object_set_new(jobs, job, io_traffic_sum(entries, number_at(entry, "job"), node));
+    }
+    json_decref(entries);
+    return jobs;
+}
+
 static int run(int argc, char **argv)
 {
     bool json = ctl_only_json_option(argc, argv);
     json_t *status = ctl_ask(REQUEST(REQUEST_STATUS));
     int result = status ? CTL_DONE : CTL_FAILED;
+    if (json_is_true(json_object_get(status, "quorate")))
+        json_object_set_new(status, "io", read_io(text_at(status, "name")));
     json_t *report = json_pack("{s:o}", "metrics", collect(status));
     if (json)
         ctl_print_json(report);

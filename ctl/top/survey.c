@@ -6,10 +6,12 @@
 
 #include "ctl/ctl.h"
 #include "ctl/job/record.h"
+#include "io/model/traffic.h"
 #include "lib/base/clock.h"
 #include "lib/base/object.h"
 #include "lib/base/util.h"
 #include "lib/ring/figures.h"
+#include "lib/ring/registry.h"
 
 enum {
     PATIENCE_MS = 1000, /* for the members' answers */
@@ -68,13 +70,17 @@ static void ask_members(struct ring_client *client, const json_t *members, json_
 static void list_running_jobs(struct ring_client *client, json_t *running)
 {
     json_t *jobs = record_list(client);
+    json_t *traffic;
+    ring_registry_list(client, IO_KEY_TRAFFIC, &traffic, NULL);
     size_t i;
     json_t *job;
     json_array_foreach (jobs, i, job) {
         record_hide_plan(job);
+        json_object_set_new(job, "io", io_traffic_sum(traffic, number_at(job, "job"), NULL));
         if (record_is_running(job))
             json_array_append(running, job);
     }
+    json_decref(traffic);
     json_decref(jobs);
 }
 

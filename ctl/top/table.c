@@ -98,8 +98,15 @@ static void print_nodes(FILE *out, const json_t *report, size_t most)
 
 static void print_job(FILE *out, const json_t *job)
 {
-    fprintf(out, "%4lld  %s %5lld ", number_at(job, "job"), text_at(job, "started"),
+    fprintf(out, "%4lld  %s %5lld", number_at(job, "job"), text_at(job, "started"),
             number_at(job, "processes"));
+    const json_t *io = json_object_get(job, "io");
+    if (io)
+        print_rate(out,
+                   real_at(io, "bytes_written_per_second") + real_at(io, "bytes_read_per_second"));
+    else
+        fprintf(out, " %9s", "-");
+    fputc(' ', out);
     size_t i;
     const json_t *word;
     json_array_foreach (json_object_get(job, "command"), i, word)
@@ -136,6 +143,7 @@ void table_print(FILE *out, const json_t *report, size_t rows)
     ctl_print_health(out, report);
     if (number_at(report, "view") > 0)
         print_nodes(out, report, rows > taken ? rows - taken : 1);
-    print_latest(out, " JOB  STARTED              PROCS  COMMAND", jobs, job_count, print_job);
+    print_latest(out, " JOB  STARTED              PROCS   I/O B/s  COMMAND", jobs, job_count,
+                 print_job);
     print_latest(out, "VIEW  TIME                  CHANGE", changes, change_count, print_change);
 }

@@ -201,16 +201,18 @@ const struct ctl_command ctl_top = {
     .name = "top",
     .summary = "Watch each node's rates, latency, load and jobs",
     .usage = "[--interval SECONDS] [--count N] [--json]",
-    .help = "Show what each node sends and delivers in a second, the round trip to it from here,\n"
-            "its load and its jobs; then the latest changes of view. On a terminal the display is\n"
-            "live until you press q. Elsewhere it prints one report.\n"
-            "\n"
-            "  --interval SECONDS  the time over which rates are measured (default 1)\n"
-            "  --count N           print N reports, one after another, and exit\n"
-            "  --json              print each report as one object\n"
-            "\n"
-            "Examples:\n"
-            "  ringctl top\n"
-            "  ringctl top --interval 10 --count 360 --json >an-hour.json\n",
+    .help =
+        "Show what each node sends and delivers in a second, the round trip to it from here,\n"
+        "its load and its jobs; then the jobs, with the I/O rate of those that are traced, and\n"
+        "the latest changes of view. On a terminal the display is live until you press q.\n"
+        "Elsewhere it prints one report.\n"
+        "\n"
+        "  --interval SECONDS  the time over which rates are measured (default 1)\n"
+        "  --count N           print N reports, one after another, and exit\n"
+        "  --json              print each report as one object\n"
+        "\n"
+        "Examples:\n"
+        "  ringctl top\n"
+        "  ringctl top --interval 10 --count 360 --json >an-hour.json\n",
     .run = run,
 };

@@ -10,6 +10,7 @@
 /* The highest offset handled, which leaves the arithmetic room not to overflow. */
 #define IO_OFFSET_MAX (INT64_C(1) << 60)
 
+/* Records store these numbers, and those of enum io_outcome. */
 enum io_op {
     IO_WRITE,
     IO_READ,

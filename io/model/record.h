@@ -1,16 +1,16 @@
-/* What is known of one opening of a file: its hints, its aggregators and its collective calls, in
- * bounded memory. Its JSON form, which man/ringd-io.7 describes, is what the ring stores. */
+/* What is known of one opening of a file: its hints, its aggregators, its collective calls and what
+ * each rank was seen to do, in bounded memory. The ring stores its JSON form: see stored.h. */
 #ifndef IO_MODEL_RECORD_H
 #define IO_MODEL_RECORD_H
 
 #include <jansson.h>
 
-#include "io/model/domains.h"
+#include "io/model/tally.h"
 
 enum {
-    IO_RECORD_VERSION = 1,
+    IO_RECORD_VERSION = 2,
     IO_RECORD_CALLS_MAX = 100,     /* calls listed one by one; the rest are only summed */
-    IO_RECORD_ROWS_MAX = 2500,     /* domains and requests after which no further call is listed */
+    IO_RECORD_ROWS_MAX = 2500,     /* of the listed calls' tables, after which no more are listed */
     IO_RECORD_REQUESTS_MAX = 1024, /* ranks up to which a listed call has their requests */
     IO_RECORD_IGNORED_MAX = 64,    /* ignored hints */
 };
@@ -24,6 +24,7 @@ enum io_source {
     IO_SOURCE_MPI,
     IO_SOURCE_COMPUTED, /* MPI's list was cut short */
     IO_SOURCE_UNKNOWN,  /* and could not be completed */
+    IO_SOURCE_SEEN,     /* MPI names none, so they are the ranks that did collective calls' I/O */
     IO_SOURCE_PLAN,     /* nothing ran, so nothing at all was read from MPI */
 };
 
@@ -32,6 +33,8 @@ struct io_opening {
     int ranks;
     const char *const *nodes; /* of each rank: the ring's name for its node */
     const char *const *hosts; /* of each rank: the processor name, which is what ROMIO goes by */
+    const int *pids;          /* of each rank; NULL in a plan */
+    const char *library;      /* the MPI's name; NULL in a plan */
     int aggregator_count;
     const int *aggregators;
     enum io_source source;
@@ -45,6 +48,7 @@ struct io_call {
     const struct io_request *requests;  /* of each rank */
     const struct io_division *division; /* these two only if two-phase I/O ran */
     const struct io_load *loads;        /* of each aggregator */
+    const struct io_measure *measures;  /* of each rank; NULL in a plan */
 };
 
 struct io_record;
@@ -54,7 +58,7 @@ struct io_record;
 struct io_record *io_record_create(const struct io_opening *opening);
 void io_record_destroy(struct io_record *record);
 
-/* False for IO_SOURCE_UNKNOWN. No two-phase call may be added to such a record. */
+/* Whether MPI or the model names all of them. If not, no two-phase call may be added. */
 bool io_record_knows_aggregators(const struct io_record *record);
 
 /* Note the hints now in effect, an object of strings, and which of those just `asked` for, which
@@ -63,14 +67,28 @@ void io_record_hints(struct io_record *record, json_t *in_effect, json_t *asked,
 
 void io_record_call(struct io_record *record, const struct io_call *call);
 
-/* Count a call of which not even the kind is known. */
-void io_record_lost_call(struct io_record *record);
+/* Count calls of which not even the kind is known. */
+void io_record_lost_calls(struct io_record *record, int64_t count);
+
+/* Add a meeting that moves no data, as io_meeting_add() does. Not for a plan, nor is the next. */
+void io_record_meeting(struct io_record *record, enum io_activity activity,
+                       const struct io_measure *measures);
+
+/* Replace a rank's tally. Sets `grown` to the bytes that it has moved since the one before, and
+ * returns the name of its node. */
+const char *io_record_tally(struct io_record *record, int rank, const struct io_tally *tally,
+                            int64_t grown[IO_OPS]);
 
 void io_record_close(struct io_record *record);
 
 /* A new object, or NULL. It shares with the record only values that never change, so another thread
  * may read it while the record grows. */
 json_t *io_record_json(const struct io_record *record);
+
+/* The name of an enum io_op; and a new {"op", "two_phase", "reason"} for it and an enum io_outcome.
+ * Both are stored as numbers, and any number is accepted. */
+const char *io_op_name(json_int_t op);
+json_t *io_outcome_json(json_int_t op, json_int_t outcome);
 
 /* An io_hint_lookup for an object of strings. */
 const char *io_json_hint(void *hints, const char *key);

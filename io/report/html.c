@@ -1,6 +1,8 @@
 /* A report as one page that needs no other file and runs no script. */
 #include "io/report/picture.h"
 #include "io/report/report.h"
+#include "io/report/summary.h"
+#include "io/report/timeline.h"
 #include "io/report/words.h"
 #include "lib/base/object.h"
 #include "lib/base/util.h"
@@ -39,6 +41,16 @@ static const char head[] =
     ".c-1 { --c: var(--dim) } .c0 { --c: #0072b2 } .c1 { --c: #e69f00 } .c2 { --c: #009e73 }\n"
     ".c3 { --c: #cc79a7 } .c4 { --c: #56b4e9 } .c5 { --c: #d55e00 } .c6 { --c: #7b61c4 }\n"
     ".c7 { --c: #a3a317 }\n"
+    ".answer { font-size: 1.15em; margin: .3em 0 }\n"
+    ".parts { display: flex; height: 1.4em; margin: .8em 0 .3em } .parts b { background: var(--c) "
+    "}\n"
+    "i { display: inline-block; width: .8em; height: .8em; margin: 0 .3em 0 .6em;\n"
+    "  background: var(--c) } i.file { background: var(--rule) }\n"
+    ".wait { --c: #e69f00 } .exchange { --c: #8fcbee } .disk { --c: #0b5394 } .open { --c: #009e73 "
+    "}\n"
+    ".sync { --c: #7b61c4 } .close { --c: #cc79a7 } .other { --c: #8b95a3 } .mark { --c: #d62728 "
+    "}\n"
+    "path.wait, path.exchange, path.disk, .mark { fill: var(--c) } .tick { stroke: var(--rule) }\n"
     "</style>\n";
 
 static void element(FILE *out, const char *tag, const char *text)
@@ -51,6 +63,7 @@ static void element(FILE *out, const char *tag, const char *text)
 static void write_advice(FILE *out, const json_t *advice)
 {
     fputs("<p class='advice'>", out);
+    element(out, "b", words_for_stake(advice).text);
     html_text(out, text_at(advice, "text"));
     json_t *hints = json_object_get(advice, "hints");
     if (json_object_size(hints) > 0)
@@ -88,6 +101,34 @@ static void write_aggregators(FILE *out, const json_t *aggregators)
     fputs("</table></details>\n", out);
 }
 
+static void write_observed(FILE *out, const json_t *rows)
+{
+    size_t count = json_array_size(rows);
+    if (count == 0)
+        return;
+    fprintf(
+        out,
+        "<h3>Seen</h3>\n<details%s><summary>%zu rank%s read or wrote</summary>\n<table><tr><th>rank"
+        "<th>node<th>first<th>last<th>written<th>read<th>read back<th>system calls<th>disk<th>in "
+        "MPI-IO\n",
+        count <= ROWS_OPEN ? " open" : "", count, plural((long long)count));
+    size_t i;
+    json_t *row;
+    json_array_foreach (rows, i, row) {
+        fprintf(out, "<tr><td>%lld", number_at(row, "rank"));
+        element(out, "td", text_at(row, "node"));
+        fprintf(out, "<td>%lld<td>%lld<td>%s<td>%s<td>%s<td>%lld<td>%s<td>%s\n",
+                number_at(row, "first"), number_at(row, "last"),
+                words_for_bytes(number_at(row, "bytes_written")).text,
+                words_for_bytes(number_at(row, "bytes_read")).text,
+                words_for_bytes(number_at(row, "bytes_read_back")).text,
+                number_at(row, "system_calls"),
+                words_for_seconds(real_at(row, "disk_seconds")).text,
+                words_for_seconds(real_at(row, "mpi_seconds")).text);
+    }
+    fputs("</table></details>\n", out);
+}
+
 static void write_rows(FILE *out, const json_t *nodes, const json_t *rows)
 {
     if (json_array_size(rows) == 0)
@@ -113,7 +154,7 @@ static void write_calls(FILE *out, const json_t *file)
         fputs("<h3>Calls</h3>\n<p class='dim'>A bar runs from the first byte to the last, and is "
               "pale if it has holes. Each tinted band is an aggregator's domain.</p>\n",
               out);
-    json_t *nodes = nodes_by_rank(file);
+    json_t *nodes = io_nodes_by_rank(file);
     size_t i;
     json_t *call;
     json_array_foreach (calls, i, call) {
@@ -123,6 +164,7 @@ static void write_calls(FILE *out, const json_t *file)
         fprintf(out, "%s: ", words_for_size(call).text);
         html_text(out, words_for_outcome(call).text);
         fputs("</summary>\n", out);
+        element(out, "p", words_for_split(call).text);
         picture_write(out, file, nodes, call);
         write_rows(out, nodes, rows_of_call(call));
         fputs("</details>\n", out);
@@ -145,8 +187,36 @@ static void write_file(FILE *out, const json_t *file)
     json_decref(facts);
     json_array_foreach (json_object_get(file, "advice"), i, item)
         write_advice(out, item);
+    timeline_write(out, file);
+    write_observed(out, json_object_get(file, "observed"));
     write_calls(out, file);
-    write_aggregators(out, json_object_get(file, "aggregators"));
+    if (has_aggregated(file))
+        write_aggregators(out, json_object_get(file, "aggregators"));
+}
+
+static void write_answer(FILE *out, const json_t *report)
+{
+    const json_t *summary = json_object_get(report, "summary");
+    if (real_at(summary, "io_seconds") <= 0)
+        return;
+    json_t *sentences = words_of_answer(report);
+    size_t i;
+    json_t *sentence;
+    json_array_foreach (sentences, i, sentence) {
+        fputs("<p class='answer'>", out);
+        html_text(out, json_string_value(sentence));
+        fputs("</p>\n", out);
+    }
+    json_decref(sentences);
+    fputs("<div class='parts'>", out);
+    for (i = 0; i < SUMMARY_PARTS; i++)
+        fprintf(out, "<b class='%s' style='width: %.2f%%'></b>", summary_parts[i].name,
+                100 * real_at(summary, summary_parts[i].field) / real_at(summary, "io_seconds"));
+    fputs("</div>\n<p class='dim'>", out);
+    for (i = 0; i < SUMMARY_PARTS; i++)
+        fprintf(out, "<i class='%s'></i>%s %s ", summary_parts[i].name, summary_parts[i].name,
+                words_for_seconds(real_at(summary, summary_parts[i].field)).text);
+    fputs("</p>\n", out);
 }
 
 void report_write_html(FILE *out, const json_t *report)
@@ -157,6 +227,7 @@ void report_write_html(FILE *out, const json_t *report)
             title.text);
     if (*text_at(report, "program") != '\0')
         element(out, "code", text_at(report, "program"));
+    write_answer(out, report);
     json_t *notes = words_about_report(report);
     size_t i;
     json_t *item;

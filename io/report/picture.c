@@ -44,8 +44,7 @@ void html_text(FILE *out, const char *text)
     }
 }
 
-/* The end of a long name, which is where the names of nodes differ. */
-static void write_short_name(FILE *out, const char *name)
+void html_short_name(FILE *out, const char *name)
 {
     size_t length = strlen(name);
     if (length > NAME_BYTES_MAX) {
@@ -110,7 +109,7 @@ static void write_requests(const struct canvas *canvas, const json_t *requests, 
         if (canvas->row_height >= ROW) {
             fprintf(canvas->out, "<text x='0' y='%.1f'>rank %lld <tspan class='dim'>", y + 13,
                     rank);
-            write_short_name(canvas->out, node_of(canvas->nodes, rank));
+            html_short_name(canvas->out, node_of(canvas->nodes, rank));
             fputs("</tspan></text>", canvas->out);
         }
         fputs("</g>\n", canvas->out);
@@ -142,7 +141,7 @@ static void write_aggregator(const struct canvas *canvas, size_t index, long lon
     if (width >= BOX_LABEL_MIN) {
         fprintf(out, "<text class='mid' x='%.1f' y='%.1f'>rank %lld</text>", middle, y + 16, rank);
         fprintf(out, "<text class='mid dim' x='%.1f' y='%.1f'>", middle, y + 31);
-        write_short_name(out, node_of(canvas->nodes, rank));
+        html_short_name(out, node_of(canvas->nodes, rank));
         fprintf(out, "</text><text class='mid dim' x='%.1f' y='%.1f'>%s</text>", middle, y + 45,
                 domain == NULL ? "idle" : words_for_bytes(number_at(domain, "bytes")).text);
     } else if (width >= BOX_RANK_MIN) {
@@ -174,8 +173,10 @@ static void write_aggregators(const struct canvas *canvas, const json_t *aggrega
 
 void picture_write(FILE *out, const json_t *file, const json_t *nodes, const json_t *call)
 {
-    const json_t *requests = json_object_get(call, "requests");
     const json_t *domains = json_object_get(call, "domains");
+    /* Without domains, the ranks' bars are what they touched. */
+    const json_t *requests =
+        json_array_size(domains) > 0 ? json_object_get(call, "requests") : rows_of_call(call);
     struct canvas canvas = { .out = out, .nodes = nodes, .span = span_of_call(call) };
     if (canvas.span.last < canvas.span.first)
         return;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "io/model/aggregators.h"
+#include "io/model/stored.h"
 #include "io/model/view.h"
 #include "io/report/report.h"
 #include "lib/base/text.h"
@@ -190,7 +191,9 @@ json_t *plan_report(const struct plan *plan, struct error *error)
     json_decref(hints);
     if (file == NULL)
         return NULL;
+    io_stored_expand(file);
+    json_object_set_new(file, "summary", json_null());
     json_object_set_new(file, "advice", report_advise(file));
-    return json_pack("{s:n, s:b, s:{}, s:[o]}", "job", "crowded_out", false, "untraced", "files",
-                     file);
+    return json_pack("{s:n, s:n, s:b, s:{}, s:[o]}", "job", "summary", "crowded_out", false,
+                     "untraced", "files", file);
 }

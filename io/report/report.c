@@ -4,13 +4,11 @@
 #include <stdlib.h>
 
 #include "io/model/record.h"
+#include "io/model/stored.h"
+#include "io/report/summary.h"
 #include "io/report/words.h"
 #include "lib/base/object.h"
-
-static void add_count(json_t *counts, const char *key, json_int_t more)
-{
-    json_object_set_new(counts, key, json_integer(number_at(counts, key) + more));
-}
+#include "lib/base/util.h"
 
 static int compare_opening_times(const void *left, const void *right)
 {
@@ -19,7 +17,57 @@ static int compare_opening_times(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-json_t *report_assemble(json_int_t job, json_t *marker, json_t *records)
+static void complete_file(json_t *file)
+{
+    io_stored_expand(file);
+    json_object_del(file, "ran_us");
+    json_t *alone = json_pack("[O]", file);
+    json_t *summary = summary_of(alone);
+    json_decref(alone);
+    json_object_set_new(file, "summary", summary != NULL ? summary : json_null());
+    json_object_set_new(file, "advice", report_advise(file));
+}
+
+/* A kind of advice stays if it matters over all files, as a program may write one at each step. */
+static void drop_small_advice(json_t *files, double job_seconds)
+{
+    json_t *stakes = json_object();
+    size_t i, j;
+    json_t *file, *piece;
+    json_array_foreach (files, i, file) {
+        json_array_foreach (json_object_get(file, "advice"), j, piece) {
+            const char *kind = text_at(piece, "kind");
+            json_object_set_new(stakes, kind,
+                                json_real(real_at(stakes, kind) + real_at(piece, "seconds")));
+        }
+    }
+    json_array_foreach (files, i, file) {
+        json_t *advice = json_object_get(file, "advice");
+        for (j = json_array_size(advice); j-- > 0;) {
+            piece = json_array_get(advice, j);
+            const json_t *own = json_object_get(piece, "seconds");
+            double all = real_at(stakes, text_at(piece, "kind"));
+            bool is_minor = json_real_value(own) * 10 * (double)json_array_size(files) < all;
+            if (own != NULL && (is_minor || !summary_matters(all, job_seconds)))
+                json_array_remove(advice, j);
+        }
+    }
+    json_decref(stakes);
+}
+
+static json_t *summarise_job(json_t *files, double job_seconds)
+{
+    json_t *summary = summary_of(files);
+    double io_seconds = real_at(summary, "io_seconds");
+    job_seconds = MAX(job_seconds, io_seconds);
+    json_object_set_new(summary, "job_seconds", json_real(job_seconds));
+    json_object_set_new(summary, "share",
+                        json_real(job_seconds > 0 ? io_seconds / job_seconds : 0));
+    drop_small_advice(files, job_seconds);
+    return summary;
+}
+
+json_t *report_assemble(json_int_t job, json_t *marker, json_t *records, double least_seconds)
 {
     json_t **sorted = calloc(json_object_size(records) + 1, sizeof(json_t *));
     if (sorted == NULL)
@@ -31,25 +79,46 @@ json_t *report_assemble(json_int_t job, json_t *marker, json_t *records)
     json_object_foreach (records, key, record) {
         const char *reason;
         json_t *number;
-        if (number_at(record, "version") != IO_RECORD_VERSION)
-            add_count(untraced, "newer_format", 1);
+        least_seconds = MAX(least_seconds, real_at(record, "ran_us") / 1e6);
+        long long version = number_at(record, "version");
+        if (version < 1 || version > IO_RECORD_VERSION)
+            add_at(untraced, "newer_format", 1);
         else if (json_object_get(record, "path") != NULL)
             sorted[count++] = record;
         json_object_foreach (json_object_get(record, "untraced"), reason, number)
-            add_count(untraced, reason, json_integer_value(number));
+            add_at(untraced, reason, json_integer_value(number));
     }
     qsort(sorted, count, sizeof(json_t *), compare_opening_times);
 
     json_t *files = json_array();
     for (size_t i = 0; i < count; i++) {
-        json_object_set_new(sorted[i], "advice", report_advise(sorted[i]));
+        complete_file(sorted[i]);
         json_array_append(files, sorted[i]);
     }
     free(sorted);
     /* The marker is the oldest of a job's entries, and so the first to be crowded out. */
-    return json_pack("{s:I, s:O*, s:b, s:o, s:o}", "job", job, "program",
-                     json_object_get(marker, "program"), "crowded_out", marker == NULL, "untraced",
+    return json_pack("{s:I, s:O*, s:o?, s:b, s:o, s:o}", "job", job, "program",
+                     json_object_get(marker, "program"), "summary",
+                     summarise_job(files, least_seconds), "crowded_out", marker == NULL, "untraced",
                      untraced, "files", files);
+}
+
+const json_t *report_main_file(const json_t *report)
+{
+    const json_t *longest = NULL;
+    size_t i;
+    json_t *file;
+    json_array_foreach (json_object_get(report, "files"), i, file) {
+        if (longest == NULL || real_at(json_object_get(file, "summary"), "io_seconds") >
+                                   real_at(json_object_get(longest, "summary"), "io_seconds"))
+            longest = file;
+    }
+    return longest;
+}
+
+bool report_takes_hints(const json_t *file)
+{
+    return json_object_get(json_object_get(file, "hints"), "romio_cb_write") != NULL;
 }
 
 static void find_in_call(json_t *answers, const json_t *file, const json_t *nodes,
@@ -79,7 +148,7 @@ json_t *report_find_offset(const json_t *report, int64_t offset)
     size_t i;
     json_t *file;
     json_array_foreach (json_object_get(report, "files"), i, file) {
-        json_t *nodes = nodes_by_rank(file);
+        json_t *nodes = io_nodes_by_rank(file);
         size_t j;
         json_t *call;
         json_array_foreach (json_object_get(file, "calls"), j, call)

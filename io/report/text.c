@@ -1,12 +1,10 @@
 /* A report as tables and maps for a terminal. */
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "io/report/report.h"
 #include "io/report/words.h"
 #include "lib/base/object.h"
-#include "lib/base/text.h"
 #include "lib/base/util.h"
 
 enum {
@@ -24,21 +22,6 @@ struct page {
     int node_columns;
 };
 
-/* Every line goes through here, so no name in a report can steer the terminal. */
-__attribute__((format(printf, 2, 3))) static void line(FILE *out, const char *format, ...)
-{
-    va_list arguments;
-    char *text;
-    va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (length < 0)
-        return;
-    text_print_safe(out, text, (size_t)length);
-    fputc('\n', out);
-    free(text);
-}
-
 /* Text beside a label, broken between words. */
 static void paragraph(FILE *out, const char *label, const char *text)
 {
@@ -50,7 +33,7 @@ static void paragraph(FILE *out, const char *label, const char *text)
                 break;
             length = longer;
         }
-        line(out, "  %-*s%.*s", LABEL_COLUMNS - 2, label, (int)length, text);
+        words_print(out, "  %-*s%.*s", LABEL_COLUMNS - 2, label, (int)length, text);
         text += length + (text[length] == ' ');
         label = "";
     }
@@ -68,7 +51,7 @@ static struct map blank_map(void)
 }
 
 /* Mark the cells whose middle lies in a row's bytes, and at least one. */
-static void mark(struct map *map, struct span whole, const json_t *row)
+static void mark(struct map *map, struct span whole, const json_t *row, long long bytes)
 {
     long long first = number_at(row, "first");
     long long last = number_at(row, "last");
@@ -77,8 +60,7 @@ static void mark(struct map *map, struct span whole, const json_t *row)
         return;
     int from = MIN((int)((double)(first - whole.first) * scale + 0.5), MAP_CELLS - 1);
     int to = MIN((int)((double)(last - whole.first + 1) * scale + 0.5), MAP_CELLS);
-    memset(map->cells + from, number_at(row, "bytes") > last - first ? '#' : '=',
-           (size_t)MAX(to - from, 1));
+    memset(map->cells + from, bytes > last - first ? '#' : '=', (size_t)MAX(to - from, 1));
 }
 
 static int digits(long long number)
@@ -102,7 +84,7 @@ static bool is_cut(const struct page *page, size_t index, size_t limit, size_t c
 {
     if (page->all || index < limit)
         return false;
-    line(page->out, "  ... and %zu more %s; --all shows them", count - index, what);
+    words_print(page->out, "  ... and %zu more %s; --all shows them", count - index, what);
     return true;
 }
 
@@ -114,9 +96,10 @@ static struct map map_of_aggregator(const json_t *calls, struct span whole, long
     json_array_foreach (calls, i, call) {
         size_t j;
         json_t *domain;
-        json_array_foreach (json_object_get(call, "domains"), j, domain) {
+        bool alone = json_is_false(json_object_get(call, "two_phase"));
+        json_array_foreach (alone ? NULL : rows_of_call(call), j, domain) {
             if (number_at(domain, "rank") == rank)
-                mark(&map, whole, domain);
+                mark(&map, whole, domain, number_at(domain, "bytes"));
         }
     }
     return map;
@@ -134,16 +117,42 @@ static void write_aggregators(const struct page *page, const json_t *file)
         whole.last = MAX(whole.last, span_of_call(item).last);
 
     fputc('\n', page->out);
-    line(page->out, "  AGGREGATOR  %-*s  %7s  %10s  %s", page->node_columns, "NODE", "CALLS",
-         "DATA", ruler(whole).text);
+    words_print(page->out, "  AGGREGATOR  %-*s  %7s  %10s  %s", page->node_columns, "NODE", "CALLS",
+                "DATA", ruler(whole).text);
     json_array_foreach (aggregators, i, item) {
         if (is_cut(page, i, ROWS_SHOWN, json_array_size(aggregators), "aggregators"))
             break;
         long long rank = number_at(item, "rank");
-        line(page->out, "  rank %-5lld  %-*s  %7lld  %10s  %s", rank, page->node_columns,
-             text_at(item, "node"), number_at(item, "calls"),
-             words_for_bytes(number_at(item, "bytes")).text,
-             whole.last < 0 ? "" : map_of_aggregator(calls, whole, rank).cells);
+        words_print(page->out, "  rank %-5lld  %-*s  %7lld  %10s  %s", rank, page->node_columns,
+                    text_at(item, "node"), number_at(item, "calls"),
+                    words_for_bytes(number_at(item, "bytes")).text,
+                    whole.last < 0 ? "" : map_of_aggregator(calls, whole, rank).cells);
+    }
+}
+
+/* What each rank was seen to do, in all calls. */
+static void write_observed(const struct page *page, const json_t *rows)
+{
+    struct span whole = { 0, -1 };
+    size_t i;
+    json_t *row;
+    json_array_foreach (rows, i, row)
+        whole.last = MAX(whole.last, number_at(row, "last"));
+    if (whole.last < 0)
+        return;
+    fputc('\n', page->out);
+    words_print(page->out, "  SEEN        %-*s  %10s  %10s  %8s  %s", page->node_columns, "NODE",
+                "WRITTEN", "READ", "DISK", ruler(whole).text);
+    json_array_foreach (rows, i, row) {
+        if (is_cut(page, i, ROWS_SHOWN, json_array_size(rows), "ranks"))
+            break;
+        struct map map = blank_map();
+        mark(&map, whole, row, MAX(number_at(row, "bytes_written"), number_at(row, "bytes_read")));
+        words_print(page->out, "  rank %-5lld  %-*s  %10s  %10s  %8s  %s", number_at(row, "rank"),
+                    page->node_columns, text_at(row, "node"),
+                    words_for_bytes(number_at(row, "bytes_written")).text,
+                    words_for_bytes(number_at(row, "bytes_read")).text,
+                    words_for_seconds(real_at(row, "disk_seconds")).text, map.cells);
     }
 }
 
@@ -153,78 +162,85 @@ static void write_call(const struct page *page, const json_t *call)
     struct span span = span_of_call(call);
     int width = MAX(digits(MAX(span.last, number_at(call, "bytes"))), 5);
     fputc('\n', page->out);
-    line(page->out, "  call %lld, %s, %s: %s", number_at(call, "number"), text_at(call, "function"),
-         words_for_size(call).text, words_for_outcome(call).text);
+    words_print(page->out, "  call %lld, %s, %s: %s", number_at(call, "number"),
+                text_at(call, "function"), words_for_size(call).text, words_for_outcome(call).text);
+    if (words_for_split(call).text[0] != '\0')
+        words_print(page->out, "  %s", words_for_split(call).text);
     if (json_array_size(rows) > 0)
-        line(page->out, "  %5s  %-*s  %*s  %*s  %*s  %s", "RANK", page->node_columns, "NODE", width,
-             "FIRST", width, "LAST", width, "BYTES", ruler(span).text);
+        words_print(page->out, "  %5s  %-*s  %*s  %*s  %*s  %s", "RANK", page->node_columns, "NODE",
+                    width, "FIRST", width, "LAST", width, "BYTES", ruler(span).text);
     size_t i;
     json_t *row;
     json_array_foreach (rows, i, row) {
         if (is_cut(page, i, ROWS_SHOWN, json_array_size(rows), "ranks"))
             break;
         struct map map = blank_map();
-        mark(&map, span, row);
+        mark(&map, span, row, number_at(row, "bytes"));
         long long rank = number_at(row, "rank");
-        line(page->out, "  %5lld  %-*s  %*lld  %*lld  %*lld  %s", rank, page->node_columns,
-             node_of(page->nodes, rank), width, number_at(row, "first"), width,
-             number_at(row, "last"), width, number_at(row, "bytes"), map.cells);
+        words_print(page->out, "  %5lld  %-*s  %*lld  %*lld  %*lld  %s", rank, page->node_columns,
+                    node_of(page->nodes, rank), width, number_at(row, "first"), width,
+                    number_at(row, "last"), width, number_at(row, "bytes"), map.cells);
     }
 }
 
 static void write_advice(FILE *out, const json_t *advice)
 {
     fputc('\n', out);
-    paragraph(out, "advice", text_at(advice, "text"));
+    json_t *text = json_sprintf("%s%s", words_for_stake(advice).text, text_at(advice, "text"));
+    paragraph(out, "advice", json_string_value(text));
+    json_decref(text);
     const char *key;
     json_t *value;
     json_object_foreach (json_object_get(advice, "hints"), key, value)
-        line(out, "%*sset %s=%s", LABEL_COLUMNS, "", key, json_string_value(value));
+        words_print(out, "%*sset %s=%s", LABEL_COLUMNS, "", key, json_string_value(value));
 }
 
 static void write_file(FILE *out, const json_t *file, bool all)
 {
-    struct page page = { out, all, nodes_by_rank(file), (int)strlen("NODE") };
+    struct page page = { out, all, io_nodes_by_rank(file), (int)strlen("NODE") };
     size_t i;
     json_t *item;
     json_array_foreach (json_object_get(file, "nodes"), i, item)
         page.node_columns = MAX(page.node_columns, (int)strlen(text_at(item, "name")));
 
     fputc('\n', out);
-    line(out, "%s", text_at(file, "path"));
+    words_print(out, "%s", text_at(file, "path"));
     json_t *facts = words_about_file(file);
     json_array_foreach (facts, i, item)
         paragraph(out, json_string_value(json_array_get(item, 0)),
                   json_string_value(json_array_get(item, 1)));
     json_decref(facts);
 
-    write_aggregators(&page, file);
+    json_array_foreach (json_object_get(file, "advice"), i, item)
+        write_advice(out, item);
+    write_observed(&page, json_object_get(file, "observed"));
+    if (has_aggregated(file))
+        write_aggregators(&page, file);
     const json_t *calls = json_object_get(file, "calls");
     json_array_foreach (calls, i, item) {
         if (is_cut(&page, i, CALLS_SHOWN, json_array_size(calls), "listed calls"))
             break;
         write_call(&page, item);
     }
-    json_array_foreach (json_object_get(file, "advice"), i, item)
-        write_advice(out, item);
     json_decref(page.nodes);
 }
 
-static void write_notes(FILE *out, const json_t *report)
+/* Takes the reference to `notes`. */
+static void write_notes(FILE *out, json_t *notes)
 {
-    json_t *notes = words_about_report(report);
     size_t i;
     json_t *note;
     json_array_foreach (notes, i, note)
-        line(out, "%s", json_string_value(note));
+        words_print(out, "%s", json_string_value(note));
     json_decref(notes);
 }
 
 void report_write_text(FILE *out, const json_t *report, bool all)
 {
     const char *program = text_at(report, "program");
-    line(out, "%s%s%s", words_for_title(report).text, *program ? ": " : "", program);
-    write_notes(out, report);
+    words_print(out, "%s%s%s", words_for_title(report).text, *program ? ": " : "", program);
+    write_notes(out, words_of_answer(report));
+    write_notes(out, words_about_report(report));
     const json_t *files = json_object_get(report, "files");
     size_t i;
     json_t *file;
@@ -253,20 +269,20 @@ void report_write_offset(FILE *out, const json_t *report, int64_t offset)
     json_array_foreach (answers, i, item) {
         bool two_phase = json_is_true(json_object_get(item, "two_phase"));
         bool holes = json_is_true(json_object_get(item, "has_holes"));
-        line(out, "%s: call %lld, %s: rank %lld on %s, %s bytes %lld-%lld%s", text_at(item, "path"),
-             number_at(item, "call"), text_at(item, "op"), number_at(item, "rank"),
-             text_at(item, "node"), two_phase ? "the aggregator of" : "by itself, in",
-             number_at(item, "first"), number_at(item, "last"),
-             holes ? ", unless the byte is in a hole" : "");
+        words_print(out, "%s: call %lld, %s: rank %lld on %s, %s bytes %lld-%lld%s",
+                    text_at(item, "path"), number_at(item, "call"), text_at(item, "op"),
+                    number_at(item, "rank"), text_at(item, "node"),
+                    two_phase ? "the aggregator of" : "which touched", number_at(item, "first"),
+                    number_at(item, "last"), holes ? ", unless the byte is in a hole" : "");
     }
     if (json_array_size(answers) == 0)
-        line(out, "No listed call touched byte %lld.", (long long)offset);
+        words_print(out, "No listed call touched byte %lld.", (long long)offset);
     json_decref(answers);
     json_array_foreach (json_object_get(report, "files"), i, item) {
         long long count = count_unsearched(item);
         if (count > 0)
-            line(out, "%s: %lld call%s not searched, being folded, lost or not modelled",
-                 text_at(item, "path"), count, plural(count));
+            words_print(out, "%s: %lld call%s not searched, being folded, lost or not modelled",
+                        text_at(item, "path"), count, plural(count));
     }
-    write_notes(out, report);
+    write_notes(out, words_about_report(report));
 }

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-#include "io/trace/pmpi.h"
-
 /* The arguments that a datatype was constructed with. */
 struct contents {
     int combiner;
@@ -30,14 +28,14 @@ static int64_t extent_of(MPI_Datatype type)
 {
     MPI_Count lower_bound = 0;
     MPI_Count extent = 0;
-    pmpi.Type_get_extent_c(type, &lower_bound, &extent);
+    PMPI_Type_get_extent_c(type, &lower_bound, &extent);
     return extent;
 }
 
 static bool read_envelope(MPI_Datatype type, struct contents *contents)
 {
     *contents = (struct contents){ .combiner = MPI_COMBINER_NAMED };
-    pmpi.Type_get_envelope_c(type, &contents->int_count, &contents->address_count,
+    PMPI_Type_get_envelope_c(type, &contents->int_count, &contents->address_count,
                              &contents->large_count, &contents->type_count, &contents->combiner);
     switch (contents->combiner) {
     case MPI_COMBINER_NAMED:
@@ -55,7 +53,7 @@ void decode_release(MPI_Datatype type)
 {
     struct contents contents;
     if (read_envelope(type, &contents))
-        pmpi.Type_free(&type);
+        PMPI_Type_free(&type);
 }
 
 static bool read_contents(MPI_Datatype type, struct contents *c)
@@ -65,7 +63,7 @@ static bool read_contents(MPI_Datatype type, struct contents *c)
     c->larges = malloc(((size_t)c->large_count + 1) * sizeof *c->larges);
     c->types = malloc(((size_t)c->type_count + 1) * sizeof *c->types);
     if (c->ints != NULL && c->addresses != NULL && c->larges != NULL && c->types != NULL &&
-        pmpi.Type_get_contents_c(type, c->int_count, c->address_count, c->large_count,
+        PMPI_Type_get_contents_c(type, c->int_count, c->address_count, c->large_count,
                                  c->type_count, c->ints, c->addresses, c->larges,
                                  c->types) == MPI_SUCCESS)
         return true;
@@ -88,7 +86,7 @@ static struct io_shape *predefined(struct io_view *view, MPI_Datatype type, int6
 {
     MPI_Count first = 0;
     MPI_Count span = 0;
-    pmpi.Type_get_true_extent_c(type, &first, &span);
+    PMPI_Type_get_true_extent_c(type, &first, &span);
     int64_t tail = span > size ? (int64_t)sizeof(int) : 0;
     struct io_shape *shape = io_shape_create(view, 2);
     if (shape != NULL) {
@@ -238,7 +236,7 @@ static struct io_shape *decode(struct io_view *view, MPI_Datatype type, int dept
 {
     struct contents contents;
     MPI_Count size = 0;
-    pmpi.Type_size_c(type, &size);
+    PMPI_Type_size_c(type, &size);
     if (size == 0)
         return io_shape_create(view, 0);
     if (!read_envelope(type, &contents))

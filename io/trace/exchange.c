@@ -1,31 +1,33 @@
-/* Bringing together the ranks' parts in a file's collective calls. */
+/* Bringing together the ranks' parts in a file's meetings. */
 #include "io/trace/exchange.h"
 
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/trace/pmpi.h"
 #include "lib/base/clock.h"
 
 enum {
     BATCH_MAX = 256,            /* calls in a round */
     BATCH_REQUESTS_MAX = 32768, /* calls times ranks in a round */
     BATCH_US = 250000,          /* how long a batch should take to fill */
-    BATCH_GROWTH = 16,          /* a batch is at most this fraction of the calls before it */
+    BATCH_GROWTH = 4,           /* a batch is at most this fraction of the calls before it */
     QUEUE_MAX = 4 * BATCH_MAX,
-    WORDS = 3, /* of 64 bits, in a header, a request and a load alike */
+    HEADER_SLOTS = 2,
+    WORDS = 3, /* of 64 bits, in a slot and a load alike */
 };
 
 #define QUEUED_VIEWS_MAX (2 * IO_VIEW_MEMORY_MAX) /* bytes */
 
-/* What a rank sends in a round: a header, and then a request for each call of the batch. */
+/* What a rank sends in a round: a header, its clock, and then a request for each call of the batch.
+ */
 union slot {
     struct {
         int64_t issued;     /* calls that it has made */
         int64_t finishing;  /* whether it will make no more */
         int64_t next_batch; /* the most that it wants in the next round */
     } header;
+    struct skew_span clock; /* in the collective before */
     struct io_request request;
 };
 
@@ -54,25 +56,34 @@ struct exchange {
     int aggregators;
 
     enum stage stage;
-    MPI_Request pending;
+    MPI_Request pending[2];
     bool finishing;
     bool impatient;   /* has waited in vain, and will not wait again */
     int64_t issued;   /* calls made here */
     int64_t recorded; /* calls in the rounds that are over */
     int batch;        /* calls in this round */
     int batch_max;
+    int64_t lost; /* reads and writes that found the queue full, and are not in the record yet */
     uint64_t filling_since_us;
+
+    int64_t skew_ns;   /* from this rank's clock to rank 0's time of day */
+    int64_t origin_ns; /* of the record, as such a time */
+    struct skew_span latest;
+    int64_t gathering_since_ns;
 
     struct queued queue[QUEUE_MAX]; /* call n is at n % QUEUE_MAX */
     size_t queued_view_bytes;
-    union slot sent[1 + BATCH_MAX];
+    union slot sent[HEADER_SLOTS + BATCH_MAX];
     union slot *gathered;        /* each rank's slots in turn */
     struct io_request *requests; /* of one call, by rank */
     struct io_load *loads;       /* this rank's: each call's domains in turn */
     struct io_load *sums;        /* the same for all ranks, at rank 0 */
+    struct io_measure measured[BATCH_MAX];
+    struct io_measure *all_measured; /* at rank 0: each rank's in turn */
+    struct io_measure *measures;     /* at rank 0: of one call, by rank */
 };
 
-struct exchange *exchange_create(int ranks, int aggregators)
+struct exchange *exchange_create(int rank, int ranks, int aggregators)
 {
     struct exchange *exchange = calloc(1, sizeof *exchange);
     if (exchange == NULL)
@@ -83,11 +94,15 @@ struct exchange *exchange_create(int ranks, int aggregators)
     exchange->batch = 1;
     exchange->batch_max = MIN(BATCH_MAX, MAX(1, BATCH_REQUESTS_MAX / ranks));
     size_t calls = (size_t)exchange->batch_max;
-    exchange->gathered = calloc((1 + calls) * (size_t)ranks, sizeof(union slot));
+    exchange->gathered = calloc((HEADER_SLOTS + calls) * (size_t)ranks, sizeof(union slot));
     exchange->requests = calloc((size_t)ranks, sizeof(struct io_request));
-    exchange->loads = calloc(calls * (size_t)aggregators, sizeof(struct io_load));
-    exchange->sums = calloc(calls * (size_t)aggregators, sizeof(struct io_load));
-    if (!exchange->gathered || !exchange->requests || !exchange->loads || !exchange->sums) {
+    exchange->loads = calloc(calls * (size_t)aggregators + 1, sizeof(struct io_load));
+    exchange->sums = calloc(calls * (size_t)aggregators + 1, sizeof(struct io_load));
+    size_t measuring = rank == 0 ? (size_t)ranks : 1;
+    exchange->all_measured = calloc(calls * measuring, sizeof(struct io_measure));
+    exchange->measures = calloc(measuring, sizeof(struct io_measure));
+    if (!exchange->all_measured || !exchange->measures || !exchange->gathered ||
+        !exchange->requests || !exchange->loads || !exchange->sums) {
         exchange_destroy(exchange);
         return NULL;
     }
@@ -102,14 +117,19 @@ static void sum_loads(void *from, void *to, int *count, MPI_Datatype *type)
         io_load_add((struct io_load *)to + i, ((const struct io_load *)from)[i]);
 }
 
-void exchange_start(struct exchange *exchange, MPI_Comm comm, struct report *report)
+void exchange_start(struct exchange *exchange, MPI_Comm comm, struct report *report,
+                    struct skew_span latest)
 {
     exchange->comm = comm;
     exchange->report = report;
     exchange->filling_since_us = clock_now_us();
-    pmpi.Type_contiguous(WORDS, MPI_INT64_T, &exchange->load_type);
-    pmpi.Type_commit(&exchange->load_type);
-    pmpi.Op_create(sum_loads, true, &exchange->load_sum);
+    exchange->skew_ns = skew_of_wall_clock();
+    exchange->origin_ns = latest.left_ns + exchange->skew_ns;
+    exchange->latest = latest;
+    exchange->pending[0] = exchange->pending[1] = MPI_REQUEST_NULL;
+    PMPI_Type_contiguous(WORDS, MPI_INT64_T, &exchange->load_type);
+    PMPI_Type_commit(&exchange->load_type);
+    PMPI_Op_create(sum_loads, true, &exchange->load_sum);
 }
 
 static void dequeue(struct exchange *exchange, struct queued *queued)
@@ -124,11 +144,13 @@ void exchange_destroy(struct exchange *exchange)
     if (exchange == NULL)
         return;
     if (exchange->comm != MPI_COMM_NULL) {
-        pmpi.Type_free(&exchange->load_type);
-        pmpi.Op_free(&exchange->load_sum);
+        PMPI_Type_free(&exchange->load_type);
+        PMPI_Op_free(&exchange->load_sum);
     }
-    for (size_t i = 0; i < QUEUE_MAX; i++)
+    for (int64_t i = 0; i <= MIN(exchange->issued, QUEUE_MAX - 1); i++)
         io_view_release(exchange->queue[i].part.view);
+    free(exchange->all_measured);
+    free(exchange->measures);
     free(exchange->gathered);
     free(exchange->requests);
     free(exchange->loads);
@@ -153,6 +175,7 @@ void exchange_add(struct exchange *exchange, const struct exchange_part *part)
     bool full = is_full(exchange);
     const struct queued *previous = &exchange->queue[exchange->issued % QUEUE_MAX];
     exchange->issued++;
+    exchange->lost += full && part->activity == IO_COLLECTIVE;
     if (full || exchange->stage == FINISHED)
         return;
     struct queued *queued = &exchange->queue[exchange->issued % QUEUE_MAX];
@@ -193,20 +216,23 @@ static int start_gathering(struct exchange *exchange)
     exchange->sent[0].header.issued = exchange->issued;
     exchange->sent[0].header.finishing = exchange->finishing;
     exchange->sent[0].header.next_batch = propose_batch(exchange);
+    exchange->sent[1].clock = (struct skew_span){ exchange->latest.entered_ns + exchange->skew_ns,
+                                                  exchange->latest.left_ns + exchange->skew_ns };
     for (int i = 0; i < exchange->batch; i++) {
         const struct queued *queued = queued_call(exchange, i);
-        exchange->sent[1 + i].request =
+        exchange->sent[HEADER_SLOTS + i].request =
             queued ? queued->part.request : (struct io_request){ .bytes = IO_REQUEST_UNKNOWN };
     }
-    int words = (1 + exchange->batch) * WORDS;
+    int words = (HEADER_SLOTS + exchange->batch) * WORDS;
     exchange->stage = GATHERING;
-    return pmpi.Iallgather(exchange->sent, words, MPI_INT64_T, exchange->gathered, words,
-                           MPI_INT64_T, exchange->comm, &exchange->pending);
+    exchange->gathering_since_ns = clock_now_ns();
+    return PMPI_Iallgather(exchange->sent, words, MPI_INT64_T, exchange->gathered, words,
+                           MPI_INT64_T, exchange->comm, &exchange->pending[0]);
 }
 
 static const union slot *slots_of(const struct exchange *exchange, int rank)
 {
-    return exchange->gathered + (size_t)rank * (size_t)(1 + exchange->batch);
+    return exchange->gathered + (size_t)rank * (size_t)(HEADER_SLOTS + exchange->batch);
 }
 
 /* Work out a call from the gathered requests. The result lasts until the next is worked out. */
@@ -215,7 +241,7 @@ static struct io_call analyse(struct exchange *exchange, int index,
 {
     size_t ranks = (size_t)exchange->ranks;
     for (int rank = 0; rank < exchange->ranks; rank++)
-        exchange->requests[rank] = slots_of(exchange, rank)[1 + index].request;
+        exchange->requests[rank] = slots_of(exchange, rank)[HEADER_SLOTS + index].request;
     struct io_call call = {
         .function = part->function,
         .op = part->op,
@@ -223,10 +249,28 @@ static struct io_call analyse(struct exchange *exchange, int index,
         .requests = exchange->requests,
         .division = division,
         .loads = exchange->sums + (size_t)index * (size_t)exchange->aggregators,
+        .measures = exchange->measures,
     };
     if (io_is_two_phase(call.outcome))
         *division = io_divide(&part->rules, exchange->requests, ranks);
     return call;
+}
+
+static int start_measuring(struct exchange *exchange)
+{
+    exchange->skew_ns =
+        skew_correct(exchange->skew_ns, exchange->latest, slots_of(exchange, 0)[1].clock);
+    exchange->latest = (struct skew_span){ exchange->gathering_since_ns, clock_now_ns() };
+    for (int i = 0; i < exchange->batch; i++) {
+        const struct queued *queued = queued_call(exchange, i);
+        struct io_measure *measure = &exchange->measured[i];
+        *measure = queued ? queued->part.measure : (struct io_measure){ .sight = IO_SIGHT_NONE };
+        measure->entered_ns += exchange->skew_ns;
+        measure->left_ns += exchange->skew_ns;
+    }
+    int size = exchange->batch * (int)sizeof(struct io_measure);
+    return PMPI_Igather(exchange->measured, size, MPI_BYTE, exchange->all_measured, size, MPI_BYTE,
+                        0, exchange->comm, &exchange->pending[1]);
 }
 
 static int start_summing(struct exchange *exchange)
@@ -242,8 +286,18 @@ static int start_summing(struct exchange *exchange)
                            &division, exchange->loads + (size_t)i * (size_t)exchange->aggregators);
     }
     exchange->stage = SUMMING;
-    return pmpi.Ireduce(exchange->loads, exchange->sums, count, exchange->load_type,
-                        exchange->load_sum, 0, exchange->comm, &exchange->pending);
+    return PMPI_Ireduce(exchange->loads, exchange->sums, count, exchange->load_type,
+                        exchange->load_sum, 0, exchange->comm, &exchange->pending[0]);
+}
+
+static void pick_measures(struct exchange *exchange, int index)
+{
+    for (int rank = 0; rank < exchange->ranks; rank++) {
+        struct io_measure *measure = &exchange->measures[rank];
+        *measure = exchange->all_measured[(size_t)rank * (size_t)exchange->batch + (size_t)index];
+        measure->entered_ns -= exchange->origin_ns;
+        measure->left_ns -= exchange->origin_ns;
+    }
 }
 
 static void record_calls(struct exchange *exchange, int64_t count)
@@ -251,14 +305,19 @@ static void record_calls(struct exchange *exchange, int64_t count)
     struct io_record *record = publish_edit(exchange->report);
     for (int i = 0; i < count; i++) {
         const struct queued *queued = queued_call(exchange, i);
-        if (queued == NULL) {
-            io_record_lost_call(record);
+        if (queued == NULL)
             continue;
+        pick_measures(exchange, i);
+        if (queued->part.activity == IO_COLLECTIVE) {
+            struct io_division division;
+            struct io_call call = analyse(exchange, i, &queued->part, &division);
+            io_record_call(record, &call);
+        } else {
+            io_record_meeting(record, queued->part.activity, exchange->measures);
         }
-        struct io_division division;
-        struct io_call call = analyse(exchange, i, &queued->part, &division);
-        io_record_call(record, &call);
     }
+    io_record_lost_calls(record, exchange->lost);
+    exchange->lost = 0;
     publish_edited(exchange->report);
 }
 
@@ -298,15 +357,16 @@ static bool step(struct exchange *exchange)
             continue;
         }
         int complete = 0;
-        result = pmpi.Test(&exchange->pending, &complete, MPI_STATUS_IGNORE);
+        MPI_Status statuses[2];
+        result = PMPI_Testall(2, exchange->pending, &complete, statuses);
         if (result != MPI_SUCCESS)
             break;
         if (!complete)
             return true;
-        if (exchange->stage == GATHERING)
-            result = start_summing(exchange);
-        else
+        if (exchange->stage == SUMMING)
             end_round(exchange);
+        else if ((result = start_measuring(exchange)) == MPI_SUCCESS)
+            result = start_summing(exchange);
     }
     exchange->stage = FINISHED;
     return false;
@@ -326,7 +386,6 @@ void exchange_advance(struct exchange *exchange, int patience_ms)
 bool exchange_finish(struct exchange *exchange)
 {
     exchange->finishing = true;
-    if (step(exchange))
-        sched_yield();
+    step(exchange);
     return exchange->stage == FINISHED;
 }

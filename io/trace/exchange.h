@@ -1,10 +1,11 @@
-/* Bringing together the ranks' parts in a file's collective calls.
+/* Bringing together the ranks' parts in a file's meetings: its collective reads and writes, and the
+ * other calls that all ranks make.
  *
- * Each rank queues its own part. A round takes a batch of calls through two nonblocking
- * collectives: the requests are gathered to all, so that each rank can work out the domains and its
- * own bytes in each, and those are summed at rank 0, which keeps the record. A rank's view never
- * travels. One round runs at a time, and it also settles the size of the next, so all ranks make
- * the same collectives in the same order however far apart they are. */
+ * Each rank queues its own part. A round takes a batch of calls through two steps of nonblocking
+ * collectives. The requests are gathered to all, so that each rank can work out the domains and its
+ * own bytes in each. Those are summed, and the measures gathered, at rank 0, which keeps the
+ * record. A rank's view never travels. One round runs at a time, and it also settles the size of
+ * the next, so all ranks make the same collectives in the same order however far apart they are. */
 #ifndef IO_TRACE_EXCHANGE_H
 #define IO_TRACE_EXCHANGE_H
 
@@ -12,9 +13,14 @@
 
 #include "io/model/view.h"
 #include "io/trace/publish.h"
+#include "io/trace/skew.h"
 
 /* This rank's part in one call. */
 struct exchange_part {
+    enum io_activity activity;
+    struct io_measure measure; /* by this rank's own clock */
+
+    /* The rest is for a read or write. */
     const char *function;
     enum io_op op;
     struct io_rules rules;
@@ -26,11 +32,12 @@ struct exchange_part {
 struct exchange;
 
 /* Takes all the memory that will be needed, or returns NULL. Not collective. */
-struct exchange *exchange_create(int ranks, int aggregators);
+struct exchange *exchange_create(int rank, int ranks, int aggregators);
 
 /* Begin, on a communicator that nothing else uses while a round is under way. `report` is for rank
- * 0 alone. Both are borrowed. */
-void exchange_start(struct exchange *exchange, MPI_Comm comm, struct report *report);
+ * 0 alone. Both are borrowed. The record's times count from the end of `latest`, a collective. */
+void exchange_start(struct exchange *exchange, MPI_Comm comm, struct report *report,
+                    struct skew_span latest);
 
 /* Queue the next call, holding its view. If there is no room, the call is only counted. */
 void exchange_add(struct exchange *exchange, const struct exchange_part *part);

@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#include "io/trace/pmpi.h"
-#include "io/trace/untyped.h"
 #include "lib/base/utf8.h"
 
 enum {
@@ -21,22 +19,21 @@ void hints_edited(unsigned info)
 
 static uint64_t edits_of(MPI_Info info)
 {
-    return edits[(unsigned)info % COUNTERS];
+    return edits[(unsigned)(uintptr_t)info % COUNTERS];
 }
 
 static int count_of(MPI_Info info)
 {
     int count = 0;
     if (info != MPI_INFO_NULL)
-        pmpi.Info_get_nkeys(info, &count);
+        PMPI_Info_get_nkeys(info, &count);
     return count;
 }
 
 static bool look_up(MPI_Info info, const char *key, char value[MPI_MAX_INFO_VAL + 1])
 {
-    int size = MPI_MAX_INFO_VAL + 1;
     int found = 0;
-    pmpi.Info_get_string(info, key, &size, value, &found);
+    PMPI_Info_get(info, key, MPI_MAX_INFO_VAL, value, &found);
     return found;
 }
 
@@ -46,7 +43,7 @@ json_t *hints_of(MPI_Info info)
     for (int i = 0, count = count_of(info); i < count; i++) {
         char key[MPI_MAX_INFO_KEY + 1] = "";
         char value[MPI_MAX_INFO_VAL + 1];
-        pmpi.Info_get_nthkey(info, i, key);
+        PMPI_Info_get_nthkey(info, i, key);
         if (!look_up(info, key, value))
             continue;
         json_t *name = utf8_json_string(key);
@@ -59,10 +56,10 @@ json_t *hints_of(MPI_Info info)
 json_t *hints_in_effect(MPI_File file)
 {
     MPI_Info info;
-    if (pmpi.File_get_info(file, &info) != MPI_SUCCESS)
+    if (PMPI_File_get_info(file, &info) != MPI_SUCCESS)
         return NULL;
     json_t *hints = hints_of(info);
-    pmpi.Info_free(&info);
+    PMPI_Info_free(&info);
     return hints;
 }
 
@@ -75,7 +72,7 @@ static bool holds(MPI_Info info, json_t *hints)
     json_object_foreach (hints, key, expected) {
         char value[MPI_MAX_INFO_VAL + 1];
         /* Escapes can make a key too long to be asked for. */
-        if (strlen(key) > MPI_MAX_INFO_KEY || !look_up(info, key, value) ||
+        if (strlen(key) >= MPI_MAX_INFO_KEY || !look_up(info, key, value) ||
             strcmp(value, json_string_value(expected)) != 0)
             return false;
     }

@@ -12,6 +12,9 @@
 json_t *hints_of(MPI_Info info);
 json_t *hints_in_effect(MPI_File file);
 
+/* An MPI_Info, here as its low bits, is about to be changed or freed. */
+void hints_edited(unsigned info);
+
 /* Hints that were asked for, kept to recognise them cheaply. Zeroed, it matches none. */
 struct hints_memo {
     json_t *hints;

@@ -1,17 +1,27 @@
-# The library that "ringctl run --trace-io" preloads.
+# The tracer, which is built for each MPI. Only their headers: the traced program brings the library.
 iotrace_sources = files(
-  'decode.c',
+  'calls.c',
+  'courier.c',
   'exchange.c',
-  'handlers.c',
+  'files.c',
   'hints.c',
   'opening.c',
-  'ordered.c',
   'peers.c',
-  'pmpi.c',
+  'pending.c',
   'publish.c',
-  'trace.c',
-  'wrap.c',
+  'watch.c',
 )
 
-# Only MPI's headers: the traced program brings the library.
-iotrace_dependencies = [mpi_headers, iomodel, ring_private, threads]
+iotrace_builds = {
+  'mpich': { 'headers': mpi_headers, 'sources': files('decode.c', 'locator_mpich.c', 'ordered.c') },
+}
+
+open_mpi = dependency('ompi-c', required: false)
+if open_mpi.found()
+  iotrace_builds += {
+    'openmpi': {
+      'headers': open_mpi.partial_dependency(compile_args: true).as_system(),
+      'sources': files('locator_openmpi.c'),
+    },
+  }
+endif

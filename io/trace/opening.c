@@ -5,17 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "io/model/aggregators.h"
-#include "io/trace/pmpi.h"
+#include "io/trace/locator.h"
 #include "io/trace/publish.h"
 #include "lib/base/text.h"
 
 void opening_find_place(struct opening_place *place)
 {
     int length;
-    *place = (struct opening_place){ 0 };
-    pmpi.Get_processor_name(place->host, &length);
+    *place = (struct opening_place){ .pid = getpid() };
+    PMPI_Get_processor_name(place->host, &length);
     text_copy(place->node, sizeof place->node, *publish_node() ? publish_node() : place->host);
 }
 
@@ -33,7 +34,9 @@ static void find_aggregators(struct io_opening *opening, json_t *hints, int *lis
     int count = opening->aggregator_count;
     int known = io_aggregators_parse(io_json_hint(hints, "romio_aggregator_list"), opening->ranks,
                                      count, listed);
-    if (known == count) {
+    if (count == 0) {
+        opening->source = IO_SOURCE_SEEN;
+    } else if (known == count) {
         opening->source = IO_SOURCE_MPI;
     } else if (io_aggregators_complete(io_json_hint(hints, "cb_config_list"), opening->hosts,
                                        opening->ranks, known, count, listed)) {
@@ -50,19 +53,22 @@ struct io_record *opening_record(const char *name, json_t *hints,
     char path[PATH_MAX];
     struct stat status;
     const char **names = calloc(2 * (size_t)ranks, sizeof *names);
-    int *listed = calloc((size_t)ranks, sizeof *listed);
+    int *listed = calloc(2 * (size_t)ranks, sizeof *listed); /* and then the pids */
     struct io_record *record = NULL;
     if (names != NULL && listed != NULL) {
         for (int rank = 0; rank < ranks; rank++) {
             names[rank] = places[rank].node;
             names[ranks + rank] = places[rank].host;
+            listed[ranks + rank] = places[rank].pid;
         }
         struct io_opening opening = {
             .path = resolve(name, path),
             .ranks = ranks,
             .nodes = names,
             .hosts = names + ranks,
-            .aggregator_count = io_rules_from_hints(io_json_hint, hints).aggregators,
+            .pids = listed + ranks,
+            .library = locator_library,
+            .aggregator_count = locator_rules(hints).aggregators,
             .aggregators = listed,
         };
         opening.block_bytes = stat(opening.path, &status) == 0 ? status.st_blksize : 0;

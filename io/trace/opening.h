@@ -10,6 +10,7 @@
 struct opening_place {
     char node[256];
     char host[MPI_MAX_PROCESSOR_NAME];
+    int pid;
 };
 
 void opening_find_place(struct opening_place *place);

@@ -1,31 +1,29 @@
 /* Where each rank's data begins in an ordered call. */
 #include "io/trace/ordered.h"
 
-#include "io/trace/pmpi.h"
-
 void ordered_start(struct ordered *ordered, MPI_Comm comm, MPI_File file, int mode)
 {
     int rank = 0;
     int ranks = 0;
-    pmpi.Comm_rank(comm, &rank);
-    pmpi.Comm_size(comm, &ranks);
+    PMPI_Comm_rank(comm, &rank);
+    PMPI_Comm_size(comm, &ranks);
     ordered->file = file;
     ordered->first = rank == 0;
     ordered->last = rank == ranks - 1;
     ordered->sequential = mode & MPI_MODE_SEQUENTIAL;
     MPI_Offset size = 0;
     if (ordered->first && ordered->sequential && (mode & MPI_MODE_APPEND))
-        pmpi.File_get_size(file, &size);
+        PMPI_File_get_size(file, &size);
     ordered->moves = size;
     ordered->pending[0] = ordered->pending[1] = MPI_REQUEST_NULL;
-    if (pmpi.Comm_dup(comm, &ordered->comm) != MPI_SUCCESS)
+    if (PMPI_Comm_dup(comm, &ordered->comm) != MPI_SUCCESS)
         ordered->comm = MPI_COMM_NULL;
 }
 
 static bool complete(struct ordered *ordered)
 {
     MPI_Status statuses[2];
-    return pmpi.Waitall(2, ordered->pending, statuses) == MPI_SUCCESS;
+    return PMPI_Waitall(2, ordered->pending, statuses) == MPI_SUCCESS;
 }
 
 void ordered_stop(struct ordered *ordered)
@@ -33,7 +31,7 @@ void ordered_stop(struct ordered *ordered)
     if (ordered->comm == MPI_COMM_NULL)
         return;
     complete(ordered);
-    pmpi.Comm_free(&ordered->comm);
+    PMPI_Comm_free(&ordered->comm);
 }
 
 void ordered_rewound(struct ordered *ordered)
@@ -56,7 +54,7 @@ void ordered_lost(struct ordered *ordered)
 static int64_t read_pointer(const struct ordered *ordered)
 {
     MPI_Offset position = 0;
-    pmpi.File_get_position_shared(ordered->file, &position);
+    PMPI_File_get_position_shared(ordered->file, &position);
     return position;
 }
 
@@ -88,9 +86,9 @@ int64_t ordered_end(struct ordered *ordered, int64_t etypes, bool succeeded)
     ordered->etypes = etypes;
     ordered->moves += etypes;
     ordered->recent_moves = 0;
-    bool started = pmpi.Iallreduce(&ordered->terms, &ordered->sums, 2, MPI_INT64_T, MPI_SUM,
+    bool started = PMPI_Iallreduce(&ordered->terms, &ordered->sums, 2, MPI_INT64_T, MPI_SUM,
                                    ordered->comm, &ordered->pending[0]) == MPI_SUCCESS &&
-                   pmpi.Iscan(&ordered->etypes, &ordered->through, 1, MPI_INT64_T, MPI_SUM,
+                   PMPI_Iscan(&ordered->etypes, &ordered->through, 1, MPI_INT64_T, MPI_SUM,
                               ordered->comm, &ordered->pending[1]) == MPI_SUCCESS;
     if (!started || !succeeded || !complete(ordered) || ordered->sums.drift != 0)
         return -1;

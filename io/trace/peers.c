@@ -5,9 +5,6 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
-#include "io/trace/pmpi.h"
-#include "io/trace/untyped.h"
-
 struct circle {
     MPI_Group group;
     LIST_ENTRY(circle) entry;
@@ -20,9 +17,9 @@ static bool holds(MPI_Group whole, MPI_Group part)
 {
     MPI_Group outside;
     int count = 0;
-    pmpi.Group_difference(part, whole, &outside);
-    pmpi.Group_size(outside, &count);
-    pmpi.Group_free(&outside);
+    PMPI_Group_difference(part, whole, &outside);
+    PMPI_Group_size(outside, &count);
+    PMPI_Group_free(&outside);
     return count == 0;
 }
 
@@ -30,16 +27,16 @@ static MPI_Group members_of(MPI_Comm comm)
 {
     MPI_Group local;
     int inter = 0;
-    pmpi.Comm_group(comm, &local);
-    pmpi.Comm_test_inter(comm, &inter);
+    PMPI_Comm_group(comm, &local);
+    PMPI_Comm_test_inter(comm, &inter);
     if (!inter)
         return local;
     MPI_Group remote;
     MPI_Group both;
-    pmpi.Comm_remote_group(comm, &remote);
-    pmpi.Group_union(local, remote, &both);
-    pmpi.Group_free(&local);
-    pmpi.Group_free(&remote);
+    PMPI_Comm_remote_group(comm, &remote);
+    PMPI_Group_union(local, remote, &both);
+    PMPI_Group_free(&local);
+    PMPI_Group_free(&remote);
     return both;
 }
 
@@ -52,7 +49,7 @@ static void forget_within(MPI_Group group)
         if (group != MPI_GROUP_NULL && !holds(group, circle->group))
             continue;
         LIST_REMOVE(circle, entry);
-        pmpi.Group_free(&circle->group);
+        PMPI_Group_free(&circle->group);
         free(circle);
     }
 }
@@ -84,8 +81,8 @@ bool peers_are_traced(MPI_Comm comm)
     LIST_FOREACH (circle, &circles, entry)
         traced = traced || holds(circle->group, members);
     pthread_mutex_unlock(&lock);
-    pmpi.Group_free(&world);
-    pmpi.Group_free(&members);
+    PMPI_Group_free(&world);
+    PMPI_Group_free(&members);
     return traced;
 }
 

@@ -12,6 +12,9 @@
 
 bool peers_are_traced(MPI_Comm comm);
 
+/* As add_peers() in tracer.h. */
+void peers_add(const void *comm);
+
 /* Release the circles, before MPI ends. */
 void peers_clear(void);
 

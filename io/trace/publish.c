@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 #include <unistd.h>
 
+#include "io/model/traffic.h"
 #include "lib/base/clock.h"
 #include "lib/base/object.h"
 #include "lib/base/text.h"
@@ -16,7 +17,8 @@
 
 enum {
     /* Between passes over the reports, unless a flush is waiting. Within these bounds, a pause is
-     * a thousand times the work of the pass before it. A hundred listed calls take 2 ms or more. */
+     * a thousand times the work of the pass before it. */
+    PAUSE_FIRST_MS = 1000, /* after a quiet time, so that a short job stores its records once */
     PAUSE_MIN_MS = 2000,
     PAUSE_MAX_MS = 5000,
     FLUSH_MS = 10000,
@@ -31,10 +33,11 @@ struct report {
     bool closed;
 };
 
-/* Copied at load, since the program may change its environment. */
+/* Copied at the start, since the program may change its environment. */
 static char job[32];
 static char node[256];
 static char socket_path[PATH_MAX];
+static int64_t process_started_ns;
 
 static struct {
     pthread_mutex_t lock; /* guards all that follows, and every report */
@@ -44,6 +47,7 @@ static struct {
     unsigned opened;
     json_t *untraced; /* files by reason */
     bool untraced_changed;
+    json_t *traffic;    /* by node */
     uint64_t changes;   /* made so far */
     uint64_t attempted; /* of those, how many a finished pass has seen */
     uint64_t awaited;   /* and how many a flush has asked for */
@@ -61,8 +65,10 @@ static void copy_variable(char *to, size_t size, const char *name)
     text_copy(to, size, value == NULL ? "" : value);
 }
 
-__attribute__((constructor)) static void read_environment(void)
+void publish_prepare(int64_t started_ns)
 {
+    process_started_ns = started_ns;
+    shared.traffic = json_object();
     copy_variable(job, sizeof job, "RING_JOB");
     copy_variable(node, sizeof node, "RING_NODE");
     copy_variable(socket_path, sizeof socket_path, "RING_SOCKET");
@@ -86,12 +92,12 @@ static bool wait_until(uint64_t deadline_ms)
     return pthread_cond_clockwait(&shared.news, &shared.lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
-static bool store(struct ring_client **client, const char *key, json_t *value)
+static bool store(struct ring_client **client, const char *key, json_t *value, unsigned flags)
 {
     for (int tries = 0; tries < PUT_TRIES; tries++) {
         int result = *client != NULL ? 0 : ring_connect(socket_path, client);
         if (result == 0)
-            result = ring_registry_put(*client, key, json_incref(value), RING_REGISTRY_HISTORY);
+            result = ring_registry_put(*client, key, json_incref(value), flags);
         if (result == 0)
             return true;
         ring_close(*client);
@@ -102,26 +108,30 @@ static bool store(struct ring_client **client, const char *key, json_t *value)
     return false;
 }
 
-/* Store `value`, whose reference is taken. Called with the lock, which it lets go meanwhile. */
+/* Store `value`, whose reference is taken, with how long the process has run. Called with the lock,
+ * which it lets go meanwhile. */
 static bool put(struct ring_client **client, unsigned number, json_t *value)
 {
     char key[RING_REGISTRY_KEY_MAX];
     snprintf(key, sizeof key, IO_KEY_FILE "%s/%s/%d/%u", job, node, (int)shared.owner, number);
+    json_object_set_new(value, "ran_us",
+                        json_integer((clock_now_ns() - process_started_ns) / 1000));
     pthread_mutex_unlock(&shared.lock);
-    bool stored = store(client, key, value);
+    bool stored = store(client, key, value, RING_REGISTRY_HISTORY);
     json_decref(value);
     pthread_mutex_lock(&shared.lock);
     return stored;
 }
 
-/* Only this thread removes reports, so its place in the list holds while the lock is let go. */
-static void publish_changes(struct ring_client **client)
+/* Only this thread removes reports, so its place in the list holds while the lock is let go. The
+ * last pass stores something in any case, for the length of the job. */
+static void publish_changes(struct ring_client **client, bool is_last)
 {
-    shared.retry = false;
+    bool owes_time = is_last;
     struct report *next;
     for (struct report *report = TAILQ_FIRST(&shared.reports); report != NULL; report = next) {
         if (report->changed) {
-            report->changed = false;
+            report->changed = owes_time = false;
             if (!put(client, report->number, io_record_json(report->record)))
                 report->changed = shared.retry = true;
         }
@@ -132,13 +142,38 @@ static void publish_changes(struct ring_client **client)
             free(report);
         }
     }
-    if (shared.untraced_changed) {
+    if (shared.untraced_changed || owes_time) {
         shared.untraced_changed = false;
         if (!put(client, 0,
-                 json_pack("{s:i, s:o}", "version", IO_RECORD_VERSION, "untraced",
+                 json_pack("{s:i, s:o*}", "version", IO_RECORD_VERSION, "untraced",
                            json_deep_copy(shared.untraced))))
             shared.untraced_changed = shared.retry = true;
     }
+}
+
+/* The traffic's entry as it was last offered, and when. */
+struct offered {
+    json_t *entry;
+    uint64_t at_ms;
+};
+
+/* Called with the lock, which it lets go meanwhile. Passes go on until the rates are down to 0. */
+static void publish_traffic(struct ring_client **client, struct offered *offered)
+{
+    uint64_t now_ms = clock_now_ms();
+    json_t *entry = io_traffic_entry(strtoll(job, NULL, 10), shared.traffic, offered->entry,
+                                     (int64_t)(now_ms - offered->at_ms));
+    bool changed = !json_equal(entry, offered->entry);
+    json_decref(offered->entry);
+    *offered = (struct offered){ entry, now_ms };
+    if (!changed)
+        return;
+    char key[RING_REGISTRY_KEY_MAX];
+    snprintf(key, sizeof key, IO_KEY_TRAFFIC "%s/%s/%d", job, node, (int)shared.owner);
+    pthread_mutex_unlock(&shared.lock);
+    store(client, key, entry, 0);
+    pthread_mutex_lock(&shared.lock);
+    shared.retry = true;
 }
 
 static int64_t worked_us(void)
@@ -152,19 +187,29 @@ static void *publisher(void *unused)
 {
     (void)unused;
     struct ring_client *client = NULL;
+    struct offered offered = { NULL, clock_now_ms() };
     pthread_mutex_lock(&shared.lock);
-    for (;;) {
-        while (shared.attempted == shared.changes && !shared.retry)
-            pthread_cond_wait(&shared.news, &shared.lock);
-        uint64_t changes = shared.changes;
-        int64_t before_us = worked_us();
-        publish_changes(&client);
-        int64_t pause_ms = worked_us() - before_us;
-        shared.attempted = changes;
-        pthread_cond_broadcast(&shared.news);
-        uint64_t resume_ms = clock_deadline_ms((int)MIN(MAX(pause_ms, PAUSE_MIN_MS), PAUSE_MAX_MS));
+    for (int64_t pause_ms = PAUSE_FIRST_MS;;) {
+        uint64_t resume_ms = clock_deadline_ms((int)pause_ms);
         while (shared.awaited <= shared.attempted && wait_until(resume_ms))
             continue;
+        if (shared.attempted == shared.changes && !shared.retry) {
+            while (shared.attempted == shared.changes)
+                pthread_cond_wait(&shared.news, &shared.lock);
+            offered.at_ms = clock_now_ms();
+            pause_ms = PAUSE_FIRST_MS;
+            continue;
+        }
+        uint64_t changes = shared.changes;
+        bool is_last = shared.awaited > shared.attempted;
+        int64_t before_us = worked_us();
+        shared.retry = false;
+        if (!is_last)
+            publish_traffic(&client, &offered);
+        publish_changes(&client, is_last);
+        pause_ms = MIN(MAX(worked_us() - before_us, PAUSE_MIN_MS), PAUSE_MAX_MS);
+        shared.attempted = changes;
+        pthread_cond_broadcast(&shared.news);
     }
     return NULL;
 }
@@ -221,6 +266,16 @@ void publish_edited(struct report *report)
     announce_and_unlock();
 }
 
+void publish_tally(struct report *report, int rank, const struct io_tally *tally)
+{
+    if (report == NULL)
+        return;
+    int64_t grown[IO_OPS];
+    const char *its_node = io_record_tally(publish_edit(report), rank, tally, grown);
+    io_traffic_add(shared.traffic, its_node, grown);
+    publish_edited(report);
+}
+
 void publish_close(struct report *report)
 {
     if (report == NULL)
@@ -237,8 +292,7 @@ void publish_untraced(const char *reason)
     pthread_mutex_lock(&shared.lock);
     if (shared.untraced == NULL)
         shared.untraced = json_object();
-    json_int_t count = number_at(shared.untraced, reason);
-    json_object_set_new(shared.untraced, reason, json_integer(count + 1));
+    add_at(shared.untraced, reason, 1);
     shared.untraced_changed = true;
     announce_and_unlock();
 }

@@ -7,6 +7,9 @@
 
 struct report; /* a record on its way to the ring */
 
+/* Call first. `started_ns` is when the process did. */
+void publish_prepare(int64_t started_ns);
+
 /* Whether this process belongs to a job, and so has somewhere to publish. */
 bool publish_is_possible(void);
 
@@ -20,6 +23,9 @@ struct report *publish_open(struct io_record *record);
 /* The record may be changed only between these two calls. */
 struct io_record *publish_edit(struct report *report);
 void publish_edited(struct report *report);
+
+/* Replace a rank's tally, and count what is new in it as its node's traffic. Accepts NULL. */
+void publish_tally(struct report *report, int rank, const struct io_tally *tally);
 
 /* Mark the record closed and give it up; it is kept until the daemon has it. Accepts NULL. */
 void publish_close(struct report *report);

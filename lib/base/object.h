@@ -23,6 +23,18 @@ static inline uint64_t unsigned_at(const json_t *object, const char *field)
     return number > 0 ? (uint64_t)number : 0;
 }
 
+static inline double real_at(const json_t *object, const char *field)
+{
+    return json_number_value(json_object_get(object, field));
+}
+
+/* Add to a whole number. A sum that is too large wraps round. */
+static inline void add_at(json_t *object, const char *field, long long more)
+{
+    uint64_t sum = (uint64_t)number_at(object, field) + (uint64_t)more;
+    json_object_set_new(object, field, json_integer((json_int_t)sum));
+}
+
 /* Where an array has an equal value, or its size. */
 static inline size_t index_in(const json_t *array, const json_t *wanted)
 {

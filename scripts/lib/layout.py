@@ -59,6 +59,7 @@ USES = {
     "jobs/preload": "mpi.h",
     "io/model": "lib/base",
     "io/trace": f"{RING} io/model mpi.h",
+    "io/preload": "lib/base io/model io/trace/tracer.h",
     "io/report": "lib/base io/model",
     "ctl/*": f"{JOBS} jobs/archive/archive.h io/model io/report",
     "examples": "mpi.h",

@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!record)
         return 0;
     json_t *records = json_pack("{s:o}", "io/file/1/0", record);
-    json_t *report = report_assemble(1, NULL, records);
+    json_t *report = report_assemble(1, NULL, records, 0);
     char *shown = NULL;
     size_t shown_size = 0;
     FILE *out = open_memstream(&shown, &shown_size);

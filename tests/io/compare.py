@@ -1,26 +1,38 @@
 #!/usr/bin/env python3
 """Random uses of MPI-IO under `ringctl run --trace-io`, compared with what strace saw.
 
-Usage: tests/io/ring.sh tests/io/compare.py [--seed N] [--cases N]
+Usage: tests/io/ring.sh tests/io/compare.py [--seed N] [--cases N] [--open-mpi]
 
 A case is one file, on a random choice and order of a run's ranks, with random hints and views and
-up to three collective calls. In every call, each rank's first and last byte must be strace's.
+up to three collective calls, with independent ones between. What the report says was observed must
+be what strace saw: over the file, and in each call. Under MPICH, so must the model's ranges.
+
+Under Open MPI, runs take turns between OMPIO, with one or another of its algorithms, and ROMIO.
 """
 
 from __future__ import annotations
 
 import argparse
+import sys
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 from random import Random
 
 from datatypes import Type, basic, random_filetype
 from harness import NODES, Json, Play, Range, joined, ranges_of, read_strace, report, ringctl
-from harness import TRACE, rows_of, under_strace
+from harness import OPEN_MPI_PLAYER, PLAYER, TRACE, check_observed, rows_of, under_strace
 
 CASES_PER_RUN = 5
 FORMS = ["{}_all", "{}_at_all", "{}_ordered", "{}_all_begin", "{}_at_all_begin"]
 FORMS += ["{}_ordered_begin", "i{}_all", "i{}_at_all"]
+OPEN_MPI_SETTINGS = [  # for MCA; "^ompio" is ROMIO, whose name has its version
+    ["io=ompio"],
+    ["io=^ompio"],
+    ["io=ompio", "fcoll=vulcan", "fcoll_vulcan_async_io=1", "io_ompio_num_aggregators=2"],
+    ["io=^ompio"],
+    ["io=ompio", "fcoll=individual"],
+]
 
 
 @dataclass
@@ -49,6 +61,7 @@ class Case:
     rng: Random
     number: int
     nodes: list[str]  # of each rank of the run
+    forms: list[str]
     members: list[int] = field(default_factory=list)  # those ranks, in the file's order
     views: list[View] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
@@ -101,8 +114,8 @@ class Case:
     def add_call(self) -> None:
         rng, unit = self.rng, self.unit
         op = rng.choice(["write", "read"])
-        form = rng.choice([form for form in FORMS if self.same_views or "ordered" not in form])
-        name = form.format(op) + rng.choice(["", "_c"])
+        form = rng.choice([form for form in self.forms if self.same_views or "ordered" not in form])
+        name = form.format(op) + rng.choice(["", "_c" * (self.play.player == PLAYER)])
         call = Call(f"MPI_File_{name}", op, self.number * 10 + len(self.calls) + 1, [])
         if "ordered" in form and rng.random() < 0.4:
             self.play.one(rng.choice(self.members), "call", "read_shared", 0, 5 * unit, 1)
@@ -130,6 +143,15 @@ class Case:
         self.all("barrier")
         self.calls.append(call)
 
+    def add_independent_calls(self) -> None:
+        """With explicit offsets, which move no pointer."""
+        rng, unit = self.rng, self.unit
+        for rank in rng.sample(self.members, rng.randint(0, len(self.members))):
+            name = rng.choice(["write_at", "read_at", "iwrite_at", "iread_at"])
+            size = rng.randint(1, 400 // unit) * unit
+            self.play.one(rank, "call", name, rng.randint(0, 600), size, rng.randint(1, 3), "wait")
+        self.all(*["sync"] * (rng.random() < 0.1), "barrier")
+
     def compose(self) -> None:
         rng, ranks = self.rng, self.play.ranks
         self.members = rng.sample(range(ranks), rng.choice([ranks, ranks, rng.randint(1, ranks)]))
@@ -144,6 +166,7 @@ class Case:
             elif rng.random() < 0.3:
                 self.all("hint", "striping_unit", rng.choice([0, 128]), "set_info")
             self.add_call()
+            self.add_independent_calls()
         self.all("close")
         with open(self.path, "wb") as file:  # so that no read falls short
             file.truncate(1 << 30)
@@ -151,6 +174,15 @@ class Case:
     def check_call(self, call: Call, reported: Json, seen: dict[int, list[Range]]) -> None:
         assert (reported["function"], reported["op"]) == (call.function, call.op), "wrong function"
         spans = {rank: (ranges[0][0], ranges[-1][1]) for rank, ranges in seen.items()}
+        if "observed" in reported:
+            observed = {row["rank"]: (row["first"], row["last"]) for row in reported["observed"]}
+            assert observed == spans, f"strace saw {seen}"
+        else:
+            assert "_i" in call.function or "_begin" in call.function, "nothing was observed"
+        if self.play.player != PLAYER:
+            assert reported["bytes"] == sum(map(len, call.data)), "wrong sum"
+            return
+        assert not reported["disagrees"], "the model is said to be wrong"
         assert ranges_of(reported) == spans, f"strace saw {seen}"
         asked = {rank: (d[0], d[-1], len(d)) for rank, d in enumerate(call.data) if d}
         told = {r["rank"]: (r["first"], r["last"], r["bytes"]) for r in reported["requests"]}
@@ -167,6 +199,7 @@ class Case:
 
     def check(self, file: Json, traces: list[Json], tally: Counter[str]) -> None:
         assert len(file["calls"]) == len(self.calls), f"case {self.number}: calls are missing"
+        tally["system calls"] += check_observed(file, self.play.directory, self.members)
         for aggregator in file["aggregators"]:
             assert aggregator["node"] == self.nodes[self.members[aggregator["rank"]]], aggregator
         for call, reported in zip(self.calls, file["calls"]):
@@ -180,18 +213,22 @@ class Case:
             tally["with an empty request"] += not all(call.data)
 
 
-def run_cases(seed: int, numbers: range, tally: Counter[str]) -> None:
+def run_cases(seed: int, numbers: range, open_mpi: bool, tally: Counter[str]) -> None:
     rng = Random(f"{seed} {numbers[0]}")
     hosts = rng.sample(NODES, rng.randint(1, len(NODES)))
     nodes = [rng.choice(hosts) for _ in range(rng.randint(2, 6))]
-    play = Play(len(nodes))
-    cases = [Case(play, Random(f"{seed} case {number}"), number, nodes) for number in numbers]
+    play = Play(len(nodes), OPEN_MPI_PLAYER if open_mpi else PLAYER)
+    settings = OPEN_MPI_SETTINGS[numbers[0] // CASES_PER_RUN % len(OPEN_MPI_SETTINGS)] * open_mpi
+    # Open MPI 4.1's ROMIO crashes in a nonblocking collective call, traced or not.
+    forms = [form for form in FORMS if "io=^ompio" not in settings or not form.startswith("i")]
+    cases = [Case(play, Random(f"{seed} case {each}"), each, nodes, forms) for each in numbers]
     for case in cases:
         case.compose()
     hostfile = play.directory / "hosts"
     hostfile.write_text("\n".join(nodes))
     command = under_strace(play.directory, play.command())
-    ringctl(*TRACE, "--hostfile", hostfile, "--", *command)
+    variables = [f"--env=OMPI_MCA_{setting}" for setting in settings]
+    ringctl(*TRACE, *variables, "--hostfile", hostfile, "--", *command)
     files = {file["path"]: file for file in report()["files"]}
     traces = [read_strace(play.directory, rank) for rank in range(play.ranks)]
     for case in cases:
@@ -203,11 +240,16 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--cases", type=int, default=200)
     parser.add_argument("--first", type=int, default=0, help="the first case; a multiple of 5")
+    parser.add_argument("--open-mpi", action="store_true")
     options = parser.parse_args()
+    if options.open_mpi and not Path(OPEN_MPI_PLAYER).exists():
+        print("skipped: there was no Open MPI to build with", file=sys.stderr)
+        sys.exit(77)
     tally: Counter[str] = Counter()
     end = options.first + options.cases
     for first in range(options.first, end, CASES_PER_RUN):
-        run_cases(options.seed, range(first, min(first + CASES_PER_RUN, end)), tally)
+        numbers = range(first, min(first + CASES_PER_RUN, end))
+        run_cases(options.seed, numbers, options.open_mpi, tally)
     functions = {name: count for name, count in tally.items() if name.startswith("MPI_")}
     print(f"seed {options.seed}: {options.cases} cases agree with strace:", end=" ")
     print(f"{sum(functions.values())} calls of {len(functions)} functions;", end=" ")

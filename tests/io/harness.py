@@ -13,7 +13,7 @@ import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Callable, Iterable, NamedTuple, Sequence
 
 Json = Any
 Range = tuple[int, int]  # inclusive
@@ -21,6 +21,7 @@ Range = tuple[int, int]  # inclusive
 WORK = Path(os.environ["RINGD_TEST_WORK"])
 BUILD = Path(os.environ["RINGD_BUILD"])
 PLAYER = str(BUILD / "tests/io/io-player")
+OPEN_MPI_PLAYER = os.environ.get("OPEN_MPI_PLAYER", f"{PLAYER}-openmpi")
 NODES = ["a", "b", "c"]
 SETTINGS = [
     # In a sanitized build the tracer comes before ASan's runtime, and MPI itself leaks.
@@ -56,7 +57,8 @@ def report(*arguments: object, node: str = "b") -> Json:
 class Play:
     """A script for each rank of one run of the player."""
 
-    def __init__(self, ranks: int) -> None:
+    def __init__(self, ranks: int, player: str = PLAYER) -> None:
+        self.player = player
         self.ranks = ranks
         self.directory = new_directory()
         self.words: list[list[object]] = [[] for _ in range(ranks)]
@@ -84,7 +86,7 @@ class Play:
         for rank, words in enumerate(self.words):
             text = "".join(f"{word}\n" for word in words)
             (self.directory / f"script.{rank}").write_bytes(os.fsencode(text))
-        return [PLAYER, str(self.directory)]
+        return [self.player, str(self.directory)]
 
     def run(self, *options: object) -> Json:
         ringctl(*TRACE, *(options or ("-n", self.ranks)), "--", *self.command())
@@ -122,24 +124,60 @@ def constructor(kind: str, *lists: Sequence[int], large: bool = False) -> list[o
 
 
 def under_strace(directory: Path, command: Sequence[str]) -> list[str]:
+    calls = ",".join(f"{op},{op}v,p{op}64,p{op}v,p{op}v2" for op in ("read", "write"))
     script = (
-        'exec strace -f --seccomp-bpf -qq -z -y -s0 -e signal=none '
-        '-e trace=pwrite64,pread64 -o "$0/strace.$PMI_RANK" "$@"'
+        "exec strace -f --seccomp-bpf -qq -z -y -s0 -e signal=none "
+        f'-e trace={calls} -o "$0/strace.$PMI_RANK" "$@"'
     )
     return ["sh", "-c", script, str(directory), *command]
 
 
+class SystemCall(NamedTuple):
+    path: str
+    mark: int  # the latest
+    op: str
+    offset: int
+    size: int  # that it moved
+
+
+def system_calls(directory: Path, rank: int) -> list[SystemCall]:
+    """All of a rank's reads and writes in the directory, from any thread."""
+    pattern = re.compile(r"(p?)(read|write)\w*\(\d+<([^>]*)>, .*, (\d+)\) += (\d+)")
+    calls, mark = [], 0
+    for at, op, path, offset, size in pattern.findall((directory / f"strace.{rank}").read_text()):
+        if at and path == "/dev/null":
+            mark = int(offset)
+        elif path.startswith(str(directory)):
+            calls.append(SystemCall(path, mark, op, int(offset) if at else -1, int(size)))
+    return calls
+
+
 def read_strace(directory: Path, rank: int) -> dict[tuple[str, int, str], list[Range]]:
     """The ranges that a rank touched, by file, latest mark, and "read" or "write"."""
-    pattern = re.compile(r'p(read|write)64\(\d+<(.*)>, ""(?:\.\.\.)?, (\d+), (\d+)\)')
     touched = defaultdict(list)
-    mark = 0
-    for op, path, size, offset in pattern.findall((directory / f"strace.{rank}").read_text()):
-        if path == "/dev/null":
-            mark = int(offset)
-        elif int(size) > 0:
-            touched[path, mark, op].append((int(offset), int(offset) + int(size) - 1))
+    for path, mark, op, offset, size in system_calls(directory, rank):
+        if size > 0:
+            touched[path, mark, op].append((offset, offset + size - 1))
     return touched
+
+
+def check_observed(file: Json, directory: Path, ranks: Iterable[int]) -> int:
+    """Hold a file's `observed` against strace. Returns how many system calls that covers."""
+    expected = []
+    for index, rank in enumerate(ranks):
+        calls = [call for call in system_calls(directory, rank) if call.path == file["path"]]
+        if moved := [call for call in calls if call.size > 0]:
+            row = {"rank": index, "system_calls": len(calls)}
+            row["first"] = min(call.offset for call in moved)
+            row["last"] = max(call.offset + call.size - 1 for call in moved)
+            row["bytes_written"] = sum(call.size for call in moved if call.op == "write")
+            row["bytes_read"] = sum(call.size for call in moved if call.op == "read")
+            expected.append(row)
+    keys = "rank", "system_calls", "first", "last", "bytes_written", "bytes_read"
+    told = [{key: row[key] for key in keys} for row in file["observed"]]
+    assert told == expected, f"{file['path']}: the report has\n{told}\nbut strace saw\n{expected}"
+    assert all(0 < row["disk_seconds"] <= row["mpi_seconds"] for row in file["observed"])
+    return sum(row["system_calls"] for row in expected)
 
 
 def joined(ranges: Iterable[Range]) -> list[Range]:

@@ -1,4 +1,5 @@
-/* Writes and reads two datasets collectively with parallel HDF5: one contiguous and one chunked.
+/* Writes and reads two datasets with parallel HDF5: one contiguous and one chunked. It does so
+ * collectively, unless a second argument follows the file's name.
  * Ranks own columns, and the last one owns none. libraries.py builds it, where HDF5 is at hand. */
 #if __has_include(<hdf5.h>)
 #include <fcntl.h>
@@ -28,7 +29,7 @@ int main(int argc, char **argv)
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_fapl_mpio(access, MPI_COMM_WORLD, MPI_INFO_NULL);
     hid_t transfer = H5Pcreate(H5P_DATASET_XFER);
-    H5Pset_dxpl_mpio(transfer, H5FD_MPIO_COLLECTIVE);
+    H5Pset_dxpl_mpio(transfer, argc > 2 ? H5FD_MPIO_INDEPENDENT : H5FD_MPIO_COLLECTIVE);
     hid_t file = H5Fcreate(argv[1], H5F_ACC_TRUNC, H5P_DEFAULT, access);
 
     const hsize_t mine[] = { ROWS, COLUMNS };

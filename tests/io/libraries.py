@@ -1,9 +1,7 @@
 #!/usr/bin/env python3
-"""Programs that reach MPI-IO through HDF5, PnetCDF, mpi4py and Fortran, compared with strace.
+"""Programs that reach MPI-IO through HDF5, h5py, PnetCDF, mpi4py and Fortran, against strace.
 
-    micromamba create -p /var/tmp/io -c conda-forge mpich=5.0.2 'hdf5=*=mpi_mpich*' \\
-        'libpnetcdf=*=mpi_mpich*' mpi4py gfortran
-    tests/io/ring.sh tests/io/libraries.py /var/tmp/io
+Usage: tests/io/ring.sh tests/io/libraries.py PREFIX, where tests/io/check has installed them.
 
 Each program marks its Nth collective call with N, as the player does.
 """
@@ -13,7 +11,7 @@ import sys
 from pathlib import Path
 
 from harness import TRACE, joined, new_directory, ranges_of, read_strace, report, ringctl
-from harness import under_strace
+from harness import Json, check_observed, under_strace
 
 RANKS = 5
 ROWS_BY_COLUMNS = 60 * 7 * 4  # bytes of one rank
@@ -32,6 +30,19 @@ file.Iread_at_all(0, bytearray(60 * 7 * 4)).Wait()
 file.Close()
 """
 
+H5PY = """
+import contextlib, sys, h5py, numpy
+from mpi4py import MPI
+world, rows = MPI.COMM_WORLD, 4000
+with h5py.File(sys.argv[1], "w", driver="mpio", comm=world) as file:
+    data = file.create_dataset("data", (rows, 7 * world.size), "i4")
+    mine = slice(7 * world.rank, 7 * world.rank + 7)
+    with contextlib.nullcontext() if sys.argv[2:] else data.collective:
+        for row in range(0, rows, 1 if sys.argv[2:] else rows // 2):
+            data[row : row + (1 if sys.argv[2:] else rows // 2), mine] = numpy.int32(world.rank)
+        assert (data[:100, mine] == world.rank).all()
+"""
+
 
 def build(prefix: Path, compiler: str, source: str, library: str) -> list[str]:
     program = new_directory() / Path(source).stem
@@ -41,11 +52,24 @@ def build(prefix: Path, compiler: str, source: str, library: str) -> list[str]:
     return [str(program)]
 
 
-def check(name: str, command: list[str], ops: list[str], size: int, failures: int = 0) -> None:
+def observe(name: str, command: list[str], independent: bool = False) -> tuple[Json, Path]:
     directory = new_directory()
-    path = str(directory / "out")
-    ringctl(*TRACE, "-n", RANKS, "--", *under_strace(directory, [*command, path]))
+    command = [*command, str(directory / "out"), *["independent"] * independent]
+    ringctl(*TRACE, "-n", RANKS, "--", *under_strace(directory, command))
     (file,) = report()["files"]
+    count = check_observed(file, directory, range(RANKS))
+    writes = [each for each in file["transfers"] if each["op"] == "write"]
+    most = max(writes, key=lambda each: each["bytes"])
+    assert (most["collective"], file["disagreeing_calls"]) == (not independent, 0), file
+    print(f"{name}, {'independent' if independent else 'collective'}:", end=" ")
+    print(f"{count} system calls of {len(file['observed'])} ranks agree with strace")
+    return file, directory
+
+
+def check(name: str, command: list[str], ops: list[str], size: int, failures: int = 0) -> None:
+    """The model, too."""
+    file, directory = observe(name, command)
+    path = file["path"]
     traces = [read_strace(directory, rank) for rank in range(RANKS)]
     calls = [call for call in file["calls"] if call["reason"] != "failed"]
     assert len(calls) + failures == file["call_count"], file["calls"]
@@ -55,7 +79,6 @@ def check(name: str, command: list[str], ops: list[str], size: int, failures: in
         touched = (trace.get((path, call["number"], call["op"])) for trace in traces)
         seen = {rank: joined(ranges) for rank, ranges in enumerate(touched) if ranges}
         assert seen == {rank: [span] for rank, span in ranges_of(call).items()}, (seen, call)
-        print(f"{name}: {call['function']} agrees with strace: {ranges_of(call)}")
 
 
 def main() -> None:
@@ -63,7 +86,14 @@ def main() -> None:
     both = ["write", "read"]
     hdf5 = build(prefix, "cc", "hdf5.c", "hdf5")
     check("HDF5", hdf5, both * 2, ROWS_BY_COLUMNS * (RANKS - 1))
-    check("PnetCDF", build(prefix, "cc", "pnetcdf.c", "pnetcdf"), both, ROWS_BY_COLUMNS * RANKS)
+    observe("HDF5", hdf5, independent=True)
+    pnetcdf = build(prefix, "cc", "pnetcdf.c", "pnetcdf")
+    check("PnetCDF", pnetcdf, both, ROWS_BY_COLUMNS * RANKS)
+    observe("PnetCDF", pnetcdf, independent=True)
+    h5py = [f"{prefix}/bin/python", "-c", H5PY]
+    observe("h5py", h5py)
+    file, _ = observe("h5py", h5py, independent=True)
+    assert any("dataset.collective" in advice["text"] for advice in file["advice"]), file["advice"]
     fortran = build(prefix, f"{prefix}/bin/gfortran", "fortran.f90", "mpifort")
     check("Fortran", fortran, both, ROWS_BY_COLUMNS * RANKS, failures=1)
     check("mpi4py", [f"{prefix}/bin/python", "-c", MPI4PY], both, ROWS_BY_COLUMNS * RANKS)

@@ -1,5 +1,5 @@
-/* Writes and reads a variable collectively with PnetCDF; ranks own columns. libraries.py builds it,
- * where PnetCDF is at hand. */
+/* Writes and reads a variable with PnetCDF: collectively, unless a second argument follows the
+ * file's name. Ranks own columns. libraries.py builds it, where PnetCDF is at hand. */
 #if __has_include(<pnetcdf.h>)
 #include <fcntl.h>
 #include <pnetcdf.h>
@@ -30,10 +30,15 @@ int main(int argc, char **argv)
     int failed = ncmpi_create(MPI_COMM_WORLD, argv[1], NC_CLOBBER, info, &file) ||
                  ncmpi_def_dim(file, "y", ROWS, &dimensions[0]) ||
                  ncmpi_def_dim(file, "x", COLUMNS * ranks, &dimensions[1]) ||
-                 ncmpi_def_var(file, "v", NC_INT, 2, dimensions, &variable) || ncmpi_enddef(file) ||
-                 mark(1) || ncmpi_put_vara_int_all(file, variable, start, count, data) || mark(2) ||
-                 ncmpi_get_vara_int_all(file, variable, start, count, data) || mark(0) ||
-                 ncmpi_close(file);
+                 ncmpi_def_var(file, "v", NC_INT, 2, dimensions, &variable) || ncmpi_enddef(file);
+    if (argc > 2)
+        failed = failed || ncmpi_begin_indep_data(file) ||
+                 ncmpi_put_vara_int(file, variable, start, count, data) ||
+                 ncmpi_get_vara_int(file, variable, start, count, data);
+    else
+        failed = failed || mark(1) || ncmpi_put_vara_int_all(file, variable, start, count, data) ||
+                 mark(2) || ncmpi_get_vara_int_all(file, variable, start, count, data) || mark(0);
+    failed = failed || ncmpi_close(file);
     MPI_Finalize();
     return failed;
 }

@@ -5,7 +5,6 @@ job_guests = [
 ]
 
 # The same guest, for Debian's Open MPI.
-open_mpi = dependency('ompi-c', required: false)
 if open_mpi.found()
   job_guests += executable('guest-openmpi', 'guest.c', dependencies: open_mpi.as_system(),
     override_options: 'b_sanitize=none')

@@ -4,6 +4,7 @@
 
 #include "io/model/aggregators.h"
 #include "io/model/record.h"
+#include "io/model/stored.h"
 #include "io/model/view.h"
 #include "lib/base/object.h"
 #include "lib/base/text.h"
@@ -183,14 +184,16 @@ END_TEST
 START_TEST(a_million_calls_fold_into_totals)
 {
     struct io_record *record = io_record_create(&(struct io_opening){
-        "f", 2, six_hosts, six_hosts, 1, (const int[]){ 1 }, IO_SOURCE_MPI, 0 });
+        "f", 2, six_hosts, six_hosts, NULL, NULL, 1, (const int[]){ 1 }, IO_SOURCE_MPI, 0 });
     const struct io_request requests[] = { { 0, 2, 2 }, { 1, 3, 2 } };
     struct io_division division = io_divide(&(struct io_rules){ .aggregators = 1 }, requests, 2);
     struct io_call call = { "f",      IO_WRITE,  IO_INTERLEAVED,
-                            requests, &division, &(struct io_load){ 4, 0, 3 } };
+                            requests, &division, &(struct io_load){ 4, 0, 3 },
+                            NULL };
     for (int i = 0; i < 1000000; i++)
         io_record_call(record, &call);
     json_t *file = io_record_json(record);
+    io_stored_expand(file);
     ck_assert_uint_eq(json_array_size(json_object_get(file, "calls")), IO_RECORD_CALLS_MAX);
     ck_assert_int_eq(number_at(file, "folded_calls"), 1000000 - IO_RECORD_CALLS_MAX);
     ck_assert_int_eq(number_at(json_array_get(json_object_get(file, "totals"), 0), "bytes"),
@@ -213,12 +216,13 @@ START_TEST(wide_calls_fold_sooner)
         hosts[rank] = "a";
         requests[rank] = (struct io_request){ rank, rank, 1 };
     }
-    struct io_record *record = io_record_create(
-        &(struct io_opening){ "f", RANKS, hosts, hosts, 1, (const int[]){ 0 }, IO_SOURCE_MPI, 0 });
+    struct io_record *record = io_record_create(&(struct io_opening){
+        "f", RANKS, hosts, hosts, NULL, NULL, 1, (const int[]){ 0 }, IO_SOURCE_MPI, 0 });
     for (int i = 0; i < 10; i++)
         io_record_call(record,
-                       &(struct io_call){ "f", IO_READ, IO_DISABLED, requests, NULL, NULL });
+                       &(struct io_call){ "f", IO_READ, IO_DISABLED, requests, NULL, NULL, NULL });
     json_t *file = io_record_json(record);
+    io_stored_expand(file);
     ck_assert_uint_eq(json_array_size(json_object_get(file, "calls")), 3);
     ck_assert_int_eq(number_at(file, "folded_calls"), 7);
     json_decref(file);

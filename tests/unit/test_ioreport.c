@@ -194,7 +194,7 @@ START_TEST(ignored_hints_and_other_algorithms_are_named)
         &(struct setting){ "ab", 0, 4000, 1, 0, "cb_node=2 romio_cb_read=on romio_cb_pfr=enable" });
     expect(report, TEXT, "cb_node=2, asked for at open; MPI did not take it up");
     expect(report, TEXT, "romio_cb_read=on, asked for at open; in effect is automatic");
-    expect(report, TEXT, "not modelled, so who did the I/O is unknown");
+    expect(report, TEXT, ": not modelled\n");
     expect(report, OFFSET, "1 call not searched");
     json_decref(report);
 }
@@ -230,9 +230,9 @@ END_TEST
 
 START_TEST(what_a_report_lacks_is_said)
 {
-    json_t *records = json_pack("{s:{s:i, s:s}, s:{s:i, s:{s:i}}}", "new", "version", 2, "path",
+    json_t *records = json_pack("{s:{s:i, s:s}, s:{s:i, s:{s:i}}}", "new", "version", 3, "path",
                                 "f", "rest", "version", 1, "untraced", "too_many_files", 44);
-    json_t *report = report_assemble(7, NULL, records);
+    json_t *report = report_assemble(7, NULL, records, 0);
     ck_assert_uint_eq(json_array_size(json_object_get(report, "files")), 0);
     expect(report, TEXT, "44 files left out");
     expect(report, TEXT, "1 file left out: the record is from a later release");

@@ -85,6 +85,11 @@ void seek(void)
     MUST((profiling_names ? PMPI_File_seek : MPI_File_seek)(file, number(), MPI_SEEK_SET));
 }
 
+void sync_file(void)
+{
+    MUST(MPI_File_sync(file));
+}
+
 void wait_for_started(void)
 {
     for (int i = 0; i < started_count; i++)
@@ -94,23 +99,26 @@ void wait_for_started(void)
 
 static int access_once(const char *name, MPI_Offset at, int size)
 {
-#define FORM(function, end, ...)                                \
-    if (is(name, #function))                                    \
-        return MPI_File_##function(file, __VA_ARGS__) || (end); \
-    if (is(name, #function "_c"))                               \
-        return MPI_File_##function##_c(file, __VA_ARGS__) || (end);
+#define FORM(function, end, ...)                                                        \
+    if (is(name, #function) || is(name, #function "_c"))                                \
+        return EITHER(!is(name, #function), MPI_File_##function##_c(file, __VA_ARGS__), \
+                      MPI_File_##function(file, __VA_ARGS__)) ||                        \
+               (end);
 #define DATA buffer, size, MPI_BYTE
 #define END(function) MPI_File_##function##_end(file, buffer, MPI_STATUS_IGNORE)
-#define FORMS(op)                                         \
-    FORM(op, 0, DATA, MPI_STATUS_IGNORE)                  \
-    FORM(op##_shared, 0, DATA, MPI_STATUS_IGNORE)         \
-    FORM(op##_all, 0, DATA, MPI_STATUS_IGNORE)            \
-    FORM(op##_at_all, 0, at, DATA, MPI_STATUS_IGNORE)     \
-    FORM(op##_ordered, 0, DATA, MPI_STATUS_IGNORE)        \
-    FORM(op##_all_begin, END(op##_all), DATA)             \
-    FORM(op##_at_all_begin, END(op##_at_all), at, DATA)   \
-    FORM(op##_ordered_begin, END(op##_ordered), DATA)     \
-    FORM(i##op##_all, 0, DATA, &started[started_count++]) \
+#define FORMS(op)                                            \
+    FORM(op, 0, DATA, MPI_STATUS_IGNORE)                     \
+    FORM(op##_at, 0, at, DATA, MPI_STATUS_IGNORE)            \
+    FORM(i##op, 0, DATA, &started[started_count++])          \
+    FORM(i##op##_at, 0, at, DATA, &started[started_count++]) \
+    FORM(op##_shared, 0, DATA, MPI_STATUS_IGNORE)            \
+    FORM(op##_all, 0, DATA, MPI_STATUS_IGNORE)               \
+    FORM(op##_at_all, 0, at, DATA, MPI_STATUS_IGNORE)        \
+    FORM(op##_ordered, 0, DATA, MPI_STATUS_IGNORE)           \
+    FORM(op##_all_begin, END(op##_all), DATA)                \
+    FORM(op##_at_all_begin, END(op##_at_all), at, DATA)      \
+    FORM(op##_ordered_begin, END(op##_ordered), DATA)        \
+    FORM(i##op##_all, 0, DATA, &started[started_count++])    \
     FORM(i##op##_at_all, 0, at, DATA, &started[started_count++])
     FORMS(write)
     FORMS(read)

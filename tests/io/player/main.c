@@ -69,6 +69,11 @@ static void await(void)
     }
 }
 
+static void sleep_ms(void)
+{
+    usleep((useconds_t)number() * 1000);
+}
+
 static void barrier(void)
 {
     MUST(MPI_Barrier(comm));
@@ -135,6 +140,8 @@ static const struct {
     { "view", set_view },
     { "set_info", set_info },
     { "seek", seek },
+    { "sync", sync_file },
+    { "sleep", sleep_ms },
     { "call", access_file },
     { "wait", wait_for_started },
     { "mark", mark },

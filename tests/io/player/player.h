@@ -24,6 +24,13 @@ void play(void);
 void check(bool ok, const char *what);
 #define MUST(call) check((call) == MPI_SUCCESS, #call)
 
+/* Open MPI has no functions for large counts. */
+#if MPI_VERSION >= 4
+#define EITHER(large, with_large_counts, plain) ((large) ? (with_large_counts) : (plain))
+#else
+#define EITHER(large, with_large_counts, plain) ((void)(large), plain)
+#endif
+
 static inline bool is(const char *text, const char *expected)
 {
     return strcmp(text, expected) == 0;
@@ -44,6 +51,7 @@ void close_file(void);
 void set_view(void);
 void set_info(void);
 void seek(void);
+void sync_file(void);
 void access_file(void);
 void wait_for_started(void);
 void tolerate_failures(void);

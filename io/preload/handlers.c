@@ -1,11 +1,10 @@
 /* Relays for a program's error handlers. MPI passes a C handler no context, so each has its own. */
-#include "io/trace/handlers.h"
+#include "io/preload/handlers.h"
 
 #include <stdarg.h>
 #include <stdatomic.h>
 
-#include "io/trace/trace.h"
-#include "io/trace/untyped.h"
+#include "io/preload/choice.h"
 #include "lib/base/util.h"
 
 #define SLOTS(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
@@ -21,7 +20,7 @@ _Thread_local bool call_under_way;
         void *state = va_arg(rest, void *);                       \
         va_end(rest);                                             \
         call_under_way = false;                                   \
-        trace_call_end(false);                                    \
+        tracer->end(false);                                       \
         handler_##slot(file, code, state);                        \
     }
 SLOTS(DEFINE_RELAY)
