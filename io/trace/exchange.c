@@ -305,8 +305,11 @@ static void record_calls(struct exchange *exchange, int64_t count)
     struct io_record *record = publish_edit(exchange->report);
     for (int i = 0; i < count; i++) {
         const struct queued *queued = queued_call(exchange, i);
-        if (queued == NULL)
+        if (queued == NULL) {
+            io_record_lost_calls(record, exchange->lost);
+            exchange->lost = 0;
             continue;
+        }
         pick_measures(exchange, i);
         if (queued->part.activity == IO_COLLECTIVE) {
             struct io_division division;
@@ -316,8 +319,6 @@ static void record_calls(struct exchange *exchange, int64_t count)
             io_record_meeting(record, queued->part.activity, exchange->measures);
         }
     }
-    io_record_lost_calls(record, exchange->lost);
-    exchange->lost = 0;
     publish_edited(exchange->report);
 }
 

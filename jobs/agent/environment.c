@@ -160,8 +160,15 @@ static int preload_io_tracer(struct error *error)
         return error_set(error, "cannot preload %.900s: %s", path,
                          found ? "install ringd in a path without spaces or colons"
                                : "it is missing; install ringd again on this node");
-    /* Last, since a sanitizer's runtime has to be first. */
-    append_to_variable("LD_PRELOAD", path, "");
+    /* First, so that it times a preloaded file system too; but a sanitizer's runtime has to be. */
+    const char *others = getenv("LD_PRELOAD");
+    struct bytes rest = { 0 };
+    bool goes_first = others != NULL && others[0] != '\0' && strstr(others, "san.so") == NULL;
+    fields_add(&rest, "%s%s", goes_first ? ":" : "", goes_first ? others : "");
+    if (goes_first)
+        unsetenv("LD_PRELOAD");
+    append_to_variable("LD_PRELOAD", path, rest.data);
+    bytes_clear(&rest);
     return 0;
 }
 

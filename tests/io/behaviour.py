@@ -179,32 +179,34 @@ class Showing(unittest.TestCase):
     def test_hints_advice_and_the_plan_agree_with_a_run(self) -> None:
         play = cyclic_write(6, cb_nodes=6, colour="blue")
         play.all("hint", "cb_config_list", "*:*", "set_info", "close")
-        file = play.run("-n", 6, "--name", "capped")["files"][0]
+        file = play.run_with(node="a", write_ms=500)["files"][0]
         self.assertEqual([(a["rank"], a["node"]) for a in file["aggregators"]], [*enumerate("abc")])
         ignored = {(hint["key"], hint["in_effect"], hint["when"]) for hint in file["ignored_hints"]}
         late = ("cb_config_list", "*:1", "set_info")
         self.assertEqual(ignored, {("cb_nodes", "3", "open"), ("colour", None, "open"), late})
-        self.assertEqual([a["hints"] for a in file["advice"]], [{"cb_config_list": "*:2"}])
-        self.assertEqual(report("capped")["files"], [file])
+        advice = {piece["kind"]: piece["hints"] for piece in file["advice"]}
+        self.assertEqual(advice["capped"], {"cb_config_list": "*:2"})
         answer = ringctl("io", "--offset", 600)
         self.assertIn("rank 1 on b, the aggregator of bytes 600-1199", answer)
         self.assertEqual([h["rank"] for h in report("--offset", 599)["handlers"]], [0])
 
         plan = report("plan", "-n", 6, "--range", 1800, "--piece", 100, "--hint", "cb_nodes=6")
-        for key in "aggregators", "calls", "advice":
-            self.assertEqual(plan["files"][0][key], file[key])
+        (planned,) = plan["files"]
+        self.assertEqual(planned["aggregators"], file["aggregators"])
+        self.assertEqual(planned["calls"][0], {k: file["calls"][0][k] for k in planned["calls"][0]})
+        self.assertEqual([piece["hints"] for piece in planned["advice"]], [advice["capped"]])
 
     def test_an_empty_request_that_idles_an_aggregator_is_blamed(self) -> None:
         play = Play(2)
         play.open("out", romio_cb_write="enable")
         play.one(0, "call", "write_at_all", 0, 0, 1, "close")
         play.one(1, "call", "write_at_all", 9000, 1000, 1, "close")
-        file = play.run()["files"][0]
+        file = play.run_with(node="b", write_ms=300)["files"][0]
         domain = dict(rank=1, first=9000, last=9999, bytes=1000)
         domain.update(assigned_first=5000, assigned_last=9999)
         self.assertEqual(file["calls"][0]["domains"], [domain])
-        self.assertEqual([advice["kind"] for advice in file["advice"]], ["idle"])
-        self.assertIn("Empty requests", file["advice"][0]["text"])
+        advice = {piece["kind"]: piece["text"] for piece in file["advice"]}
+        self.assertIn("Empty requests", advice["idle"])
 
     def test_a_file_name_stays_text(self) -> None:
         play = cyclic_write(2, os.fsdecode(b"<b>\x1b[2J'caf\xc3\xa9\xff"))

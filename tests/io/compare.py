@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
-from datatypes import Type, basic, random_filetype
+from datatypes import Type, basic, random_filetype, strided_filetype
 from harness import NODES, Json, Play, Range, joined, ranges_of, read_strace, report, ringctl
 from harness import OPEN_MPI_PLAYER, PLAYER, TRACE, check_observed, rows_of, under_strace
 
@@ -61,7 +61,8 @@ class Case:
     rng: Random
     number: int
     nodes: list[str]  # of each rank of the run
-    forms: list[str]
+    # Open MPI 4.1's ROMIO crashes on odd datatypes and nonblocking collectives, traced or not.
+    frail: bool
     members: list[int] = field(default_factory=list)  # those ranks, in the file's order
     views: list[View] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
@@ -106,7 +107,7 @@ class Case:
         self.hints(at_open=False)
         for index, rank in enumerate(self.members):
             if index == 0 or not self.same_views:
-                filetype = random_filetype(rng, self.unit)
+                filetype = (strided_filetype if self.frail else random_filetype)(rng, self.unit)
                 displacement = base + index * spacing + rng.choice([0, rng.randint(0, 200)])
             self.views[index] = View(filetype, displacement)
             self.play.one(rank, "basic", self.unit, *filetype.words, "view", displacement)
@@ -114,7 +115,8 @@ class Case:
     def add_call(self) -> None:
         rng, unit = self.rng, self.unit
         op = rng.choice(["write", "read"])
-        form = rng.choice([form for form in self.forms if self.same_views or "ordered" not in form])
+        forms = [form for form in FORMS if not (self.frail and form.startswith("i"))]
+        form = rng.choice([form for form in forms if self.same_views or "ordered" not in form])
         name = form.format(op) + rng.choice(["", "_c" * (self.play.player == PLAYER)])
         call = Call(f"MPI_File_{name}", op, self.number * 10 + len(self.calls) + 1, [])
         if "ordered" in form and rng.random() < 0.4:
@@ -219,9 +221,8 @@ def run_cases(seed: int, numbers: range, open_mpi: bool, tally: Counter[str]) ->
     nodes = [rng.choice(hosts) for _ in range(rng.randint(2, 6))]
     play = Play(len(nodes), OPEN_MPI_PLAYER if open_mpi else PLAYER)
     settings = OPEN_MPI_SETTINGS[numbers[0] // CASES_PER_RUN % len(OPEN_MPI_SETTINGS)] * open_mpi
-    # Open MPI 4.1's ROMIO crashes in a nonblocking collective call, traced or not.
-    forms = [form for form in FORMS if "io=^ompio" not in settings or not form.startswith("i")]
-    cases = [Case(play, Random(f"{seed} case {each}"), each, nodes, forms) for each in numbers]
+    frail = "io=^ompio" in settings
+    cases = [Case(play, Random(f"{seed} case {each}"), each, nodes, frail) for each in numbers]
     for case in cases:
         case.compose()
     hostfile = play.directory / "hosts"

@@ -127,3 +127,12 @@ def random_filetype(rng: Random, unit: int) -> Type:
     if rng.random() < 0.3:
         return resized(rng, made.words, made.data, made.extent + rng.randint(0, 40) * unit)
     return made
+
+
+def strided_filetype(rng: Random, unit: int) -> Type:
+    """A plain vector."""
+    count, length, gap = rng.randint(1, 6), rng.randint(1, 20), rng.randint(0, 30)
+    stride = length + gap
+    data = [block * stride * unit + byte for block in range(count) for byte in range(length * unit)]
+    words = [*basic(unit).words, *constructor("vector", [count, length, stride])]
+    return Type(words=words, data=data, extent=data[-1] + 1)

@@ -50,12 +50,14 @@ class Extremes(unittest.TestCase):
             play = Play(1)
             play.open("out", romio_cb_write="enable")
             play.cyclic_view(2)
-            play.all("call", "write_all", 0, 8, calls, "close")
+            play.all("call", "write_all", 0, 8, calls, "call", "iwrite_at", 0, 2, calls, "wait")
+            play.all("close")
             command = ["python3", "-c", PRINT_PEAK_MEMORY, *play.command()]
             output = ringctl(*TRACE, "-n", 1, "--", *command)
             peaks.append(int(output))
             (file,) = report()["files"]
             self.assertEqual((file["folded_calls"], file["lost_calls"]), (calls - 100, 0))
+            self.assertEqual([each["calls"] for each in file["transfers"]], [calls, calls])
             (aggregator,) = file["aggregators"]
             self.assertEqual((aggregator["calls"], aggregator["bytes"]), (calls, 8 * calls))
         print(f"peak memory in KiB: {peaks}")

@@ -1,6 +1,7 @@
-/* Faults for one node, preloaded after the tracer: each write waits FAULT_WRITE_MS, the time of day
+/* Faults for one node, as a library to preload: each write waits FAULT_WRITE_MS, the time of day
  * is FAULT_CLOCK_S ahead, and with FAULT_STRAY the first write also puts its first byte that far
  * on. */
+#undef _FILE_OFFSET_BITS /* which would rename pwrite() */
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>

@@ -92,6 +92,12 @@ class Play:
         ringctl(*TRACE, *(options or ("-n", self.ranks)), "--", *self.command())
         return report()
 
+    def run_with(self, **faults: object) -> Json:
+        """With those of faults.c, such as node="b", write_ms=100."""
+        settings = [f"--env=FAULT_{name.upper()}={value}" for name, value in faults.items()]
+        preload = f"--env=LD_PRELOAD={BUILD}/tests/io/libio-faults.so"
+        return self.run("-n", self.ranks, preload, *settings)
+
 
 def wait_for(condition: Callable[[], object]) -> None:
     deadline = time.monotonic() + TIMEOUT_S

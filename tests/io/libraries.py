@@ -33,13 +33,14 @@ file.Close()
 H5PY = """
 import contextlib, sys, h5py, numpy
 from mpi4py import MPI
-world, rows = MPI.COMM_WORLD, 4000
+world, rows = MPI.COMM_WORLD, 10000
 with h5py.File(sys.argv[1], "w", driver="mpio", comm=world) as file:
     data = file.create_dataset("data", (rows, 7 * world.size), "i4")
     mine = slice(7 * world.rank, 7 * world.rank + 7)
     with contextlib.nullcontext() if sys.argv[2:] else data.collective:
-        for row in range(0, rows, 1 if sys.argv[2:] else rows // 2):
-            data[row : row + (1 if sys.argv[2:] else rows // 2), mine] = numpy.int32(world.rank)
+        step = 1 if sys.argv[2:] else rows // 2
+        for row in range(0, rows, step):
+            data[row : row + step, mine] = numpy.full((step, 7), world.rank, "i4")
         assert (data[:100, mine] == world.rank).all()
 """
 
@@ -52,11 +53,27 @@ def build(prefix: Path, compiler: str, source: str, library: str) -> list[str]:
     return [str(program)]
 
 
+def merged(files: list[Json]) -> Json:
+    """For independent calls, PnetCDF has each process open the file again by itself."""
+    rank_of = {(row["node"], row["pid"]): row["rank"] for row in files[0]["times"]}
+    rows: dict[int, Json] = {}
+    for file in files:
+        for row in file["observed"]:
+            rank = rank_of[row["node"], file["times"][row["rank"]]["pid"]]
+            earlier, rows[rank] = rows.get(rank), {**row, "rank": rank}
+            for key in row.keys() - {"rank", "node"} if earlier else []:
+                join: Json = {"first": min, "last": max}.get(key, sum)
+                rows[rank][key] = join([row[key], (earlier or row)[key]])
+    transfers = [each for file in files for each in file["transfers"]]
+    return {**files[0], "observed": [rows[rank] for rank in sorted(rows)], "transfers": transfers}
+
+
 def observe(name: str, command: list[str], independent: bool = False) -> tuple[Json, Path]:
     directory = new_directory()
     command = [*command, str(directory / "out"), *["independent"] * independent]
     ringctl(*TRACE, "-n", RANKS, "--", *under_strace(directory, command))
-    (file,) = report()["files"]
+    files = report()["files"]
+    file = files[0] if len(files) == 1 else merged(files)
     count = check_observed(file, directory, range(RANKS))
     writes = [each for each in file["transfers"] if each["op"] == "write"]
     most = max(writes, key=lambda each: each["bytes"])
