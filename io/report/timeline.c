@@ -18,7 +18,7 @@ enum {
     LANE_MAX = 27,
     LANES_HEIGHT = 700, /* unless each would then be under 1 */
     LABEL_HEIGHT = 14,
-    STACKED_MIN = 9, /* a thinner lane shows only what each cell had most of */
+    STACKED_MIN = 9, /* a thinner lane shows only which kind each cell had most of */
     TICKS = 4,
 };
 
@@ -57,7 +57,7 @@ static struct band band_of(const json_t *lane, size_t cell, enum kind kind, bool
         band.bottom += other < kind ? parts[other] : 0;
         most = parts[other] > parts[most] ? other : most;
     }
-    return stacked ? band : (struct band){ 0, kind == most && 2 * all > 9 - all ? 9 : 0 };
+    return stacked ? band : (struct band){ 0, kind == most && all > 0 ? 9 : 0 };
 }
 
 /* One path for a kind, in units of cells and ninths. Cells that are alike make one rectangle. */
@@ -115,10 +115,10 @@ void timeline_write(FILE *out, const json_t *file)
             "<h3>Timeline</h3>\n<p class='dim'>A lane for each rank that read or wrote, from the "
             "opening on; a mark is beside any that held the others up.<br><i class='disk'></i>disk "
             "<i class='exchange'></i>exchange, or another rank's disk <i class='wait'></i>waiting "
-            "for late ranks <i class='file'></i>%s MPI-IO</p>\n"
+            "for late ranks <i class='file'></i>outside MPI-IO</p>\n"
             "<svg viewBox='0 0 %d %.0f' role='img' aria-label='The time of %zu ranks' "
             "shape-rendering='crispEdges'>\n",
-            stacked ? "outside" : "mostly outside", WIDTH, bottom + LABEL_HEIGHT, count);
+            WIDTH, bottom + LABEL_HEIGHT, count);
     write_axis(out, (double)cells * real_at(timeline, "cell_seconds"), bottom);
     size_t every = pitch >= LABEL_HEIGHT ? 1 : (size_t)(3 * LABEL_HEIGHT / pitch);
     size_t i;

@@ -19,6 +19,7 @@ unit_tests = {
   'hosts': [hostfile_path],
   'iomodel': [iomodel],
   'ioreport': [ioreport],
+  'iotiming': [ioreport],
   'samples': [],
   'key': [scratch],
   'legacy': [net],
