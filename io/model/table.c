@@ -1,13 +1,29 @@
 /* Tables of whole numbers, stored as one JSON string each. */
 #include "io/model/table.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    NUMBER_BYTES_MAX = 22, /* with its sign, a space and a NUL */
+    NUMBER_BYTES_MAX = 21, /* with its sign and a space */
 };
+
+/* snprintf() would be half of what listing a call costs the program. */
+static void add_number(struct io_table *table, int64_t number)
+{
+    char digits[NUMBER_BYTES_MAX];
+    char *first = digits + sizeof digits;
+    *--first = ' ';
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do
+        *--first = (char)('0' + rest % 10);
+    while ((rest /= 10) > 0);
+    if (number < 0)
+        *--first = '-';
+    size_t length = (size_t)(digits + sizeof digits - first);
+    memcpy(table->text + table->size, first, length);
+    table->size += length;
+}
 
 void io_table_add(struct io_table *table, const int64_t *row, size_t columns)
 {
@@ -20,8 +36,7 @@ void io_table_add(struct io_table *table, const int64_t *row, size_t columns)
         table->capacity = 2 * needed;
     }
     for (size_t i = 0; i < columns; i++)
-        table->size +=
-            (size_t)snprintf(table->text + table->size, NUMBER_BYTES_MAX, "%" PRId64 " ", row[i]);
+        add_number(table, row[i]);
 }
 
 json_t *io_table_finish(struct io_table *table)

@@ -1,13 +1,12 @@
 /* Bringing each rank's tally to rank 0. */
 #include "io/trace/courier.h"
 
+#include "io/trace/tags.h"
 #include "lib/base/clock.h"
 #include "lib/base/util.h"
 
 enum {
     PAUSE_MIN_MS = 200, /* or a millisecond for each rank, so rank 0 gets 1,000 a second at most */
-    TAG_INTERIM = 1,
-    TAG_LAST,
 };
 
 void courier_start(struct courier *courier, MPI_Comm comm, struct watch *watch,
@@ -31,15 +30,15 @@ static bool is_idle(struct courier *courier)
 }
 
 /* A synchronous send ends only once it is received, so rank 0 has at most one from each waiting. */
-static void send_tally(struct courier *courier, int tag)
+static void send_tally(struct courier *courier, bool is_last)
 {
-    watch_read(courier->watch, &courier->tally);
+    courier->message.is_last = is_last;
+    watch_read(courier->watch, &courier->message.tally);
     if (courier->rank == 0)
-        publish_tally(courier->report, 0, &courier->tally);
+        publish_tally(courier->report, 0, &courier->message.tally);
     else
-        (tag == TAG_LAST ? PMPI_Isend : PMPI_Issend)(&courier->tally, sizeof courier->tally,
-                                                     MPI_BYTE, 0, tag, courier->comm,
-                                                     &courier->sending);
+        (is_last ? PMPI_Isend : PMPI_Issend)(&courier->message, sizeof courier->message, MPI_BYTE,
+                                             0, TAG_TALLY, courier->comm, &courier->sending);
 }
 
 static void receive_tallies(struct courier *courier)
@@ -47,14 +46,14 @@ static void receive_tallies(struct courier *courier)
     for (int left = courier->ranks - 1; left > 0; left--) {
         int found = 0;
         MPI_Status status;
-        if (PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, courier->comm, &found, &status) != MPI_SUCCESS)
+        if (PMPI_Iprobe(MPI_ANY_SOURCE, TAG_TALLY, courier->comm, &found, &status) != MPI_SUCCESS)
             courier->finished = courier->ranks;
         if (!found)
             return;
-        if (PMPI_Recv(&courier->tally, sizeof courier->tally, MPI_BYTE, status.MPI_SOURCE,
-                      status.MPI_TAG, courier->comm, MPI_STATUS_IGNORE) == MPI_SUCCESS)
-            publish_tally(courier->report, status.MPI_SOURCE, &courier->tally);
-        courier->finished += status.MPI_TAG == TAG_LAST;
+        if (PMPI_Recv(&courier->message, sizeof courier->message, MPI_BYTE, status.MPI_SOURCE,
+                      TAG_TALLY, courier->comm, MPI_STATUS_IGNORE) == MPI_SUCCESS)
+            publish_tally(courier->report, status.MPI_SOURCE, &courier->message.tally);
+        courier->finished += courier->message.is_last != 0;
     }
 }
 
@@ -64,7 +63,7 @@ void courier_advance(struct courier *courier)
         return;
     uint64_t now_ms = clock_now_ms();
     if (now_ms >= courier->due_ms && is_idle(courier)) {
-        send_tally(courier, TAG_INTERIM);
+        send_tally(courier, false);
         if (courier->rank == 0)
             receive_tallies(courier);
         /* Rank 0 looks more often than the others send, lest it just miss them each time. */
@@ -78,7 +77,7 @@ void courier_advance(struct courier *courier)
 bool courier_finish(struct courier *courier)
 {
     if (!courier->has_sent_last && is_idle(courier)) {
-        send_tally(courier, TAG_LAST);
+        send_tally(courier, true);
         courier->has_sent_last = true;
     }
     if (courier->rank > 0)

@@ -21,7 +21,10 @@ struct courier {
     bool has_sent_last;
     int finished; /* at rank 0: the others whose last tally has come */
     MPI_Request sending;
-    struct io_tally tally; /* on its way */
+    struct {
+        struct io_tally tally;
+        int64_t is_last;
+    } message; /* on its way */
 };
 
 /* All three are borrowed. `report` is for rank 0 alone. */

@@ -34,7 +34,7 @@ struct exchange;
 /* Takes all the memory that will be needed, or returns NULL. Not collective. */
 struct exchange *exchange_create(int rank, int ranks, int aggregators);
 
-/* Begin, on a communicator that nothing else uses while a round is under way. `report` is for rank
+/* Begin, on a communicator that has no other collectives from now on. `report` is for rank
  * 0 alone. Both are borrowed. The record's times count from the end of `latest`, a collective. */
 void exchange_start(struct exchange *exchange, MPI_Comm comm, struct report *report,
                     struct skew_span latest);

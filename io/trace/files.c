@@ -107,7 +107,7 @@ static struct traced_file *create(MPI_File handle, int rank, int ranks, json_t *
     file->comm = MPI_COMM_NULL;
     file->rank = rank;
     file->rules = locator_rules(hints);
-    file->locator = locator_create(handle);
+    file->locator = locator_create(handle, rank, ranks);
     if (file->locator != NULL && file->rules.aggregators <= ranks)
         file->exchange = exchange_create(rank, ranks, file->rules.aggregators);
     if (file->exchange == NULL || !replace(NULL, file) || (rank == 0 && !reserve_report())) {

@@ -16,9 +16,9 @@ struct io_rules locator_rules(json_t *hints);
 struct locator;
 
 /* NULL if memory runs out. */
-struct locator *locator_create(MPI_File file);
+struct locator *locator_create(MPI_File file, int rank, int ranks);
 
-/* Both are collective. The second accepts NULL, and one that was never started. */
+/* `comm` is borrowed. The second accepts NULL, and one that was never started. */
 void locator_start(struct locator *locator, MPI_Comm comm, int mode, bool modelled);
 void locator_destroy(struct locator *locator);
 

@@ -28,22 +28,24 @@ struct io_rules locator_rules(json_t *hints)
     return io_rules_from_hints(io_json_hint, hints);
 }
 
-struct locator *locator_create(MPI_File file)
+struct locator *locator_create(MPI_File file, int rank, int ranks)
 {
     struct locator *locator = calloc(1, sizeof *locator);
     if (locator == NULL)
         return NULL;
     locator->file = file;
-    locator->ordered.comm = MPI_COMM_NULL;
     locator->view = decode_view(0, MPI_BYTE);
     locator->etype_bytes = 1;
     locator->position = UNKNOWN;
-    return locator;
+    if (ordered_prepare(&locator->ordered, file, rank, ranks))
+        return locator;
+    locator_destroy(locator);
+    return NULL;
 }
 
 void locator_start(struct locator *locator, MPI_Comm comm, int mode, bool modelled)
 {
-    ordered_start(&locator->ordered, comm, locator->file, mode);
+    ordered_start(&locator->ordered, comm, mode);
     locator->has_pointer = modelled;
 }
 
@@ -51,7 +53,7 @@ void locator_destroy(struct locator *locator)
 {
     if (locator == NULL)
         return;
-    ordered_stop(&locator->ordered);
+    ordered_clear(&locator->ordered);
     io_view_release(locator->view);
     free(locator);
 }

@@ -13,10 +13,10 @@ struct io_rules locator_rules(json_t *hints)
     return (struct io_rules){ .modelled = false };
 }
 
-struct locator *locator_create(MPI_File file)
+struct locator *locator_create(MPI_File file, int rank, int ranks)
 {
     static struct locator shared;
-    (void)file;
+    (void)file, (void)rank, (void)ranks;
     return &shared;
 }
 

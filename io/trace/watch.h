@@ -7,7 +7,7 @@
 #include "io/trace/tracer.h"
 
 enum {
-    WATCHES_MAX = 64, /* files traced at once in a process; each takes two communicators */
+    WATCHES_MAX = 64, /* files traced at once in a process; each takes a communicator */
 };
 
 /* For the file that the program is about to open by this name. NULL if there is no room. */
