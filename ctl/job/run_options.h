@@ -52,7 +52,7 @@ enum {
     "s\n"                                                                                          \
     "  --checkpoint GLOB keep such files on two nodes, and put them in place for that; may "       \
     "repeat\n"                                                                                     \
-    "  --trace-io        record its collective MPI-IO, for \"ringctl io\"\n"                       \
+    "  --trace-io        record and time its MPI-IO, for \"ringctl io\"\n"                         \
     "  --exit-timeout D  how long the other ranks get once one has failed; 10 s by default\n"
 
 /* Apply the option that getopt has just given, and after the last, take the command. What is wrong

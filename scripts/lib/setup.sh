@@ -6,11 +6,11 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/ringd
 
 build_packages=(gcc gfortran libc6-dev meson ninja-build pkg-config libconfig-dev libsodium-dev
     libsystemd-dev libjansson-dev libssl-dev libdw-dev libhwloc-dev libpmix-dev libarchive-dev
-    libpam0g-dev check)
+    libopenmpi-dev libpam0g-dev check)
 [[ $HOSTTYPE != x86_64 ]] || build_packages+=(libipsec-mb-dev)
 # shellcheck disable=SC2034 # for the scripts that source this file
-test_packages=(git strace iproute2 nftables jq procps g++ abigail-tools libfabric1 libopenmpi-dev
-    openmpi-bin python3-mpi4py)
+test_packages=(git strace iproute2 nftables jq procps g++ abigail-tools libfabric1 openmpi-bin
+    python3-mpi4py)
 
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2
