@@ -110,10 +110,12 @@ static json_t *run_once(struct tuning *tuning, json_t *hints, json_t *seconds)
     return report;
 }
 
-/* A hint that the program gives at open beats one from a file. */
+/* A hint that the program gives at open beats one from a file. Open MPI does not tell. */
 static bool changes_anything(const json_t *first, const json_t *report)
 {
-    return !json_equal(json_object_get(report_main_file(first), "hints"),
+    const json_t *sources = json_object_get(report_main_file(first), "sources");
+    return strcmp(text_at(sources, "aggregators"), "seen") == 0 ||
+           !json_equal(json_object_get(report_main_file(first), "hints"),
                        json_object_get(report_main_file(report), "hints"));
 }
 

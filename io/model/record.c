@@ -207,6 +207,12 @@ static bool is_noted(const struct io_record *record, const char *key, const json
 
 void io_record_hints(struct io_record *record, json_t *in_effect, json_t *asked, const char *when)
 {
+    if (record->source == IO_SOURCE_SEEN) {
+        /* Open MPI does not tell all that is in effect, so none can be called ignored. */
+        json_object_update(record->hints, asked);
+        json_object_update(record->hints, in_effect);
+        return;
+    }
     json_object_clear(record->hints);
     json_object_update(record->hints, in_effect);
     json_object_del(record->hints, "romio_aggregator_list"); /* "aggregators" has all of it */

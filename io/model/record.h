@@ -19,6 +19,8 @@ enum {
 #define IO_KEY_JOB "io/job/"
 #define IO_KEY_FILE "io/file/"
 
+#define IO_LIBRARY_OMPIO "Open MPI" /* the one library that has no use for ROMIO's hints */
+
 /* Where a record's aggregators come from. */
 enum io_source {
     IO_SOURCE_MPI,

@@ -161,7 +161,7 @@ INTERPOSE(int, open, (const char *path, int flags, ...))
     mode_t mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;
     va_end(rest);
     int fd = NEXT(open)(path, flags, mode);
-    if (call_under_way && fd >= 0)
+    if (call_under_way)
         tracer->system->opened(fd, path);
     return fd;
 }

@@ -2,6 +2,7 @@
 #include "io/report/report.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "io/model/record.h"
 #include "io/model/stored.h"
@@ -118,7 +119,7 @@ const json_t *report_main_file(const json_t *report)
 
 bool report_takes_hints(const json_t *file)
 {
-    return json_object_get(json_object_get(file, "hints"), "romio_cb_write") != NULL;
+    return strcmp(text_at(file, "library"), IO_LIBRARY_OMPIO) != 0;
 }
 
 static void find_in_call(json_t *answers, const json_t *file, const json_t *nodes,

@@ -74,7 +74,7 @@ static void suggest_alternatives(struct suggestions *list, const json_t *file)
     if (number_at(json_object_get(file, "balance"), "calls") == 0)
         suggest(list, json_pack("{s:s}", two_phase, "enable"));
     long long buffer = strtoll(text_at(list->in_effect, "cb_buffer_size"), NULL, 10);
-    long long other = buffer < BUFFER_BYTES ? BUFFER_BYTES : BUFFER_BYTES / 8;
+    long long other = buffer > 0 && buffer < BUFFER_BYTES ? BUFFER_BYTES : BUFFER_BYTES / 8;
     suggest(list, json_pack("{s:o}", "cb_buffer_size", json_sprintf("%lld", other)));
     suggest(list, json_pack("{s:s}", two_phase, "disable"));
     suggest(list, json_pack("{s:o}", "cb_buffer_size", json_sprintf("%lld", 4 * BUFFER_BYTES)));

@@ -239,7 +239,9 @@ static void add_hints(json_t *facts, const json_t *file)
         json_decref(line);
         line = longer;
     }
-    json_array_append_new(facts, json_pack("[s, o]", "hints", line));
+    if (json_string_length(line) > 0)
+        json_array_append_new(facts, json_pack("[s, O]", "hints", line));
+    json_decref(line);
 
     size_t i;
     json_t *hint;

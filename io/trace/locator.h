@@ -8,7 +8,8 @@
 #include "io/trace/exchange.h"
 #include "io/trace/tracer.h"
 
-extern const char locator_library[]; /* the MPI's name */
+/* The MPI's name, as a record has it. */
+const char *locator_library(void);
 
 /* What a file's hints mean to the model. With no aggregators, it has nothing to say of this MPI. */
 struct io_rules locator_rules(json_t *hints);

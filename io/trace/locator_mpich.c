@@ -21,7 +21,10 @@ struct locator {
     struct ordered ordered;
 };
 
-const char locator_library[] = "MPICH";
+const char *locator_library(void)
+{
+    return "MPICH";
+}
 
 struct io_rules locator_rules(json_t *hints)
 {

@@ -1,11 +1,17 @@
 /* Under Open MPI there is no model, so of a request only its size matters. */
 #include "io/trace/locator.h"
 
+#include "io/trace/watch.h"
+
 struct locator {
     char nothing;
 };
 
-const char locator_library[] = "Open MPI";
+/* It will not say which of its two does the I/O. */
+const char *locator_library(void)
+{
+    return watch_has_seen_romio() ? "Open MPI with ROMIO" : IO_LIBRARY_OMPIO;
+}
 
 struct io_rules locator_rules(json_t *hints)
 {

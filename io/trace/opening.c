@@ -67,7 +67,7 @@ struct io_record *opening_record(const char *name, json_t *hints,
             .nodes = names,
             .hosts = names + ranks,
             .pids = listed + ranks,
-            .library = locator_library,
+            .library = locator_library(),
             .aggregator_count = locator_rules(hints).aggregators,
             .aggregators = listed,
         };

@@ -64,7 +64,7 @@ struct trace_transfer {
 
 /* For the system calls on files. None of these changes errno. */
 struct trace_system {
-    /* Only inside a call on a file. */
+    /* Only inside a call on a file. The first is told of a failure too. */
     void (*opened)(int fd, const char *path);
     void (*closing)(int fd);
 

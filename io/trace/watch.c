@@ -35,6 +35,7 @@ struct watch {
 static struct watch *_Atomic watches[WATCHES_MAX];
 static _Atomic uint8_t places[DESCRIPTORS_MAX];
 static _Atomic int highest_fd;
+static _Atomic bool has_seen_romio;
 
 static _Thread_local struct watch *entered;
 
@@ -172,12 +173,20 @@ void watch_read(struct watch *watch, struct io_tally *tally)
     pthread_mutex_unlock(&watch->lock);
 }
 
+bool watch_has_seen_romio(void)
+{
+    return has_seen_romio;
+}
+
 /* MPI opens files of its own too, as for the shared pointer. It opens the program's by the name
  * that it was given, less any prefix such as "ufs:", and some ranks only when they first need it.
  */
 static void opened(int fd, const char *path)
 {
-    if (entered == NULL || fd >= DESCRIPTORS_MAX)
+    const char *hints = getenv("ROMIO_HINTS");
+    if (strcmp(path, hints != NULL ? hints : "/etc/romio-hints") == 0)
+        has_seen_romio = true;
+    if (entered == NULL || fd < 0 || fd >= DESCRIPTORS_MAX)
         return;
     const char *colon = strchr(entered->name, ':');
     if (strcmp(path, entered->name) != 0 && (colon == NULL || strcmp(path, colon + 1) != 0))

@@ -28,6 +28,9 @@ void watch_pending(struct watch *watch, enum io_op op, int change);
 
 void watch_read(struct watch *watch, struct io_tally *tally);
 
+/* Whether MPI has looked for ROMIO's file of hints, which ROMIO does once, at a file's rank 0. */
+bool watch_has_seen_romio(void);
+
 extern const struct trace_system watch_system;
 
 #endif

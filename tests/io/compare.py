@@ -200,6 +200,10 @@ class Case:
             assert row["bytes"] == inside, f"rank {rank} touched {inside} bytes of data"
 
     def check(self, file: Json, traces: list[Json], tally: Counter[str]) -> None:
+        open_mpi = "Open MPI with ROMIO" if self.frail else "Open MPI"
+        # Only the first file's rank 0 is sure to have shown which of Open MPI's two it is.
+        if self.number % CASES_PER_RUN == 0:
+            assert file["library"] == ("MPICH" if self.play.player == PLAYER else open_mpi), file
         assert len(file["calls"]) == len(self.calls), f"case {self.number}: calls are missing"
         tally["system calls"] += check_observed(file, self.play.directory, self.members)
         for aggregator in file["aggregators"]:
