@@ -67,7 +67,8 @@ static size_t size_of(const struct iovec *pieces, int count)
     return size;
 }
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the library's are reserved
+/* The library's own names for parameters are reserved, and `arguments` brings its parentheses. */
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses)
 // clang-format off
 #define TRANSFER(name, op, offset, size, parameters, arguments)                             \
     INTERPOSE(ssize_t, name, parameters)                                                    \
@@ -172,7 +173,7 @@ INTERPOSE(int, close, (int fd))
         tracer->system->closing(fd);
     return NEXT(close)(fd);
 }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-macro-parentheses)
 
 ALIAS(aio_read, aio_read64)
 ALIAS(aio_write, aio_write64)

@@ -65,7 +65,7 @@ static bool begin_waiting(int count, const void *requests)
 static int64_t count_transfer(struct watch *watch, const struct trace_call *call)
 {
     MPI_Count size = 0;
-    PMPI_Type_size_x((MPI_Datatype)call->type, &size);
+    PMPI_Type_size_x(TRACE_AS(MPI_Datatype, call->type), &size);
     enum io_activity manner = kinds[call->kind].activity;
     watch_count(watch, manner, call->op, call->count * size);
     if (call->request != NULL)
@@ -93,9 +93,9 @@ static void follow(struct traced_file *file, const struct trace_call *call, bool
     int64_t bytes = transfers && succeeded ? count_transfer(file->watch, call) : 0;
     locator_end(file->locator, call, succeeded, bytes, part);
     bool hinted = call->kind == TRACE_SET_INFO ||
-                  (call->kind == TRACE_SET_VIEW && (MPI_Info)call->info != MPI_INFO_NULL);
+                  (call->kind == TRACE_SET_VIEW && TRACE_AS(MPI_Info, call->info) != MPI_INFO_NULL);
     if (hinted && succeeded)
-        files_read_hints(file, (MPI_Info)call->info,
+        files_read_hints(file, TRACE_AS(MPI_Info, call->info),
                          call->kind == TRACE_SET_VIEW ? "set_view" : "set_info");
     else if (hinted)
         hints_memo_set(&file->idle_hints, MPI_INFO_NULL, NULL);

@@ -122,7 +122,7 @@ static void start(struct traced_file *file, const struct trace_call *call, json_
                   struct opening_place *places, int ranks)
 {
     /* Unlike a duplicate, a split runs none of the program's attribute callbacks. */
-    PMPI_Comm_split((MPI_Comm)call->comm, 0, file->rank, &file->comm);
+    PMPI_Comm_split(TRACE_AS(MPI_Comm, call->comm), 0, file->rank, &file->comm);
     PMPI_Comm_set_errhandler(file->comm, MPI_ERRORS_RETURN);
     locator_start(file->locator, file->comm, call->mode, file->rules.modelled);
     struct opening_place place;
@@ -137,12 +137,12 @@ static void start(struct traced_file *file, const struct trace_call *call, json_
         file->report = publish_open(record);
     }
     courier_start(&file->courier, file->comm, file->watch, file->report);
-    adopt_hints(file, json_incref(hints), (MPI_Info)call->info, "open");
+    adopt_hints(file, json_incref(hints), TRACE_AS(MPI_Info, call->info), "open");
 }
 
 struct traced_file *files_add(const struct trace_call *call, struct watch *watch)
 {
-    MPI_Comm comm = (MPI_Comm)call->comm;
+    MPI_Comm comm = TRACE_AS(MPI_Comm, call->comm);
     int rank = 0;
     int ranks = 0;
     PMPI_Comm_rank(comm, &rank);

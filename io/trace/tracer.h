@@ -13,6 +13,9 @@
 
 typedef uintptr_t trace_handle;
 
+/* As one of MPI's types, which are numbers in MPICH and pointers in Open MPI. */
+#define TRACE_AS(type, handle) ((type)(handle)) // NOLINT(performance-no-int-to-ptr)
+
 enum trace_kind {
     TRACE_COLLECTIVE, /* a read or write */
     TRACE_INDEPENDENT,

@@ -16,7 +16,7 @@ RANKS, CALLS, DELAY_MS, TOLERANCE = 6, 10, 400, 0.10
 SLOW_NODE, LATE_RANK, ITS_NODE = "b", 4, "b"
 
 
-def interleaved(player: str, late: bool, views: bool = False, **hints: object) -> Play:
+def interleaved(player: str, late: bool, views: bool = False, **hints: Json) -> Play:
     play = Play(RANKS, player)
     play.open("out", **hints)
     play.cyclic_view(1000)

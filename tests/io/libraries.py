@@ -76,7 +76,7 @@ def observe(name: str, command: list[str], independent: bool = False) -> tuple[J
     file = files[0] if len(files) == 1 else merged(files)
     count = check_observed(file, directory, range(RANKS))
     writes = [each for each in file["transfers"] if each["op"] == "write"]
-    most = max(writes, key=lambda each: each["bytes"])
+    most = max(writes, key=lambda each: int(each["bytes"]))
     assert (most["collective"], file["disagreeing_calls"]) == (not independent, 0), file
     print(f"{name}, {'independent' if independent else 'collective'}:", end=" ")
     print(f"{count} system calls of {len(file['observed'])} ranks agree with strace")

@@ -60,7 +60,7 @@ def main() -> None:
     print(f"poor: {result['runs']} runs found {result['best']}, {result['speedup']:.1f} times")
     hinted = f"--env=ROMIO_HINTS={poor.directory}/hints"
     pairs = [(whole_job_seconds(poor), whole_job_seconds(poor, hinted)) for _ in range(PAIRS)]
-    before, after = map(statistics.median, zip(*pairs))
+    before, after = (statistics.median(pair[side] for pair in pairs) for side in (0, 1))
     print(f"fresh whole jobs: {before:.2f} s against {after:.2f} s, {before / after:.1f} times")
     assert before >= 2 * after
 
