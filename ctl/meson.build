@@ -16,6 +16,7 @@ ctl_sources = files(
   'fetch/stage.c',
   'fetch/tasks.c',
   'invite.c',
+  'io/fetch.c',
   'io/io.c',
   'io/output.c',
   'io/plan.c',

@@ -1,11 +1,12 @@
 /* Showing a report on collective I/O in the form that the options ask for. */
+#include "ctl/io/output.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-#include "ctl/io/io.h"
 #include "io/model/domains.h"
 #include "io/report/report.h"
 

@@ -1,8 +1,10 @@
 /* ringctl io plan: the report of a collective call that is not run. */
+#include "ctl/io/plan.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/io/io.h"
+#include "ctl/io/output.h"
 #include "io/report/plan.h"
 #include "jobs/protocol/hostfile_path.h"
 

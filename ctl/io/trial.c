@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 #include "ctl/commands.h"
-#include "ctl/io/io.h"
+#include "ctl/ctl.h"
+#include "ctl/io/fetch.h"
 #include "io/model/trial.h"
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"

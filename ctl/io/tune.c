@@ -2,13 +2,15 @@
  *
  * The first run's report suggests the sets, and each is then screened. The best of several is
  * flattered by chance, so the verdict rests on fresh runs alone, with and without it in turn. */
+#include "ctl/io/tune.h"
+
 #include <errno.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "ctl/io/io.h"
+#include "ctl/ctl.h"
 #include "ctl/io/trial.h"
 #include "ctl/job/run_options.h"
 #include "io/report/report.h"

@@ -1,4 +1,4 @@
-# The tracer, which is built for each MPI. Only their headers: the traced program brings the library.
+# The tracer, built for each MPI. Only their headers: the traced program brings the library.
 iotrace_sources = files(
   'calls.c',
   'courier.c',

@@ -105,7 +105,8 @@ class Measured(unittest.TestCase):
         play.all("close")
         own, out = play.directory / "own", play.directory / "hints"
         own.write_text("cb_buffer_size 4096\n")
-        options = ["--json", "--sets=1", "--out", out, "-n", 1, f"--env=ROMIO_HINTS={own}", *RUN[1:]]
+        options = ["--json", "--sets=1", f"--out={out}", "-n1", f"--env=ROMIO_HINTS={own}"]
+        options += RUN[1:]
         command = ringctl_command("a", "io", "tune", *options, "--", *play.command())
         done = subprocess.run(command, capture_output=True, text=True, check=True)
         self.assertIn("at most 13 times", done.stderr.splitlines()[0])

@@ -1,6 +1,6 @@
-/* What the parts of "ringctl io" share. */
-#ifndef CTL_IO_IO_H
-#define CTL_IO_IO_H
+/* Showing a report on I/O in the form that the options ask for. */
+#ifndef CTL_IO_OUTPUT_H
+#define CTL_IO_OUTPUT_H
 
 #include "ctl/ctl.h"
 #include "lib/base/error.h"
@@ -30,13 +30,5 @@ int io_output_show(const struct io_output *output, json_t *report);
 
 /* A number of bytes, with K, M, G or T for powers of 1024. A bad one exits with CTL_USAGE. */
 int64_t io_bytes(const char *option, const char *text, int64_t min);
-
-/* A new report of the latest traced job that `wanted`, a number or a name, fits; NULL fits all.
- * Returns NULL after reporting why there is none. */
-json_t *io_fetch_report(const char *wanted);
-
-/* "ringctl io plan" and "ringctl io tune"; argv[0] is the last of those words. */
-int io_plan(int argc, char **argv);
-int io_tune(int argc, char **argv);
 
 #endif
