@@ -179,7 +179,7 @@ class Showing(unittest.TestCase):
     def test_hints_advice_and_the_plan_agree_with_a_run(self) -> None:
         play = cyclic_write(6, cb_nodes=6, colour="blue")
         play.all("hint", "cb_config_list", "*:*", "set_info", "close")
-        file = play.run_with(node="a", write_ms=500)["files"][0]
+        file = play.run_with(node="a", write_ms=1000)["files"][0]
         self.assertEqual([(a["rank"], a["node"]) for a in file["aggregators"]], [*enumerate("abc")])
         ignored = {(hint["key"], hint["in_effect"], hint["when"]) for hint in file["ignored_hints"]}
         late = ("cb_config_list", "*:1", "set_info")
@@ -201,7 +201,7 @@ class Showing(unittest.TestCase):
         play.open("out", romio_cb_write="enable")
         play.one(0, "call", "write_at_all", 0, 0, 1, "close")
         play.one(1, "call", "write_at_all", 9000, 1000, 1, "close")
-        file = play.run_with(node="b", write_ms=300)["files"][0]
+        file = play.run_with(node="b", write_ms=1000)["files"][0]
         domain = dict(rank=1, first=9000, last=9999, bytes=1000)
         domain.update(assigned_first=5000, assigned_last=9999)
         self.assertEqual(file["calls"][0]["domains"], [domain])

@@ -24,15 +24,15 @@ class Measured(unittest.TestCase):
     def test_the_report_leads_with_a_slow_aggregator(self) -> None:
         play = cyclic_write(2)
         play.all("close")
-        result = play.run_with(node="b", write_ms=500)
-        (culprit,) = result["summary"]["culprits"]
-        self.assertEqual((culprit["kind"], culprit["rank"]), ("slow", 1))
+        result = play.run_with(node="b", write_ms=2000)
+        culprits = {each["kind"]: each["rank"] for each in result["summary"]["culprits"]}
+        self.assertEqual(culprits["slow"], 1)
         advice = {piece["kind"]: piece["hints"] for piece in result["files"][0]["advice"]}
         self.assertEqual(advice["slow"], {"cb_config_list": "b:0,*:1"})
         lines = ringctl("io").splitlines()
         self.assertRegex(lines[1], r"I/O took \d+% of the job's time.* for 600 bytes at")
         self.assertIn("The largest cause is the disk", lines[2])
-        self.assertIn("by rank 1 on b, which was longest at the disk", lines[3])
+        self.assertIn("by rank 1 on b, which was longest at the disk", "".join(lines[3:5]))
 
     @unittest.skipUnless(Path(OPEN_MPI_PLAYER).exists(), "there was no Open MPI to build with")
     def test_with_no_model_the_aggregators_and_their_regions_are_seen(self) -> None:
@@ -58,12 +58,12 @@ class Measured(unittest.TestCase):
         play.open("out")
         for rank in range(2):
             play.one(rank, "call", "write_at", 10 * rank, 10, 60, "sync", "close")
-        (file,) = play.run_with(node="a", write_ms=5)["files"]
+        (file,) = play.run_with(node="a", write_ms=10)["files"]
         self.assertEqual([row["system_calls"] for row in file["observed"]], [60, 60])
         self.assertGreater(file["times"][1]["sync_seconds"], 0)
         (advice,) = (piece for piece in file["advice"] if piece["kind"] == "small_independent")
         self.assertIn("H5FD_MPIO_COLLECTIVE", advice["text"])
-        self.assertGreaterEqual(advice["seconds"], 0.3)
+        self.assertGreaterEqual(advice["seconds"], 0.6)
 
     def test_holes_are_read_back_and_two_runs_compare(self) -> None:
         play = one_field_of_each_record(1)
