@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 """`io tune` at least halves the time of a program whose default hints are poor, and claims nothing
-for one whose are good.
+for two whose are good.
 
 Usage: tests/io/ring.sh tests/io/tuning.py
 
@@ -13,7 +13,7 @@ import json
 import statistics
 import time
 
-from harness import RUN, Json, Play, constructor, ringctl
+from harness import RUN, Json, Play, constructor, new_directory, ringctl
 
 RANKS, PAIRS = 2, 5
 KIB, MIB = 1 << 10, 1 << 20
@@ -31,15 +31,16 @@ def one_field_of_each_record(calls: int) -> Play:
 
 
 def large_blocks() -> Play:
+    """Independent, since on crowded cores a hint that spares ranks from meeting really helps."""
     play = Play(RANKS)
     play.open("out")
     for rank in range(RANKS):
-        play.one(rank, "call", "write_at_all", rank * 4 * MIB, 4 * MIB, 300, "close")
+        play.one(rank, "call", "write_at", rank * 4 * MIB, 4 * MIB, 50, "close")
     return play
 
 
 def tune(play: Play, *options: object) -> Json:
-    out = play.directory / "hints"
+    out = new_directory() / "hints"
     arguments = ["--json", "--out", out, "-n", RANKS, *RUN[1:], *options, "--", *play.command()]
     result = json.loads(ringctl("io", "tune", *arguments))
     assert result["runs"] <= result["runs_max"], result
@@ -54,19 +55,20 @@ def whole_job_seconds(play: Play, *options: object) -> float:
 
 
 def main() -> None:
-    poor = one_field_of_each_record(40)
+    poor = one_field_of_each_record(20)
     result = tune(poor)
     assert result["best"], result
     print(f"poor: {result['runs']} runs found {result['best']}, {result['speedup']:.1f} times")
-    hinted = f"--env=ROMIO_HINTS={poor.directory}/hints"
+    hinted = f"--env=ROMIO_HINTS={result['out']}"
     pairs = [(whole_job_seconds(poor), whole_job_seconds(poor, hinted)) for _ in range(PAIRS)]
     before, after = (statistics.median(pair[side] for pair in pairs) for side in (0, 1))
     print(f"fresh whole jobs: {before:.2f} s against {after:.2f} s, {before / after:.1f} times")
     assert before >= 2 * after
 
-    result = tune(large_blocks())
-    print(f"good: {result['runs']} runs of {len(result['tried'])} sets found {result['best']}")
-    assert result["tried"] and result["best"] is None, result
+    good = {"the same with those hints": tune(poor, hinted), "large blocks": tune(large_blocks())}
+    for name, result in good.items():
+        print(f"{name}: {result['runs']} runs found {result['best']}")
+        assert result["tried"] and result["best"] is None, result
 
 
 if __name__ == "__main__":
