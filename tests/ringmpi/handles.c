@@ -114,6 +114,10 @@ MAKES(MPI_Irecv, (a, b, c, d, e, f, made),
       void *a, int b, MPI_Datatype c, int d, int e, MPI_Comm f, MPI_Request *made)
 MAKES(MPI_Isend, (a, b, c, d, e, f, made),
       const void *a, int b, MPI_Datatype c, int d, int e, MPI_Comm f, MPI_Request *made)
+MAKES(MPI_Irecv_c, (a, b, c, d, e, f, made),
+      void *a, MPI_Count b, MPI_Datatype c, int d, int e, MPI_Comm f, MPI_Request *made)
+MAKES(MPI_Isend_c, (a, b, c, d, e, f, made),
+      const void *a, MPI_Count b, MPI_Datatype c, int d, int e, MPI_Comm f, MPI_Request *made)
 MAKES(MPI_Op_create, (a, b, made), MPI_User_function *a, int b, MPI_Op *made)
 MAKES(MPI_Type_contiguous, (a, b, made), int a, MPI_Datatype b, MPI_Datatype *made)
 MAKES(MPI_Type_create_resized_c, (a, b, c, made),
