@@ -43,10 +43,11 @@ static const char *const audits[] = {
     "  grep -q \"^.SS $c\\b\" <<<$man || echo no section on $c;"
     "  for o in $(offer ringctl $c --); do [[ $man == *$o* ]] || echo no word of $c $o; done; done",
 
-    /* --help comes twice in case the option takes a value. Some options are for "io plan". */
+    /* --help comes twice in case the option takes a value. Some are for "io plan" or "io tune". */
     "rejects() { [[ $(ringctl \"$@\" --help --help 2>&1) == *'unknown option'* ]]; };"
     "for c in $commands; do for o in $(offer ringctl $c --); do"
-    "  if rejects $c $o && rejects $c plan $o; then echo $c does not take $o; fi; done; done",
+    "  if rejects $c $o && rejects $c plan $o && rejects $c tune $o; then"
+    "    echo $c does not take $o; fi; done; done",
 
     "man=$(page ringd.8); options=$(offer ringd -); [[ $options == *--join*--token-file* ]];"
     "for o in $options; do [[ $man == *$o* ]] || echo no word of $o; done",
