@@ -70,7 +70,8 @@ bool inheritance_falls_short(const struct bytes *fields, struct error *words)
             limit.rlim_cur > limit.rlim_max) {
             error_set(words,
                       "your \"ulimit -%c\" is above ringd's hard limit there, which the job gets "
-                      "instead; raise that, as with %s= in its unit",
+                      "instead; raise that, as with %s= in its unit, or in limits.conf for a job "
+                      "that runs as you",
                       each->letter, each->setting);
             return true;
         }
