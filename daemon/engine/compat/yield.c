@@ -22,8 +22,9 @@
 enum {
     CALLS_A_CLOCK = 64, /* even the clock costs a tenth of a message in shared memory */
     LOOK_US = 10000,
-    SLICE_MAX_US = 12000, /* for which a thread runs on a shared core, before it is preempted */
-    LOOKS_IN_A_ROW = 4,   /* so that a daemon's heartbeat does not count */
+    SLICE_MAX_US = 12000,  /* for which a thread runs on a shared core, before it is preempted */
+    LOOKS_IN_A_ROW = 4,    /* so that a daemon's heartbeat does not count */
+    OWN_CORE_PERCENT = 90, /* of the time; kernel threads preempt often, but take little */
     OVERBOOKED_US = 500000,
     TURN_US = 4, /* a call that takes longer, or comes later, has let work be done */
     SPIN_US = 30,
@@ -79,7 +80,9 @@ static void look(uint64_t now_us)
     getrusage(RUSAGE_THREAD, &usage);
     uint64_t preemptions = (uint64_t)usage.ru_nivcsw;
     uint64_t ran_us = read_clock_us(CLOCK_THREAD_CPUTIME_ID);
-    bool shared = (preemptions - thread.preemptions) * SLICE_MAX_US > ran_us - thread.ran_us;
+    uint64_t run_us = ran_us - thread.ran_us;
+    bool shared = (preemptions - thread.preemptions) * SLICE_MAX_US > run_us &&
+                  100 * run_us < OWN_CORE_PERCENT * (now_us - thread.looked_us);
     thread.looked_us = now_us;
     thread.ran_us = ran_us;
     thread.preemptions = preemptions;
