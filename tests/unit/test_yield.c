@@ -18,11 +18,12 @@ static volatile struct {
     const char *caller;
     uint64_t now_us;
     uint64_t ran_us;
-    uint64_t handover_us; /* for which another thread runs at each yield */
+    uint64_t handover_us;  /* for which another thread runs at each yield */
+    uint64_t preempted_us; /* and at each preemption */
     long preemptions;
     unsigned yields;
     unsigned sleeps;
-} world = { .caller = "/lib/libmpi.so.12", .now_us = 1000000 };
+} world = { .caller = "/lib/libmpi.so.12", .now_us = 1000000, .preempted_us = 4000 };
 
 int fake_clock_gettime(clockid_t clock, struct timespec *now)
 {
@@ -61,7 +62,9 @@ static void wait_ms(unsigned duration_ms, unsigned period_ms, unsigned burst)
     for (unsigned us = 0; us < duration_ms * 1000; us++) {
         world.now_us++;
         world.ran_us++;
-        world.preemptions += us % (period_ms * 1000) == 0 ? burst : 0;
+        unsigned preemptions = us % (period_ms * 1000) == 0 ? burst : 0;
+        world.preemptions += preemptions;
+        world.now_us += preemptions * world.preempted_us;
         sched_yield();
     }
 }
@@ -69,6 +72,14 @@ static void wait_ms(unsigned duration_ms, unsigned period_ms, unsigned burst)
 START_TEST(a_rank_with_a_core_of_its_own_never_yields)
 {
     wait_ms(1000, 200, 30);
+    ck_assert_uint_eq(world.yields + world.sleeps, 0);
+}
+END_TEST
+
+START_TEST(nor_does_one_that_is_preempted_often_but_briefly)
+{
+    world.preempted_us = 20;
+    wait_ms(1000, 5, 1);
     ck_assert_uint_eq(world.yields + world.sleeps, 0);
 }
 END_TEST
@@ -110,6 +121,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("yield");
     TCase *cases = tcase_create("yield");
     tcase_add_test(cases, a_rank_with_a_core_of_its_own_never_yields);
+    tcase_add_test(cases, nor_does_one_that_is_preempted_often_but_briefly);
     tcase_add_test(cases, it_yields_from_when_the_core_is_shared_until_it_is_not);
     tcase_add_test(cases, it_sleeps_where_a_yield_hands_nothing_over);
     tcase_add_test(cases, the_programs_own_yields_are_left_alone);
