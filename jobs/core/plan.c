@@ -225,14 +225,6 @@ uint64_t *plan_count_by_site(const json_t *record)
     return counts;
 }
 
-uint64_t plan_count_at(const json_t *record, size_t site)
-{
-    uint64_t *counts = plan_count_by_site(record);
-    uint64_t count = counts[MIN(site, json_array_size(record_sites(record)))];
-    free(counts);
-    return count;
-}
-
 /* The number of each rank's site: as a hostfile has said, or else site after site. */
 static json_t *order_ranks(const json_t *needs, const json_t *sites)
 {

@@ -47,10 +47,7 @@ size_t plan_site_of(const json_t *record, uint64_t process);
 /* Add words for the user to its "notes", unless they are there. The oldest give way. */
 void plan_add_note(json_t *plan, json_t *words);
 
-/* How many processes its latest attempt has placed at the site of this number. */
-uint64_t plan_count_at(const json_t *record, size_t site);
-
-/* The same for all its sites, and then a 0. Free it. */
+/* How many processes its latest attempt has placed at each site, by number. Free it. */
 uint64_t *plan_count_by_site(const json_t *record);
 
 enum {
