@@ -83,6 +83,10 @@ START_TEST(a_disk_that_turns_slow_is_shown_until_it_is_fast)
 }
 END_TEST
 
+enum {
+    LOG_BYTES_MAX = 256 * 1024,
+};
+
 /* Make its log a full pipe. Returns a descriptor of that. */
 static int block_log(const struct daemon *daemon)
 {
@@ -97,7 +101,7 @@ static int block_log(const struct daemon *daemon)
 /* Whether what has been read from the pipe, now or before, holds this text. */
 static bool has_read(int fd, const char *text)
 {
-    static char seen[256 * 1024];
+    static char seen[LOG_BYTES_MAX];
     size_t size = strlen(seen);
     return read(fd, seen + size, sizeof seen - size - 1) != 0 && strstr(seen, text);
 }
@@ -113,6 +117,8 @@ START_TEST(a_log_that_is_not_read_holds_up_nothing)
     }
     AWAIT(has_read(fd, "lines were dropped"));
     AWAIT(has_read(fd, "reloaded the settings"));
+    /* Nothing reads while it ends, so there must be room for all the lines that still wait. */
+    ck_assert_int_gt(fcntl(fd, F_SETPIPE_SZ, LOG_BYTES_MAX / 2), 0);
     unlink(A->log);
     ck_assert_int_eq(daemon_end(A, SIGTERM), 0);
     ck_assert(has_read(fd, "stopped; this node keeps its rank"));
