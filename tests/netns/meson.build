@@ -4,7 +4,8 @@ programs_env = { 'RINGD_BUILD': meson.project_build_root() }
 
 forks = executable('forks', 'forks.c')
 
-foreach name : ['grow', 'large_packets', 'relapse', 'roaming', 'seeds', 'shortage', 'tasks']
+foreach name : ['congestion', 'grow', 'large_packets', 'relapse', 'roaming', 'seeds', 'shortage',
+    'tasks']
   test(name, find_program(name + '.sh'), env: programs_env, depends: [cluster_programs, forks],
     suite: 'netns', is_parallel: name != 'tasks', timeout: 180)
 endforeach
