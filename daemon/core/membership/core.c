@@ -73,7 +73,10 @@ uint64_t core_tick(struct core *core, uint64_t now_ms)
 uint64_t core_deadline_ms(const struct core *core)
 {
     uint64_t membership_ms = membership_deadline_ms(&core->membership);
-    return MIN(membership_ms, core->watched_ms + core->membership.timing.heartbeat_ms);
+    uint64_t heartbeat_ms = core->membership.timing.heartbeat_ms;
+    /* Likewise a little late, where the next beat will wake this node anyway. */
+    uint64_t wait_ms = membership_ms == UINT64_MAX ? heartbeat_ms : 5 * heartbeat_ms / 4;
+    return MIN(membership_ms, core->watched_ms + wait_ms);
 }
 
 void core_hear_engine(struct core *core, uint64_t now_ms, const struct engine_report *report)

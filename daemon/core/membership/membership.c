@@ -549,6 +549,10 @@ void membership_receive(struct membership *membership, uint64_t now_ms, uint64_t
         membership->dismissed = membership->position < 0 && (kept || outlived);
     }
     drive(membership);
+    /* Waking up is most of what an idle node costs, so neighbours fall into step. */
+    if (message->type == MESSAGE_HEARTBEAT &&
+        membership->next_beat_ms <= now_ms + membership->timing.heartbeat_ms / 8)
+        membership->next_beat_ms = now_ms;
 }
 
 void membership_saved(struct membership *membership, uint64_t now_ms, uint64_t serial)
