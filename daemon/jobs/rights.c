@@ -341,7 +341,7 @@ struct account_name rights_account_for(const struct rights *rights,
                                        const struct local_client *client)
 {
     uint64_t job = job_of_tunnel(&client->request);
-    return job != 0 && has_record(rights, job) ? rights_owner(rights->replica, job)
+    return job != 0 && has_record(rights, job) ? owner_of(rights, job)
                                                : account_of(user_of(client));
 }
 
