@@ -112,6 +112,7 @@ int main(int argc, char **argv)
     if (rank == 0)
         printf("{\"laps\": %ju, \"elapsed_us\": %ju}\n", (uintmax_t)laps,
                (uintmax_t)(clock_now_us() - start_us));
+    MPI_Barrier(MPI_COMM_WORLD); /* a send that MPI calls complete may still be queued here */
     MPI_Finalize();
     return 0;
 }

@@ -88,9 +88,9 @@ def run_session(hosts: Hosts, system: str, workloads: list[Workload], ms: int) -
 
 def run_baseline(hosts: Hosts, system: str, workloads: list[Workload], ms: int) -> Iterator[Figures]:
     for workload in workloads:
-        if workload.baseline and workload.baseline[0] == system:
+        if system in workload.baselines:
             hosts.reset(3, 1500)
-            yield workload.baseline[1](hosts, ms)
+            yield workload.baselines[system](hosts, ms)
 
 
 def measure(hosts: Hosts, arguments: argparse.Namespace) -> tuple[report.Samples, list[str]]:

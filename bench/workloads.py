@@ -8,7 +8,7 @@ import random
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from statistics import mean
@@ -23,7 +23,7 @@ Figures = dict[str, float]
 KIB = 1024
 LARGE = 64 * KIB
 HUGE = 16 * KIB * KIB
-FRAME = 65000  # the limit's, which like ringd's stay under libfabric's largest inline send
+FRAMES = (65000, 128 * KIB)  # the limit is that of the faster; the second is ringd's size
 RETAINED = 64 * KIB * KIB  # ringd's default
 DELAY_US = 1000
 
@@ -211,7 +211,7 @@ def lap_us(hosts: Hosts, ms: int, size: int, window: int) -> float:
     mpiexec = (hosts.work / "mpiexec").resolve()
     job = hosts.start(
         0, "env", "MPIR_CVAR_CH4_NETMOD=ofi", "FI_PROVIDER=tcp", "FI_TCP_IFACE=eth0",
-        "FI_TCP_MAX_INJECT=65536", str(mpiexec), "-launcher", "rsh", "-launcher-exec",
+        f"FI_TCP_MAX_INJECT={size + KIB}", str(mpiexec), "-launcher", "rsh", "-launcher-exec",
         f"{hosts.work}/rsh", "-localhost", hosts.address(0), "-wdir", "/",
         "-hosts", ",".join(map(hosts.name, range(3))), "-n", "3",
         hosts.program("limit"), str(size), str(window), str(ms))
@@ -223,7 +223,12 @@ def lap_us(hosts: Hosts, ms: int, size: int, window: int) -> float:
 
 
 def limit_large(hosts: Hosts, ms: int) -> Figures:
-    return {"large": 1e6 / lap_us(hosts, ms, FRAME, 16) * FRAME / LARGE}
+    return {"large": max(1e6 / lap_us(hosts, ms, frame, 16) * frame / LARGE for frame in FRAMES)}
+
+
+def limit_delayed(row: str, megabits: int, hosts: Hosts, ms: int) -> Figures:
+    with hosts.delayed(3, DELAY_US, megabits):
+        return {row: FRAMES[-1] / lap_us(hosts, ms, FRAMES[-1], 64)}
 
 
 def limit_latency(hosts: Hosts, ms: int) -> Figures:
@@ -239,11 +244,10 @@ class Workload:
     spare: int = 0  # hosts for newcomers
     alone: bool = False  # it needs a fresh cluster, and spoils it
     short: bool = False
-    # Slow links, of this rate or 0 for any. They are there before the cluster, as real ones are:
-    # TCP's BBR would go on for ten seconds with the round trip that it had seen without them.
+    # Slow links, of this rate or 0 for any. They are there before the cluster, as real ones are.
     megabits: int | None = None
-    # Something to compare with that is no cluster, and its name.
-    baseline: tuple[str, Callable[[Hosts, int], Figures]] | None = None
+    # Things to compare with that are no clusters, by name.
+    baselines: dict[str, Callable[[Hosts, int], Figures]] = field(default_factory=dict)
 
 
 # Those that share a cluster run in this order, so "idle" sees daemons that have carried nothing.
@@ -254,9 +258,9 @@ WORKLOADS = [
     Workload("medium", partial(all_send, "medium", KIB),
              "ringd corosync + corosync-9000 nats jetstream", short=True),
     Workload("large", large, "ringd corosync corosync-9000", short=True,
-             baseline=("limit", limit_large)),
+             baselines={"limit": limit_large}),
     Workload("latency", partial(latency, "latency", 0), "ringd corosync + corosync-9000",
-             short=True, baseline=("limit", limit_latency)),
+             short=True, baselines={"limit": limit_latency}),
     Workload("paced", partial(latency, "paced", 10), "ringd corosync + corosync-9000", short=True),
     *(Workload(row, partial(pipes.all_send, row, size, lines), "ringd", alone=True, short=True)
       for row, size, lines in (("pipes-small", 64, 500_000), ("pipes-medium", KIB, 50_000))),
@@ -272,7 +276,8 @@ WORKLOADS = [
     Workload("pauses", pauses, "ringd", spare=1, alone=True),
     Workload("memory", memory, "ringd", alone=True),
     *(Workload(row, partial(delayed, row), "ringd", alone=True, megabits=megabits,
-               baseline=("tcp", partial(delayed_tcp, row, megabits)))
+               baselines={"tcp": partial(delayed_tcp, row, megabits),
+                          "limit": partial(limit_delayed, row, megabits)})
       for row, megabits in (("delayed-1g", 1000), ("delayed", 0))),
     *(workload for nodes in (8, 32) for workload in (
         Workload(f"idle-{nodes}", idle, "ringd", nodes),
