@@ -77,15 +77,20 @@ static int wait_for(struct ring_client *client, short events, uint64_t deadline_
 
 int ring_queue_request(struct ring_client *client, const json_t *request)
 {
-    uint32_t size = (uint32_t)MIN(json_dumpb(request, NULL, 0, JSON_COMPACT), UINT32_MAX);
-    if (size > LOCAL_REQUEST_MAX)
-        return ring_fail(RING_EINVAL, "the request has %u bytes; the most is %zu", size,
-                         LOCAL_REQUEST_MAX);
-    char *frame = malloc(FRAME_HEADER_BYTES + size);
-    if (!frame)
+    char *text = json_dumps(request, JSON_COMPACT);
+    size_t size = text ? strlen(text) : 0;
+    char *frame = text ? realloc(text, FRAME_HEADER_BYTES + size) : NULL;
+    if (!frame) {
+        free(text);
         return ring_fail(RING_ENOMEM, NULL);
+    }
+    if (size > LOCAL_REQUEST_MAX) {
+        free(frame);
+        return ring_fail(RING_EINVAL, "the request has %zu bytes; the most is %zu", size,
+                         LOCAL_REQUEST_MAX);
+    }
+    memmove(frame + FRAME_HEADER_BYTES, frame, size);
     frame_write_header(frame, size);
-    json_dumpb(request, frame + FRAME_HEADER_BYTES, size, JSON_COMPACT);
     free(client->call.frame);
     client->call.frame = frame;
     client->call.sent = 0;
