@@ -2,6 +2,7 @@
 #include "jobs/protocol/frames.h"
 
 #include <endian.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/alloc.h"
@@ -20,9 +21,10 @@ struct bytes frames_text(const char *text)
 struct bytes frames_from_json(const json_t *json)
 {
     struct bytes payload = { 0 };
-    size_t size = json != NULL ? json_dumpb(json, NULL, 0, JSON_COMPACT) : 0;
-    if (size > 0)
-        payload.size = json_dumpb(json, bytes_reserve(&payload, size), size, JSON_COMPACT);
+    char *text = json != NULL ? json_dumps(json, JSON_COMPACT) : NULL;
+    if (text != NULL)
+        bytes_append(&payload, text, strlen(text));
+    free(text);
     return payload;
 }
 
