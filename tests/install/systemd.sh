@@ -318,7 +318,7 @@ passed "with lingering, the user unit starts at boot and runs jobs as its user"
 
 begin_ticks as_alice a
 as_alice a 'systemctl --user restart ringd && ringctl wait --members 1 --timeout 60'
-as_alice a "ringctl ps $ticks --json" | jq '.processes[0].pid' >"$netns_work/pid"
-on a "grep '^0::.*/ringd.service/job-' /proc/$(<"$netns_work/pid")/cgroup"
+# "ringctl ps" would name the largest process, which may be a sleep that is about to end.
+on a 'grep "^0::.*/ringd.service/job-" "/proc/$(pgrep --oldest --full "^sh -c i=0")/cgroup"'
 end_ticks as_alice a 0
 passed "there too a job has a cgroup, and comes through a restart"
