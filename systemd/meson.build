@@ -5,6 +5,7 @@ delegation = (systemd.version().version_compare('>= 254') ?
 
 systemd_paths = {
   'delegation': delegation,
+  'launcher_delegation': delegation.split('\n')[0], # the launcher makes that subgroup itself
   'bindir': get_option('prefix') / get_option('bindir'),
   'datadir': get_option('prefix') / get_option('datadir'),
   'libexecdir': get_option('prefix') / libexecdir,

@@ -229,6 +229,8 @@ void description_sign(json_t *record, uint64_t job, const struct ring_members *m
                                      ring_members_find(members, members->rank)->name, "user",
                                      utf8_json_string(ctl_user()), "state", "running", "started",
                                      date_to_json(time(NULL)), "nodes"));
+    json_object_set_new(record_plan(record), "secret",
+                        json_sprintf("%08" PRIx32 "%08" PRIx32, arc4random(), arc4random()));
 }
 
 int description_mark_traced(struct ring_client *client, uint64_t job, const struct job_spec *spec,

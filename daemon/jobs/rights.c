@@ -162,6 +162,22 @@ static enum verdict judge_name(const struct rights *rights, const struct local_c
     return verdict;
 }
 
+/* ringctl takes a lease with no record for a job of release 0.1.0, and believes its user. The
+ * record may go first. */
+static enum verdict judge_lease(const struct rights *rights, const struct request *request,
+                                uint64_t job, struct error *why)
+{
+    if (!has_record(rights, job))
+        return VERDICT_UNKNOWN;
+    json_t *lease = json_loads(request->value, 0, NULL);
+    const char *user = text_at(lease, "user");
+    bool is_true =
+        user[0] == '\0' || strcmp(account_of(user).text, owner_of(rights, job).text) == 0;
+    json_decref(lease);
+    error_set(why, "that is no lease of job %" PRIu64 ", since it names another user", job);
+    return is_true ? VERDICT_YES : VERDICT_NO;
+}
+
 static enum verdict judge_write(const struct rights *rights, const struct local_client *client,
                                 struct error *why)
 {
@@ -170,12 +186,11 @@ static enum verdict judge_write(const struct rights *rights, const struct local_
         return judge_name(rights, client, why);
     uint64_t job = job_in(request->key);
     enum verdict verdict = judge_job(rights, client, job, why);
-    if (job == 0 || has_record(rights, job))
-        return verdict;
-    /* ringctl takes a lease with no record for a job of release 0.1.0, and believes its user. */
-    if (strcmp(request->key, record_key(job, RECORD_LEASE, "").text) == 0)
-        return VERDICT_UNKNOWN;
-    if (strcmp(request->key, record_key(job, "", "").text) == 0)
+    if (verdict == VERDICT_YES && request->op == REQUEST_REGISTRY_PUT &&
+        strcmp(request->key, record_key(job, RECORD_LEASE, "").text) == 0)
+        return judge_lease(rights, request, job, why);
+    if (job != 0 && !has_record(rights, job) &&
+        strcmp(request->key, record_key(job, "", "").text) == 0)
         error_set(why, "its number is not this connection's, as after a restart of ringd; run the "
                        "command again");
     return verdict;
@@ -263,13 +278,25 @@ static uint64_t job_of_record_put(const struct request *request)
     return job != 0 && strcmp(request->key, record_key(job, "", "").text) == 0 ? job : 0;
 }
 
+/* A site's id decides whose account a tunnel or a grant gets. */
+static bool has_own_sites(const json_t *record, uint64_t job)
+{
+    const json_t *key = json_object_get(record_plan(record), "key"), *site;
+    bool own = json_is_array(record_sites(record)) &&
+               (key == NULL || record_job_of_site(text_at(record_plan(record), "key")) == job);
+    size_t i;
+    json_array_foreach (record_sites(record), i, site)
+        own = own && record_job_of_site(text_at(site, "id")) == job;
+    return own;
+}
+
 /* A record keeps its first user. The dealer writes it back under the number that it has inside. */
 static bool sign_record(const struct rights *rights, struct local_client *client, uint64_t job)
 {
     json_t *before = replica_find_own(rights->replica, client->request.key);
     json_t *record = json_loads(client->request.value, 0, NULL);
-    bool is_sound = record_number(record) == job && json_is_array(record_sites(record)) &&
-                    sweep_is_bounded(record);
+    bool is_sound =
+        record_number(record) == job && has_own_sites(record, job) && sweep_is_bounded(record);
     if (json_is_object(record)) {
         json_object_set_new(record, "user",
                             json_string(before ? text_at(before, "user") : user_of(client)));
@@ -353,11 +380,12 @@ void rights_serve_access(const struct rights *rights, struct local_client *clien
     local_reply(client, json_pack("{ss*}", "refusal", refused ? why.text : NULL));
 }
 
-/* A plan's programs have variables, and the ports of spawns. */
-static json_t *without_programs(const json_t *value)
+/* Besides the plan's secret, its programs have variables, and the ports of spawns. */
+static json_t *without_secrets(const json_t *value)
 {
     json_t *record = json_loads(json_string_value(value), 0, NULL), *world;
     size_t i;
+    json_object_del(record_plan(record), "secret");
     json_array_foreach (json_object_get(record_plan(record), "worlds"), i, world)
         json_object_del(world, "programs");
     char *text = json_dumps(record, JSON_COMPACT);
@@ -371,11 +399,10 @@ json_t *rights_screen(void *context, const struct local_client *client, const ch
                       json_t *value)
 {
     const struct rights *rights = context;
-    bool has_programs =
-        record_job_of_key(key) != 0 && strstr(json_string_value(value), "\"programs\"");
+    bool has_plan = record_job_of_key(key) != 0 && strstr(json_string_value(value), "\"plan\"");
     struct error why;
-    if ((!has_programs && !is_private(key)) || is_administrator(rights, client) ||
+    if ((!has_plan && !is_private(key)) || is_administrator(rights, client) ||
         judge_job(rights, client, job_in(key), &why) == VERDICT_YES)
         return json_incref(value);
-    return has_programs ? without_programs(value) : NULL;
+    return has_plan ? without_secrets(value) : NULL;
 }

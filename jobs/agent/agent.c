@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "jobs/agent/cgroup.h"
+#include "jobs/agent/den.h"
 #include "jobs/agent/granted.h"
 #include "jobs/agent/leftovers.h"
 #include "jobs/core/order.h"
@@ -489,7 +490,7 @@ void agent_serve(const struct bytes *node, int caller, int listener)
     } else {
         cgroup_remove(fields_get(node, "site"));
         leftovers_kill_marked(fields_get(node, "site"));
-        pmix_remove_files(fields_get(node, "site"));
+        den_remove_all(fields_get(node, "site"));
         struct shelf shelf;
         shelf_find(&shelf, node);
         shelf_remove(&shelf);

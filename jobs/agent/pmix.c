@@ -2,22 +2,17 @@
 #include "jobs/agent/pmix.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <netinet/in.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "jobs/agent/den.h"
 #include "jobs/core/order.h"
 #include "jobs/protocol/pmi_format.h"
+#include "lib/base/file.h"
 #include "lib/base/paths.h"
 #include "lib/base/util.h"
-
-#define DIRECTORY "/dev/shm/ringd-%s"
-
-enum {
-    DEPTH_MAX = 8,
-};
 
 struct errand {
     LIST_ENTRY(errand) link;
@@ -73,15 +68,13 @@ static void on_closed(void *context)
 /* Returns 0 or an errno value. */
 static int start_server(struct pmix *pmix, int listener)
 {
-    char path[PATH_MAX], directory[PATH_MAX];
+    char path[PATH_MAX];
     const char *site = fields_get(pmix->node, "site");
     paths_helper(path, "ringd-pmix");
-    snprintf(directory, sizeof directory, DIRECTORY, site);
     int ends[2];
-    if (mkdir(directory, 0700) != 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return errno;
-    const char *arguments[] = { path, site, fields_get(pmix->node, "node"), directory, NULL };
+    const char *arguments[] = { path, site, fields_get(pmix->node, "node"), pmix->den, NULL };
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     int failure = posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
@@ -122,7 +115,8 @@ static void listen_on_loopback(struct pmix *pmix)
     if (fd < 0)
         return;
     if (bind(fd, generic, sizeof address) != 0 || listen(fd, SOMAXCONN) != 0 ||
-        getsockname(fd, generic, &(socklen_t){ sizeof address }) != 0) {
+        getsockname(fd, generic, &(socklen_t){ sizeof address }) != 0 ||
+        den_make(pmix->den, "pmix", fields_get(pmix->node, "site")) != 0) {
         close(fd);
         return;
     }
@@ -147,8 +141,7 @@ void pmix_describe(struct pmix *pmix, struct bytes *fields)
     fields_add(fields, "env=PMIX_BFROP_BUFFER_TYPE=PMIX_BFROP_BUFFER_NON_DESC");
     fields_add(fields, "env=PMIX_HOSTNAME=%s", fields_get(pmix->node, "node"));
     for (size_t i = 0; i < COUNT_OF(segments); i++)
-        fields_add(fields, "env=OMPI_MCA_%s_backing_directory=" DIRECTORY, segments[i],
-                   fields_get(pmix->node, "site"));
+        fields_add(fields, "env=OMPI_MCA_%s_backing_directory=%s", segments[i], pmix->den);
 }
 
 bool pmix_answer(struct pmix *pmix, uint64_t request, const char *line)
@@ -171,30 +164,11 @@ void pmix_process_ended(struct pmix *pmix, uint32_t number)
     }
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *at)
-{
-    (void)status;
-    (void)kind;
-    (void)at;
-    remove(path);
-    return 0;
-}
-
-/* Anyone may make a directory of that name. */
-void pmix_remove_files(const char *site)
-{
-    char directory[PATH_MAX];
-    snprintf(directory, sizeof directory, DIRECTORY, site);
-    struct stat status;
-    if (lstat(directory, &status) == 0 && status.st_uid == geteuid())
-        nftw(directory, remove_entry, DEPTH_MAX, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
 void pmix_close(struct pmix *pmix)
 {
     pmix->listener = sd_event_source_disable_unref(pmix->listener);
     wire_close(&pmix->server);
     if (pmix->port != 0)
-        pmix_remove_files(fields_get(pmix->node, "site"));
+        file_remove_tree(pmix->den);
     pmix->port = 0;
 }

@@ -6,6 +6,8 @@
 #ifndef JOBS_AGENT_PMIX_H
 #define JOBS_AGENT_PMIX_H
 
+#include <limits.h>
+
 #include "jobs/agent/process.h"
 
 /* Set the first five, and leave the rest zero. */
@@ -17,7 +19,8 @@ struct pmix {
     struct process *(*find)(void *context, uint32_t number);
     void *context;
 
-    unsigned port; /* 0 until it listens */
+    unsigned port;      /* 0 until it listens */
+    char den[PATH_MAX]; /* from then on, for Open MPI's shared memory and session files */
     sd_event_source *listener;
     struct wire server;
     LIST_HEAD(, errand) errands; /* the server's open requests */
@@ -34,8 +37,5 @@ void pmix_process_ended(struct pmix *pmix, uint32_t number);
 
 /* Once the server and all processes have been ended. A later process gets a new server. */
 void pmix_close(struct pmix *pmix);
-
-/* Remove a site's directory of Open MPI's shared memory and session files, if it has one. */
-void pmix_remove_files(const char *site);
 
 #endif

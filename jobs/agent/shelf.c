@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "jobs/agent/den.h"
 #include "jobs/files/draft.h"
 #include "jobs/protocol/content.h"
 #include "lib/base/alloc.h"
@@ -20,23 +21,18 @@
 
 void shelf_find(struct shelf *shelf, const struct bytes *node)
 {
-    const char *site = fields_get(node, "site");
-    shelf->socket = fields_get(node, "socket");
-    snprintf(shelf->saves, PATH_MAX, "/dev/shm/ringd-saves-%s", site);
-    snprintf(shelf->files, PATH_MAX, "%s/kept/%s", fields_get(node, "state"), site);
+    *shelf = (struct shelf){ fields_get(node, "socket"), .site = fields_get(node, "site") };
+    snprintf(shelf->files, PATH_MAX, "%s/kept/%s", fields_get(node, "state"), shelf->site);
 }
 
-int shelf_make(const struct shelf *shelf, struct error *error)
+int shelf_make(struct shelf *shelf, struct error *error)
 {
-    return mkdir(shelf->saves, 0700) == 0 ? 0 : draft_fail(shelf->saves, error);
+    return den_make(shelf->saves, "saves", shelf->site) == 0 ? 0 : draft_fail(shelf->saves, error);
 }
 
-/* Anyone may make a directory in /dev/shm. */
 void shelf_remove(const struct shelf *shelf)
 {
-    struct stat status;
-    if (lstat(shelf->saves, &status) == 0 && status.st_uid == geteuid())
-        file_remove_tree(shelf->saves);
+    file_remove_tree(shelf->saves);
     file_remove_tree(shelf->files);
 }
 
@@ -157,12 +153,16 @@ static int take_slice(void *context, int fd, uint64_t offset, size_t size, uint6
 int shelf_fetch(const struct shelf *shelf, json_t *wanted, struct error *error)
 {
     struct ring_client *client = NULL;
+    bool swept = false;
     int result = json_object_size(wanted) == 0 || ring_connect(shelf->socket, &client) == 0
                      ? 0
                      : error_set(error, "%s", ring_error_text());
     for (void *at = json_object_iter(wanted); result == 0 && at != NULL;
          at = json_object_iter_next(wanted, at)) {
         const char *id = json_object_iter_key(at);
+        if (id[0] == PIECE_SAVE && !swept)
+            shelf_sweep(shelf, false); /* only processes use such memory again */
+        swept |= id[0] == PIECE_SAVE;
         struct arrival arrival = { .path = path_of(shelf, id) };
         result = piece_fetch(client, json_object_iter_value(at), id, take_slice, &arrival, error);
         if (result == 0 && draft_keep(&arrival.draft, 0600, time(NULL)) < 0)

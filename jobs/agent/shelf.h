@@ -9,7 +9,8 @@
 
 struct shelf {
     const char *socket; /* the daemon's */
-    char saves[PATH_MAX];
+    const char *site;
+    char saves[PATH_MAX]; /* a den, once it is made */
     char files[PATH_MAX];
 };
 
@@ -17,7 +18,7 @@ struct shelf {
 void shelf_find(struct shelf *shelf, const struct bytes *node);
 
 /* Returns 0, or -1 with an error. */
-int shelf_make(const struct shelf *shelf, struct error *error);
+int shelf_make(struct shelf *shelf, struct error *error);
 void shelf_remove(const struct shelf *shelf);
 
 /* A new array of the ids of its pieces. */

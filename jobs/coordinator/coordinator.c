@@ -79,8 +79,8 @@ static void begin_spawn(void *context, const struct job_process *process, const 
 
 static void describe_process(void *context, const struct job_process *process, struct bytes *fields)
 {
-    (void)context;
-    pmi_describe(process, fields);
+    const struct coordinator *self = context;
+    pmi_describe(&self->pmi, process, fields);
 }
 
 static void before_loss(void *context)

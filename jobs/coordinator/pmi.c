@@ -47,14 +47,16 @@ struct call {
 };
 
 struct space_name {
-    char text[64];
+    char text[96];
 };
 
-/* Unique on every machine, as a site's id is. */
-static struct space_name space_name(const struct job_world *world)
+/* Unique on every machine, as a site's id is. MPICH names its shared memory after it, and would use
+ * what a colleague had made under that name: hence the secret. */
+static struct space_name space_name(const struct pmi *pmi, const struct job_world *world)
 {
     struct space_name name;
-    snprintf(name.text, sizeof name.text, "ring-%s-%u", world->processes->site->id, world->number);
+    snprintf(name.text, sizeof name.text, "ring-%s-%u-%.16s", world->processes->site->id,
+             world->number, text_at(pmi->worlds->recorder->plan, "secret"));
     return name;
 }
 
@@ -180,7 +182,8 @@ static void serve_appnum(const struct call *call)
 
 static void serve_kvsname(const struct call *call)
 {
-    reply(call, NULL, "cmd=my_kvsname rc=0 kvsname=%s", space_name(call->process->world).text);
+    reply(call, NULL, "cmd=my_kvsname rc=0 kvsname=%s",
+          space_name(call->pmi, call->process->world).text);
 }
 
 static void serve_universe_size(const struct call *call)
@@ -518,7 +521,7 @@ void pmi_recall(struct pmi *pmi, const struct job_process *process, const struct
     }
 }
 
-void pmi_describe(const struct job_process *process, struct bytes *fields)
+void pmi_describe(const struct pmi *pmi, const struct job_process *process, struct bytes *fields)
 {
     fields_add(fields, "pmi=yes");
     fields_add(fields, "env=PMI_RANK=%u", process->rank);
@@ -535,7 +538,7 @@ void pmi_describe(const struct job_process *process, struct bytes *fields)
     fields_add(fields, "env=OMPI_COMM_WORLD_LOCAL_SIZE=%u", process->local_size);
     fields_add(fields, "neighbours=%zu", process->site->running);
     if (process->local_rank == 0) {
-        uint32_t id = pmi_world_id(space_name(process->world).text);
+        uint32_t id = pmi_world_id(space_name(pmi, process->world).text);
         fields_add(fields, "shm=/mpich_shm_%" PRIx32 "_%u", id, process->site_index);
         fields_add(fields, "shm=/mpich_vci_%" PRIx32 "_%u", id, process->site_index);
     }

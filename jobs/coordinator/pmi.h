@@ -24,7 +24,7 @@ struct pmi {
 };
 
 /* Add the fields of AGENT_START that lead a process here. */
-void pmi_describe(const struct job_process *process, struct bytes *fields);
+void pmi_describe(const struct pmi *pmi, const struct job_process *process, struct bytes *fields);
 
 /* Take an AGENT_REQUEST or AGENT_REQUEST_AGAIN; or the fields of an AGENT_MEMO. */
 void pmi_serve(struct pmi *pmi, const struct job_process *process, const struct frame *frame);

@@ -54,7 +54,8 @@ static void set_variable(const char *name, const char *value)
 
 static void reset_environment(void)
 {
-    static const char *const kept[] = { "PATH", "LANG", "LC_ALL", "TZ", "RINGD_OWNS_CGROUP" };
+    static const char *const kept[] = { "PATH",      "LANG", "LC_ALL", "TZ", "RINGD_OWNS_CGROUP",
+                                        "RINGD_DENS" };
     const char *values[COUNT_OF(kept)];
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         values[i] = getenv(kept[i]);
@@ -102,7 +103,8 @@ static int take_limits(const char *starter, const struct identity *identity, str
         error_set(refusal, "cannot give %s its limits: %s; see /etc/security/limits.conf there",
                   identity->name.text, pam_strerror(pam, result));
     pam_end(pam, result);
-    setrlimit(RLIMIT_MEMLOCK, &locked);
+    if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY }) != 0)
+        setrlimit(RLIMIT_MEMLOCK, &locked); /* as in a container */
     return result == PAM_SUCCESS ? 0 : -1;
 }
 
@@ -178,6 +180,9 @@ int main(int argc, char **argv)
         identity.gid = NOBODY;
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     }
+    /* That of a daemon that was started by hand, from which the account could read. */
+    if (isatty(STDERR_FILENO) && freopen("/dev/null", "w", stderr) == NULL)
+        return EXIT_FAILURE;
     become(&identity);
     close_range(LAUNCHER_FD + 1, ~0U, 0);
     if (chdir("/") == 0)

@@ -210,6 +210,11 @@ on b 'kill -KILL $(pgrep -f "^ringd-agent '"$job"'-")'
 netns_until 30 on b '! pgrep -fx "sleep 1234"'
 passed "a job has a cgroup, by which even a process that hides is ended; and its stack can be read"
 
+job=$(as_bob b "ringctl run --detach --nodes b --restart 1 -- sh -c 'touch \$RING_SAVES/mark /dev/shm/mark
+    while [ -e /dev/shm/mark ]; do sleep 0.1; done; test -e \$RING_SAVES/mark'")
+on b "timeout 60 ringctl wait $job"
+passed "saves stay when logind empties /dev/shm after their owner's logout"
+
 begin_ticks on a
 on a 'systemctl restart ringd'
 on b 'systemctl restart ringd'

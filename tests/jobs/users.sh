@@ -146,6 +146,30 @@ a_colleague_cannot_touch_a_job() {
     as cat b ringctl kill "$job"
 }
 
+# A site's id is no secret, nor is the port on which its agent waits for Open MPI.
+a_colleague_cannot_get_in_a_jobs_way() {
+    on a drain a,b,c >/dev/null
+    job=$(as ann a ringctl submit --name j --nodes b -n 2 --restart 1 -- sh -c 'echo ready
+        until [ -e go ]; do sleep 0.02; done; exec "$0" collectives' "$guest" 2>/dev/null)
+    local record=('registry get' "{\"key\": \"job/$job\"}") key port
+    key=$(ask bob "${record[@]}" | jq -r '.value | fromjson.plan.key')
+    same 16 "$(ask ann "${record[@]}" | jq '.value | fromjson.plan.secret | length')"
+    same null "$(ask bob "${record[@]}" | jq '.value | fromjson.plan.secret')"
+    as bob b mkdir /dev/shm/ringd-{,saves-,pmix-}"$key"-{0,1,2}
+    on a resume a,b,c >/dev/null
+    netns_until 30 anns_job_is_ready
+    port=$(netns_run b ss -Hltnp | awk '/ringd-agent/ { sub(/.*:/, "", $4); print $4 }')
+    as bob b bash -c "cat </dev/tcp/127.0.0.1/$port" || true
+    as ann a touch go
+    as ann a ringctl wait "$job"
+    same 1 "$(job_field a j .attempt)"
+    as bob b sh -c 'rmdir /dev/shm/ringd-*-[012]'
+}
+
+anns_job_is_ready() {
+    [[ $(as ann a ringctl logs "$job" 2>&1) == *ready* ]]
+}
+
 a_job_reads_no_secret() {
     begin_anns
     local places="$netns_work/[abc] $netns_work/ring.key $netns_work/home /dev/shm /proc/[0-9]*/environ"
@@ -192,11 +216,17 @@ lists_leave_out_what_is_private() {
 }
 
 nobody_can_pose_as_another() {
-    local count=('registry count' '{"key": "jobs"}') number
+    local count=('registry count' '{"key": "jobs"}') number plan
     local claim='"value": {"job": NUMBER, "user": "t-ann", "state": "done", "plan": {"sites": []}}'
     same t-bob "$(ask bob "${count[@]}" 'registry put' "{\"key\": \"job/NUMBER\", $claim}" \
         'registry get' '{"key": "job/NUMBER"}' | jq -r '.value // empty | fromjson.user')"
     contains 'no job' "$(ask bob "${count[@]}" 'registry put' "{\"key\": \"job/NUMBER/live\", $claim}")"
+    contains 'names another user' "$(ask bob "${count[@]}" 'registry put' "{\"key\": \"job/NUMBER\", $claim}" \
+        'registry put' "{\"key\": \"job/NUMBER/live\", $claim}")"
+    for plan in '"sites": [{"id": "1-2a"}]' '"sites": [], "key": "1-2a"'; do
+        contains 'no record of job' "$(ask bob "${count[@]}" 'registry put' \
+            "{\"key\": \"job/NUMBER\", ${claim/\"sites\": \[\]/$plan}}")"
+    done
     number=$(ask ann "${count[@]}" | jq .number)
     contains "not this connection's" "$(ask bob 'registry put' "{\"key\": \"job/$number\", ${claim/NUMBER/$number}}")"
     contains 'no job' "$(ask bob 'registry put' "{\"key\": \"job/$number/kill\", \"value\": {}}")"
@@ -262,7 +292,8 @@ done
 join a b c
 run_cases jobs_run_as_their_submitters so_does_queued_work_and_a_copy \
     so_do_sweeps_scatters_and_traces an_elastic_job_outlives_a_daemon_and_a_process \
-    a_node_refuses_an_account_that_it_lacks a_colleague_cannot_touch_a_job a_job_reads_no_secret \
+    a_node_refuses_an_account_that_it_lacks a_colleague_cannot_touch_a_job \
+    a_colleague_cannot_get_in_a_jobs_way a_job_reads_no_secret \
     lists_leave_out_what_is_private nobody_can_pose_as_another \
     the_job_of_an_account_that_is_gone_can_be_killed the_shared_memory_has_messages_but_no_records \
     every_request_gets_the_documented_answer members_that_disagree_say_so
