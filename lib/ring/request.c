@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -77,19 +78,22 @@ static int wait_for(struct ring_client *client, short events, uint64_t deadline_
 
 int ring_queue_request(struct ring_client *client, const json_t *request)
 {
-    char *text = json_dumps(request, JSON_COMPACT);
-    size_t size = text ? strlen(text) : 0;
-    char *frame = text ? realloc(text, FRAME_HEADER_BYTES + size) : NULL;
-    if (!frame) {
-        free(text);
+    /* Not json_dumps(), whose memory is from whatever allocator the program has given Jansson. */
+    char *frame = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&frame, &size);
+    bool encoded = out && fprintf(out, "%*s", FRAME_HEADER_BYTES, "") > 0 &&
+                   json_dumpf(request, out, JSON_COMPACT) == 0;
+    if (!out || fclose(out) != 0 || !encoded) {
+        free(frame);
         return ring_fail(RING_ENOMEM, NULL);
     }
+    size -= FRAME_HEADER_BYTES;
     if (size > LOCAL_REQUEST_MAX) {
         free(frame);
         return ring_fail(RING_EINVAL, "the request has %zu bytes; the most is %zu", size,
                          LOCAL_REQUEST_MAX);
     }
-    memmove(frame + FRAME_HEADER_BYTES, frame, size);
     frame_write_header(frame, size);
     free(client->call.frame);
     client->call.frame = frame;
