@@ -89,10 +89,15 @@ static struct folder_key folder_key(int number)
     return key;
 }
 
+static int add_watch(const struct lookout *lookout, const char *folder)
+{
+    return inotify_add_watch(sd_event_source_get_io_fd(lookout->source),
+                             folder[0] != '\0' ? folder : ".", EVENTS | IN_ONLYDIR);
+}
+
 static bool watch(struct lookout *lookout, const char *folder, bool is_first)
 {
-    int number = inotify_add_watch(sd_event_source_get_io_fd(lookout->source),
-                                   folder[0] != '\0' ? folder : ".", EVENTS | IN_ONLYDIR);
+    int number = add_watch(lookout, folder);
     const json_t *known = json_object_get(lookout->folders, folder_key(number).text);
     if (number < 0 || (known != NULL && strcmp(json_string_value(known), folder) == 0))
         return number >= 0 || errno != ENOSPC;
@@ -122,6 +127,16 @@ static bool find_folders(struct lookout *lookout, bool is_first)
     return all;
 }
 
+/* A program may put a new folder in the place of the old, and then empty the old. */
+static bool has_successor(const struct lookout *lookout, const char *folder,
+                          const struct inotify_event *event)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s%s", folder, event->name);
+    return (event->mask & REMOVALS) && access(path, F_OK) == 0 &&
+           add_watch(lookout, folder) != event->wd;
+}
+
 static void read_events(struct lookout *lookout)
 {
     alignas(struct inotify_event) char data[16 * KIB];
@@ -136,7 +151,8 @@ static void read_events(struct lookout *lookout)
                 json_object_clear(lookout->folders);
             else if (event->mask & IN_IGNORED)
                 json_object_del(lookout->folders, folder_key(event->wd).text);
-            else if (folder != NULL && event->len > 0 && !(event->mask & IN_ISDIR))
+            else if (folder != NULL && event->len > 0 && !(event->mask & IN_ISDIR) &&
+                     !has_successor(lookout, folder, event))
                 note(lookout, folder, event->name, event->mask);
         }
     }
@@ -153,14 +169,19 @@ static int on_events(sd_event_source *source, int fd, uint32_t ready, void *cont
 }
 
 /* A directory that matches stands for the files in it. */
+static void list_globs(const struct bytes *setup, struct bytes *globs)
+{
+    for (const char *glob = NULL; (glob = fields_next(setup, "checkpoint", glob)) != NULL;) {
+        fields_add(globs, "glob=%s", glob);
+        fields_add(globs, "glob=%s/*", glob);
+    }
+}
+
 int lookout_open(struct lookout *lookout, sd_event *loop, const struct bytes *setup,
                  struct error *error)
 {
     lookout_close(lookout);
-    for (const char *glob = NULL; (glob = fields_next(setup, "checkpoint", glob)) != NULL;) {
-        fields_add(&lookout->globs, "glob=%s", glob);
-        fields_add(&lookout->globs, "glob=%s/*", glob);
-    }
+    list_globs(setup, &lookout->globs);
     if (lookout->globs.size == 0)
         return 0;
     lookout->folders = must(json_object());
@@ -282,4 +303,26 @@ json_t *lookout_conclude(struct lookout *lookout, uint64_t death_ms)
         json_object_del(lookout->changes, name);
     }
     return unfinished;
+}
+
+/* A date has whole seconds, and a file from just before the job may have the same. */
+void lookout_move_strays(const struct bytes *setup, const json_t *kept, time_t since)
+{
+    struct bytes globs = { 0 };
+    list_globs(setup, &globs);
+    for (const char *text = NULL; (text = fields_next(&globs, "glob", text)) != NULL;) {
+        glob_t found = { 0 };
+        glob(text, GLOB_NOSORT, NULL, &found);
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+            const char *path = found.gl_pathv[i];
+            char *name = must(escape_text(path, strlen(path)));
+            struct stat status;
+            if (json_object_get(kept, name) == NULL && lstat(path, &status) == 0 &&
+                S_ISREG(status.st_mode) && status.st_mtime > since)
+                move_aside(name);
+            free(name);
+        }
+        globfree(&found);
+    }
+    bytes_clear(&globs);
 }

@@ -53,7 +53,7 @@ static int open_vault(struct site *site, struct error *error)
 {
     const struct vault_hooks hooks = { site, site->account->hooks.send, clear_attempt };
     return fields_number(&site->setup, "restarts") > 0
-               ? vault_open(&site->vault, site->loop, site->node, &hooks, error)
+               ? vault_open(&site->vault, site->loop, site->node, &site->setup, &hooks, error)
                : 0;
 }
 
@@ -226,7 +226,7 @@ static int join_attempt(struct site *site, const struct bytes *own, struct error
         readers_log(site->readers, AGENT_ATTEMPT, (uint32_t)attempt, frames_text(cause));
         note_missing_checkpoint(site, attempt);
     }
-    return vault_begin(&site->vault, attempt, &site->setup, error) < 0 ? JOBS_STATUS_CANNOT_RUN : 0;
+    return vault_begin(&site->vault, attempt, error) < 0 ? JOBS_STATUS_CANNOT_RUN : 0;
 }
 
 static void start(void *context, const struct frame *frame, struct bytes *ending)

@@ -120,20 +120,20 @@ static void send_porter(struct vault *vault, json_t *(*errand)(void *context))
 }
 
 int vault_open(struct vault *vault, sd_event *loop, const struct bytes *node,
-               const struct vault_hooks *hooks, struct error *error)
+               const struct bytes *setup, const struct vault_hooks *hooks, struct error *error)
 {
-    *vault = (struct vault){ *hooks, .porter = { loop, on_porter_done, .context = vault } };
+    *vault = (struct vault){ *hooks, .setup = setup,
+                             .porter = { loop, on_porter_done, .context = vault } };
     shelf_find(&vault->shelf, node);
     return shelf_make(&vault->shelf, error);
 }
 
-int vault_begin(struct vault *vault, uint64_t attempt, const struct bytes *setup,
-                struct error *error)
+int vault_begin(struct vault *vault, uint64_t attempt, struct error *error)
 {
     if (!vault_is_open(vault) || attempt <= vault->started)
         return 0;
     vault->attempt = vault->started = vault->restored = attempt;
-    return lookout_open(&vault->lookout, vault->porter.loop, setup, error);
+    return lookout_open(&vault->lookout, vault->porter.loop, vault->setup, error);
 }
 
 static void drop_offers(struct vault *vault)
@@ -175,11 +175,12 @@ static bool is_needed(const struct vault *vault, const json_t *call, const char 
 {
     uint64_t version = piece_version_of(id);
     uint64_t saved = unsigned_at(json_object_get(vault->kept, "save"), "version");
+    bool is_wanted = json_object_get(json_object_get(call, "wanted"), id) != NULL;
     if (id[0] == PIECE_SAVE)
-        return version == saved ||
-               (version > saved && version >> PIECE_TIME_BITS >= vault->attempt);
-    return json_object_get(json_object_get(call, "wanted"), id) != NULL ||
-           names_piece(vault->files, id) || (vault->gathered != NULL && vault->files == NULL);
+        return version == saved || (version > saved && (version > vault->refused || is_wanted) &&
+                                    version >> PIECE_TIME_BITS >= vault->attempt);
+    return is_wanted || names_piece(vault->files, id) ||
+           (vault->gathered != NULL && vault->files == NULL);
 }
 
 static void drop_old_pieces(const struct vault *vault, const json_t *call)
@@ -213,6 +214,7 @@ static void settle_offers(struct vault *vault, const json_t *call)
 {
     const json_t *saved = json_object_get(call, "saved");
     const char *refusal = text_at(saved, "refusal");
+    vault->refused = MAX(vault->refused, unsigned_at(call, "refused"));
     if (vault->save != NULL && number_at(saved, "version") == number_at(vault->save, "version")) {
         if (vault->saver != NULL)
             wire_send(vault->saver,
@@ -228,6 +230,9 @@ static void take_orders(struct vault *vault, json_t *call)
 {
     bool restores = json_is_true(json_object_get(call, "restore"));
     struct error error;
+    if (restores && number_at(call, "strays_since") > 0)
+        lookout_move_strays(vault->setup, json_object_get(vault->kept, "files"),
+                            (time_t)number_at(call, "strays_since"));
     if (shelf_tell_where(&vault->shelf, json_object_get(call, "where"), &error) < 0 && restores) {
         note_failure(vault, error.text);
     } else if (porter_is_out(&vault->porter)) {

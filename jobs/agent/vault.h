@@ -17,12 +17,14 @@ struct vault_hooks {
 /* All zeros is that of a job that may not restart. */
 struct vault {
     struct vault_hooks hooks;
+    const struct bytes *setup;
     struct shelf shelf;
     struct lookout lookout;
     struct porter porter;
     uint64_t attempt;
     uint64_t started;  /* the latest attempt that has had a process here */
     uint64_t restored; /* and that for which the files have been put in place */
+    uint64_t refused;  /* the version of the latest save that could not be kept */
     json_t *kept;
 
     json_t *save;       /* on offer, or NULL */
@@ -40,9 +42,8 @@ struct vault {
 
 /* These two return 0, or -1 with an error. The second comes before each process starts. */
 int vault_open(struct vault *vault, sd_event *loop, const struct bytes *node,
-               const struct vault_hooks *hooks, struct error *error);
-int vault_begin(struct vault *vault, uint64_t attempt, const struct bytes *setup,
-                struct error *error);
+               const struct bytes *setup, const struct vault_hooks *hooks, struct error *error);
+int vault_begin(struct vault *vault, uint64_t attempt, struct error *error);
 
 /* Once the agent's children have been killed. Removes all pieces. */
 void vault_close(struct vault *vault);

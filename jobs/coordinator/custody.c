@@ -2,6 +2,7 @@
 #include "jobs/coordinator/custody.h"
 
 #include "jobs/coordinator/kept.h"
+#include "lib/base/date.h"
 #include "lib/base/util.h"
 
 enum {
@@ -139,12 +140,17 @@ static bool needs_restoring(const struct custody *custody, const struct job_site
     return rank < world->size;
 }
 
+/* A site that has gone cannot tell which files it left unfinished. */
 static void order_restoring(struct custody *custody)
 {
+    bool has_lost = count_sites(custody) < life_of(custody)->shape.sites.count;
+    time_t started = date_from_text(text_at(custody->tunnels->recorder->record, "started"));
     FOR_EACH_SITE (site, custody) {
         if (!needs_restoring(custody, site) || is_busy(custody, site))
             continue;
         give_order(custody, site, "restore", json_true());
+        if (has_lost)
+            give_order(custody, site, "strays_since", json_integer(started));
         const char *name;
         json_t *entry;
         json_object_foreach (json_object_get(custody->kept, "files"), name, entry)
@@ -225,10 +231,12 @@ static json_t *propose(const struct custody *custody)
     return proposed;
 }
 
-static void settle_saves(struct custody *custody, const char *refusal)
+static void settle_saves(struct custody *custody, const json_t *proposed, const char *refusal)
 {
     FOR_EACH_SITE (site, custody) {
         const json_t *save = json_object_get(answer_of(custody, site), "save");
+        if (refusal[0] != '\0')
+            give_order(custody, site, "refused", json_integer(number_at(proposed, "version")));
         if (save != NULL)
             give_order(custody, site, "saved",
                        json_pack("{sO ss}", "version", json_object_get(save, "version"), "refusal",
@@ -251,7 +259,7 @@ static void decide(struct custody *custody, json_t *proposed)
 {
     json_t *kept = custody->kept;
     if (json_equal(proposed, kept)) {
-        settle_saves(custody, "");
+        settle_saves(custody, NULL, "");
         settle_files(custody);
         return;
     }
@@ -266,7 +274,8 @@ static void decide(struct custody *custody, json_t *proposed)
             : 2;
     bool gives_up = custody->failures >= FAILURES_MAX;
     if (has_save && copies < needed && (gives_up || copies == 0)) {
-        settle_saves(custody, copies == 0 ? "a piece of it has been lost" : custody->failure.text);
+        settle_saves(custody, json_object_get(proposed, "save"),
+                     copies == 0 ? "a piece of it has been lost" : custody->failure.text);
         custody->failures = 0;
         custody->retry_ms = 0;
     } else if (!is_steady) {

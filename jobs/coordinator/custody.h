@@ -10,8 +10,9 @@
  *
  * A call has "kept", the "attempt", whether it is "restarting" and has "lost" a node, the pieces of
  * files that are "wanted", and "where" the save is. For one site it may have: pieces to "fetch", by
- * id, with their holders; "restore", before its processes start; and the offer that is now "saved"
- * or "copied". The first call of a coordinator has nothing.
+ * id, with their holders; "restore", before its processes start, and "strays_since" with it; the
+ * offer that is now "saved" or "copied"; and the version of a save that is "refused". The first
+ * call of a coordinator has nothing.
  *
  * An answer has the site's "pieces", "attempt", the attempt that it has "restored", any later
  * "kept", its offers "save" and "files", the files that were left "unfinished", whether it is

@@ -1,4 +1,5 @@
 /* The save that an attempt starts from. */
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
@@ -72,6 +73,8 @@ static int get(struct ringmpi *job, int rank, struct piece *piece)
     struct error error;
     for (uint64_t deadline_ms = clock_deadline_ms(PATIENCE_MS);; usleep(RETRY_MS * 1000)) {
         json_t *where = saves_read_where(saves);
+        if (!where && errno != ENOENT)
+            return saves_fail_to_read(saves);
         bool is_latest = unsigned_at(where, "save") == saves->start;
         const json_t *holders = json_array_get(json_object_get(where, "holders"), (size_t)rank);
         bool got = is_latest && (read_own(saves, id.text, piece, &error) ||

@@ -16,6 +16,12 @@ json_t *saves_read_where(const struct saves *saves)
     return json_load_file(path, 0, NULL);
 }
 
+int saves_fail_to_read(const struct saves *saves)
+{
+    return fail(RINGMPI_ERING, "cannot read the job's save in %s: %s", saves->directory,
+                strerror(errno));
+}
+
 /* A guest has the directory of another job, or none. */
 int saves_open(struct saves *saves, const struct presence *presence, bool is_newcomer)
 {
@@ -25,8 +31,7 @@ int saves_open(struct saves *saves, const struct presence *presence, bool is_new
         return 0;
     json_t *where = saves_read_where(saves);
     if (!where && errno != ENOENT)
-        return fail(RINGMPI_ERING, "cannot read the job's save in %s: %s", saves->directory,
-                    strerror(errno));
+        return saves_fail_to_read(saves);
     saves->start = unsigned_at(where, "save");
     saves->pieces = (int)json_array_size(json_object_get(where, "holders"));
     json_decref(where);

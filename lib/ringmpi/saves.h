@@ -24,4 +24,7 @@ int saves_open(struct saves *saves, const struct presence *presence, bool is_new
 /* A new reference to the agent's word on where the pieces are; or NULL, with errno set. */
 json_t *saves_read_where(const struct saves *saves);
 
+/* When that has failed. Returns an error, with errno's words. */
+int saves_fail_to_read(const struct saves *saves);
+
 #endif

@@ -152,6 +152,21 @@ checkpoints_follow_a_rank_to_its_new_node() {
     come_back b
 }
 
+# On a network file system, no other node hears of what one writes. Here none is watching yet.
+a_file_that_a_lost_machine_left_in_a_shared_directory_is_not_used() {
+    touch --date '1 minute ago' 0.cpt
+    begin a run --name j --nodes b --node-grace 2 --restart 1 --checkpoint '*.cpt' -- sh -c '
+        [ $RING_ATTEMPT = 1 ] || exec echo has *.cpt
+        echo whole >1.cpt; sleep 1.1; exec 7>2.cpt; echo half >&7; echo writing; exec sleep 60'
+    netns_until 20 logged writing
+    netns_until 20 has_kept 1
+    power_off b
+    ends_with 0 has
+    same 'has 0.cpt 1.cpt' "$(grep ^has log)"
+    same half "$(<.2.cpt.unfinished)"
+    come_back b
+}
+
 a_file_that_was_renamed_just_before_a_crash_counts() {
     same 3 "$(on a run -n 1 --restart 3 --checkpoint count -- sh -c '
         n=$(cat count 2>/dev/null); [ "$n" != 3 ] || exec echo $n
@@ -202,6 +217,7 @@ run_cases \
     a_queued_job_waits_for_a_node_with_its_label \
     a_file_that_a_crash_cut_short_is_not_used \
     checkpoints_follow_a_rank_to_its_new_node \
+    a_file_that_a_lost_machine_left_in_a_shared_directory_is_not_used \
     a_file_that_was_renamed_just_before_a_crash_counts \
     a_restart_with_no_checkpoint_says_so \
     mistakes_are_refused \

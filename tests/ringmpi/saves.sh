@@ -80,6 +80,17 @@ a_second_copy_that_does_not_fit_is_an_error() {
     logged 'attempt 2 of 1 loads 1 pieces of save 1, 9 bytes'
 }
 
+# Ranks 0, 2 and 3 have pieces that are not empty.
+a_spare_needs_room_for_only_two_saves_and_none_that_was_refused() {
+    local name
+    for name in a c d e; do netns_run $name mount -o remount,size=8M /dev/shm; done
+    on a run --nodes b -n 4 --restart 1 -- "$saver" \
+        save:9,save:3500000,save:1000000,save:1000000,save:1000000,save:1000000 >log 2>&1
+    for name in a c d e; do netns_run $name mount -o remount,size=50% /dev/shm; done
+    same 4 "$(grep -c 'too full' log)"
+    logged 'saved 5'
+}
+
 the_solver_goes_on_with_fewer_and_grows_again() {
     begin a run --name j --elastic --node-grace 2 --restart 2 -- "$examples/heat" -u stop -p 20 -o cells
     has_size 5
@@ -122,6 +133,7 @@ run_cases \
     the_loss_of_both_copies_fails_the_job \
     a_job_of_one_node_has_a_spare \
     a_second_copy_that_does_not_fit_is_an_error \
+    a_spare_needs_room_for_only_two_saves_and_none_that_was_refused \
     the_solver_goes_on_with_fewer_and_grows_again \
     the_solver_moves_when_its_only_node_leaves \
     on_a_ring_of_one_a_save_outlives_a_process

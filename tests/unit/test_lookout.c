@@ -1,9 +1,10 @@
-/* When a checkpoint file that is never left alone counts as complete. */
+/* When a checkpoint file counts as complete, or as removed. */
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "jobs/agent/lookout.h"
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "support/scratch.h"
 
 enum {
@@ -52,7 +53,7 @@ static const struct {
     { "written anew again and again", false, O_TRUNC, true },
 };
 
-START_TEST(only_a_file_that_is_written_anew_need_not_be_left_alone)
+static void begin_watching(void)
 {
     ck_assert_int_eq(chdir(scratch_directory()), 0);
     ck_assert_int_ge(sd_event_new(&loop), 0);
@@ -60,7 +61,18 @@ START_TEST(only_a_file_that_is_written_anew_need_not_be_left_alone)
     struct error error;
     fields_add(&setup, "checkpoint=state");
     ck_assert_int_eq(lookout_open(&lookout, loop, &setup, &error), 0);
+    bytes_clear(&setup);
+}
 
+static void end_watching(void)
+{
+    lookout_close(&lookout);
+    sd_event_unref(loop);
+}
+
+START_TEST(only_a_file_that_is_written_anew_need_not_be_left_alone)
+{
+    begin_watching();
     int fd = write_part(O_TRUNC);
     if (!files[_i].stays_open)
         close(fd);
@@ -73,17 +85,39 @@ START_TEST(only_a_file_that_is_written_anew_need_not_be_left_alone)
 
     ck_assert_msg(is_complete_at(closed_ms) == files[_i].counts_at_once, "%s", files[_i].name);
     ck_assert(is_complete_at(clock_now_ms() + PATIENCE_MS));
-    lookout_close(&lookout);
-    sd_event_unref(loop);
-    bytes_clear(&setup);
+    end_watching();
+}
+END_TEST
+
+static void make_folder(const char *first, const char *second)
+{
+    ck_assert_int_eq(mkdir("state", 0700), 0);
+    ck_assert_int_eq(file_replace(first, "", 0), 0);
+    ck_assert_int_eq(file_replace(second, "", 0), 0);
+    lookout_step(&lookout, lookout.look_ms);
+}
+
+START_TEST(emptying_a_replaced_folder_removes_only_what_the_new_one_lacks)
+{
+    begin_watching();
+    make_folder("state/both", "state/first");
+    ck_assert_int_eq(rename("state", "old"), 0);
+    make_folder("state/both", "state/second");
+    file_remove_tree("old");
+    hear_of_change();
+    ck_assert(!lookout_is_removal(json_object_get(lookout.changes, "state/both")));
+    ck_assert(lookout_is_removal(json_object_get(lookout.changes, "state/first")));
+    file_remove_tree("state");
+    end_watching();
 }
 END_TEST
 
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("lookout");
-    tcase_add_loop_test(scratch_case(suite, "lookout"),
-                        only_a_file_that_is_written_anew_need_not_be_left_alone, 0,
+    TCase *cases = scratch_case(suite, "lookout");
+    tcase_add_test(cases, emptying_a_replaced_folder_removes_only_what_the_new_one_lacks);
+    tcase_add_loop_test(cases, only_a_file_that_is_written_anew_need_not_be_left_alone, 0,
                         COUNT_OF(files));
     return suite;
 }
