@@ -2,11 +2,22 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "lib/base/file.h"
 #include "lib/base/text.h"
 #include "support/cluster.h"
 
+static bool has_saved_view(const struct daemon *daemon)
+{
+    char *path = file_join(daemon->state_dir, "state.json");
+    bool has = strstr(test_read(path, NULL), "\"view\":{") != NULL;
+    free(path);
+    return has;
+}
+
+/* A node is a member a moment before its disk says so. */
 static void copy_state(const struct daemon *from, const struct daemon *to)
 {
+    AWAIT(has_saved_view(from));
     struct command copy = command_start(ARGS("cp", "-a", from->state_dir, to->state_dir), NULL);
     ck_assert_int_eq(command_finish(copy).status, 0);
 }
