@@ -399,10 +399,12 @@ json_t *rights_screen(void *context, const struct local_client *client, const ch
                       json_t *value)
 {
     const struct rights *rights = context;
-    bool has_plan = record_job_of_key(key) != 0 && strstr(json_string_value(value), "\"plan\"");
+    const char *text = json_string_value(value);
+    bool has_secrets =
+        record_job_of_key(key) != 0 && (strstr(text, "\"secret\"") || strstr(text, "\"programs\""));
     struct error why;
-    if ((!has_plan && !is_private(key)) || is_administrator(rights, client) ||
+    if ((!has_secrets && !is_private(key)) || is_administrator(rights, client) ||
         judge_job(rights, client, job_in(key), &why) == VERDICT_YES)
         return json_incref(value);
-    return has_plan ? without_secrets(value) : NULL;
+    return has_secrets ? without_secrets(value) : NULL;
 }

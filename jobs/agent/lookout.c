@@ -306,8 +306,9 @@ json_t *lookout_conclude(struct lookout *lookout, uint64_t death_ms)
 }
 
 /* A date has whole seconds, and a file from just before the job may have the same. */
-void lookout_move_strays(const struct bytes *setup, const json_t *kept, time_t since)
+size_t lookout_move_strays(const struct bytes *setup, const json_t *kept, time_t since)
 {
+    size_t count = 0;
     struct bytes globs = { 0 };
     list_globs(setup, &globs);
     for (const char *text = NULL; (text = fields_next(&globs, "glob", text)) != NULL;) {
@@ -318,11 +319,14 @@ void lookout_move_strays(const struct bytes *setup, const json_t *kept, time_t s
             char *name = must(escape_text(path, strlen(path)));
             struct stat status;
             if (json_object_get(kept, name) == NULL && lstat(path, &status) == 0 &&
-                S_ISREG(status.st_mode) && status.st_mtime > since)
+                S_ISREG(status.st_mode) && status.st_uid == geteuid() && status.st_mtime > since) {
                 move_aside(name);
+                count++;
+            }
             free(name);
         }
         globfree(&found);
     }
     bytes_clear(&globs);
+    return count;
 }

@@ -52,7 +52,8 @@ void lookout_forget(struct lookout *lookout, json_t *gathered);
  * with their names. The rest are still to be gathered. */
 json_t *lookout_conclude(struct lookout *lookout, uint64_t death_ms);
 
-/* Move aside the files that match, were written after `since`, and have no entry in `kept`. */
-void lookout_move_strays(const struct bytes *setup, const json_t *kept, time_t since);
+/* Move aside this user's files that match, were written after `since`, and have no entry in `kept`.
+ * Returns how many there were. */
+size_t lookout_move_strays(const struct bytes *setup, const json_t *kept, time_t since);
 
 #endif

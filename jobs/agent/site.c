@@ -26,8 +26,9 @@ static void say(const struct site *site, const char *words)
         account_note(site->account, words);
 }
 
-static void note(const struct site *site, struct error *words)
+static void note(void *context, struct error *words)
 {
+    const struct site *site = context;
     error_wrap(words, "%s", fields_get(site->node, "node"));
     say(site, words->text);
 }
@@ -51,7 +52,7 @@ static uint64_t clear_attempt(void *context);
 
 static int open_vault(struct site *site, struct error *error)
 {
-    const struct vault_hooks hooks = { site, site->account->hooks.send, clear_attempt };
+    const struct vault_hooks hooks = { site, site->account->hooks.send, clear_attempt, note };
     return fields_number(&site->setup, "restarts") > 0
                ? vault_open(&site->vault, site->loop, site->node, &site->setup, &hooks, error)
                : 0;

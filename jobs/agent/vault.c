@@ -205,8 +205,9 @@ static void end_attempt(struct vault *vault, const json_t *call)
     uint64_t death_ms = vault->hooks.clear(vault->hooks.context);
     drop_offers(vault);
     shelf_sweep(&vault->shelf, true);
-    bool lost = json_is_true(json_object_get(call, "lost"));
-    replace(&vault->unfinished, lookout_conclude(&vault->lookout, lost ? 0 : death_ms));
+    vault->follows_loss = json_is_true(json_object_get(call, "lost"));
+    replace(&vault->unfinished,
+            lookout_conclude(&vault->lookout, vault->follows_loss ? 0 : death_ms));
     vault->attempt = unsigned_at(call, "attempt");
 }
 
@@ -226,13 +227,26 @@ static void settle_offers(struct vault *vault, const json_t *call)
         end_offer_of_files(vault);
 }
 
+/* After a mere crash, a site that had processes knows better which of its files are whole. */
+static void move_strays(const struct vault *vault, time_t since)
+{
+    if (since == 0 || (vault->started > 0 && !vault->follows_loss))
+        return;
+    size_t count = lookout_move_strays(vault->setup, json_object_get(vault->kept, "files"), since);
+    struct error words;
+    error_set(&words,
+              "a lost node may have left %zu checkpoint file%s half-written; see .*.unfinished",
+              count, count == 1 ? "" : "s");
+    if (count > 0)
+        vault->hooks.note(vault->hooks.context, &words);
+}
+
 static void take_orders(struct vault *vault, json_t *call)
 {
     bool restores = json_is_true(json_object_get(call, "restore"));
     struct error error;
-    if (restores && number_at(call, "strays_since") > 0)
-        lookout_move_strays(vault->setup, json_object_get(vault->kept, "files"),
-                            (time_t)number_at(call, "strays_since"));
+    if (restores)
+        move_strays(vault, (time_t)number_at(call, "strays_since"));
     if (shelf_tell_where(&vault->shelf, json_object_get(call, "where"), &error) < 0 && restores) {
         note_failure(vault, error.text);
     } else if (porter_is_out(&vault->porter)) {

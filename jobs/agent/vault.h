@@ -12,6 +12,7 @@ struct vault_hooks {
     void (*send)(void *context, const struct frame *frame); /* to the coordinator */
     /* Kill all that is left of an attempt. Returns when its first process died, or UINT64_MAX. */
     uint64_t (*clear)(void *context);
+    void (*note)(void *context, struct error *words); /* for the user */
 };
 
 /* All zeros is that of a job that may not restart. */
@@ -22,6 +23,7 @@ struct vault {
     struct lookout lookout;
     struct porter porter;
     uint64_t attempt;
+    bool follows_loss; /* the attempt before it ended with the loss of a node */
     uint64_t started;  /* the latest attempt that has had a process here */
     uint64_t restored; /* and that for which the files have been put in place */
     uint64_t refused;  /* the version of the latest save that could not be kept */

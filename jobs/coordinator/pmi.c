@@ -50,8 +50,8 @@ struct space_name {
     char text[96];
 };
 
-/* Unique on every machine, as a site's id is. MPICH names its shared memory after it, and would use
- * what a colleague had made under that name: hence the secret. */
+/* Unique on every machine, as a site's id is. MPICH names its shared memory after it, and the
+ * secret keeps colleagues from taking that name beforehand. */
 static struct space_name space_name(const struct pmi *pmi, const struct job_world *world)
 {
     struct space_name name;

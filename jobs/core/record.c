@@ -119,6 +119,7 @@ void record_end(json_t *record, const json_t *order, json_t *date)
     if (text_at(order, "reason")[0] != '\0')
         json_object_set(record, "reason", json_object_get(order, "reason"));
     json_object_del(record, "waiting");
+    json_object_del(record_plan(record), "secret");
 }
 
 json_t *record_drain(const struct record_source *source, int rank)

@@ -180,8 +180,10 @@ int main(int argc, char **argv)
         identity.gid = NOBODY;
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     }
-    /* That of a daemon that was started by hand, from which the account could read. */
-    if (isatty(STDERR_FILENO) && freopen("/dev/null", "w", stderr) == NULL)
+    /* The account could read from root's terminal, or empty root's log file. */
+    struct stat log;
+    if ((fstat(STDERR_FILENO, &log) != 0 || !(S_ISSOCK(log.st_mode) || S_ISFIFO(log.st_mode))) &&
+        freopen("/dev/null", "w", stderr) == NULL)
         return EXIT_FAILURE;
     become(&identity);
     close_range(LAUNCHER_FD + 1, ~0U, 0);

@@ -13,7 +13,7 @@ endforeach
 # Stand-ins for calls that MPICH and libfabric make, which are kept with the others of their kind.
 compat = '../../daemon/engine/compat'
 stand_ins = {
-  'endings': [compat / 'descriptor.c', compat / 'endings.c'],
+  'endings': [compat / 'descriptor.c', compat / 'endings.c', compat / 'own_segment.c'],
   'nodename': [compat / 'node_name.c'],
   'ownaddress': [compat / 'one_address.c', compat / 'own_address.c'],
   'ports': [compat / 'port_reuse.c'],

@@ -164,6 +164,7 @@ a_file_that_a_lost_machine_left_in_a_shared_directory_is_not_used() {
     ends_with 0 has
     same 'has 0.cpt 1.cpt' "$(grep ^has log)"
     same half "$(<.2.cpt.unfinished)"
+    logged 'may have left 1 checkpoint file half-written'
     come_back b
 }
 

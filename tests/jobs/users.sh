@@ -166,6 +166,14 @@ a_colleague_cannot_get_in_a_jobs_way() {
     as bob b sh -c 'rmdir /dev/shm/ringd-*-[012]'
 }
 
+mpich_keeps_out_of_a_colleagues_memory() {
+    local open='import ctypes; print(ctypes.CDLL(None).shm_open(b"/mpich_shm_1_0", 2, 0) >= 0)'
+    as bob b install -m 666 /dev/null /dev/shm/mpich_shm_1_0
+    same True "$(as bob a ringctl run --nodes b -n 1 -- /usr/bin/python3 -c "$open")"
+    same False "$(as ann a ringctl run --nodes b -n 1 -- /usr/bin/python3 -c "$open")"
+    as bob b rm /dev/shm/mpich_shm_1_0
+}
+
 anns_job_is_ready() {
     [[ $(as ann a ringctl logs "$job" 2>&1) == *ready* ]]
 }
@@ -293,7 +301,7 @@ join a b c
 run_cases jobs_run_as_their_submitters so_does_queued_work_and_a_copy \
     so_do_sweeps_scatters_and_traces an_elastic_job_outlives_a_daemon_and_a_process \
     a_node_refuses_an_account_that_it_lacks a_colleague_cannot_touch_a_job \
-    a_colleague_cannot_get_in_a_jobs_way a_job_reads_no_secret \
+    a_colleague_cannot_get_in_a_jobs_way mpich_keeps_out_of_a_colleagues_memory a_job_reads_no_secret \
     lists_leave_out_what_is_private nobody_can_pose_as_another \
     the_job_of_an_account_that_is_gone_can_be_killed the_shared_memory_has_messages_but_no_records \
     every_request_gets_the_documented_answer members_that_disagree_say_so
