@@ -56,18 +56,18 @@ void html_short_name(FILE *out, const char *name)
     html_text(out, name);
 }
 
-static double x_of(const struct canvas *canvas, long long offset)
+static double x_of(const struct canvas *canvas, double offset)
 {
     double bytes = (double)canvas->span.last - (double)canvas->span.first + 1;
-    return LEFT + (double)(offset - canvas->span.first) / bytes * PLOT;
+    return LEFT + (offset - (double)canvas->span.first) / bytes * PLOT;
 }
 
 static void write_bar(const struct canvas *canvas, const char *class, struct span bytes, double y,
                       double height)
 {
-    double x = x_of(canvas, bytes.first);
+    double x = x_of(canvas, (double)bytes.first);
     fprintf(canvas->out, "<rect class='%s' x='%.1f' y='%.1f' width='%.1f' height='%.1f'/>", class,
-            x, y, MAX(x_of(canvas, bytes.last + 1) - x, 1), height);
+            x, y, MAX(x_of(canvas, (double)bytes.last + 1) - x, 1), height);
 }
 
 static struct span span_at(const json_t *row, const char *first, const char *last)
@@ -132,8 +132,8 @@ static void write_aggregator(const struct canvas *canvas, size_t index, long lon
                   link_y - TOP);
         write_bar(canvas, density_of(domain), touched, canvas->file_y, FILE_HEIGHT);
         fprintf(out, "<path class='tint' d='M%.1f %.1fH%.1fL%.1f %.1fH%.1fz'/>",
-                x_of(canvas, touched.first), link_y, x_of(canvas, touched.last + 1), x + width, y,
-                x);
+                x_of(canvas, (double)touched.first), link_y, x_of(canvas, (double)touched.last + 1),
+                x + width, y, x);
     }
     fprintf(out, "<rect class='%s' x='%.1f' y='%.1f' width='%.1f' height='%d' rx='3'/>",
             domain == NULL ? "idle" : "box", x, y, width, BOX_HEIGHT);
