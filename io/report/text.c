@@ -58,8 +58,8 @@ static void mark(struct map *map, struct span whole, const json_t *row, long lon
     double scale = MAP_CELLS / ((double)whole.last - (double)whole.first + 1);
     if (first < whole.first || last > whole.last || first > last)
         return;
-    int from = MIN((int)((double)(first - whole.first) * scale + 0.5), MAP_CELLS - 1);
-    int to = MIN((int)((double)(last - whole.first + 1) * scale + 0.5), MAP_CELLS);
+    int from = MIN((int)(((double)first - (double)whole.first) * scale + 0.5), MAP_CELLS - 1);
+    int to = MIN((int)(((double)last - (double)whole.first + 1) * scale + 0.5), MAP_CELLS);
     memset(map->cells + from, bytes > last - first ? '#' : '=', (size_t)MAX(to - from, 1));
 }
 
