@@ -1,6 +1,7 @@
 /* State directories that are damaged, full, shared or copied. None may become a second ring. */
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "lib/base/file.h"
 #include "lib/base/text.h"
@@ -14,12 +15,19 @@ static bool has_saved_view(const struct daemon *daemon)
     return has;
 }
 
-/* A node is a member a moment before its disk says so. */
+/* As a snapshot of a disk would: a running daemon renames files under cp. It is a member a moment
+ * before its disk says so. */
 static void copy_state(const struct daemon *from, const struct daemon *to)
 {
     AWAIT(has_saved_view(from));
+    if (from->pid != 0) {
+        kill(from->pid, SIGSTOP);
+        ck_assert_int_eq(waitpid(from->pid, NULL, WUNTRACED), from->pid);
+    }
     struct command copy = command_start(ARGS("cp", "-a", from->state_dir, to->state_dir), NULL);
     ck_assert_int_eq(command_finish(copy).status, 0);
+    if (from->pid != 0)
+        kill(from->pid, SIGCONT);
 }
 
 START_TEST(damaged_state_is_refused_and_kept)
